@@ -1,0 +1,88 @@
+//! The fields in which two values differ.
+
+use super::{FieldPath, Identity, Segment, Text, Value, align};
+
+/// One field before and after. `None` is an absent field.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Change {
+    pub path: FieldPath,
+    pub old: Option<Value>,
+    pub new: Option<Value>,
+}
+
+/// Lists with merge keys are compared item by item, and other lists as a whole.
+pub fn diff(old: &Value, new: &Value, identity: Identity) -> Vec<Change> {
+    let mut walk = Walk { identity, changes: Vec::new() };
+    walk.value(&mut FieldPath::default(), "", Some(old), Some(new));
+    walk.changes
+}
+
+struct Walk {
+    identity: Identity,
+    changes: Vec<Change>,
+}
+
+impl Walk {
+    fn value(
+        &mut self,
+        path: &mut FieldPath,
+        field: &str,
+        old: Option<&Value>,
+        new: Option<&Value>,
+    ) {
+        if old == new {
+            return;
+        }
+        let (before, after) = (old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null));
+        let is_item = matches!(path.segments().last(), Some(Segment::Item { .. }));
+        // A field that comes or goes is told by its parts, but a list item is told whole.
+        let by_parts = match (before, after) {
+            (Value::Map(_), Value::Map(_)) | (Value::List(_), Value::List(_)) => true,
+            _ if is_item => false,
+            _ => {
+                (old.is_none() || new.is_none()) && (before.has_children() || after.has_children())
+            }
+        };
+        let mut items = before.items().iter().chain(after.items());
+        if !by_parts || !items.all(|item| (self.identity)(field, item).is_some()) {
+            return self.record(path, old.cloned(), new.cloned());
+        }
+        for (key, value) in before.entries() {
+            path.within(key, |path| self.value(path, key, Some(value), after.get(key)));
+        }
+        for (key, value) in after.entries().iter().filter(|(key, _)| before.get(key).is_none()) {
+            path.within(key, |path| self.value(path, key, None, Some(value)));
+        }
+        self.keyed_list(path, field, before.items(), after.items());
+    }
+
+    fn keyed_list(&mut self, path: &mut FieldPath, field: &str, old: &[Value], new: &[Value]) {
+        let identity = self.identity;
+        let name = |item: &Value| -> Option<Text> { identity(field, item) };
+        let alignment = align(old, new, name);
+        let mut kept = vec![false; old.len()];
+        let mut moved = false;
+        for (index, item) in new.iter().enumerate() {
+            let source = alignment.source[index].filter(|&from| name(&old[from]) == name(item));
+            if let Some(from) = source {
+                kept[from] = true;
+                moved |= !alignment.in_place[index];
+            }
+            path.within(Segment::Item { index, name: name(item) }, |path| {
+                self.value(path, "", source.map(|from| &old[from]), Some(item));
+            });
+        }
+        for (index, item) in old.iter().enumerate().filter(|(index, _)| !kept[*index]) {
+            let segment = Segment::Item { index, name: name(item) };
+            path.within(segment, |path| self.record(path, Some(item.clone()), None));
+        }
+        if moved {
+            let order = |items: &[Value]| items.iter().filter_map(name).collect();
+            self.record(path, Some(order(old)), Some(order(new)));
+        }
+    }
+
+    fn record(&mut self, path: &FieldPath, old: Option<Value>, new: Option<Value>) {
+        self.changes.push(Change { path: path.clone(), old, new });
+    }
+}

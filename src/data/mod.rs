@@ -1,0 +1,15 @@
+//! Data without text: values, paths into them, their differences, and what is wrong with them.
+
+mod align;
+mod diff;
+mod fault;
+mod json;
+mod path;
+mod value;
+
+pub use align::{Identity, align};
+pub use diff::{Change, diff};
+pub use fault::{Fault, Severity, did_you_mean, listing, nearest};
+pub use path::{FieldPath, Segment};
+pub(crate) use value::object;
+pub use value::{Map, Text, Value};

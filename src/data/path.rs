@@ -1,0 +1,108 @@
+//! The place of a field within a value.
+
+use std::fmt;
+
+use super::Text;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Segment {
+    Key(Text),
+    /// A list item, with its merge key where that is known.
+    Item {
+        index: usize,
+        name: Option<Text>,
+    },
+}
+
+/// Displays as `spec.containers[0].image`, or with `{:#}` as `spec.containers[db].image`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct FieldPath(Vec<Segment>);
+
+impl FieldPath {
+    /// The path of dotted keys, none of which holds a dot itself.
+    pub fn of(keys: &str) -> Self {
+        Self::default().keys(keys)
+    }
+
+    pub fn segments(&self) -> &[Segment] {
+        &self.0
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn key(&self, key: &str) -> Self {
+        self.join([Segment::Key(key.into())])
+    }
+
+    pub fn keys(&self, keys: &str) -> Self {
+        self.join(keys.split('.').map(|key| Segment::Key(key.into())))
+    }
+
+    pub fn item(&self, index: usize) -> Self {
+        self.join([index.into()])
+    }
+
+    pub fn join(&self, segments: impl IntoIterator<Item = Segment>) -> Self {
+        Self(self.0.iter().cloned().chain(segments).collect())
+    }
+
+    /// The path of the mapping that holds this field, and the field's key.
+    pub fn split_key(&self) -> Option<(Self, &str)> {
+        match self.0.split_last()? {
+            (Segment::Key(key), parent) => Some((Self(parent.to_vec()), key)),
+            _ => None,
+        }
+    }
+
+    /// Whether the path is at or below these dotted keys.
+    pub fn is_under(&self, keys: &str) -> bool {
+        let mut segments = self.0.iter();
+        keys.split('.').all(|key| matches!(segments.next(), Some(Segment::Key(own)) if own == key))
+    }
+
+    /// Runs `visit` one segment deeper. Walks use this so as not to build a path per node.
+    pub fn within<R>(
+        &mut self,
+        segment: impl Into<Segment>,
+        visit: impl FnOnce(&mut Self) -> R,
+    ) -> R {
+        self.0.push(segment.into());
+        let result = visit(self);
+        self.0.pop();
+        result
+    }
+}
+
+impl From<&Text> for Segment {
+    fn from(key: &Text) -> Self {
+        Self::Key(key.clone())
+    }
+}
+
+impl From<usize> for Segment {
+    fn from(index: usize) -> Self {
+        Self::Item { index, name: None }
+    }
+}
+
+impl fmt::Display for FieldPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_word = |key: &str| {
+            !key.is_empty() && key.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_$".contains(&b))
+        };
+        for (position, segment) in self.0.iter().enumerate() {
+            match segment {
+                Segment::Key(key) if !is_word(key) => write!(f, "[{key:?}]")?,
+                Segment::Key(key) if position == 0 => f.write_str(key)?,
+                Segment::Key(key) => write!(f, ".{key}")?,
+                Segment::Item { name: Some(name), .. } if f.alternate() => {
+                    write!(f, "[{}]", name.escape_debug())?;
+                }
+                Segment::Item { index, .. } => write!(f, "[{index}]")?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,184 @@
+//! Turns the difference between two values into the smallest change of text, and parses the
+//! result to prove it.
+
+mod block;
+mod flow;
+mod walk;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use self::walk::Editor;
+use super::emit::Style;
+use super::read::Substitutes;
+use super::syntax::Kind;
+use super::{Error, Node, Problem, Stream, layout};
+use crate::data::{FieldPath, Identity, Value};
+
+/// A change to one node, for [`Stream::apply`].
+pub struct Edit(State);
+
+enum State {
+    Verified(Vec<Splice>),
+    /// The node shares anchors with the rest of its document, which must be edited as a whole.
+    Entangled {
+        id: u32,
+        value: Value,
+        respell: Vec<u32>,
+        identity: Identity,
+    },
+}
+
+struct Splice {
+    range: Range<usize>,
+    text: String,
+    /// Whether the text must start on a line of its own.
+    whole_lines: bool,
+}
+
+impl Node<'_> {
+    /// The edit that makes this mapping, whose value is `old`, read as `new`. The scalars at
+    /// `respell` are written afresh even if their value stays.
+    pub fn edit(
+        self,
+        old: &Value,
+        new: &Value,
+        respell: &[FieldPath],
+        identity: Identity,
+    ) -> Result<Edit, Error> {
+        let respell = respell.iter().filter_map(|path| Some(self.at(path)?.id));
+        let respell = respell.filter(|id| self.ids().contains(id)).collect();
+        Ok(Edit(if self.is_entangled() {
+            State::Entangled { id: self.id, value: new.clone(), respell, identity }
+        } else {
+            State::Verified(self.rewrite(old, new, respell, identity)?)
+        }))
+    }
+
+    fn is_entangled(self) -> bool {
+        let outside = |id: u32| !self.ids().contains(&id);
+        !self.stream.aliases.is_empty()
+            && (self.stream.aliases_of(self.ids()).any(outside)
+                || self.ids().any(|id| outside(self.stream.node(id).target().id)))
+    }
+
+    fn rewrite(
+        self,
+        old: &Value,
+        new: &Value,
+        respell: Vec<u32>,
+        identity: Identity,
+    ) -> Result<Vec<Splice>, Error> {
+        let mut style = Style::of(self);
+        let mut forced = BTreeSet::from_iter(respell);
+        // A block scalar takes in the comments and blank lines that come to stand below it. Where
+        // that happens, the second attempt quotes the scalars next to a change.
+        for _ in 0..2 {
+            let mut editor = Editor::new(self, style, forced.clone(), identity);
+            if !editor.update(self, "", old, new) {
+                break;
+            }
+            let splices = editor.finish();
+            if self.read_with(&splices).as_ref() == Some(new) {
+                return Ok(splices);
+            }
+            style.block_scalars = false;
+            forced.extend(self.block_scalars_before(&splices));
+        }
+        Err(self.error(Problem::Unverified))
+    }
+
+    /// The text that an edit of this node may touch: up to the next token, for a block.
+    fn region(self) -> Range<usize> {
+        let text = self.stream.text();
+        if self.kind() != Kind::BlockMap {
+            return self.outer()..self.end();
+        }
+        let line_of = |at: usize| at - layout::indentation(text, at).map_or(0, str::len);
+        match layout::next_token(text, self.end()) {
+            next if next == text.len() => line_of(self.outer())..next,
+            next => line_of(self.outer())..line_of(next),
+        }
+    }
+
+    /// What this node reads as once the splices are made.
+    fn read_with(self, splices: &[Splice]) -> Option<Value> {
+        let (text, range) = (self.stream.text(), self.region());
+        // Blanks in place of a leading dash keep the indentation and leave a whole document.
+        let margin =
+            if self.kind() == Kind::BlockMap { layout::column(text, range.start) } else { 0 };
+        let mut edited = " ".repeat(margin);
+        splice_into(&mut edited, text, range, splices)?;
+        let stream = Stream::parse(edited).ok()?;
+        let [root] = stream.roots[..] else { return None };
+        Some(stream.node(root).lenient_value())
+    }
+
+    fn block_scalars_before(self, splices: &[Splice]) -> impl Iterator<Item = u32> {
+        let text = self.stream.text();
+        self.ids().filter(move |&id| {
+            let node = self.stream.node(id);
+            let next = splices.partition_point(|splice| splice.range.start < node.end());
+            node.kind() == Kind::Block
+                && splices
+                    .get(next)
+                    .is_some_and(|s| s.range.start <= layout::next_token(text, node.end()))
+        })
+    }
+
+    /// The edit that adds `items` to the list under `key` of this mapping. It only appends new
+    /// text, so the mapping, which may be the whole input, is not parsed again.
+    pub fn extend_list(self, key: &str, items: Vec<Value>) -> Edit {
+        let mut editor = Editor::new(self, Style::of(self), BTreeSet::new(), |_, _| None);
+        editor.extend_list(self, key, items);
+        Edit(State::Verified(editor.finish()))
+    }
+}
+
+impl Stream {
+    /// The text with the edits made.
+    pub fn apply(&self, edits: Vec<Edit>) -> Result<String, Error> {
+        let mut splices = Vec::new();
+        let mut documents = BTreeMap::<u32, (Substitutes, Vec<u32>, Identity)>::new();
+        for Edit(state) in edits {
+            match state {
+                State::Verified(verified) => splices.extend(verified),
+                State::Entangled { id, value, respell, identity } => {
+                    let root = self.roots[self.roots.partition_point(|&root| root <= id) - 1];
+                    let document = documents.entry(root);
+                    let document = document.or_insert((Substitutes::default(), vec![], identity));
+                    document.0.insert(id, value);
+                    document.1.extend(respell);
+                }
+            }
+        }
+        for (root, (substitutes, respell, identity)) in documents {
+            let root = self.node(root);
+            let (old, new) = (root.lenient_value(), root.value_with(substitutes));
+            splices.extend(root.rewrite(&old, &new, respell, identity)?);
+        }
+        splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
+        let added: usize = splices.iter().map(|splice| splice.text.len()).sum();
+        let mut out = String::with_capacity(self.text.len() + added);
+        splice_into(&mut out, &self.text, 0..self.text.len(), &splices)
+            .ok_or(Problem::Unverified)?;
+        Ok(out)
+    }
+}
+
+/// Appends `text[range]` with the sorted splices made. `None` if they overlap or lie outside it.
+fn splice_into(
+    out: &mut String,
+    text: &str,
+    range: Range<usize>,
+    splices: &[Splice],
+) -> Option<()> {
+    let mut at = range.start;
+    for splice in splices {
+        out.push_str(text.get(at..splice.range.start)?);
+        out.push_str(&splice.text);
+        at = splice.range.end;
+    }
+    out.push_str(text.get(at..range.end)?);
+    Some(())
+}

@@ -1,0 +1,107 @@
+//! Lines, columns and the blank space between the parser's tokens.
+
+pub(super) const BOM: char = '\u{feff}';
+
+/// A place in a text, counted from 1, with the column in characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+/// The offset at which each line starts.
+#[derive(Debug)]
+pub struct Lines(Vec<u32>);
+
+impl Lines {
+    pub fn new(text: &str) -> Self {
+        let bytes = text.as_bytes();
+        let breaks = memchr::memchr2_iter(b'\n', b'\r', bytes);
+        let starts = breaks.filter(|&at| !bytes[at..].starts_with(b"\r\n")).map(|at| at as u32 + 1);
+        Self([0].into_iter().chain(starts).collect())
+    }
+
+    pub fn position(&self, text: &str, offset: usize) -> Position {
+        let offset = text.floor_char_boundary(offset);
+        let line = self.0.partition_point(|&start| start as usize <= offset);
+        let before = text[self.0[line - 1] as usize..offset].trim_start_matches(BOM);
+        Position { line, column: before.chars().count() + 1 }
+    }
+
+    /// The line, without its line break.
+    pub fn line<'t>(&self, text: &'t str, line: usize) -> &'t str {
+        let start = self.0.get(line - 1).map_or(text.len(), |&start| start as usize);
+        text[start..line_end(text, start)].trim_start_matches(BOM)
+    }
+}
+
+/// The start of the line that holds `at`, after a byte order mark.
+pub(super) fn line_start(text: &str, at: usize) -> usize {
+    let start = memchr::memrchr2(b'\n', b'\r', &text.as_bytes()[..at]).map_or(0, |i| i + 1);
+    at - text[start..at].trim_start_matches(BOM).len()
+}
+
+/// The end of the line that holds `at`, before its line break.
+pub(super) fn line_end(text: &str, at: usize) -> usize {
+    memchr::memchr2(b'\n', b'\r', &text.as_bytes()[at..]).map_or(text.len(), |i| at + i)
+}
+
+pub(super) fn next_line(text: &str, at: usize) -> usize {
+    let end = line_end(text, at);
+    (end + if text[end..].starts_with("\r\n") { 2 } else { 1 }).min(text.len())
+}
+
+pub(super) fn column(text: &str, at: usize) -> usize {
+    at - line_start(text, at)
+}
+
+/// The blanks between the start of the line and `at`, if nothing else is there.
+pub(super) fn indentation(text: &str, at: usize) -> Option<&str> {
+    let before = text[..at].trim_end_matches([' ', '\t']);
+    (before.is_empty() || before.ends_with(['\n', '\r', BOM])).then(|| &text[before.len()..at])
+}
+
+pub(super) fn skip_blanks(text: &str, at: usize) -> usize {
+    text.len() - text[at..].trim_start_matches([' ', '\t']).len()
+}
+
+/// Whether only blanks and a comment follow `at` on its line.
+pub(super) fn ends_line(text: &str, at: usize) -> bool {
+    matches!(text.as_bytes().get(skip_blanks(text, at)), None | Some(b'#' | b'\n' | b'\r'))
+}
+
+/// The start of the next token, from a place between tokens.
+pub(super) fn next_token(text: &str, mut at: usize) -> usize {
+    loop {
+        match text.as_bytes().get(at) {
+            Some(b' ' | b'\t' | b'\n' | b'\r') => at += 1,
+            Some(b'#') => at = line_end(text, at),
+            _ => return at,
+        }
+    }
+}
+
+/// The place after `indicator`, if that is the next token.
+pub(super) fn after(text: &str, at: usize, indicator: char) -> Option<usize> {
+    let token = next_token(text, at);
+    text[token..].starts_with(indicator).then_some(token + 1)
+}
+
+/// The start of the line after `at`, or after the comments below it that are indented by more
+/// than `indent` and so belong to what ends at `at`.
+pub(super) fn after_own_comments(text: &str, at: usize, indent: usize) -> usize {
+    let mut end = next_line(text, at);
+    let mut line = end;
+    while line < text.len() && ends_line(text, line) {
+        let first = skip_blanks(text, line);
+        let is_comment = text[first..].starts_with('#');
+        if is_comment && first - line <= indent {
+            break;
+        }
+        line = next_line(text, first);
+        if is_comment {
+            end = line;
+        }
+    }
+    end
+}

@@ -1,0 +1,28 @@
+//! YAML and JSON text: read with spans as kubectl reads it, and changed by verified edits.
+
+mod edit;
+mod emit;
+mod error;
+mod layout;
+mod parse;
+mod read;
+mod scalar;
+mod syntax;
+
+pub use edit::Edit;
+pub use emit::to_yaml;
+pub use error::{Error, MAX_INPUT_BYTES, Problem};
+pub use layout::{Lines, Position};
+pub use parse::decode;
+pub use syntax::{Node, Stream};
+
+#[cfg(any(test, fuzzing))]
+pub mod properties;
+#[cfg(test)]
+mod tests;
+
+/// The first document of `text`, for tests to write values in.
+#[cfg(test)]
+pub fn value(text: &str) -> crate::data::Value {
+    Stream::parse(text.to_owned()).unwrap().documents().next().unwrap().value().unwrap()
+}

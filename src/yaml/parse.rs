@@ -1,0 +1,359 @@
+//! From bytes to text, and from the parser's events to a [`Stream`].
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use foldhash::HashMap;
+use granit_parser::{
+    Chomping, ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StructureStyle,
+};
+
+use super::error::{MAX_ALIAS_NODES, MAX_DEPTH};
+use super::layout::{self, BOM};
+use super::syntax::{Kind, Record, Tag};
+use super::{Error, MAX_INPUT_BYTES, Problem, Stream};
+
+/// UTF-8, or UTF-16 with a byte order mark. A UTF-8 mark is kept, so that it is written back.
+pub fn decode(bytes: &[u8]) -> Result<String, Error> {
+    if bytes.len() > MAX_INPUT_BYTES {
+        return Err(Problem::TooLarge.into());
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        return Err(Problem::Encoding.at(&text, text.find('\u{fffd}').unwrap_or(0)));
+    }
+    let mark = if bytes.starts_with("\u{feff}".as_bytes()) { "\u{feff}" } else { "" };
+    Ok([mark, &text].concat())
+}
+
+impl Stream {
+    pub fn parse(text: String) -> Result<Self, Error> {
+        let mut builder = Builder { text: &text, ..Builder::default() };
+        if let Err((problem, offset)) = builder.run() {
+            return Err(problem.at(&text, offset));
+        }
+        let Builder { records, decoded, roots, mut aliases, .. } = builder;
+        aliases.sort_unstable();
+        Ok(Self { text, records, decoded, roots, aliases, lines: Default::default() })
+    }
+}
+
+type Failure = (Problem, usize);
+
+/// The size of a node with its aliases expanded.
+#[derive(Clone, Copy)]
+struct Extent {
+    nodes: usize,
+    depth: usize,
+}
+
+struct Open {
+    id: u32,
+    anchor: usize,
+    children: usize,
+    extent: Extent,
+}
+
+#[derive(Default)]
+struct Builder<'t> {
+    text: &'t str,
+    records: Vec<Record>,
+    decoded: Vec<Box<str>>,
+    roots: Vec<u32>,
+    aliases: Vec<(u32, u32)>,
+    open: Vec<Open>,
+    anchors: HashMap<usize, (u32, Extent)>,
+    alias_nodes: usize,
+    /// Where the running parser's input starts.
+    base: usize,
+    /// The end of the last token.
+    cursor: usize,
+}
+
+impl Builder<'_> {
+    fn run(&mut self) -> Result<(), Failure> {
+        while let Some(error) = self.read_from_base()? {
+            let offset = self.base + error.marker().byte_offset().unwrap_or(0);
+            let offset = self.text.floor_char_boundary(offset);
+            // kubectl reads two things that YAML does not, and `cat` produces both: JSON objects
+            // with no `---` between them, and a byte order mark after a `---`.
+            let resumes = match error.kind() {
+                ErrorKind::ExpectedDocumentStart => self.text[offset..].starts_with('{'),
+                ErrorKind::BomInsideDocument => self.text[offset..].starts_with(BOM),
+                _ => false,
+            };
+            if !(resumes && self.open.is_empty() && offset > self.base) {
+                return Err(self.explain(&error, offset));
+            }
+            self.base = offset;
+        }
+        Ok(())
+    }
+
+    fn read_from_base(&mut self) -> Result<Option<ScanError>, Failure> {
+        let options = granit_parser::options! {
+            emit_anchor_events: true,
+            block_scalar_indent_at_least_one: true,
+        };
+        for event in Parser::new_from_str_with_options(&self.text[self.base..], options) {
+            match event {
+                Ok((event, span)) => self.event(event, &span)?,
+                Err(error) => return Ok(Some(error)),
+            }
+        }
+        Ok(None)
+    }
+
+    fn explain(&self, error: &ScanError, offset: usize) -> Failure {
+        if matches!(error.kind(), ErrorKind::RecursionLimitExceeded) {
+            return (Problem::TooDeep, offset);
+        }
+        let before = &self.text[..layout::line_end(self.text, offset)];
+        match before.match_indices("{{").find(|(at, _)| !self.is_quoted_or_comment(*at)) {
+            Some((at, _)) => (Problem::Template, at),
+            None => (Problem::Syntax(error.info()), offset),
+        }
+    }
+
+    /// Braces in such places are ordinary data, as in an alert rule, and mark no template.
+    fn is_quoted_or_comment(&self, at: usize) -> bool {
+        let before = self.records.partition_point(|record| record.start as usize <= at);
+        match self.records[..before].last() {
+            Some(last) if at < last.end as usize => {
+                matches!(last.kind, Kind::SingleQuoted | Kind::DoubleQuoted | Kind::Block)
+            }
+            _ => self.text[layout::line_start(self.text, at)..at].contains('#'),
+        }
+    }
+
+    fn range(&self, span: &Span) -> Range<usize> {
+        let range = span.byte_range().unwrap_or_default();
+        self.base + range.start..self.base + range.end
+    }
+
+    fn event(&mut self, event: Event<'_>, span: &Span) -> Result<(), Failure> {
+        let range = self.range(span);
+        match event {
+            Event::DocumentStart { explicit, .. } => {
+                self.cursor = if explicit { range.end } else { range.start };
+            }
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                // A long scalar counts as many nodes, or aliases could multiply it unchecked.
+                let extent = Extent { nodes: 1 + value.len() / 64, depth: 0 };
+                let id = self.scalar(value, style, span, tag.as_deref());
+                self.finish(id, anchor_id, extent);
+            }
+            Event::Alias { anchor_id, .. } => self.alias(anchor_id, range)?,
+            Event::Anchor { .. } => self.add_property(range),
+            Event::MappingStart { style, anchor_id, .. } => {
+                let is_flow = style == StructureStyle::Flow;
+                self.begin(if is_flow { Kind::FlowMap } else { Kind::BlockMap }, anchor_id, span)?;
+            }
+            Event::SequenceStart { style, anchor_id, .. } => {
+                let is_flow = style == StructureStyle::Flow;
+                self.begin(
+                    if is_flow { Kind::FlowList } else { Kind::BlockList },
+                    anchor_id,
+                    span,
+                )?;
+            }
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.close(range),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, kind: Kind, tag: Tag, range: Range<usize>, link: u32) -> u32 {
+        let id = self.records.len() as u32;
+        let (start, end) = (range.start as u32, range.end as u32);
+        self.records.push(Record { kind, tag, outer: start, start, end, next: id + 1, link });
+        self.cursor = range.end;
+        id
+    }
+
+    /// Widens the last node to take in its anchor or tag.
+    fn add_property(&mut self, property: Range<usize>) {
+        let Some(record) = self.records.last_mut() else { return };
+        if record.kind == Kind::Omitted {
+            if record.outer == record.end {
+                record.outer = property.start as u32;
+            }
+            self.cursor = self.cursor.max(property.end);
+            (record.start, record.end) = (self.cursor as u32, self.cursor as u32);
+        }
+        record.outer = record.outer.min(property.start as u32);
+    }
+
+    fn add_tag(&mut self, span: &Span) {
+        if let Some(tag) = span.tag_span() {
+            self.add_property(self.range(&tag));
+        }
+    }
+
+    /// The kind of the innermost open collection, and how many children it has so far.
+    fn parent(&self) -> Option<(&Record, usize)> {
+        self.open.last().map(|open| (&self.records[open.id as usize], open.children))
+    }
+
+    fn scalar(
+        &mut self,
+        value: Cow<'_, str>,
+        style: ScalarStyle,
+        span: &Span,
+        tag: Option<&granit_parser::Tag>,
+    ) -> u32 {
+        let mut range = self.range(span);
+        let kind = match style {
+            ScalarStyle::Plain { implicit: true, .. } => Kind::Omitted,
+            ScalarStyle::Plain { .. } => Kind::Plain,
+            ScalarStyle::SingleQuoted { .. } => Kind::SingleQuoted,
+            ScalarStyle::DoubleQuoted { .. } => Kind::DoubleQuoted,
+            _ => Kind::Block,
+        };
+        if kind == Kind::Omitted {
+            let indicator = match self.parent() {
+                Some((parent, _)) if parent.kind == Kind::BlockList => '-',
+                Some((_, children)) if children % 2 == 0 => '?',
+                _ => ':',
+            };
+            let at = layout::after(self.text, self.cursor, indicator).unwrap_or(self.cursor);
+            range = at..at;
+        } else if let Some(syntax) = style.block_syntax() {
+            let header = range.start - syntax.header_bytes_before_span as usize;
+            let keeps_blank_lines = syntax.chomping == Chomping::Keep;
+            let content = &self.text[..range.end];
+            let end = if keeps_blank_lines || value.trim_end_matches('\n').ends_with([' ', '\t']) {
+                last_content_line(content, syntax.content_indent as usize, keeps_blank_lines)
+            } else {
+                content.trim_end_matches([' ', '\t', '\r', '\n']).len()
+            };
+            range = header..end.max(header + syntax.header_len());
+        }
+
+        let source = &self.text[range.clone()];
+        let is_slice = match kind {
+            Kind::Omitted => true,
+            Kind::Plain => source == value,
+            Kind::Block => false,
+            _ => source[1..source.len() - 1] == value,
+        };
+        let link = if is_slice {
+            0
+        } else {
+            self.decoded.push(value.into());
+            self.decoded.len() as u32
+        };
+        let tag = tag.map_or(Tag::None, |tag| match tag.core_suffix().unwrap_or_default() {
+            "null" => Tag::Null,
+            "bool" => Tag::Bool,
+            "int" | "float" => Tag::Number,
+            _ if tag.parts() == ("tag:yaml.org,2002:", "binary") => Tag::Binary,
+            _ if tag.parts() == ("tag:yaml.org,2002:", "merge") => Tag::Merge,
+            _ => Tag::String,
+        });
+        let id = self.push(kind, tag, range, link);
+        self.add_tag(span);
+        id
+    }
+
+    fn alias(&mut self, anchor: usize, range: Range<usize>) -> Result<(), Failure> {
+        let &(target, extent) =
+            self.anchors.get(&anchor).ok_or((Problem::RecursiveAlias, range.start))?;
+        self.alias_nodes += extent.nodes;
+        if self.alias_nodes > MAX_ALIAS_NODES {
+            return Err((Problem::TooManyAliases, range.start));
+        }
+        if self.open.len() + extent.depth > MAX_DEPTH {
+            return Err((Problem::TooDeep, range.start));
+        }
+        let id = self.push(Kind::Alias, Tag::None, range, target);
+        self.aliases.push((target, id));
+        self.finish(id, 0, extent);
+        Ok(())
+    }
+
+    fn begin(&mut self, kind: Kind, anchor: usize, span: &Span) -> Result<(), Failure> {
+        let mut range = self.range(span);
+        if self.open.len() == MAX_DEPTH {
+            return Err((Problem::TooDeep, range.start));
+        }
+        match (kind, self.parent()) {
+            // `{{ .Values.x }}` happens to parse, as a mapping whose key is a mapping.
+            (Kind::FlowMap, Some((parent, 0)))
+                if self.text[parent.start as usize..].starts_with("{{") =>
+            {
+                return Err((Problem::Template, parent.start as usize));
+            }
+            // The parser starts a list that is not indented after its first dash.
+            (Kind::BlockList, Some((parent, _))) if parent.kind == Kind::BlockMap => {
+                range.start = first_dash(self.text, self.cursor);
+            }
+            _ => {}
+        }
+        if matches!(kind, Kind::BlockMap | Kind::BlockList) {
+            range.end = range.start;
+        }
+        let id = self.push(kind, Tag::None, range, 0);
+        self.add_tag(span);
+        self.open.push(Open { id, anchor, children: 0, extent: Extent { nodes: 1, depth: 1 } });
+        Ok(())
+    }
+
+    fn close(&mut self, range: Range<usize>) {
+        let Some(open) = self.open.pop() else { return };
+        let next = self.records.len() as u32;
+        let record = &mut self.records[open.id as usize];
+        // Only a closing bracket has a span. Any other collection ends with its last child.
+        if matches!(record.kind, Kind::FlowMap | Kind::FlowList) && !range.is_empty() {
+            self.cursor = range.end;
+        }
+        (record.end, record.next) = (self.cursor as u32, next);
+        self.finish(open.id, open.anchor, open.extent);
+    }
+
+    fn finish(&mut self, id: u32, anchor: usize, extent: Extent) {
+        if anchor != 0 {
+            self.anchors.insert(anchor, (id, extent));
+        }
+        match self.open.last_mut() {
+            Some(parent) => {
+                parent.children += 1;
+                parent.extent.nodes += extent.nodes;
+                parent.extent.depth = parent.extent.depth.max(extent.depth + 1);
+            }
+            None => self.roots.push(id),
+        }
+    }
+}
+
+/// The first dash after a key, past the colon and the list's anchor and tag.
+fn first_dash(text: &str, mut at: usize) -> usize {
+    loop {
+        at = layout::next_token(text, at);
+        match text.as_bytes().get(at) {
+            Some(b':' | b'?') => at += 1,
+            Some(b'&' | b'!') => at += text[at..].find([' ', '\t', '\r', '\n']).unwrap_or(1),
+            _ => return at,
+        }
+    }
+}
+
+/// The end of the last line of a block scalar whose trailing blank lines may be content.
+fn last_content_line(content: &str, indent: usize, keeps_blank_lines: bool) -> usize {
+    let mut rest = content;
+    loop {
+        let line = &rest[layout::line_start(rest, rest.len())..];
+        let is_whole_line = rest.len() < content.len();
+        if line.len() > indent
+            || !line.trim_matches(' ').is_empty()
+            || (keeps_blank_lines && is_whole_line)
+        {
+            return rest.len();
+        }
+        let above = &rest[..rest.len() - line.len()];
+        match above.strip_suffix("\r\n").or_else(|| above.strip_suffix(['\n', '\r'])) {
+            Some(above) => rest = above,
+            None => return rest.len(),
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! From nodes to values, as kubectl reads them.
+
+use foldhash::HashMap;
+
+use super::syntax::{Kind, Tag};
+use super::{Error, Node, Problem, scalar};
+use crate::data::{Fault, FieldPath, Map, Text, Value};
+
+/// Values to stand in for some nodes, by id. Aliases of those nodes are not affected.
+pub(super) type Substitutes = HashMap<u32, Value>;
+
+impl Node<'_> {
+    /// The value, refusing duplicate keys and the scalars that kubectl refuses.
+    pub fn value(self) -> Result<Value, Error> {
+        let mut reader = Reader::default();
+        let value = reader.read(self);
+        match reader.first_problem {
+            Some((id, problem)) => Err(self.stream.node(id).error(problem)),
+            None => Ok(value),
+        }
+    }
+
+    /// The value whatever its faults, for parts of the text that are not ours to judge.
+    pub(super) fn lenient_value(self) -> Value {
+        Reader::default().read(self)
+    }
+
+    pub(super) fn value_with(self, substitutes: Substitutes) -> Value {
+        Reader { substitutes, ..Reader::default() }.read(self)
+    }
+
+    /// This node as a mapping key.
+    pub(super) fn key(self) -> Text {
+        scalar::key(self.lenient_value())
+    }
+
+    pub(super) fn is_key(self, name: &str) -> bool {
+        match self.scalar() {
+            // A longer word is never a boolean or a number, so most keys need no resolving.
+            Some(text) if text.len() > 5 && text.as_bytes()[0].is_ascii_alphabetic() => {
+                text == name
+            }
+            _ => self.key() == name,
+        }
+    }
+
+    /// Fails if this mapping has the key twice.
+    pub fn require_unique(self, name: &str) -> Result<(), Error> {
+        let mut keys = self.pairs().map(|(key, _)| key).filter(|key| key.is_key(name));
+        match (keys.next(), keys.next()) {
+            (Some(first), Some(second)) => Err(second.error(duplicate(first, second))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The places under this node that kustomize reads differently from kubectl.
+    pub fn ambiguities(self) -> Vec<Fault> {
+        let mut found = Vec::new();
+        self.find_ambiguities(&mut FieldPath::default(), &mut found);
+        found
+    }
+
+    fn find_ambiguities(self, path: &mut FieldPath, found: &mut Vec<Fault>) {
+        match self.kind() {
+            Kind::Plain if self.record().tag == Tag::None => {
+                let text = self.source();
+                if let Some(boolean) = scalar::old_boolean(text) {
+                    let message =
+                        format!("`{text}` is {boolean} to kubectl but a string to kustomize");
+                    found.push(Fault::new(path, message));
+                } else if text.len() <= 10 && text.contains('-') && scalar::is_date(text) {
+                    let message = format!("kustomize rewrites `{text}` as a timestamp");
+                    found.push(Fault::new(path, message));
+                }
+            }
+            Kind::BlockList | Kind::FlowList => {
+                for (index, item) in self.children().enumerate() {
+                    path.within(index, |path| item.find_ambiguities(path, found));
+                }
+            }
+            Kind::BlockMap | Kind::FlowMap => {
+                let overridden = self.keys_lost_to_merge();
+                for (key, value) in self.pairs().filter(|(key, _)| !key.is_merge_key()) {
+                    let name = key.key();
+                    path.within(&name, |path| {
+                        if overridden.contains_key(&name) {
+                            let message = format!(
+                                "kubectl lets the later `<<` override `{name}`, but kustomize does not"
+                            );
+                            found.push(Fault::new(path, message).help("move the `<<` line to the top"));
+                        } else if key.kind() == Kind::Plain && key.source() != name {
+                            let message = format!("kubectl reads the key `{}` as `{name}`", key.source());
+                            found.push(Fault::new(path, message).help("quote the key"));
+                        } else {
+                            value.find_ambiguities(path, found);
+                        }
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The entries of this mapping that a later `<<` gives another value.
+    fn keys_lost_to_merge(self) -> Map {
+        if !self.pairs().skip(1).any(|(key, _)| key.is_merge_key()) {
+            return Map::default();
+        }
+        let merged = self.lenient_value();
+        let own = self.pairs().filter(|(key, _)| !key.is_merge_key());
+        own.map(|(key, value)| (key.key(), value.lenient_value()))
+            .filter(|(key, value)| merged[key] != *value)
+            .collect()
+    }
+}
+
+fn duplicate(first: Node<'_>, second: Node<'_>) -> Problem {
+    let key = second.key().into();
+    Problem::DuplicateKey { key, first: first.position().line, second: second.position().line }
+}
+
+#[derive(Default)]
+struct Reader {
+    substitutes: Substitutes,
+    first_problem: Option<(u32, Problem)>,
+}
+
+impl Reader {
+    fn read(&mut self, node: Node<'_>) -> Value {
+        if !self.substitutes.is_empty()
+            && let Some(value) = self.substitutes.remove(&node.id)
+        {
+            return value;
+        }
+        match node.kind() {
+            Kind::Alias => self.read(node.target()),
+            Kind::BlockList | Kind::FlowList => {
+                node.children().map(|item| self.read(item)).collect()
+            }
+            Kind::BlockMap | Kind::FlowMap => self.mapping(node).into(),
+            kind => {
+                let text = node.scalar().unwrap_or_default();
+                let plain = matches!(kind, Kind::Plain | Kind::Omitted);
+                scalar::resolve(text, plain, node.record().tag).unwrap_or_else(|| {
+                    self.note(node, || Problem::Scalar(text.to_owned()));
+                    text.into()
+                })
+            }
+        }
+    }
+
+    fn mapping(&mut self, node: Node<'_>) -> Map {
+        let mut map = Map::with_capacity_and_hasher(node.pairs().count(), Default::default());
+        let mut may_repeat = false;
+        for (key, value) in node.pairs() {
+            if !key.is_merge_key() {
+                let name = scalar::key(self.read(key));
+                may_repeat |= map.insert(name, self.read(value)).is_some();
+                continue;
+            }
+            // A merge overrides the keys above it, and its first source wins.
+            for source in value.merge_sources().into_iter().rev() {
+                if !source.is_map() {
+                    self.note(source, || Problem::MergeSource);
+                }
+                map.extend(self.read(source).entries().clone());
+            }
+        }
+        if may_repeat {
+            let mut seen = HashMap::default();
+            for (key, _) in node.pairs().filter(|(key, _)| !key.is_merge_key()) {
+                if let Some(first) = seen.insert(key.key(), key) {
+                    self.note(key, || duplicate(first, key));
+                }
+            }
+        }
+        map
+    }
+
+    fn note(&mut self, node: Node<'_>, problem: impl FnOnce() -> Problem) {
+        self.first_problem.get_or_insert_with(|| (node.id, problem()));
+    }
+}
