@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# Installs the real hosts and servers from conda-forge, once, into a cache.
+# Sourced by the other scripts. Needs micromamba.
+
+tools_cache=${XDG_CACHE_HOME:-$HOME/.cache}/stskit-tools
+
+# conda_bin PACKAGE...: prints the folder of the packages' programs.
+conda_bin() {
+  local prefix
+  prefix=$tools_cache/$(cksum <<<"$*" | cut -d' ' -f1)
+  if [[ ! -e $prefix/complete ]]; then
+    rm -rf "$prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@" >&2 || return
+    touch "$prefix/complete"
+  fi
+  echo "$prefix/bin"
+}
+
+# server_bin VERSION: prints the folder of that release's kube-apiserver.
+server_bin() {
+  conda_bin "kubernetes-server=$1"
+}
+
+# Puts the hosts and the newest server on PATH, with no cluster in reach.
+use_tools() {
+  local bin
+  if ! command -v micromamba >/dev/null; then
+    echo "micromamba is needed to install kustomize, Helm and the API server" >&2
+    return 1
+  fi
+  bin=$(conda_bin kustomize=5.8.1 kubernetes-client=1.34.3 kubernetes-server=1.34.3 etcd=3.4.16 \
+    kubernetes-helm=4.2.0 go-yq=4.53.2 pre-commit actionlint openssl) || return
+  export PATH=$bin:$PATH KUBECONFIG=/dev/null
+}
