@@ -1,0 +1,121 @@
+//! What an apply makes of a live object.
+
+use std::fmt;
+use std::str::FromStr;
+
+use foldhash::HashMap;
+
+use super::schema::{Field, ROOT, Type};
+use crate::data::{Text, Value};
+
+pub(super) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ApplyMode {
+    #[default]
+    Client,
+    Server,
+}
+
+impl FromStr for ApplyMode {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "client" => Ok(Self::Client),
+            "server" => Ok(Self::Server),
+            _ => Err("expected `client` or `server`".into()),
+        }
+    }
+}
+
+impl fmt::Display for ApplyMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Client { "client" } else { "server" })
+    }
+}
+
+/// The object that the server is asked to store when `new` is applied over `live`, by whoever
+/// last applied `previous`. What `previous` stated and `new` does not is removed. What neither
+/// states, such as a default, stays.
+pub fn apply(live: &Value, previous: &Value, new: &Value, mode: ApplyMode) -> Value {
+    three_way(live, previous, new, &ROOT, mode)
+}
+
+fn three_way(
+    live: &Value,
+    previous: &Value,
+    new: &Value,
+    ty: &'static Type,
+    mode: ApplyMode,
+) -> Value {
+    let object = ty.object().map_or("", |object| object.name);
+    let is_atomic = mode == ApplyMode::Server && object == "LabelSelector";
+    if live.as_map().is_none() || !(new.is_null() || new.as_map().is_some()) || is_atomic {
+        return new.clone();
+    }
+    let mut result = live.clone();
+    // Client-side, a volume keeps only the keys that the manifest states.
+    let owned = if mode == ApplyMode::Client && object == "Volume" { live } else { previous };
+    for key in owned.entries().keys().filter(|key| new.get(key).is_none()) {
+        let rest = leftover(&live[key], &previous[key], ty.child(key), mode);
+        _ = result.remove(key);
+        rest.into_iter().for_each(|rest| result.set(key, rest));
+    }
+    for (key, value) in new.entries() {
+        let (live, previous) = (&live[key], &previous[key]);
+        let merged = match (ty.field(key), value) {
+            (_, Value::Null) if mode == ApplyMode::Client => Value::Null,
+            (Some(field), Value::List(_)) if merges(key, field) => {
+                keyed_list(live, previous, value, field, mode)
+            }
+            _ => three_way(live, previous, value, ty.child(key), mode),
+        };
+        // Server-side, a null gives up the fields below it but cannot remove those of others.
+        if value.is_null() && !merged.has_children() {
+            result.remove(key);
+        } else {
+            result.set(key, merged);
+        }
+    }
+    result
+}
+
+/// What others added to a mapping, such as annotations, and so keep when the manifest drops it.
+fn leftover(live: &Value, previous: &Value, ty: &'static Type, mode: ApplyMode) -> Option<Value> {
+    (mode == ApplyMode::Server && matches!(ty, Type::Map(_)))
+        .then(|| three_way(live, previous, &Value::Null, ty, mode))
+        .filter(Value::has_children)
+}
+
+/// The server replaces the claim templates whole. Only stskit merges them by name.
+pub(super) fn merges(key: &str, field: &Field) -> bool {
+    !field.keys.is_empty() && key != "volumeClaimTemplates"
+}
+
+fn keyed_list(
+    live: &Value,
+    previous: &Value,
+    new: &Value,
+    field: &'static Field,
+    mode: ApplyMode,
+) -> Value {
+    let by_key = |list: &Value| -> HashMap<Option<Text>, Value> {
+        list.items().iter().map(|item| (field.identify(item), item.clone())).collect()
+    };
+    let (live_items, previous_items, new_items) = (by_key(live), by_key(previous), by_key(new));
+    if new_items.len() < new.items().len() {
+        return new.clone();
+    }
+    let stated = new.items().iter().map(|item| {
+        let key = field.identify(item);
+        let [live, previous] = [&live_items, &previous_items].map(|items| items.get(&key));
+        let null = &Value::Null;
+        three_way(live.unwrap_or(null), previous.unwrap_or(null), item, field.ty.item(), mode)
+    });
+    let foreign = live.items().iter().filter(|item| {
+        let key = field.identify(item);
+        !new_items.contains_key(&key) && !previous_items.contains_key(&key)
+    });
+    stated.chain(foreign.cloned()).collect()
+}

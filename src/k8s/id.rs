@@ -1,0 +1,52 @@
+//! How a resource is known: by its name, and by the annotations that hosts track it with.
+
+use std::fmt;
+
+use crate::data::{Text, Value};
+
+/// Displays as `namespace/name`, or as the name alone where no namespace is written.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Id {
+    pub namespace: Text,
+    pub name: Text,
+}
+
+impl Id {
+    pub fn of(resource: &Value) -> Self {
+        let text = |key: &str| match &resource["metadata"][key] {
+            Value::Null => Text::default(),
+            Value::String(text) => text.clone(),
+            other => other.brief().into(),
+        };
+        Self { namespace: text("namespace"), name: text("name") }
+    }
+
+    /// The namespace that kubectl picks when nothing else names one.
+    pub fn namespace_or_default(&self) -> &str {
+        if self.namespace.is_empty() { "default" } else { &self.namespace }
+    }
+}
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.namespace.is_empty() {
+            write!(f, "{}/", self.namespace.escape_debug())?;
+        }
+        write!(f, "{}", self.name.escape_debug())
+    }
+}
+
+/// Whether kustomize, kpt or Helm put this annotation on for its own bookkeeping.
+pub fn is_host_annotation(key: &str) -> bool {
+    const DOMAINS: [&str; 5] = [
+        "config.kubernetes.io",
+        "internal.config.kubernetes.io",
+        "config.k8s.io",
+        "kustomize.config.k8s.io",
+        "postrenderer.helm.sh",
+    ];
+    // These two share a domain with the hosts' but are written by people.
+    key.split_once('/').is_some_and(|(domain, name)| {
+        DOMAINS.contains(&domain) && !matches!(name, "depends-on" | "apply-time-mutation")
+    })
+}

@@ -1,0 +1,49 @@
+//! What differs between two stored StatefulSets, and which of it an update may change.
+
+use super::schema::{self, ROOT};
+use super::store::without_defaults;
+use super::{Quantity, Server, StatefulSet, is_host_annotation};
+use crate::data::{Change, FieldPath, Value, diff};
+
+pub fn is_immutable(path: &FieldPath, server: &Server) -> bool {
+    ["spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"]
+        .iter()
+        .any(|field| path.is_under(field))
+        || (path.is_under("spec.revisionHistoryLimit") && !server.is_at_least(33))
+}
+
+pub fn changes(old: &StatefulSet, new: &StatefulSet) -> Vec<Change> {
+    let mut changes = diff(old, new, schema::identity);
+    changes.retain(|change| !is_noise(change));
+    for change in changes.iter_mut().filter(|change| change.old.is_none() || change.new.is_none()) {
+        let ty = ROOT.at(&change.path);
+        for side in [&mut change.old, &mut change.new].into_iter().flatten() {
+            *side = without_defaults(side, ty);
+        }
+    }
+    changes
+}
+
+fn is_noise(Change { path, old, new }: &Change) -> bool {
+    let Some((parent, key)) = path.split_key() else { return false };
+    if path.is_under("metadata.annotations") {
+        return is_host_annotation(key) || key == super::apply::LAST_APPLIED;
+    }
+    match (old, new) {
+        _ if path.is_under("metadata.namespace") => true,
+        // Claims are compared by value. The pod template is hashed as text, so there `1Gi` to
+        // `1073741824` does restart the pods.
+        (Some(old), Some(new)) => {
+            path.is_under("spec.volumeClaimTemplates")
+                && matches!(ROOT.at(path), schema::Type::Quantity)
+                && Quantity::of(old).is_some_and(|size| Some(size) == Quantity::of(new))
+        }
+        // A default that only comes or goes with its parent.
+        (Some(only), None) | (None, Some(only)) => match key {
+            "partition" => *only == Value::Int(0),
+            "maxUnavailable" => *only == Value::Int(1),
+            _ => ROOT.at(&parent).object().and_then(|o| o.default_of(key)) == Some(only),
+        },
+        (None, None) => true,
+    }
+}

@@ -1,0 +1,1 @@
+//! Who owns which field of a live object, from its `managedFields`.
