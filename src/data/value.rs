@@ -161,8 +161,22 @@ impl Value {
         self.entries_mut().shift_remove(key)
     }
 
-    /// The value at `path`, creating mappings on the way. `None` if a list has no such item.
-    pub fn at_mut(&mut self, path: &FieldPath) -> Option<&mut Self> {
+    /// Sets the value at `path`, creating mappings on the way. A list is never extended.
+    pub fn put(&mut self, path: &FieldPath, value: Self) {
+        self.at_mut(path).into_iter().for_each(|place| *place = value.clone());
+    }
+
+    /// Removes the field at `path`, if it is there.
+    pub fn remove_at(&mut self, path: &FieldPath) {
+        if let Some((parent, key)) = path.split_key()
+            && self.at(&parent).get(key).is_some()
+            && let Some(parent) = self.at_mut(&parent)
+        {
+            parent.remove(key);
+        }
+    }
+
+    fn at_mut(&mut self, path: &FieldPath) -> Option<&mut Self> {
         path.segments().iter().try_fold(self, |value, segment| match (segment, value) {
             (Segment::Key(key), value) => Some(value.entry(key)),
             (Segment::Item { index, .. }, Self::List(items)) => {

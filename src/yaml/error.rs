@@ -3,8 +3,8 @@
 use super::Position;
 
 pub const MAX_INPUT_BYTES: usize = 512 << 20;
-pub(super) const MAX_DEPTH: usize = 200;
-pub(super) const MAX_ALIAS_NODES: usize = 1_000_000;
+pub const MAX_DEPTH: usize = 200;
+pub const MAX_ALIAS_NODES: usize = 1_000_000;
 
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{problem}")]

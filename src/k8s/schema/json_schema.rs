@@ -3,21 +3,8 @@
 use super::{OBJECTS, Object, ROOT, Type};
 use crate::data::{Map, Value, object};
 
-/// How much of the pod's structure a schema spells out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Nesting {
-    /// Every field, by references into `definitions`.
-    Full,
-    /// Any mapping. A function definition's OpenAPI may hold no references.
-    Opaque,
-}
-
 /// The schema of an override's `statefulSet`, and the definitions that it refers to.
-pub fn json_schema(nesting: Nesting) -> (Value, Map) {
-    if nesting == Nesting::Opaque {
-        let any = object! { "type" => "object", "x-kubernetes-preserve-unknown-fields" => true };
-        return (any, Map::default());
-    }
+pub fn json_schema() -> (Value, Map) {
     let mut definitions: Map = OBJECTS.iter().map(|o| (o.name.into(), of_object(o))).collect();
     let placeholder = object! { "type" => "string", "pattern" => r"\$\{" };
     definitions.insert("Placeholder".into(), placeholder);

@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 
 pub use check::{Mismatch, check};
-pub use json_schema::{Nesting, json_schema};
+pub use json_schema::json_schema;
 
 use crate::data::{FieldPath, Segment, Text, Value};
 

@@ -1,0 +1,38 @@
+//! `StatefulSetLint`.
+
+use super::fields::Fields;
+use crate::data::{Fault, FieldPath, Value};
+use crate::k8s::Version;
+use crate::lint::{self, Level, Settings};
+
+impl Settings {
+    pub(super) fn parse(spec: &Value) -> Result<Self, Fault> {
+        let known = ["kubeVersion", "featureGates", "applyMode", "failOn", "rules"];
+        let spec = Fields::new(FieldPath::of("spec"), spec, &known)?;
+        let mut settings = Self {
+            apply_mode: spec.parsed("applyMode")?,
+            fail_on: spec.parsed("failOn")?.unwrap_or_default(),
+            ..Self::default()
+        };
+        settings.server.version = version(&spec)?.unwrap_or(Version::TESTED);
+        let gates = spec.mapping("featureGates")?;
+        for name in gates.value.entries().keys() {
+            settings.server.gates.push((gates.parse(name, name)?, gates.flag(name)?));
+        }
+        let rules = spec.mapping("rules")?;
+        for id in rules.value.entries().keys() {
+            let rule = lint::rule(id).map_err(|message| Fault::new(&rules.path.key(id), message))?;
+            let level: Level = rules.parse(id, rules.value[id].text())?;
+            settings.levels.insert(rule.id, level);
+        }
+        Ok(settings)
+    }
+}
+
+/// Unquoted, `1.30` is the number 1.3. No version is that old, so the meaning is clear.
+fn version(spec: &Fields<'_>) -> Result<Option<Version>, Fault> {
+    match &spec.value["kubeVersion"] {
+        Value::Float(number) => spec.parse("kubeVersion", &format!("{:0<4}", number.0)).map(Some),
+        _ => spec.parsed("kubeVersion"),
+    }
+}

@@ -1,0 +1,56 @@
+//! Configs, from their values. Strict under `spec`, and blind to `metadata`, where hosts write.
+
+mod config_map;
+mod fields;
+mod lint;
+mod overrides;
+mod schema;
+
+
+pub use overrides::{Origin, OverrideConfig};
+pub use schema::json_schema;
+
+use self::fields::Fields;
+use crate::data::{Fault, FieldPath, Value};
+use crate::lint::Settings;
+
+pub const API_VERSION: &str = "stskit.dev/v1";
+pub const OVERRIDE_KIND: &str = "StatefulSetOverride";
+pub const LINT_KIND: &str = "StatefulSetLint";
+
+pub enum Config {
+    /// With no overrides, this is the strategy fix alone.
+    Override(OverrideConfig),
+    Lint(Settings),
+}
+
+impl Config {
+    pub fn parse(config: &Value) -> Result<Self, Fault> {
+        if config.is_null() || *config == Value::empty_map() {
+            return Ok(Self::Override(OverrideConfig::default()));
+        }
+        let kind = config["kind"].text();
+        if kind == "ConfigMap" {
+            return config_map::parse(config).map(Self::Override);
+        }
+        if ![OVERRIDE_KIND, LINT_KIND].contains(&kind) {
+            let message = match kind {
+                "" => "the config has no `kind`".to_owned(),
+                _ => format!("`{kind}` is not a kind of stskit config"),
+            };
+            return Err(Fault::new(&FieldPath::of("kind"), message)
+                .help(format!("use {OVERRIDE_KIND}, {LINT_KIND} or ConfigMap"))
+                .suggest(kind, [OVERRIDE_KIND, LINT_KIND, "ConfigMap"]));
+        }
+        if config["apiVersion"] != API_VERSION {
+            let message = format!("unknown apiVersion {}", config["apiVersion"].brief());
+            let fault = Fault::new(&FieldPath::of("apiVersion"), message);
+            return Err(fault.help(format!("use {API_VERSION}")));
+        }
+        Fields::new(FieldPath::default(), config, &["apiVersion", "kind", "metadata", "spec"])?;
+        match kind {
+            LINT_KIND => Settings::parse(&config["spec"]).map(Self::Lint),
+            _ => OverrideConfig::parse(&config["spec"]).map(Self::Override),
+        }
+    }
+}

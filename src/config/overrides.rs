@@ -1,0 +1,80 @@
+//! `StatefulSetOverride`.
+
+use super::fields::Fields;
+use crate::data::{Fault, FieldPath, Value};
+use crate::k8s::ApplyMode;
+use crate::merge::JsonPatch;
+use crate::overrides::{Override, Target};
+
+#[derive(Default)]
+pub struct OverrideConfig {
+    pub apply_mode: Option<ApplyMode>,
+    pub overrides: Vec<(Override, Origin)>,
+}
+
+/// Where an override is written in its config.
+pub enum Origin {
+    Item(usize),
+    /// The keys of a ConfigMap, each with the place in the override that it fills.
+    Keys(Vec<(FieldPath, String)>),
+}
+
+impl Origin {
+    /// Moves a fault from within an override to its place in the config.
+    pub fn place(&self, fault: Fault) -> Fault {
+        match self {
+            Self::Item(index) => fault.under(&FieldPath::of("spec.overrides").item(*index)),
+            Self::Keys(keys) => {
+                let own = fault.path.segments();
+                let key = keys.iter().find(|(path, _)| own.starts_with(path.segments()));
+                let data = FieldPath::of("data");
+                Fault { path: key.map_or(data.clone(), |(_, key)| data.key(key)), ..fault }
+            }
+        }
+    }
+}
+
+impl OverrideConfig {
+    pub(super) fn parse(spec: &Value) -> Result<Self, Fault> {
+        let known = ["applyMode", "allowUnknownFields", "overrides"];
+        let spec = Fields::new(FieldPath::of("spec"), spec, &known)?;
+        let allow_unknown_fields = spec.flag("allowUnknownFields")?;
+        let overrides = spec.list("overrides")?.iter().enumerate().map(|(index, entry)| {
+            let origin = Origin::Item(index);
+            let entry = parse_override(entry, allow_unknown_fields).map_err(|f| origin.place(f))?;
+            Ok((entry, origin))
+        });
+        let overrides = overrides.collect::<Result<_, Fault>>()?;
+        Ok(Self { apply_mode: spec.parsed("applyMode")?, overrides })
+    }
+}
+
+pub(super) fn parse_override(entry: &Value, allow_unknown_fields: bool) -> Result<Override, Fault> {
+    let entry = Fields::new(FieldPath::default(), entry, &["target", "statefulSet", "jsonPatch"])?;
+    let json_patch = JsonPatch::parse(entry.list("jsonPatch")?);
+    let parsed = Override {
+        target: entry.value.get("target").map(parse_target).transpose()?,
+        stateful_set: entry.mapping("statefulSet")?.value.clone(),
+        json_patch: json_patch.map_err(|fault| fault.under(&FieldPath::of("jsonPatch")))?,
+        allow_unknown_fields,
+    };
+    parsed.check()?;
+    Ok(parsed)
+}
+
+fn parse_target(target: &Value) -> Result<Target, Fault> {
+    let known = ["name", "namespace", "labelSelector", "optional"];
+    let target = Fields::new(FieldPath::of("target"), target, &known)?;
+    // An unset variable in a template leaves a blank, which must not widen the target.
+    let blank = known[..3].iter().find(|key| target.value.get(key).is_some_and(Value::is_unset));
+    if let Some(key) = blank {
+        let fault = Fault::new(&target.path.key(key), format!("`{key}` is empty"));
+        return Err(fault.help("fill it in, or remove the key to match every StatefulSet"));
+    }
+    Ok(Target {
+        name: target.parsed("name")?,
+        namespace: target.parsed("namespace")?,
+        labels: target.parsed("labelSelector")?.unwrap_or_default(),
+        optional: target.flag("optional")?,
+    })
+}

@@ -1,0 +1,97 @@
+//! The JSON Schema of the configs.
+
+use super::{API_VERSION, LINT_KIND, OVERRIDE_KIND};
+use crate::data::{Map, Value, object};
+use crate::k8s::Gate;
+use crate::k8s::schema::json_schema as stateful_set_schema;
+use crate::lint::RULES;
+
+/// One schema for both kinds, in draft 7, which editors know best.
+pub fn json_schema() -> Value {
+    let (stateful_set, mut definitions) = stateful_set_schema();
+    definitions.insert(OVERRIDE_KIND.into(), document(OVERRIDE_KIND, override_spec(stateful_set)));
+    definitions.insert(LINT_KIND.into(), document(LINT_KIND, lint_spec()));
+    let when = |kind: &str| {
+        object! {
+            "if" => object! { "properties" => object! { "kind" => object! { "const" => kind } } },
+            "then" => object! { "$ref" => format!("#/definitions/{kind}") },
+        }
+    };
+    object! {
+        "$schema" => "http://json-schema.org/draft-07/schema#",
+        "title" => "stskit config",
+        "type" => "object",
+        "required" => Value::from_iter(["apiVersion", "kind"]),
+        "properties" => object! { "kind" => choice("The kind of config.", &[OVERRIDE_KIND, LINT_KIND]) },
+        "allOf" => vec![when(OVERRIDE_KIND), when(LINT_KIND)],
+        "definitions" => definitions,
+    }
+}
+
+fn typed(name: &str, description: &str) -> Value {
+    object! { "description" => description, "type" => name }
+}
+
+fn choice(description: &str, values: &[&str]) -> Value {
+    let mut schema = typed("string", description);
+    schema.set("enum", values.iter().copied().collect::<Value>());
+    schema
+}
+
+fn list(description: &str, item: Value) -> Value {
+    object! { "description" => description, "type" => "array", "items" => item }
+}
+
+fn closed(properties: impl Into<Value>) -> Value {
+    object! { "type" => "object", "properties" => properties.into(), "additionalProperties" => false }
+}
+
+fn document(kind: &str, spec: Value) -> Value {
+    closed(object! {
+        "apiVersion" => choice("The version of the config format.", &[API_VERSION]),
+        "kind" => choice("The kind of config.", &[kind]),
+        "metadata" => typed("object", "Read by kustomize and kpt, and not by stskit."),
+        "spec" => spec,
+    })
+}
+
+fn apply_mode() -> Value {
+    choice("How the manifests are applied. The default is client.", &["client", "server"])
+}
+
+fn override_spec(stateful_set: Value) -> Value {
+    let target = closed(object! {
+        "name" => typed("string", "An exact name or a glob. Earlier names under kustomize match too."),
+        "namespace" => typed("string", "An exact namespace or a glob."),
+        "labelSelector" => typed("string", "A selector on the StatefulSet's labels, as kubectl -l takes it."),
+        "optional" => typed("boolean", "Whether matching nothing is fine."),
+    });
+    let operation = closed(object! {
+        "op" => choice("The operation.", &["add", "remove", "replace", "move", "copy", "test"]),
+        "path" => typed("string", "A JSON pointer."),
+        "from" => typed("string", "The source of a move or a copy."),
+        "value" => object! { "description" => "The value to add, write or test for." },
+    });
+    let entry = closed(object! {
+        "target" => target,
+        "statefulSet" => stateful_set,
+        "jsonPatch" => list("RFC 6902 operations, applied after statefulSet.", operation),
+    });
+    closed(object! {
+        "applyMode" => apply_mode(),
+        "allowUnknownFields" => typed("boolean", "Admit fields newer than the built-in schema."),
+        "overrides" => list("Applied in order. One with no target changes every StatefulSet.", entry),
+    })
+}
+
+fn lint_spec() -> Value {
+    let gates = Gate::ALL.map(|gate| (gate.name().into(), typed("boolean", "Whether the gate is on.")));
+    let rules = RULES.iter().map(|rule| (rule.id.into(), choice(rule.summary, &["ignore", "warning", "error"])));
+    closed(object! {
+        "kubeVersion" => typed("string", "The cluster's version, such as \"1.34\" or \"1.35.2\"."),
+        "featureGates" => closed(Map::from_iter(gates)),
+        "applyMode" => apply_mode(),
+        "failOn" => choice("The least severity that fails the run.", &["error", "warning"]),
+        "rules" => closed(rules.collect::<Map>()),
+    })
+}
