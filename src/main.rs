@@ -1,2 +1,5 @@
-//! x
-fn main() {}
+//! The `stskit` command.
+
+fn main() -> std::process::ExitCode {
+    stskit::run()
+}

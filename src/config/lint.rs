@@ -10,7 +10,7 @@ impl Settings {
         let known = ["kubeVersion", "featureGates", "applyMode", "failOn", "rules"];
         let spec = Fields::new(FieldPath::of("spec"), spec, &known)?;
         let mut settings = Self {
-            apply_mode: spec.parsed("applyMode")?,
+            apply_mode: spec.parsed("applyMode")?.unwrap_or_default(),
             fail_on: spec.parsed("failOn")?.unwrap_or_default(),
             ..Self::default()
         };

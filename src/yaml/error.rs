@@ -1,6 +1,6 @@
 //! Why text cannot be read or edited.
 
-use super::Position;
+use super::layout::{Lines, Place};
 
 pub const MAX_INPUT_BYTES: usize = 512 << 20;
 pub const MAX_DEPTH: usize = 200;
@@ -10,7 +10,7 @@ pub const MAX_ALIAS_NODES: usize = 1_000_000;
 #[error("{problem}")]
 pub struct Error {
     pub problem: Problem,
-    pub position: Option<Position>,
+    pub place: Option<Place>,
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -25,6 +25,8 @@ pub enum Problem {
     DuplicateKey { key: String, first: usize, second: usize },
     #[error("kubectl cannot read `{0}`")]
     Scalar(String),
+    #[error("this file is encrypted with SOPS, and any edit would break its checksum")]
+    Encrypted,
     #[error("`<<` needs a mapping, or a list of mappings")]
     MergeSource,
     #[error("this alias refers to a node that contains it")]
@@ -50,6 +52,7 @@ impl Problem {
                 "is a `---` missing between two resources?"
             }
             Self::DuplicateKey { .. } => "keep one: kubectl takes the last, and kustomize refuses",
+            Self::Encrypted => "decrypt it first: sops decrypt FILE | stskit render",
             Self::Scalar(_) => "quote it, or correct its tag",
             Self::MergeSource | Self::RecursiveAlias => "point it at a mapping defined earlier",
             Self::TooLarge => "split it into smaller files",
@@ -64,12 +67,12 @@ impl Problem {
     }
 
     pub(super) fn at(self, text: &str, offset: usize) -> Error {
-        Error { problem: self, position: Some(super::Lines::new(text).position(text, offset)) }
+        Error { problem: self, place: Some(Lines::new(text).place(text, offset..offset)) }
     }
 }
 
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Self {
-        Self { problem, position: None }
+        Self { problem, place: None }
     }
 }

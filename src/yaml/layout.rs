@@ -1,5 +1,7 @@
 //! Lines, columns and the blank space between the parser's tokens.
 
+use std::ops::Range;
+
 pub(super) const BOM: char = '\u{feff}';
 
 /// A place in a text, counted from 1, with the column in characters.
@@ -7,6 +9,15 @@ pub(super) const BOM: char = '\u{feff}';
 pub struct Position {
     pub line: usize,
     pub column: usize,
+}
+
+/// A stretch of one line, for a message to point at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub start: Position,
+    pub width: usize,
+    /// The whole line, unless it is too long to show.
+    pub line: Option<String>,
 }
 
 /// The offset at which each line starts.
@@ -28,10 +39,19 @@ impl Lines {
         Position { line, column: before.chars().count() + 1 }
     }
 
-    /// The line, without its line break.
-    pub fn line<'t>(&self, text: &'t str, line: usize) -> &'t str {
-        let start = self.0.get(line - 1).map_or(text.len(), |&start| start as usize);
-        text[start..line_end(text, start)].trim_start_matches(BOM)
+    /// The part of `span` that lies on its first line.
+    pub fn place(&self, text: &str, span: Range<usize>) -> Place {
+        const LONGEST_SHOWN: usize = 400;
+        let (from, to) = (text.floor_char_boundary(span.start), text.floor_char_boundary(span.end));
+        let start = self.position(text, from);
+        let next = self.0.get(start.line).map_or(text.len(), |&next| next as usize);
+        let line = text[self.0[start.line - 1] as usize..next].trim_start_matches(BOM);
+        let marked = text[from..to.max(from)].chars().take_while(|c| !matches!(c, '\n' | '\r'));
+        Place {
+            start,
+            width: marked.take(LONGEST_SHOWN).count().max(1),
+            line: (line.len() <= LONGEST_SHOWN).then(|| line.trim_end_matches(['\n', '\r']).into()),
+        }
     }
 }
 

@@ -32,7 +32,8 @@ impl Stream {
         if let Err((problem, offset)) = builder.run() {
             return Err(problem.at(&text, offset));
         }
-        let Builder { records, decoded, roots, mut aliases, .. } = builder;
+        let Builder { mut records, decoded, roots, mut aliases, .. } = builder;
+        records.shrink_to_fit();
         aliases.sort_unstable();
         Ok(Self { text, records, decoded, roots, aliases, lines: Default::default() })
     }

@@ -6,7 +6,8 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::{Error, Lines, Position, Problem};
+use super::layout::Lines;
+use super::{Error, Place, Position, Problem};
 use crate::data::{FieldPath, Segment};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,11 +74,6 @@ impl Stream {
     /// The root node of each document.
     pub fn documents(&self) -> impl Iterator<Item = Node<'_>> {
         self.roots.iter().map(|&id| self.node(id))
-    }
-
-    /// The text of a line, counted from 1.
-    pub fn line(&self, line: usize) -> &str {
-        self.lines().line(&self.text, line)
     }
 
     fn lines(&self) -> &Lines {
@@ -236,7 +232,7 @@ impl<'s> Node<'s> {
     }
 
     /// Where to point for `path`: its key and one-line value, or else the nearest ancestor's key.
-    pub fn locate(self, path: &FieldPath) -> Range<Position> {
+    pub fn locate(self, path: &FieldPath) -> Place {
         let (mut key, mut value, mut found) = (self, self, true);
         for segment in path.segments() {
             let Some(child) = value.descend(segment) else {
@@ -247,9 +243,7 @@ impl<'s> Node<'s> {
         }
         let is_inline = found && !matches!(value.kind(), Kind::BlockMap | Kind::BlockList);
         let end = if is_inline { value.end() } else { key.end() };
-        let text = &self.stream.text[..end.max(key.start())];
-        let position = |offset| self.stream.lines().position(&self.stream.text, offset);
-        position(key.start())..position(super::layout::line_end(text, key.start()))
+        self.stream.lines().place(&self.stream.text, key.start()..end)
     }
 
     pub fn position(self) -> Position {
@@ -257,6 +251,7 @@ impl<'s> Node<'s> {
     }
 
     pub fn error(self, problem: Problem) -> Error {
-        Error { problem, position: Some(self.position()) }
+        let place = self.stream.lines().place(&self.stream.text, self.start()..self.end());
+        Error { problem, place: Some(place) }
     }
 }

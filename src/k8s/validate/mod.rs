@@ -66,7 +66,7 @@ pub fn refusals(
 }
 
 /// Server-side apply takes no list that holds a merge key twice.
-fn repeated_keys(set: &StatefulSet) -> Vec<Fault> {
+pub fn repeated_keys(set: &StatefulSet) -> Vec<Fault> {
     let mut faults = Vec::new();
     ROOT.walk(&mut FieldPath::default(), set, &mut |path, object, value| {
         for (key, list) in value.entries().iter().filter(|(_, list)| list.items().len() > 1) {

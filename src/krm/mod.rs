@@ -1,0 +1,105 @@
+//! The KRM function: a ResourceList in, the same text out with its items edited and results added.
+
+mod results;
+
+use crate::config::{Config, OverrideConfig};
+use crate::data::{Fault, FieldPath, Severity, Value};
+use crate::finding::{Failure, Finding};
+use crate::lint::{self, Services, Settings};
+use crate::manifest::{Resource, Source};
+use crate::render::Job;
+use crate::yaml::{Edit, Node};
+
+const API_VERSIONS: [&str; 3] =
+    ["config.kubernetes.io/v1", "config.kubernetes.io/v1beta1", "config.kubernetes.io/v1alpha1"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Passed,
+    /// Lint found something that fails the run.
+    Rejected,
+    /// The job could not be done, and the items are unchanged.
+    Failed,
+}
+
+pub struct Response {
+    pub text: String,
+    /// The warnings and errors, which some hosts show only from stderr.
+    pub findings: Vec<Finding>,
+    pub status: Status,
+}
+
+#[derive(Default)]
+struct Work {
+    edits: Vec<Edit>,
+    changes: Vec<Value>,
+    findings: Vec<Finding>,
+    rejects: bool,
+}
+
+/// Fails only if there is no ResourceList to answer with.
+pub fn respond(input: &Source) -> Result<Response, Failure> {
+    let list = resource_list(input)?;
+    let answer = |mut work: Work, status| -> Result<Response, Failure> {
+        let results = work.changes.into_iter().chain(work.findings.iter().map(results::of_finding));
+        work.edits.extend(results::append(list, results.collect()));
+        Ok(Response { text: input.edited(work.edits)?, findings: work.findings, status })
+    };
+    let done = dispatch(input, list).and_then(|work| {
+        let status = if work.rejects { Status::Rejected } else { Status::Passed };
+        answer(work, status)
+    });
+    done.or_else(|Failure(findings)| answer(Work { findings, ..Work::default() }, Status::Failed))
+}
+
+fn resource_list(input: &Source) -> Result<Node<'_>, Failure> {
+    let refuse = |message: &str, help: &str| Finding::about(&input.name, Severity::Error, message).help(help);
+    let documents: Vec<_> = input.stream.documents().filter(|node| !node.is_omitted()).collect();
+    let list = match documents[..] {
+        [] => Err(refuse("the input is empty", "a function reads a ResourceList; see `stskit --help`")),
+        [list] if list.text_of("kind") == "ResourceList" => Ok(list),
+        _ => Err(refuse("the input is not one ResourceList", "for plain manifests, use `stskit render`")),
+    }?;
+    for key in ["functionConfig", "results"] {
+        list.require_unique(key).map_err(|error| input.failure(error))?;
+    }
+    let fault = |key: &str, message: &str, help: &str| {
+        let fault = Fault::new(&FieldPath::of(key), message).help(help);
+        Err(Finding { resource: None, ..Resource::at(input, list).finding(Severity::Error, fault) }.into())
+    };
+    if !API_VERSIONS.contains(&list.text_of("apiVersion")) {
+        return fault("apiVersion", "unknown version of ResourceList", "use config.kubernetes.io/v1");
+    }
+    let is_list = |node: Node<'_>| node.is_list() || node.value().is_ok_and(|value| value.is_null());
+    match ["items", "results"].iter().find(|key| !list.get(key).is_none_or(is_list)) {
+        Some(key) => fault(key, "expected a list", "start each item with `- `"),
+        None => Ok(list),
+    }
+}
+
+fn dispatch(input: &Source, list: Node<'_>) -> Result<Work, Failure> {
+    let Some(config) = list.get("functionConfig").map(|node| Resource::at(input, node)) else {
+        return render(input, OverrideConfig::default(), Resource::at(input, list));
+    };
+    match Config::parse(&config.value()?).map_err(|fault| config.finding(Severity::Error, fault))? {
+        Config::Override(overrides) => render(input, overrides, config),
+        Config::Lint(settings) => lint(input, &settings),
+    }
+}
+
+fn render(input: &Source, config: OverrideConfig, written_at: Resource<'_>) -> Result<Work, Failure> {
+    let mut job = Job::default();
+    job.add(config, written_at);
+    let mut work = Work::default();
+    for rendered in job.run(&input.stateful_sets().collect::<Vec<_>>(), results::of_changes)? {
+        work.edits.extend(rendered.edit);
+        work.changes.extend(rendered.summary);
+        work.findings.extend(rendered.warnings);
+    }
+    Ok(work)
+}
+
+fn lint(input: &Source, settings: &Settings) -> Result<Work, Failure> {
+    let findings = lint::check(input, &Services::of([input]), settings)?.findings;
+    Ok(Work { rejects: settings.fails(&findings), findings, ..Work::default() })
+}

@@ -1,0 +1,72 @@
+//! What works today and hurts at a later change.
+
+use crate::data::Severity::Warning;
+use crate::data::{Fault, FieldPath};
+use crate::k8s::Gate;
+use crate::lint::rule::{Rule, Scope, unfixable};
+
+fn is_versioned(key: &str) -> bool {
+    let name = key.rsplit(['/', '-', '.', '_']).next().unwrap_or(key).to_ascii_lowercase();
+    matches!(name.as_str(), "version" | "appversion" | "chart" | "chartversion")
+}
+
+pub const VERSIONED_LABEL: Rule = Rule {
+    id: "versioned-label",
+    severity: Warning,
+    summary: "The selector or a claim template has a version or chart label.",
+    explanation: "Both are immutable, so the next release cannot be applied. Keep such labels on \
+        the object and the pod template. Taking one off a running StatefulSet is itself an \
+        immutable change, which `stskit plan` gives the steps for.",
+    scope: Scope::AlsoPatches,
+    check: |subject| {
+        let selector = (FieldPath::of("spec.selector.matchLabels"), &subject.set.spec()["selector"]["matchLabels"]);
+        let claims = subject.set.placed_claims();
+        let claims = claims.map(|(path, claim)| (path.keys("metadata.labels"), &claim["metadata"]["labels"]));
+        unfixable([selector].into_iter().chain(claims).flat_map(|(path, labels)| {
+            labels.entries().keys().filter(|key| is_versioned(key)).map(move |key| {
+                let message = format!("`{key}` is immutable here, so the next release cannot be applied");
+                Fault::new(&path.key(key), message).help("keep it on the object and the pod template only")
+            })
+        }))
+    },
+};
+
+pub const SCALING_DELETES_CLAIMS: Rule = Rule {
+    id: "scaling-deletes-claims",
+    severity: Warning,
+    summary: "`whenScaled: Delete` is set while `replicas` is omitted.",
+    explanation: "Creating the StatefulSet again, or the apply that drops `replicas`, scales it to 1 \
+        and deletes the PVCs of every other pod.",
+    scope: Scope::WholeObjects,
+    check: |subject| {
+        let applies = subject.set.deletes_claims_when_scaled() && subject.manifest["spec"]["replicas"].is_null();
+        unfixable(applies.then(|| {
+            let path = FieldPath::of("spec.persistentVolumeClaimRetentionPolicy.whenScaled");
+            Fault::new(&path, "with `replicas` omitted, a recreate scales to 1 and deletes the other PVCs")
+                .help("state `replicas`, or use `whenScaled: Retain`")
+        }))
+    },
+};
+
+pub const FIELD_DROPPED: Rule = Rule {
+    id: "field-dropped",
+    severity: Warning,
+    summary: "This Kubernetes version drops `ordinals` or the claim retention policy silently.",
+    explanation: "Both need a feature gate that is on by default from 1.27.",
+    scope: Scope::AlsoPatches,
+    check: |subject| {
+        let server = subject.server;
+        let gated = [
+            ("persistentVolumeClaimRetentionPolicy", Gate::RetentionPolicy, 0),
+            ("ordinals", Gate::StartOrdinal, 26),
+        ];
+        let dropped = gated.into_iter().filter(|(field, gate, since)| {
+            server.is_at_least(*since) && !server.has(*gate) && subject.manifest["spec"][field].has_children()
+        });
+        unfixable(dropped.map(|(field, gate, _)| {
+            let message = format!("Kubernetes {} drops `{field}` silently", server.version);
+            let help = format!("remove it, or name the gate {} if your cluster has it on", gate.name());
+            Fault::new(&FieldPath::of("spec").key(field), message).help(help)
+        }))
+    },
+};

@@ -1,0 +1,66 @@
+//! What a lint run is judged against, and how severely.
+
+use std::str::FromStr;
+
+use foldhash::HashMap;
+
+use super::Rule;
+use crate::data::Severity;
+use crate::finding::Finding;
+use crate::k8s::{ApplyMode, Server};
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub server: Server,
+    pub apply_mode: ApplyMode,
+    pub fail_on: FailOn,
+    /// By rule id.
+    pub levels: HashMap<&'static str, Level>,
+    pub fix: bool,
+}
+
+impl Settings {
+    /// `None` if the rule is ignored.
+    pub(super) fn severity(&self, rule: &Rule, own: Option<Severity>) -> Option<Severity> {
+        self.levels.get(rule.id).map_or(own.or(Some(rule.severity)), |level| level.0)
+    }
+
+    pub fn fails(&self, findings: &[Finding]) -> bool {
+        findings.iter().any(|finding| finding.severity >= self.fail_on.0)
+    }
+}
+
+/// The severity that a config gives a rule.
+#[derive(Clone, Copy)]
+pub struct Level(Option<Severity>);
+
+impl FromStr for Level {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "ignore" => Ok(Self(None)),
+            _ => text.parse().map(|FailOn(severity)| Self(Some(severity))),
+        }
+        .map_err(|_| "expected `ignore`, `warning` or `error`".into())
+    }
+}
+
+/// The least severity that fails a run.
+#[derive(Clone, Copy)]
+pub struct FailOn(Severity);
+
+impl Default for FailOn {
+    fn default() -> Self {
+        Self(Severity::Error)
+    }
+}
+
+impl FromStr for FailOn {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = [Severity::Warning, Severity::Error].into_iter().find(|s| s.name() == text);
+        named.map(Self).ok_or_else(|| "expected `error` or `warning`".into())
+    }
+}
