@@ -54,6 +54,11 @@ impl Value {
         Map::default().into()
     }
 
+    /// Mappings one inside the other, with `leaf` under the last of the dotted `keys`.
+    pub fn nested(keys: &str, leaf: impl Into<Self>) -> Self {
+        keys.rsplit('.').fold(leaf.into(), |inner, key| object! { key => inner })
+    }
+
     /// A number as JSON holds it, where `3.0` and `3` are the same.
     pub fn number(number: f64) -> Self {
         if number.fract() == 0.0 && number.abs() < i64::MAX as f64 {

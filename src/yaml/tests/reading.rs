@@ -51,7 +51,7 @@ fn a_duplicate_key_names_both_lines() {
 #[test]
 fn broken_yaml_has_a_line_and_column() {
     let error = Stream::parse("a: 1\nü: b: c\n".to_owned()).unwrap_err();
-    assert_eq!(error.position, Some(Position { line: 2, column: 5 }));
+    assert_eq!(error.place.map(|place| place.start), Some(Position { line: 2, column: 5 }));
 }
 
 #[test]
@@ -74,7 +74,7 @@ fn concatenated_files_are_read_as_kubectl_reads_them() {
 fn utf16_is_read_and_malformed_text_is_refused() {
     assert_eq!(decode(b"\xff\xfea\0:\0").unwrap(), "a:");
     let error = decode(b"a: 1\n# caf\xe9\n").unwrap_err();
-    assert_eq!((error.problem, error.position.unwrap().line), (Problem::Encoding, 2));
+    assert_eq!((error.problem, error.place.unwrap().start.line), (Problem::Encoding, 2));
 }
 
 #[test]

@@ -1,0 +1,34 @@
+//! Findings, plans and rules as text, JSON, SARIF, workflow commands and Markdown.
+
+pub mod findings;
+pub mod plan_json;
+pub mod plan_markdown;
+pub mod plan_text;
+pub mod rules;
+pub mod sarif;
+
+use crate::data::Value;
+use crate::k8s::Id;
+
+/// `text` with its control characters escaped, so that it can neither start a line of its own
+/// nor steer a terminal.
+pub fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character.is_control() {
+            true => line.extend(character.escape_debug()),
+            false => line.push(character),
+        }
+    }
+    line
+}
+
+/// `1 error`, `2 errors`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Null where the manifest names none.
+fn namespace(id: &Id) -> Value {
+    if id.namespace.is_empty() { Value::Null } else { id.namespace.clone().into() }
+}
