@@ -59,3 +59,27 @@ pub fn reconciler(object: &Value) -> Option<(&'static str, &'static str)> {
     let found = known.into_iter().find(|(prefix, ..)| has_mark_under(object, prefix));
     found.map(|(_, name, pause)| (name, pause))
 }
+
+/// Copies into `manifest` the labels and annotations by which a deployer knows `live` as its own.
+/// Without them, Helm would refuse its next upgrade and others would lose track of the object.
+#[cfg(feature = "cluster")]
+pub fn keep_marks(live: &Value, manifest: &mut Value) {
+    const MARKS: [&str; 9] = [
+        "app.kubernetes.io/managed-by",
+        "meta.helm.sh/",
+        "argocd.argoproj.io/tracking-id",
+        "kustomize.toolkit.fluxcd.io/name",
+        "helm.toolkit.fluxcd.io/name",
+        "kapp.k14s.io/a",
+        "kapp.k14s.io/identity",
+        "config.k8s.io/owning-inventory",
+        "applyset.kubernetes.io/part-of",
+    ];
+    for kind in ["labels", "annotations"] {
+        for (key, value) in live["metadata"][kind].entries() {
+            if MARKS.iter().any(|mark| key.starts_with(mark)) && manifest["metadata"][kind].get(key).is_none() {
+                manifest.entry("metadata").entry(kind).set(key, value);
+            }
+        }
+    }
+}

@@ -21,7 +21,8 @@ pub enum Action {
     Grow(Growth),
     /// With `switch_to`, the type changes in the same write.
     ClearRollingUpdate { switch_to: Option<String> },
-    Apply,
+    /// With `force`, a server-side apply takes over the fields of other managers.
+    Apply { force: bool },
     /// Delete the StatefulSet without its pods, relabel them, and create it again.
     Recreate {
         ordinals: Ordinals,

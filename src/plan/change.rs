@@ -50,7 +50,7 @@ fn check_replicas(current: &Current) -> Option<Action> {
 }
 
 /// The plan, and the object that it ends with.
-pub fn plan_change(current: &Current, manifest: &Value, settings: &Settings) -> (Plan, StatefulSet) {
+pub fn plan_change(current: &Current, manifest: &Value, settings: &Settings) -> (Plan, Value) {
     let (old, server) = (&current.set, &settings.server);
     let mut applied = k8s::apply(old, &current.applied, manifest, settings.apply_mode);
     let is_stuck = Strategy::forbids_rolling_update(&applied["spec"]["updateStrategy"])
@@ -73,7 +73,8 @@ pub fn plan_change(current: &Current, manifest: &Value, settings: &Settings) -> 
     let template_changes = changes.iter().any(|change| change.path.is_under("spec.template"));
     let conflicts = current.observed.iter().flat_map(|observed| &observed.conflicts);
     plan.risks.extend(conflicts.map(risks::conflict));
-    plan.applies = !recreates && !is_stuck && plan.risks.is_empty();
+    let force = !plan.risks.is_empty();
+    plan.applies = !recreates && !is_stuck && !force;
     plan.waves = waves::of_rollout(current, &new, template_changes);
     let rolls = !plan.waves.is_empty();
     plan.verdict = if recreates {
@@ -81,6 +82,10 @@ pub fn plan_change(current: &Current, manifest: &Value, settings: &Settings) -> 
         Verdict::Recreate
     } else if is_stuck {
         prepare(&mut plan, old, &new, settings.apply_mode);
+        plan.actions.push(Action::Apply { force });
+        Verdict::Prepare
+    } else if force {
+        plan.actions.push(Action::Apply { force });
         Verdict::Prepare
     } else if changes.is_empty() {
         Verdict::Unchanged
@@ -107,13 +112,13 @@ pub fn plan_change(current: &Current, manifest: &Value, settings: &Settings) -> 
     }
     let marked = changes.into_iter().map(|change| (k8s::is_immutable(&change.path, server), change));
     plan.changes = marked.map(|(immutable, change)| (change, immutable)).collect();
-    (plan, new)
+    (plan, applied)
 }
 
 fn prepare(plan: &mut Plan, old: &StatefulSet, new: &StatefulSet, mode: ApplyMode) {
     // Clearing a partition while the type is still RollingUpdate would release the held pods.
     let switch_to = (old.partition() > 0).then(|| new.spec()["updateStrategy"]["type"].text().into());
-    plan.actions = vec![Action::ClearRollingUpdate { switch_to }, Action::Apply];
+    plan.actions = vec![Action::ClearRollingUpdate { switch_to }];
     plan.notes.push(match mode {
         ApplyMode::Client => "The live object holds a `rollingUpdate` that the manifest never stated. Add \
             `rollingUpdate: null` to the manifest (`stskit lint --fix` does), and a plain apply works."

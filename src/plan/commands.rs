@@ -103,7 +103,8 @@ impl Target<'_> {
             Action::ClearRollingUpdate { switch_to } => {
                 one("Remove `rollingUpdate` from the live object; no pod restarts", self.patch_set(Action::clearing(switch_to)))
             }
-            Action::Apply => one("Apply the new manifest", self.apply()),
+            Action::Apply { force: false } => one("Apply the new manifest", self.apply(&[])),
+            Action::Apply { force: true } => one("Apply the new manifest, and take over the conflicting fields", self.apply(&["--force-conflicts"])),
             Action::Recreate { ordinals, labels, carried, reads_replicas } => self.recreate(ordinals, labels, carried, *reads_replicas),
             Action::Restart { ordinals: Some(all), .. } => all.iter().flat_map(|n| self.restart(&format!("{name}-{n}"))).collect(),
             Action::Restart { ordinals: None, lowest_first } => one(
@@ -147,19 +148,20 @@ impl Target<'_> {
         ]
     }
 
-    fn apply_from(&self, file: &str, manager: Option<&str>) -> Command {
+    fn apply_from(&self, file: &str, manager: Option<&str>, flags: &[&str]) -> Command {
         let mut words = vec!["apply".to_owned(), format!("--filename={file}")];
         if self.apply_mode == ApplyMode::Server {
             words.push("--server-side".into());
             words.extend(manager.map(|manager| format!("--field-manager={manager}")));
         }
-        self.kubectl(words)
+        self.kubectl(words.iter().map(String::as_str).chain(flags.iter().copied()))
     }
 
-    fn apply(&self) -> Command {
-        match self.file {
-            Some(file) => self.apply_from(file, self.field_manager),
-            None => print(self.manifest.to_string()).piped_into(self.apply_from("-", self.field_manager)),
+    fn apply(&self, flags: &[&str]) -> Command {
+        // kubectl splits this flag's value as it would a line of CSV.
+        match self.file.filter(|file| !file.contains(|c: char| matches!(c, ',' | '"') || c.is_control())) {
+            Some(file) => self.apply_from(file, self.field_manager, flags),
+            None => print(self.manifest.to_string()).piped_into(self.apply_from("-", self.field_manager, flags)),
         }
     }
 
@@ -181,7 +183,7 @@ impl Target<'_> {
         steps.push(step("Delete the StatefulSet, and keep its pods and PVCs", self.orphan()));
         steps.extend(relabel.map(|command| step("Label the pods, so that the new selector adopts them", command)));
         if carried.is_null() && !reads_replicas {
-            steps.push(step("Create it again from the new manifest", self.apply()));
+            steps.push(step("Create it again from the new manifest", self.apply(&[])));
         } else {
             steps.extend(self.create_carrying(carried, reads_replicas));
         }
@@ -210,15 +212,15 @@ impl Target<'_> {
         };
         let create = match self.apply_mode {
             ApplyMode::Client => self.kubectl(["create", "--filename=-"]),
-            ApplyMode::Server => self.apply_from("-", self.field_manager),
+            ApplyMode::Server => self.apply_from("-", self.field_manager, &[]),
         };
         let mut steps = vec![step("Create it again, with the live values that the manifest leaves out", with_carried(self.manifest).piped_into(create))];
         if self.apply_mode == ApplyMode::Server {
             let bare = object! { "apiVersion" => "apps/v1", "kind" => "StatefulSet", "metadata" => object! { "name" => self.id.name.clone() } };
-            let share = with_carried(&bare).piped_into(self.apply_from("-", Some("stskit-carried")));
+            let share = with_carried(&bare).piped_into(self.apply_from("-", Some("stskit-carried"), &[]));
             steps.push(step("Give those values an owner, so that the next apply keeps them", share));
         }
-        steps.push(step("Apply the new manifest", self.apply()));
+        steps.push(step("Apply the new manifest", self.apply(&[])));
         steps
     }
 }

@@ -9,8 +9,7 @@ pub(super) const CLAIM_RENAMED: &str = "claim-renamed";
 pub(super) const CLAIM_SHRINKS: &str = "claim-shrinks";
 pub(super) const CLAIM_FIXED: &str = "claim-cannot-change";
 const INVALID: &str = "invalid-manifest";
-const CONFLICT: &str = "field-conflict";
-pub(super) const REASONS_TO_BLOCK: [&str; 5] = [CLAIM_RENAMED, CLAIM_SHRINKS, CLAIM_FIXED, INVALID, CONFLICT];
+pub(super) const REASONS_TO_BLOCK: [&str; 4] = [CLAIM_RENAMED, CLAIM_SHRINKS, CLAIM_FIXED, INVALID];
 
 pub struct Risk {
     /// Stable: annotations and other programs refer to it.
@@ -22,6 +21,13 @@ pub struct Risk {
 }
 
 impl Risk {
+    /// Whether the harm comes from the steps themselves, and not from a deployer left to itself.
+    #[cfg(feature = "cluster")]
+    pub fn stops_a_migration(&self) -> bool {
+        let is_a_deployers = self.id == "force-replace" || self.id.starts_with("pulumi-");
+        self.severity == Severity::Error && self.acknowledged.is_none() && !is_a_deployers
+    }
+
     pub(super) fn error(id: &'static str, message: impl Into<String>) -> Self {
         Self { id, severity: Severity::Error, message: message.into(), acknowledged: None }
     }
@@ -36,7 +42,7 @@ pub(super) fn invalid(fault: &Fault) -> Risk {
 }
 
 pub(super) fn conflict(fault: &Fault) -> Risk {
-    Risk::error(CONFLICT, format!("Server-side apply conflicts at {fault}"))
+    Risk::error("field-conflict", format!("Server-side apply conflicts at {fault}"))
 }
 
 pub(super) fn renamed(old: &Id, new: &Id) -> Risk {
