@@ -126,6 +126,7 @@ impl Journal {
 }
 
 /// The folder that holds the journals.
+#[derive(Default)]
 pub struct Journals(pub PathBuf);
 
 impl Journals {

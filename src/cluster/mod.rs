@@ -14,7 +14,7 @@ mod writes;
 
 pub use api::Api;
 pub use execute::execute;
-pub use journal::{Journal, Journals};
+pub use journal::Journals;
 pub use observe::{Cascade, Proposal, Request};
 pub use preflight::check;
 

@@ -12,6 +12,7 @@ use crate::plan::{self, Action, Current, Observed, Plan, Settings, Target};
 use crate::report::plan_json;
 
 /// What the command line says, where it says anything.
+#[derive(Default)]
 pub struct Request {
     pub namespace: Option<String>,
     pub version: Option<Version>,

@@ -13,7 +13,7 @@ pub use services::Services;
 pub use settings::{FailOn, Level, Settings};
 
 use self::rule::{Fix, Issue, Scope, Subject};
-use crate::data::{FieldPath, Value};
+use crate::data::{Fault, FieldPath, Severity, Value};
 use crate::finding::{Failure, Finding};
 use crate::k8s::{StatefulSet, validate};
 use crate::manifest::{Resource, Source};
@@ -31,12 +31,24 @@ pub struct Linted {
     /// The fixes, if the settings ask for them.
     pub edits: Vec<Edit>,
     pub stateful_sets: usize,
+    /// The StatefulSets that were not checked, and why.
+    pub notices: Vec<Finding>,
 }
 
 pub fn check(source: &Source, services: &Services<'_>, settings: &Settings) -> Result<Linted, Failure> {
-    let sets: Vec<_> = source.stateful_sets().filter(|set| !set.is_encrypted()).collect();
+    let (mut sets, mut notices) = (Vec::new(), Vec::new());
+    for resource in source.resources().into_iter().filter(|r| r.node.text_of("kind") == "StatefulSet") {
+        let skip = |key: &str, why: &str| resource.finding(Severity::Info, Fault::new(&FieldPath::of(key), format!("skipped: {why}")));
+        if resource.node.text_of("apiVersion").starts_with("apps/v1beta") {
+            notices.push(skip("apiVersion", "no server since 1.16 takes this version; use apps/v1"));
+        } else if resource.is_encrypted() {
+            notices.push(skip("sops", "it is encrypted with SOPS"));
+        } else if resource.is_stateful_set() {
+            sets.push(resource);
+        }
+    }
     let each = sets.par_iter().with_min_len(16).map(|set| check_one(*set, services, settings));
-    let mut all = Linted { stateful_sets: sets.len(), ..Linted::default() };
+    let mut all = Linted { stateful_sets: sets.len(), notices, ..Linted::default() };
     for (findings, edit) in Failure::gather(each.collect::<Vec<_>>())? {
         all.findings.extend(findings);
         all.edits.extend(edit);

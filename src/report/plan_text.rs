@@ -14,27 +14,19 @@ const RED: Style = AnsiColor::Red.on_default().bold();
 const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    Commands,
-    /// For when stskit takes the steps itself.
-    #[cfg(feature = "cluster")]
-    Outline,
-}
-
 pub fn text(plans: &[Plan]) -> String {
     let changed = plans.iter().filter(|plan| plan.verdict != Verdict::Unchanged);
-    let mut out: String = changed.map(|plan| one(plan, Detail::Commands) + "\n").collect();
+    let mut out: String = changed.map(|plan| one(plan) + "\n").collect();
     out += &format!("{BOLD}{}{BOLD:#}\n", summary(plans));
     out.extend(advice(plans).map(|advice| one_line(&advice) + "\n"));
     out
 }
 
-pub fn one(plan: &Plan, detail: Detail) -> String {
-    fmt::from_fn(|f| write_plan(f, plan, detail)).to_string()
+pub fn one(plan: &Plan) -> String {
+    fmt::from_fn(|f| write_plan(f, plan)).to_string()
 }
 
-fn write_plan(out: &mut impl Write, plan: &Plan, detail: Detail) -> fmt::Result {
+fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
     let colour = match plan.verdict {
         Verdict::Blocked | Verdict::Delete => RED,
         Verdict::Prepare | Verdict::Recreate => YELLOW,
@@ -70,9 +62,7 @@ fn write_plan(out: &mut impl Write, plan: &Plan, detail: Detail) -> fmt::Result 
     }
     for (index, step) in plan.steps.iter().enumerate() {
         writeln!(out, "  {:2}. {}", index + 1, one_line(&step.description))?;
-        if detail == Detail::Commands {
-            writeln!(out, "      {}", one_line(&step.command.to_string()))?;
-        }
+        writeln!(out, "      {}", one_line(&step.command.to_string()))?;
     }
     Ok(())
 }

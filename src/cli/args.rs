@@ -1,0 +1,238 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::k8s::{ApplyMode, Gate, Version};
+use crate::lint::FailOn;
+
+/// Change Kubernetes StatefulSets safely.
+///
+/// With no command, stskit is a KRM function for kustomize and kpt: it reads a ResourceList on
+/// stdin and writes one to stdout.
+#[derive(Parser)]
+#[command(
+    name = "stskit",
+    version,
+    after_help = "Example:\n  stskit render -c override.yaml manifests/\n\n\
+        Exit status:\n  0  fine\n  1  the job ran and found a problem\n  2  the job could not be done"
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Apply overrides and the strategy fix to manifests
+    #[command(after_help = "Example:\n  stskit render -c override.yaml manifests/")]
+    Render(Render),
+    /// Find what will be refused, can never run, or will hurt later
+    #[command(after_help = "Example:\n  stskit lint --fix --kube-version 1.33 manifests/")]
+    Lint(Lint),
+    /// Say what a change will do to running StatefulSets
+    #[command(
+        override_usage = "stskit plan [OPTIONS] OLD NEW\n       stskit plan [OPTIONS] --git-base REF [PATH]...\n       stskit plan [OPTIONS] --live NEW",
+        after_help = "Example:\n  stskit plan old.yaml new.yaml\n  stskit plan --git-base origin/main --format markdown"
+    )]
+    Plan(Plan),
+    /// Carry out a change that a plain apply cannot, keeping pods and data
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  stskit migrate db.yaml --dry-run")]
+    Migrate(Migrate),
+    /// Delete a StatefulSet in order, or without its pods
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  stskit delete db --cascade ordered -n prod")]
+    Delete(Delete),
+    /// List the lint rules, or explain one
+    #[command(after_help = "Example:\n  stskit rules on-delete-without-null")]
+    Rules {
+        /// The rule to explain
+        id: Option<String>,
+    },
+    /// Print the JSON Schema of the configs, for completion in editors
+    #[command(after_help = "Example:\n  stskit schema > stskit.schema.json")]
+    Schema,
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  stskit completions bash > stskit.bash")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+pub struct Render {
+    /// Files or directories; stdin if there is none, or for `-`
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// A StatefulSetOverride or a ConfigMap; several apply in order
+    #[arg(short, long, value_name = "CONFIG")]
+    pub config: Vec<PathBuf>,
+    /// Change the files instead of printing
+    #[arg(short, long, conflicts_with = "diff")]
+    pub in_place: bool,
+    /// Print what would change, and exit 1 if anything would
+    #[arg(long)]
+    pub diff: bool,
+    /// How the manifests are applied: client or server [default: client]
+    #[arg(long, value_name = "MODE")]
+    pub apply_mode: Option<ApplyMode>,
+}
+
+/// What the manifests are judged for. Each flag overrides the config.
+#[derive(Args, Default)]
+pub struct Assumptions {
+    /// The cluster's version, from 1.24 to 1.37 [default: 1.34]
+    #[arg(long, value_name = "VERSION")]
+    pub kube_version: Option<Version>,
+    /// Gates that differ from the default, as MaxUnavailableStatefulSet=true
+    #[arg(long, value_name = "GATE=BOOL", value_delimiter = ',', value_parser = gate)]
+    pub feature_gates: Vec<(Gate, bool)>,
+    /// How the manifests are applied: client or server [default: client]
+    #[arg(long, value_name = "MODE")]
+    pub apply_mode: Option<ApplyMode>,
+    /// A StatefulSetLint config [default: the nearest .stskit.yaml]
+    #[arg(short, long, value_name = "CONFIG")]
+    pub config: Option<PathBuf>,
+}
+
+fn gate(text: &str) -> Result<(Gate, bool), String> {
+    let (name, value) = text.split_once('=').unwrap_or((text, ""));
+    Ok((name.parse()?, value.parse().map_err(|_| format!("expected {name}=true or {name}=false"))?))
+}
+
+#[derive(Args)]
+pub struct Lint {
+    /// Files or directories, or `-` for stdin [default: stdin if it has input, else `.`]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Make the fixes that keep the author's meaning
+    #[arg(long)]
+    pub fix: bool,
+    /// How to print the findings
+    #[arg(long, value_enum, default_value_t)]
+    pub format: LintFormat,
+    /// The least severity that exits 1: error or warning [default: error]
+    #[arg(long, value_name = "SEVERITY")]
+    pub fail_on: Option<FailOn>,
+    #[command(flatten)]
+    pub assumptions: Assumptions,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum LintFormat {
+    #[default]
+    Text,
+    Json,
+    Sarif,
+    Github,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    /// Files, directories or streams; `-` is stdin
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Compare the working tree with this git ref
+    #[arg(long, value_name = "REF")]
+    pub git_base: Option<String>,
+    /// Compare NEW with what runs in the cluster
+    #[cfg(feature = "cluster")]
+    #[arg(long, conflicts_with = "git_base")]
+    pub live: bool,
+    /// How to print the plan
+    #[arg(long, value_enum, default_value_t)]
+    pub format: PlanFormat,
+    /// Accept this verdict or risk, for every StatefulSet
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub acknowledge: Vec<String>,
+    #[command(flatten)]
+    pub assumptions: Assumptions,
+    #[cfg(feature = "cluster")]
+    #[command(flatten, next_help_heading = "With --live")]
+    pub connection: Connection,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum PlanFormat {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+}
+
+#[cfg(feature = "cluster")]
+#[derive(Args)]
+pub struct Connection {
+    /// The kubeconfig context [default: the current one]
+    #[arg(long)]
+    pub context: Option<String>,
+    /// The namespace, where the manifest names none [default: the context's]
+    #[arg(short, long)]
+    pub namespace: Option<String>,
+    /// The longest that any one wait may take, as 90s or 10m
+    #[arg(long, default_value = "10m", value_parser = timeout)]
+    pub timeout: std::time::Duration,
+}
+
+#[cfg(feature = "cluster")]
+fn timeout(text: &str) -> Result<std::time::Duration, String> {
+    const YEAR: u64 = 365 * 24 * 3600;
+    let parsed = humantime::parse_duration(text).ok().filter(|time| !time.is_zero() && time.as_secs() <= YEAR);
+    parsed.ok_or_else(|| "expected a duration with a unit, such as 90s or 10m".into())
+}
+
+#[cfg(feature = "cluster")]
+#[derive(Args)]
+pub struct Execution {
+    /// Make the checks and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Where journals are kept [default: stskit in the user's state directory]
+    #[arg(long, value_name = "DIR", env = "STSKIT_JOURNAL_DIR")]
+    pub journal_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[cfg(feature = "cluster")]
+#[derive(Args)]
+pub struct Migrate {
+    /// The new manifests: a file, a directory, or `-` for stdin
+    pub new: PathBuf,
+    /// How they are applied: client or server [default: as the live object was]
+    #[arg(long, value_name = "MODE")]
+    pub apply_mode: Option<ApplyMode>,
+    /// Accept this risk
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub acknowledge: Vec<String>,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+#[cfg(feature = "cluster")]
+#[derive(Args)]
+pub struct Delete {
+    /// The StatefulSet
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    pub name: String,
+    /// What becomes of its pods
+    #[arg(long, value_enum)]
+    pub cascade: Cascade,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+#[cfg(feature = "cluster")]
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Cascade {
+    /// Stop them one at a time, highest ordinal first
+    Ordered,
+    /// Keep them running, with their PVCs
+    Orphan,
+}

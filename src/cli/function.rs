@@ -1,0 +1,35 @@
+//! Bare `stskit`: the KRM function.
+
+use std::io::IsTerminal;
+
+use anyhow::Result;
+use clap::CommandFactory;
+
+use super::args::Cli;
+use super::{Outcome, input, output};
+use crate::finding::Finding;
+use crate::krm::{self, Status};
+use crate::report::findings;
+
+pub fn run() -> Result<Outcome> {
+    if std::io::stdin().is_terminal() {
+        return output::show(&Cli::command().render_help().ansi().to_string()).map(|()| Outcome::Fine);
+    }
+    let source = input::Input::stdin().load()?;
+    let response = krm::respond(&source)?;
+    output::tell(&findings::text(&response.findings.into_iter().map(in_host_terms).collect::<Vec<_>>()));
+    output::print(&response.text)?;
+    Ok(match response.status {
+        Status::Passed => Outcome::Fine,
+        Status::Rejected => Outcome::Found,
+        Status::Failed => Outcome::Failed,
+    })
+}
+
+/// A line of the ResourceList is no line of the user's file, so the file's name serves better.
+fn in_host_terms(finding: Finding) -> Finding {
+    match finding.resource.as_ref().and_then(|resource| resource.origin.clone()) {
+        Some((file, _)) => Finding { file, place: None, ..finding },
+        None => finding,
+    }
+}

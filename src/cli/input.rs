@@ -1,0 +1,164 @@
+//! From paths to parsed sources.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+use memchr::memmem;
+use rayon::prelude::*;
+
+use super::kustomization;
+use crate::data::Severity;
+use crate::finding::{Failure, Finding};
+use crate::manifest::Source;
+use crate::yaml::{self, MAX_INPUT_BYTES, Problem};
+
+/// A file to read, or stdin.
+pub struct Input {
+    pub path: PathBuf,
+    /// Its path below the directory that it was found in. `None` if it was named itself.
+    pub found_as: Option<PathBuf>,
+}
+
+/// Why an input gave no source.
+pub struct Unread {
+    pub finding: Finding,
+    pub is_template: bool,
+    /// Whether, for all its faults, it is plain that it holds no StatefulSet.
+    pub is_irrelevant: bool,
+}
+
+
+impl Unread {
+    pub fn into_notice(self) -> Finding {
+        let Finding { fault, .. } = &self.finding;
+        let notice = Finding::about(&self.finding.file, Severity::Info, format!("skipped: {}", fault.message));
+        Finding { place: self.finding.place, ..notice }
+    }
+}
+
+pub type Loaded = Result<Source, Box<Unread>>;
+
+pub fn is_manifest_name(path: &Path) -> bool {
+    let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+}
+
+/// The files that `paths` name or hold, each once. A walk is sorted and honours `.gitignore`.
+pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
+    let mut inputs = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            inputs.push(Input { path: path.clone(), found_as: None });
+            continue;
+        }
+        let mut walk = ignore::WalkBuilder::new(path);
+        walk.hidden(false).ignore(false).require_git(false).sort_by_file_name(Ord::cmp);
+        for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
+            let entry = entry.map_err(|error| cannot_read(&path.to_string_lossy(), &error))?;
+            let is_file = entry.file_type().is_some_and(|kind| kind.is_file()) || entry.path().is_file();
+            if is_file && is_manifest_name(entry.path()) {
+                let found_as = entry.path().strip_prefix(path).ok().map(Path::to_path_buf);
+                inputs.push(Input { path: entry.path().strip_prefix("./").unwrap_or(entry.path()).into(), found_as });
+            }
+        }
+    }
+    let real = |input: &Input| fs::canonicalize(&input.path).unwrap_or_else(|_| input.path.clone());
+    let mut real = inputs.par_iter().with_min_len(64).map(real).collect::<Vec<_>>().into_iter();
+    let mut seen = HashSet::default();
+    inputs.retain(|_| seen.insert(real.next()));
+    Ok(inputs)
+}
+
+/// One result for each input, in order. Files that a kustomization lists as patches are marked.
+pub fn load_all(inputs: &[Input]) -> Vec<Loaded> {
+    let mut loaded: Vec<Loaded> = inputs.par_iter().with_min_len(4).map(Input::read).collect();
+    let mut patches = kustomization::Patches::default();
+    for (input, source) in inputs.iter().zip(&mut loaded) {
+        if let (Ok(source), false) = (source, input.is_stdin()) {
+            source.is_patch = patches.lists(&input.path);
+        }
+    }
+    loaded
+}
+
+fn cannot_read(name: &str, error: &dyn std::fmt::Display) -> Finding {
+    Finding::about(name, Severity::Error, format!("cannot read it: {error}")).help("check the path and its permissions")
+}
+
+impl Input {
+    pub fn stdin() -> Self {
+        Self::named(Path::new("-"))
+    }
+
+    pub fn named(path: &Path) -> Self {
+        Self { path: path.into(), found_as: None }
+    }
+
+    pub fn is_stdin(&self) -> bool {
+        self.path == Path::new("-")
+    }
+
+    pub fn load(&self) -> Result<Source, Failure> {
+        self.read().map_err(|unread| unread.finding.into())
+    }
+
+    fn read(&self) -> Loaded {
+        let name = if self.is_stdin() { "<stdin>".into() } else { self.path.to_string_lossy() };
+        let bytes = if self.is_stdin() {
+            read_bounded(io::stdin().lock(), 0)
+        } else {
+            File::open(&self.path).and_then(|file| read_bounded(&file, file.metadata()?.len()))
+        };
+        let fail = |finding| Box::new(Unread { finding, is_template: false, is_irrelevant: false });
+        match bytes {
+            Ok(Some(bytes)) => parse(&name, bytes),
+            Ok(None) => Err(fail(Finding::unreadable(&name, Problem::TooLarge.into()))),
+            Err(error) => Err(fail(cannot_read(&name, &error))),
+        }
+    }
+}
+
+/// `None` past the limit.
+fn read_bounded(mut reader: impl Read, size: u64) -> io::Result<Option<Vec<u8>>> {
+    if size > MAX_INPUT_BYTES as u64 {
+        return Ok(None);
+    }
+    // Stopping short of the limit keeps a full buffer from doubling just to find the end.
+    let (mut bytes, mut rest) = (Vec::with_capacity(size as usize + 1), Vec::new());
+    if reader.by_ref().take(MAX_INPUT_BYTES as u64 - 1).read_to_end(&mut bytes)? == MAX_INPUT_BYTES - 1 {
+        reader.take(2).read_to_end(&mut rest)?;
+    }
+    Ok((rest.len() < 2).then(|| {
+        bytes.extend(rest);
+        bytes
+    }))
+}
+
+pub fn parse(name: &str, bytes: Vec<u8>) -> Loaded {
+    let unread = |error: yaml::Error, is_irrelevant: bool| {
+        let (is_template, is_limit) = (error.problem == Problem::Template, error.problem.is_limit());
+        Box::new(Unread { finding: Finding::unreadable(name, error), is_template, is_irrelevant: is_irrelevant && !is_limit })
+    };
+    let lacks_stateful_set = |bytes: &[u8]| memmem::find(bytes, b"StatefulSet").is_none() && !bytes.contains(&0);
+    let text = yaml::decode(&bytes).map_err(|error| unread(error, lacks_stateful_set(&bytes)))?;
+    drop(bytes);
+    let is_irrelevant = lacks_stateful_set(text.as_bytes());
+    Source::parse(name, text).map_err(|error| unread(error, is_irrelevant))
+}
+
+/// The sources for a job that must see every StatefulSet. Of the files that a walk found, it
+/// skips templates and broken files that hold none; any other unreadable file fails the job.
+pub fn load_strictly(inputs: Vec<Input>, notices: &mut Vec<Finding>) -> Result<Vec<(Input, Source)>, Failure> {
+    let loaded = load_all(&inputs);
+    let kept = inputs.into_iter().zip(loaded).filter_map(|(input, loaded)| match loaded {
+        Ok(source) => Some(Ok((input, source))),
+        Err(unread) if input.found_as.is_some() && (unread.is_template || unread.is_irrelevant) => {
+            notices.push(unread.into_notice());
+            None
+        }
+        Err(unread) => Some(Err(unread.finding.into())),
+    });
+    Failure::gather(kept)
+}

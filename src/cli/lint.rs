@@ -1,0 +1,94 @@
+//! `stskit lint`.
+
+use std::io::{BufRead, IsTerminal};
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+
+use super::args::{self, LintFormat};
+use super::input::{self, Input};
+use super::{Outcome, output};
+use crate::data::Severity;
+use crate::finding::{Failure, Finding};
+use crate::lint::{self, Linted, Services, Settings, UNREADABLE_FILE};
+use crate::manifest::Source;
+use crate::report::{counted, findings, sarif};
+
+pub fn run(args: &args::Lint) -> Result<Outcome> {
+    let mut settings = args.assumptions.settings()?;
+    settings.fail_on = args.fail_on.unwrap_or(settings.fail_on);
+    let inputs = input::expand(&if args.paths.is_empty() { vec![default_path()] } else { args.paths.clone() })?;
+    if args.fix && inputs.iter().any(Input::is_stdin) {
+        bail!("--fix needs files, and cannot change stdin");
+    }
+    let (mut files, mut found, mut notices) = (Vec::new(), Vec::new(), Vec::new());
+    for (input, loaded) in inputs.iter().zip(input::load_all(&inputs)) {
+        match loaded {
+            Ok(source) => files.push((input, source)),
+            Err(unread) if unread.is_template || (unread.is_irrelevant && !input.is_stdin()) => notices.push(unread.into_notice()),
+            Err(unread) => found.push(lint::unreadable(unread.finding)),
+        }
+    }
+    if args.fix {
+        fix(&mut files, &Settings { fix: true, ..settings.clone() })?;
+    }
+    let mut stateful_sets = 0;
+    for linted in check(&files, &settings)? {
+        stateful_sets += linted.stateful_sets;
+        found.extend(linted.findings);
+        notices.extend(linted.notices);
+    }
+    output::notify(&notices);
+    match args.format {
+        LintFormat::Text => output::show(&(findings::text(&found) + &findings::summary(&found, stateful_sets))),
+        LintFormat::Json => output::print(&findings::json(&found)),
+        LintFormat::Sarif => output::print(&sarif::sarif(&found)),
+        LintFormat::Github => output::print(&findings::github(&found)),
+    }?;
+    let is_incomplete = found.iter().any(|finding| finding.rule == Some(UNREADABLE_FILE.id));
+    Ok(if is_incomplete { Outcome::Failed } else { Outcome::found_if(settings.fails(&found)) })
+}
+
+/// In CI, stdin is often an empty pipe. Linting that would pass while checking nothing.
+fn default_path() -> PathBuf {
+    let mut stdin = std::io::stdin().lock();
+    if stdin.is_terminal() {
+        return ".".into();
+    }
+    if stdin.fill_buf().is_ok_and(|start| !start.is_empty()) {
+        return "-".into();
+    }
+    output::notify(&[Finding::about("<stdin>", Severity::Info, "it is empty, so the current directory is linted")]);
+    ".".into()
+}
+
+fn check(files: &[(&Input, Source)], settings: &Settings) -> Result<Vec<Linted>, Failure> {
+    let services = Services::of(files.iter().map(|(_, source)| source));
+    let each = files.par_iter().with_min_len(4).map(|(_, source)| lint::check(source, &services, settings));
+    Failure::gather(each.collect::<Vec<_>>())
+}
+
+/// Fixes the files, and puts their new text in place of the old.
+fn fix(files: &mut [(&Input, Source)], settings: &Settings) -> Result<()> {
+    let mut is_changed = vec![false; files.len()];
+    // One fix can bring the next to light, and a rule reports only so many at a time.
+    const MOST_PASSES: usize = 10;
+    for _ in 0..MOST_PASSES {
+        let linted = check(files, settings)?;
+        if linted.iter().all(|linted| linted.edits.is_empty()) {
+            break;
+        }
+        for (index, linted) in linted.into_iter().enumerate().filter(|(_, linted)| !linted.edits.is_empty()) {
+            let source = &mut files[index].1;
+            let fixed = Source::parse(&source.name, source.edited(linted.edits)?).map_err(|error| source.failure(error))?;
+            (source.stream, is_changed[index]) = (fixed.stream, true);
+        }
+    }
+    let changed: Vec<_> = files.iter().zip(is_changed).filter(|(_, is_changed)| *is_changed).map(|(file, _)| file).collect();
+    output::replace_files(changed.iter().map(|(input, source)| (input.path.as_path(), source.stream.text())))?;
+    if !changed.is_empty() {
+        output::tell(&format!("Fixed {}.\n", counted(changed.len(), "file")));
+    }
+    Ok(())
+}

@@ -1,0 +1,72 @@
+//! Arguments, files, git, the terminal and exit codes.
+
+mod args;
+#[cfg(feature = "cluster")]
+mod cluster;
+mod configs;
+mod function;
+mod git;
+mod input;
+mod kustomization;
+mod lint;
+mod output;
+mod plan;
+mod render;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+
+use self::args::{Cli, Command};
+use crate::finding::Failure;
+use crate::report::{findings, one_line, rules};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Fine = 0,
+    /// The job ran and found a problem.
+    Found = 1,
+    /// The job could not be done, and has said why.
+    Failed = 2,
+}
+
+impl Outcome {
+    fn found_if(problem: bool) -> Self {
+        if problem { Self::Found } else { Self::Fine }
+    }
+}
+
+/// Runs the `stskit` command with the arguments and streams of this process.
+pub fn run() -> ExitCode {
+    let outcome = dispatch(Cli::parse().command).unwrap_or_else(|error| {
+        output::tell(&match error.downcast_ref() {
+            Some(Failure(reasons)) => findings::text(reasons),
+            None => format!("error: {}\n", one_line(&format!("{error:#}"))),
+        });
+        Outcome::Failed
+    });
+    ExitCode::from(outcome as u8)
+}
+
+fn dispatch(command: Option<Command>) -> Result<Outcome> {
+    let text = match command {
+        None => return function::run(),
+        Some(Command::Render(args)) => return render::run(&args),
+        Some(Command::Lint(args)) => return lint::run(&args),
+        Some(Command::Plan(args)) => return plan::run(&args),
+        #[cfg(feature = "cluster")]
+        Some(Command::Migrate(args)) => return cluster::migrate(&args),
+        #[cfg(feature = "cluster")]
+        Some(Command::Delete(args)) => return cluster::delete(&args),
+        Some(Command::Rules { id: None }) => rules::list(),
+        Some(Command::Rules { id: Some(id) }) => rules::explain(crate::lint::rule(&id).map_err(anyhow::Error::msg)?),
+        Some(Command::Schema) => format!("{:#}\n", crate::config::json_schema()),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "stskit", &mut script);
+            String::from_utf8(script)?
+        }
+    };
+    output::print(&text).map(|()| Outcome::Fine)
+}

@@ -1,0 +1,113 @@
+//! `stskit render`.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail};
+
+use super::input::{self, Input};
+use super::{Outcome, args, configs, output};
+use crate::config::{Config, OVERRIDE_KIND};
+use crate::data::{Fault, FieldPath, Severity};
+use crate::finding::{Failure, Finding};
+use crate::k8s::ApplyMode;
+use crate::manifest::{Resource, Source};
+use crate::render::Job;
+use crate::report::{counted, findings, one_line};
+
+pub fn run(args: &args::Render) -> Result<Outcome> {
+    let inputs = if args.paths.is_empty() { vec![Input::stdin()] } else { input::expand(&args.paths)? };
+    if args.paths.is_empty() && std::io::stdin().is_terminal() {
+        bail!("there is nothing to render; name a file or a directory, or pipe manifests in");
+    }
+    if args.in_place && inputs.iter().any(Input::is_stdin) {
+        bail!("--in-place needs files, and cannot change stdin");
+    }
+    let configs = Failure::gather(args.config.iter().map(|path| Input::named(path).load()))?;
+    let job = job(&configs, args.apply_mode)?;
+    let mut notices = Vec::new();
+    let mut files = input::load_strictly(inputs, &mut notices)?;
+    files.retain(|(input, source)| input.found_as.is_none() || is_manifest(source, &mut notices));
+    output::notify(&notices);
+
+    let sets: Vec<Vec<Resource<'_>>> = files.iter().map(|(_, source)| source.stateful_sets().collect()).collect();
+    let mut rendered = job.run(&sets.concat(), |_, _, _| ())?.into_iter();
+    let mut warnings = Vec::new();
+    let mut texts = Vec::new();
+    for ((input, source), sets) in files.iter().zip(&sets) {
+        let mut edits = Vec::new();
+        for one in rendered.by_ref().take(sets.len()) {
+            warnings.extend(one.warnings);
+            edits.extend(one.edit);
+        }
+        texts.push((input, source, source.edited(edits)?));
+    }
+    output::tell(&findings::text(&warnings));
+
+    let changed = || texts.iter().filter(|(_, source, text)| text != source.stream.text());
+    if args.in_place {
+        output::replace_files(changed().map(|(input, _, text)| (input.path.as_path(), text.as_str())))?;
+        output::tell(&format!("Changed {}.\n", counted(changed().count(), "file")));
+    } else if args.diff {
+        changed().try_for_each(|(_, source, text)| output::print(&diff(source, text)))?;
+    } else {
+        print_stream(texts.iter().map(|(_, source, text)| (*source, text.as_str())).collect())?;
+    }
+    Ok(Outcome::found_if(args.diff && changed().next().is_some()))
+}
+
+fn job(configs: &[Source], flag: Option<ApplyMode>) -> Result<Job<'_>, Failure> {
+    let (mut job, mut stated) = (Job::default(), None);
+    for source in configs {
+        let mut is_used = false;
+        for (config, document) in configs::documents(source)? {
+            let Config::Override(config) = config else { continue };
+            if flag.is_none() && config.apply_mode.is_some_and(|mode| *stated.get_or_insert(mode) != mode) {
+                let fault = Fault::new(&FieldPath::of("spec.applyMode"), "an earlier config names the other apply mode");
+                return Err(document.finding(Severity::Error, fault.help("make them agree, or pass --apply-mode")).into());
+            }
+            job.add(config, document);
+            is_used = true;
+        }
+        if !is_used {
+            return Err(configs::lacks(source, OVERRIDE_KIND));
+        }
+    }
+    job.apply_mode = flag.unwrap_or(job.apply_mode);
+    Ok(job)
+}
+
+/// Whether a file that a walk found is meant for the cluster as it stands.
+fn is_manifest(source: &Source, notices: &mut Vec<Finding>) -> bool {
+    if source.is_patch && source.stateful_sets().next().is_some() {
+        notices.push(Finding::about(&source.name, Severity::Info, "skipped: a kustomization lists it as a patch"));
+    }
+    !source.is_patch && source.resources().iter().any(|resource| resource.is_deployable())
+}
+
+fn diff(source: &Source, text: &str) -> String {
+    let name = one_line(&source.name);
+    // Past this time the diff is still right, though no longer the shortest.
+    let mut config = similar::TextDiff::configure();
+    let diff = config.timeout(std::time::Duration::from_secs(5)).diff_lines(source.stream.text(), text);
+    diff.unified_diff().header(&name, &name).to_string()
+}
+
+/// Several files as one stream that kubectl reads.
+fn print_stream(files: Vec<(&Source, &str)>) -> Result<()> {
+    let is_json = |source: &Source| source.stream.documents().all(|document| document.is_json());
+    let is_all_json = files.iter().all(|(source, _)| is_json(source));
+    for (index, (source, text)) in files.iter().enumerate() {
+        let text = if files.len() > 1 { text.trim_start_matches('\u{feff}') } else { text };
+        let opening = text.lines().find(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
+        let separator = match opening.unwrap_or_default() {
+            // kubectl reads a stream that opens with a brace as JSON to its end.
+            _ if is_all_json || (index == 0 && (files.len() == 1 || !is_json(source))) => "",
+            directive if directive.starts_with('%') => "...\n",
+            _ if text.starts_with("---") => "",
+            _ => "---\n",
+        };
+        let is_open = index + 1 < files.len() && !text.is_empty() && !text.ends_with('\n');
+        [separator, text, if is_open { "\n" } else { "" }].into_iter().try_for_each(output::print)?;
+    }
+    Ok(())
+}
