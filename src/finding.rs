@@ -31,7 +31,15 @@ impl Finding {
     /// About a file as a whole.
     pub fn about(file: &str, severity: Severity, message: impl Into<String>) -> Self {
         let fault = Fault::new(&FieldPath::default(), message);
-        Self { severity, rule: None, fault, file: file.into(), place: None, resource: None, fixable: false }
+        Self {
+            severity,
+            rule: None,
+            fault,
+            file: file.into(),
+            place: None,
+            resource: None,
+            fixable: false,
+        }
     }
 
     pub fn unreadable(file: &str, error: yaml::Error) -> Self {

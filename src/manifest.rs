@@ -103,7 +103,9 @@ impl<'s> Resource<'s> {
 
     /// Whether SOPS guards the document with a checksum.
     pub fn is_encrypted(self) -> bool {
-        [self.node, self.document].iter().any(|node| node.get("sops").and_then(|s| s.get("mac")).is_some())
+        [self.node, self.document]
+            .iter()
+            .any(|node| node.get("sops").and_then(|s| s.get("mac")).is_some())
     }
 
     fn annotation(self, key: &str) -> Option<&'s str> {
@@ -115,7 +117,8 @@ impl<'s> Resource<'s> {
             let node = self.node.get("metadata")?.get(key)?;
             node.value().ok().filter(|value| !value.is_null()).and(node.scalar())
         };
-        let [namespace, name] = ["namespace", "name"].map(|key| field(key).unwrap_or_default().into());
+        let [namespace, name] =
+            ["namespace", "name"].map(|key| field(key).unwrap_or_default().into());
         Id { namespace, name }
     }
 
@@ -149,12 +152,19 @@ impl<'s> Resource<'s> {
     }
 
     /// The edit from `old` to `new`. The scalars at `respell` are written afresh in any case.
-    pub fn edit(self, old: &Value, new: &Value, respell: &[FieldPath]) -> Result<Option<Edit>, Failure> {
+    pub fn edit(
+        self,
+        old: &Value,
+        new: &Value,
+        respell: &[FieldPath],
+    ) -> Result<Option<Edit>, Failure> {
         if old == new && respell.is_empty() {
             return Ok(None);
         }
         if self.is_encrypted() {
-            return Err(self.failure(self.node.get("sops").unwrap_or(self.node).error(Problem::Encrypted)));
+            return Err(
+                self.failure(self.node.get("sops").unwrap_or(self.node).error(Problem::Encrypted))
+            );
         }
         self.node.edit(old, new, respell, schema::identity).map(Some).map_err(|e| self.failure(e))
     }
@@ -183,6 +193,10 @@ impl<'s> Resource<'s> {
     }
 
     fn failure(self, error: yaml::Error) -> Failure {
-        Finding { resource: Some(self.reference()), ..Finding::unreadable(&self.source.name, error) }.into()
+        Finding {
+            resource: Some(self.reference()),
+            ..Finding::unreadable(&self.source.name, error)
+        }
+        .into()
     }
 }

@@ -44,7 +44,8 @@ impl<'c> Job<'c> {
         summarise: impl Fn(Resource<'_>, &Value, &Value) -> T + Sync,
     ) -> Result<Vec<Rendered<T>>, Failure> {
         let each = |set: &Resource<'_>| self.render(*set, &summarise);
-        let rendered = Failure::gather(sets.par_iter().with_min_len(16).map(each).collect::<Vec<_>>())?;
+        let rendered =
+            Failure::gather(sets.par_iter().with_min_len(16).map(each).collect::<Vec<_>>())?;
         let mut is_matched = vec![false; self.origins.len()];
         rendered.iter().flat_map(|one| &one.matched).for_each(|&at| is_matched[at] = true);
         self.require_matches(&is_matched, sets)?;
@@ -61,8 +62,10 @@ impl<'c> Job<'c> {
             resource: Some(set.reference()),
             ..self.finding(severity, position, fault)
         };
-        let overridden = self.overrides.apply(&old).map_err(|fault| about(Severity::Error, fault))?;
-        let mut warnings: Vec<_> = overridden.warnings.into_iter().map(|w| about(Severity::Warning, w)).collect();
+        let overridden =
+            self.overrides.apply(&old).map_err(|fault| about(Severity::Error, fault))?;
+        let mut warnings: Vec<_> =
+            overridden.warnings.into_iter().map(|w| about(Severity::Warning, w)).collect();
         let mut new = overridden.value;
         let cleared = strategy::fix(&old, &mut new, self.apply_mode);
         warnings.extend(cleared.map(|fault| set.finding(Severity::Warning, fault)));
@@ -73,14 +76,20 @@ impl<'c> Job<'c> {
             && old.at(&path).is_null()
             && set.node.at(&path).is_some_and(|node| node.scalar() != Some("null"));
         let edit = set.edit(&old, &new, &Vec::from_iter(is_bare.then_some(path)))?;
-        Ok(Rendered { edit, warnings, summary: summarise(set, &old, &new), matched: overridden.matched })
+        Ok(Rendered {
+            edit,
+            warnings,
+            summary: summarise(set, &old, &new),
+            matched: overridden.matched,
+        })
     }
 
     fn require_matches(&self, is_matched: &[bool], sets: &[Resource<'_>]) -> Result<(), Failure> {
         // Each one is compared with every name, so a config that is all wrong is cut short.
         const MOST_REPORTED: usize = 20;
         let targets = self.overrides.targets().enumerate().filter(|(at, _)| !is_matched[*at]);
-        let unmatched = targets.filter_map(|(at, target)| Some((at, target.filter(|t| !t.optional)?)));
+        let unmatched =
+            targets.filter_map(|(at, target)| Some((at, target.filter(|t| !t.optional)?)));
         let unmatched: Vec<_> = unmatched.take(MOST_REPORTED).collect();
         if unmatched.is_empty() {
             return Ok(());

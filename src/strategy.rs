@@ -18,7 +18,10 @@ pub fn is_non_rolling(manifest: &Value) -> bool {
 pub fn tuning(manifest: &Value) -> Option<String> {
     let rolling = manifest["spec"]["updateStrategy"]["rollingUpdate"].entries().iter();
     let is_default = |key: &str, value: &Value| {
-        matches!((key, value), (_, Value::Null) | ("partition", Value::Int(0)) | ("maxUnavailable", Value::Int(1)))
+        matches!(
+            (key, value),
+            (_, Value::Null) | ("partition", Value::Int(0)) | ("maxUnavailable", Value::Int(1))
+        )
     };
     let tuned = rolling.filter(|(key, value)| !is_default(key, value));
     let tuned: Vec<String> = tuned.map(|(key, value)| format!("{key}: {}", value.bare())).collect();
@@ -35,8 +38,11 @@ pub fn fix(original: &Value, manifest: &mut Value, mode: ApplyMode) -> Option<Fa
     if is_non_rolling(manifest) {
         warning = tuning(manifest).map(|values| {
             let name = strategy["type"].text();
-            Fault::new(&rolling_update_path(), format!("cleared `{values}`, which {name} does not allow"))
-                .help("state the values again when you switch back to RollingUpdate")
+            Fault::new(
+                &rolling_update_path(),
+                format!("cleared `{values}`, which {name} does not allow"),
+            )
+            .help("state the values again when you switch back to RollingUpdate")
         });
         match mode {
             ApplyMode::Client => fixed.set("rollingUpdate", Value::Null),
@@ -73,7 +79,11 @@ mod tests {
         let owned = "{type: RollingUpdate, rollingUpdate: {}}";
         for (mode, before, after) in [
             (Client, "{type: OnDelete}", "{type: OnDelete, rollingUpdate: null}"),
-            (Client, "{type: Recreate, rollingUpdate: 'null'}", "{type: Recreate, rollingUpdate: null}"),
+            (
+                Client,
+                "{type: Recreate, rollingUpdate: 'null'}",
+                "{type: Recreate, rollingUpdate: null}",
+            ),
             (Client, "{type: RollingUpdate}", "{type: RollingUpdate}"),
             (Client, "{rollingUpdate: null}", "{rollingUpdate: null}"),
             (Client, "{type: '${TYPE}'}", "{type: '${TYPE}'}"),

@@ -180,7 +180,9 @@ pub struct Connection {
 #[cfg(feature = "cluster")]
 fn timeout(text: &str) -> Result<std::time::Duration, String> {
     const YEAR: u64 = 365 * 24 * 3600;
-    let parsed = humantime::parse_duration(text).ok().filter(|time| !time.is_zero() && time.as_secs() <= YEAR);
+    let parsed = humantime::parse_duration(text)
+        .ok()
+        .filter(|time| !time.is_zero() && time.as_secs() <= YEAR);
     parsed.ok_or_else(|| "expected a duration with a unit, such as 90s or 10m".into())
 }
 

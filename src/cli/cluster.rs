@@ -18,7 +18,9 @@ fn connect(connection: &Connection) -> Result<(Api, Request)> {
 
 fn journals(execution: &Execution) -> Result<Journals> {
     let folder = execution.journal_dir.clone().or_else(Journals::default_folder);
-    folder.map(Journals).context("there is no home directory to keep the journal in; pass --journal-dir")
+    folder
+        .map(Journals)
+        .context("there is no home directory to keep the journal in; pass --journal-dir")
 }
 
 pub fn plan(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Vec<Plan>> {
@@ -52,7 +54,12 @@ pub fn migrate(args: &args::Migrate) -> Result<Outcome> {
     }
     let (api, request) = connect(&args.execution.connection)?;
     let journals = journals(&args.execution)?;
-    let request = Request { apply_mode: args.apply_mode, acknowledged: args.acknowledge.clone(), journals, ..request };
+    let request = Request {
+        apply_mode: args.apply_mode,
+        acknowledged: args.acknowledge.clone(),
+        journals,
+        ..request
+    };
     let server = request.server(&api)?;
     let mut proposals = Vec::new();
     for entry in entries {
@@ -84,22 +91,26 @@ fn say(line: &str) -> Result<()> {
 fn carry_out(api: &Api, mut proposals: Vec<Proposal>, execution: &Execution) -> Result<Outcome> {
     proposals.iter().try_for_each(present)?;
     say(&format!("Context: {} ({})", api.context.as_deref().unwrap_or("in-cluster"), api.server))?;
-    let mut failures: Vec<String> = proposals.iter().filter_map(|p| p.plan.as_ref()).flat_map(objections).collect();
+    let mut failures: Vec<String> =
+        proposals.iter().filter_map(|p| p.plan.as_ref()).flat_map(objections).collect();
     if failures.is_empty() {
         for journal in proposals.iter().filter_map(|proposal| proposal.journal.as_ref()) {
             failures.extend(cluster::check(api, journal)?);
         }
     }
     if !failures.is_empty() {
-        let lines: String = failures.iter().map(|failure| format!("error: {}\n", one_line(failure))).collect();
+        let lines: String =
+            failures.iter().map(|failure| format!("error: {}\n", one_line(failure))).collect();
         output::tell(&(lines + "Nothing was changed.\n"));
         return Ok(Outcome::Found);
     }
     if proposals.iter().all(|proposal| proposal.journal.is_none()) {
-        return say("There is nothing to migrate: a plain apply does all that is needed.").map(|()| Outcome::Fine);
+        return say("There is nothing to migrate: a plain apply does all that is needed.")
+            .map(|()| Outcome::Fine);
     }
     if execution.dry_run {
-        return say("All checks passed. This was a dry run, and nothing was changed.").map(|()| Outcome::Fine);
+        return say("All checks passed. This was a dry run, and nothing was changed.")
+            .map(|()| Outcome::Fine);
     }
     say("All checks passed.")?;
     if !execution.yes && !confirmed()? {
@@ -108,9 +119,17 @@ fn carry_out(api: &Api, mut proposals: Vec<Proposal>, execution: &Execution) -> 
     for proposal in &mut proposals {
         // A closed stdout must not stop a migration halfway.
         if let Err(error) = cluster::execute(api, proposal, &|line| _ = say(&line)) {
-            let standing = proposal.journal.as_ref().filter(|journal| journal.path.exists()).map(|journal| journal.standing());
+            let standing = proposal
+                .journal
+                .as_ref()
+                .filter(|journal| journal.path.exists())
+                .map(|journal| journal.standing());
             let standing = standing.unwrap_or_else(|| "Nothing was changed.".into());
-            output::tell(&format!("error: {}\n{}\n", one_line(&error.to_string()), one_line(&standing)));
+            output::tell(&format!(
+                "error: {}\n{}\n",
+                one_line(&error.to_string()),
+                one_line(&standing)
+            ));
             return Ok(Outcome::Failed);
         }
     }
@@ -122,7 +141,11 @@ fn present(proposal: &Proposal) -> Result<()> {
     proposal.remarks.iter().try_for_each(|remark| say(remark))?;
     if let Some(journal) = &proposal.journal {
         say("stskit will:")?;
-        journal.outline().iter().enumerate().try_for_each(|(index, step)| say(&format!("  {}. {step}", index + 1)))?;
+        journal
+            .outline()
+            .iter()
+            .enumerate()
+            .try_for_each(|(index, step)| say(&format!("  {}. {step}", index + 1)))?;
         say("")?;
     }
     Ok(())
@@ -130,10 +153,16 @@ fn present(proposal: &Proposal) -> Result<()> {
 
 fn objections(plan: &Plan) -> Vec<String> {
     if plan.verdict == Verdict::Blocked {
-        return vec![format!("the change to StatefulSet {} is blocked, for the reasons above", plan.id)];
+        return vec![format!(
+            "the change to StatefulSet {} is blocked, for the reasons above",
+            plan.id
+        )];
     }
-    let risks = plan.risks.iter().filter(|risk| risk.stops_a_migration() && !plan.actions.is_empty());
-    risks.map(|risk| format!("{} If that is meant, pass `--acknowledge {}`.", risk.message, risk.id)).collect()
+    let risks =
+        plan.risks.iter().filter(|risk| risk.stops_a_migration() && !plan.actions.is_empty());
+    risks
+        .map(|risk| format!("{} If that is meant, pass `--acknowledge {}`.", risk.message, risk.id))
+        .collect()
 }
 
 fn confirmed() -> Result<bool> {

@@ -13,13 +13,16 @@ use crate::manifest::{Resource, Source};
 pub fn documents(source: &Source) -> Result<Vec<(Config, Resource<'_>)>, Failure> {
     let documents = source.stream.documents().filter(|node| !node.is_omitted());
     Failure::gather(documents.map(|node| Resource::at(source, node)).map(|document| {
-        let config = Config::parse(&document.value()?).map_err(|fault| document.finding(Severity::Error, fault))?;
+        let config = Config::parse(&document.value()?)
+            .map_err(|fault| document.finding(Severity::Error, fault))?;
         Ok((config, document))
     }))
 }
 
 pub fn lacks(source: &Source, kind: &str) -> Failure {
-    Finding::about(&source.name, Severity::Error, format!("the config holds no {kind}")).help("check the path").into()
+    Finding::about(&source.name, Severity::Error, format!("the config holds no {kind}"))
+        .help("check the path")
+        .into()
 }
 
 /// `.stskit.yaml` here or above, within the repository.
@@ -27,7 +30,9 @@ fn nearest() -> Option<PathBuf> {
     let here = std::env::current_dir().ok()?;
     let root = here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
     let folders = (0..=root).map(|levels| PathBuf::from("../".repeat(levels)));
-    folders.flat_map(|folder| [".stskit.yaml", ".stskit.yml"].map(|name| folder.join(name))).find(|path| path.exists())
+    folders
+        .flat_map(|folder| [".stskit.yaml", ".stskit.yml"].map(|name| folder.join(name)))
+        .find(|path| path.exists())
 }
 
 fn read(path: &Path, is_required: bool) -> Result<Settings, Failure> {
@@ -38,7 +43,10 @@ fn read(path: &Path, is_required: bool) -> Result<Settings, Failure> {
     });
     match (found.next(), found.next()) {
         (_, Some((_, second))) => {
-            let fault = crate::data::Fault::new(&Default::default(), format!("this is a second {LINT_KIND}"));
+            let fault = crate::data::Fault::new(
+                &Default::default(),
+                format!("this is a second {LINT_KIND}"),
+            );
             Err(second.finding(Severity::Error, fault.help("merge the two")).into())
         }
         (Some((settings, _)), _) => Ok(settings),
@@ -51,7 +59,8 @@ impl Assumptions {
     /// The config's settings, with the flags over them.
     pub fn settings(&self) -> Result<Settings, Failure> {
         let path = self.config.clone().or_else(nearest);
-        let mut settings = path.map_or(Ok(Settings::default()), |path| read(&path, self.config.is_some()))?;
+        let mut settings =
+            path.map_or(Ok(Settings::default()), |path| read(&path, self.config.is_some()))?;
         settings.server.version = self.kube_version.unwrap_or(settings.server.version);
         settings.server.gates.extend(&self.feature_gates);
         settings.apply_mode = self.apply_mode.unwrap_or(settings.apply_mode);

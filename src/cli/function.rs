@@ -13,11 +13,14 @@ use crate::report::findings;
 
 pub fn run() -> Result<Outcome> {
     if std::io::stdin().is_terminal() {
-        return output::show(&Cli::command().render_help().ansi().to_string()).map(|()| Outcome::Fine);
+        return output::show(&Cli::command().render_help().ansi().to_string())
+            .map(|()| Outcome::Fine);
     }
     let source = input::Input::stdin().load()?;
     let response = krm::respond(&source)?;
-    output::tell(&findings::text(&response.findings.into_iter().map(in_host_terms).collect::<Vec<_>>()));
+    output::tell(&findings::text(
+        &response.findings.into_iter().map(in_host_terms).collect::<Vec<_>>(),
+    ));
     output::print(&response.text)?;
     Ok(match response.status {
         Status::Passed => Outcome::Fine,

@@ -25,7 +25,8 @@ fn git<A: AsRef<OsStr>>(args: impl IntoIterator<Item = A>, stdin: Stdio) -> Resu
 
 /// The NUL-separated records that a git command prints about `paths`.
 fn records(args: &[&str], paths: &[PathBuf]) -> Result<Vec<String>> {
-    let args = args.iter().chain(&["--"]).map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str()));
+    let args =
+        args.iter().chain(&["--"]).map(OsStr::new).chain(paths.iter().map(|path| path.as_os_str()));
     let output = git(args, Stdio::null())?;
     Ok(String::from_utf8_lossy(&output).split_terminator('\0').map(String::from).collect())
 }
@@ -37,7 +38,9 @@ fn resolve(reference: &str) -> Result<Option<String>> {
     match git(["rev-parse", "--verify", "--quiet", "--end-of-options", &tree], Stdio::null()) {
         Ok(id) => Ok(Some(String::from_utf8(id)?.trim().into())),
         Err(_) if reference == "HEAD" => Ok(None),
-        Err(_) => bail!("git knows no ref `{reference}`; check its name, and in a shallow clone fetch it first"),
+        Err(_) => bail!(
+            "git knows no ref `{reference}`; check its name, and in a shallow clone fetch it first"
+        ),
     }
 }
 
@@ -46,8 +49,11 @@ fn committed(tree: &str, paths: &[PathBuf]) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let mut wanted = tempfile::tempfile()?;
     let mut files = Vec::new();
     for record in records(&["ls-tree", "-r", "-z", tree], paths)? {
-        let (entry, path) = record.split_once('\t').context("cannot read the output of git ls-tree")?;
-        if let ["100644" | "100755", _, id] = entry.split(' ').collect::<Vec<_>>()[..] && is_wanted(Path::new(path), paths) {
+        let (entry, path) =
+            record.split_once('\t').context("cannot read the output of git ls-tree")?;
+        if let ["100644" | "100755", _, id] = entry.split(' ').collect::<Vec<_>>()[..]
+            && is_wanted(Path::new(path), paths)
+        {
             writeln!(wanted, "{id}")?;
             files.push(PathBuf::from(path));
         }
@@ -68,21 +74,33 @@ fn is_wanted(file: &Path, named: &[PathBuf]) -> bool {
     input::is_manifest_name(file) || named.iter().any(|path| path.ends_with(file))
 }
 
-pub fn sides(reference: &str, paths: &[PathBuf], notices: &mut Vec<Finding>) -> Result<(Side, Side)> {
+pub fn sides(
+    reference: &str,
+    paths: &[PathBuf],
+    notices: &mut Vec<Finding>,
+) -> Result<(Side, Side)> {
     let committed = resolve(reference)?.map_or(Ok(Vec::new()), |tree| committed(&tree, paths))?;
     if let Some(path) = paths.iter().find(|path| !path.exists() && !was_there(path, reference)) {
         bail!("{} is neither in the working tree nor at `{reference}`", path.display());
     }
-    let mut listed = records(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"], paths)?;
+    let mut listed =
+        records(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"], paths)?;
     listed.sort_unstable();
     listed.dedup();
-    let present = listed.into_iter().map(PathBuf::from).filter(|path| is_wanted(path, paths) && path.is_file() && !path.is_symlink());
-    let inputs: Vec<Input> = present.map(|path| Input { found_as: Some(path.clone()), path }).collect();
+    let present = listed
+        .into_iter()
+        .map(PathBuf::from)
+        .filter(|path| is_wanted(path, paths) && path.is_file() && !path.is_symlink());
+    let inputs: Vec<Input> =
+        present.map(|path| Input { found_as: Some(path.clone()), path }).collect();
 
-    let parsed = committed.par_iter().map(|(path, bytes)| input::parse(&format!("{reference}:{}", path.display()), bytes.clone()));
+    let parsed = committed.par_iter().map(|(path, bytes)| {
+        input::parse(&format!("{reference}:{}", path.display()), bytes.clone())
+    });
     let before = committed.iter().map(|(path, _)| path).zip(parsed.collect::<Vec<_>>());
     let after = inputs.iter().map(|input| &input.path).zip(input::load_all(&inputs));
-    let contents: HashMap<&PathBuf, &Vec<u8>> = committed.iter().map(|(path, bytes)| (path, bytes)).collect();
+    let contents: HashMap<&PathBuf, &Vec<u8>> =
+        committed.iter().map(|(path, bytes)| (path, bytes)).collect();
     let mut patches = Patches::default();
     let mut side = |files: Vec<(&PathBuf, input::Loaded)>, is_new: bool| -> Result<Side, Failure> {
         let files = files.into_iter().filter_map(|(path, loaded)| match loaded {
@@ -91,7 +109,11 @@ pub fn sides(reference: &str, paths: &[PathBuf], notices: &mut Vec<Finding>) -> 
                 Some(Ok((path.clone(), source)))
             }
             // A broken file that the change does not touch is not this change's fault.
-            Err(unread) if unread.is_template || unread.is_irrelevant || std::fs::read(path).is_ok_and(|now| contents.get(path) == Some(&&now)) => {
+            Err(unread)
+                if unread.is_template
+                    || unread.is_irrelevant
+                    || std::fs::read(path).is_ok_and(|now| contents.get(path) == Some(&&now)) =>
+            {
                 notices.extend((is_new && !unread.is_irrelevant).then(|| unread.into_notice()));
                 None
             }

@@ -29,11 +29,14 @@ pub struct Unread {
     pub is_irrelevant: bool,
 }
 
-
 impl Unread {
     pub fn into_notice(self) -> Finding {
         let Finding { fault, .. } = &self.finding;
-        let notice = Finding::about(&self.finding.file, Severity::Info, format!("skipped: {}", fault.message));
+        let notice = Finding::about(
+            &self.finding.file,
+            Severity::Info,
+            format!("skipped: {}", fault.message),
+        );
         Finding { place: self.finding.place, ..notice }
     }
 }
@@ -57,10 +60,14 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
         walk.hidden(false).ignore(false).require_git(false).sort_by_file_name(Ord::cmp);
         for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
             let entry = entry.map_err(|error| cannot_read(&path.to_string_lossy(), &error))?;
-            let is_file = entry.file_type().is_some_and(|kind| kind.is_file()) || entry.path().is_file();
+            let is_file =
+                entry.file_type().is_some_and(|kind| kind.is_file()) || entry.path().is_file();
             if is_file && is_manifest_name(entry.path()) {
                 let found_as = entry.path().strip_prefix(path).ok().map(Path::to_path_buf);
-                inputs.push(Input { path: entry.path().strip_prefix("./").unwrap_or(entry.path()).into(), found_as });
+                inputs.push(Input {
+                    path: entry.path().strip_prefix("./").unwrap_or(entry.path()).into(),
+                    found_as,
+                });
             }
         }
     }
@@ -84,7 +91,8 @@ pub fn load_all(inputs: &[Input]) -> Vec<Loaded> {
 }
 
 fn cannot_read(name: &str, error: &dyn std::fmt::Display) -> Finding {
-    Finding::about(name, Severity::Error, format!("cannot read it: {error}")).help("check the path and its permissions")
+    Finding::about(name, Severity::Error, format!("cannot read it: {error}"))
+        .help("check the path and its permissions")
 }
 
 impl Input {
@@ -127,7 +135,9 @@ fn read_bounded(mut reader: impl Read, size: u64) -> io::Result<Option<Vec<u8>>>
     }
     // Stopping short of the limit keeps a full buffer from doubling just to find the end.
     let (mut bytes, mut rest) = (Vec::with_capacity(size as usize + 1), Vec::new());
-    if reader.by_ref().take(MAX_INPUT_BYTES as u64 - 1).read_to_end(&mut bytes)? == MAX_INPUT_BYTES - 1 {
+    if reader.by_ref().take(MAX_INPUT_BYTES as u64 - 1).read_to_end(&mut bytes)?
+        == MAX_INPUT_BYTES - 1
+    {
         reader.take(2).read_to_end(&mut rest)?;
     }
     Ok((rest.len() < 2).then(|| {
@@ -138,10 +148,16 @@ fn read_bounded(mut reader: impl Read, size: u64) -> io::Result<Option<Vec<u8>>>
 
 pub fn parse(name: &str, bytes: Vec<u8>) -> Loaded {
     let unread = |error: yaml::Error, is_irrelevant: bool| {
-        let (is_template, is_limit) = (error.problem == Problem::Template, error.problem.is_limit());
-        Box::new(Unread { finding: Finding::unreadable(name, error), is_template, is_irrelevant: is_irrelevant && !is_limit })
+        let (is_template, is_limit) =
+            (error.problem == Problem::Template, error.problem.is_limit());
+        Box::new(Unread {
+            finding: Finding::unreadable(name, error),
+            is_template,
+            is_irrelevant: is_irrelevant && !is_limit,
+        })
     };
-    let lacks_stateful_set = |bytes: &[u8]| memmem::find(bytes, b"StatefulSet").is_none() && !bytes.contains(&0);
+    let lacks_stateful_set =
+        |bytes: &[u8]| memmem::find(bytes, b"StatefulSet").is_none() && !bytes.contains(&0);
     let text = yaml::decode(&bytes).map_err(|error| unread(error, lacks_stateful_set(&bytes)))?;
     drop(bytes);
     let is_irrelevant = lacks_stateful_set(text.as_bytes());
@@ -150,7 +166,10 @@ pub fn parse(name: &str, bytes: Vec<u8>) -> Loaded {
 
 /// The sources for a job that must see every StatefulSet. Of the files that a walk found, it
 /// skips templates and broken files that hold none; any other unreadable file fails the job.
-pub fn load_strictly(inputs: Vec<Input>, notices: &mut Vec<Finding>) -> Result<Vec<(Input, Source)>, Failure> {
+pub fn load_strictly(
+    inputs: Vec<Input>,
+    notices: &mut Vec<Finding>,
+) -> Result<Vec<(Input, Source)>, Failure> {
     let loaded = load_all(&inputs);
     let kept = inputs.into_iter().zip(loaded).filter_map(|(input, loaded)| match loaded {
         Ok(source) => Some(Ok((input, source))),

@@ -26,10 +26,16 @@ impl Patches {
 }
 
 fn listed_in(folder: &Path) -> HashSet<PathBuf> {
-    let names = ["kustomization.yaml", "kustomization.yml", "Kustomization"].map(|name| folder.join(name));
+    let names =
+        ["kustomization.yaml", "kustomization.yml", "Kustomization"].map(|name| folder.join(name));
     let file = names.iter().find(|path| fs::metadata(path).is_ok_and(|found| found.is_file()));
-    let Some(Ok(source)) = file.map(|file| Input::named(file).load()) else { return HashSet::default() };
-    let lists = source.stream.documents().flat_map(|root| ["patches", "patchesStrategicMerge"].map(|key| root.get(key)));
+    let Some(Ok(source)) = file.map(|file| Input::named(file).load()) else {
+        return HashSet::default();
+    };
+    let lists = source
+        .stream
+        .documents()
+        .flat_map(|root| ["patches", "patchesStrategicMerge"].map(|key| root.get(key)));
     let entries = lists.flatten().flat_map(|list| list.items());
     entries.map(|entry| folder.join(entry.scalar().unwrap_or(entry.text_of("path")))).collect()
 }

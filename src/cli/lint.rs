@@ -18,7 +18,11 @@ use crate::report::{counted, findings, sarif};
 pub fn run(args: &args::Lint) -> Result<Outcome> {
     let mut settings = args.assumptions.settings()?;
     settings.fail_on = args.fail_on.unwrap_or(settings.fail_on);
-    let inputs = input::expand(&if args.paths.is_empty() { vec![default_path()] } else { args.paths.clone() })?;
+    let inputs = input::expand(&if args.paths.is_empty() {
+        vec![default_path()]
+    } else {
+        args.paths.clone()
+    })?;
     if args.fix && inputs.iter().any(Input::is_stdin) {
         bail!("--fix needs files, and cannot change stdin");
     }
@@ -26,7 +30,9 @@ pub fn run(args: &args::Lint) -> Result<Outcome> {
     for (input, loaded) in inputs.iter().zip(input::load_all(&inputs)) {
         match loaded {
             Ok(source) => files.push((input, source)),
-            Err(unread) if unread.is_template || (unread.is_irrelevant && !input.is_stdin()) => notices.push(unread.into_notice()),
+            Err(unread) if unread.is_template || (unread.is_irrelevant && !input.is_stdin()) => {
+                notices.push(unread.into_notice())
+            }
             Err(unread) => found.push(lint::unreadable(unread.finding)),
         }
     }
@@ -41,7 +47,9 @@ pub fn run(args: &args::Lint) -> Result<Outcome> {
     }
     output::notify(&notices);
     match args.format {
-        LintFormat::Text => output::show(&(findings::text(&found) + &findings::summary(&found, stateful_sets))),
+        LintFormat::Text => {
+            output::show(&(findings::text(&found) + &findings::summary(&found, stateful_sets)))
+        }
         LintFormat::Json => output::print(&findings::json(&found)),
         LintFormat::Sarif => output::print(&sarif::sarif(&found)),
         LintFormat::Github => output::print(&findings::github(&found)),
@@ -59,13 +67,20 @@ fn default_path() -> PathBuf {
     if stdin.fill_buf().is_ok_and(|start| !start.is_empty()) {
         return "-".into();
     }
-    output::notify(&[Finding::about("<stdin>", Severity::Info, "it is empty, so the current directory is linted")]);
+    output::notify(&[Finding::about(
+        "<stdin>",
+        Severity::Info,
+        "it is empty, so the current directory is linted",
+    )]);
     ".".into()
 }
 
 fn check(files: &[(&Input, Source)], settings: &Settings) -> Result<Vec<Linted>, Failure> {
     let services = Services::of(files.iter().map(|(_, source)| source));
-    let each = files.par_iter().with_min_len(4).map(|(_, source)| lint::check(source, &services, settings));
+    let each = files
+        .par_iter()
+        .with_min_len(4)
+        .map(|(_, source)| lint::check(source, &services, settings));
     Failure::gather(each.collect::<Vec<_>>())
 }
 
@@ -79,14 +94,24 @@ fn fix(files: &mut [(&Input, Source)], settings: &Settings) -> Result<()> {
         if linted.iter().all(|linted| linted.edits.is_empty()) {
             break;
         }
-        for (index, linted) in linted.into_iter().enumerate().filter(|(_, linted)| !linted.edits.is_empty()) {
+        for (index, linted) in
+            linted.into_iter().enumerate().filter(|(_, linted)| !linted.edits.is_empty())
+        {
             let source = &mut files[index].1;
-            let fixed = Source::parse(&source.name, source.edited(linted.edits)?).map_err(|error| source.failure(error))?;
+            let fixed = Source::parse(&source.name, source.edited(linted.edits)?)
+                .map_err(|error| source.failure(error))?;
             (source.stream, is_changed[index]) = (fixed.stream, true);
         }
     }
-    let changed: Vec<_> = files.iter().zip(is_changed).filter(|(_, is_changed)| *is_changed).map(|(file, _)| file).collect();
-    output::replace_files(changed.iter().map(|(input, source)| (input.path.as_path(), source.stream.text())))?;
+    let changed: Vec<_> = files
+        .iter()
+        .zip(is_changed)
+        .filter(|(_, is_changed)| *is_changed)
+        .map(|(file, _)| file)
+        .collect();
+    output::replace_files(
+        changed.iter().map(|(input, source)| (input.path.as_path(), source.stream.text())),
+    )?;
     if !changed.is_empty() {
         output::tell(&format!("Fixed {}.\n", counted(changed.len(), "file")));
     }

@@ -60,7 +60,9 @@ fn dispatch(command: Option<Command>) -> Result<Outcome> {
         #[cfg(feature = "cluster")]
         Some(Command::Delete(args)) => return cluster::delete(&args),
         Some(Command::Rules { id: None }) => rules::list(),
-        Some(Command::Rules { id: Some(id) }) => rules::explain(crate::lint::rule(&id).map_err(anyhow::Error::msg)?),
+        Some(Command::Rules { id: Some(id) }) => {
+            rules::explain(crate::lint::rule(&id).map_err(anyhow::Error::msg)?)
+        }
         Some(Command::Schema) => format!("{:#}\n", crate::config::json_schema()),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

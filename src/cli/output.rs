@@ -40,10 +40,13 @@ pub fn notify(notices: &[Finding]) {
 /// Every new text is on disk before the first file is replaced, so a full disk changes nothing.
 pub fn replace_files<'a>(files: impl IntoIterator<Item = (&'a Path, &'a str)>) -> Result<()> {
     let staged = files.into_iter().map(|(path, text)| {
-        stage(path, text).with_context(|| format!("cannot write {}, so no file was changed", path.display()))
+        stage(path, text)
+            .with_context(|| format!("cannot write {}, so no file was changed", path.display()))
     });
     for (temporary, target) in staged.collect::<Result<Vec<_>>>()? {
-        temporary.persist(&target).with_context(|| format!("cannot replace {}", target.display()))?;
+        temporary
+            .persist(&target)
+            .with_context(|| format!("cannot replace {}", target.display()))?;
     }
     Ok(())
 }

@@ -31,7 +31,11 @@ fn plans(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Vec<Plan>> {
         bail!("--context and --namespace need --live");
     }
     let assumed = args.assumptions.settings()?;
-    let settings = Settings { server: assumed.server, apply_mode: assumed.apply_mode, acknowledged: args.acknowledge.clone() };
+    let settings = Settings {
+        server: assumed.server,
+        apply_mode: assumed.apply_mode,
+        acknowledged: args.acknowledge.clone(),
+    };
     let (old, new) = match (&args.git_base, &args.paths[..]) {
         (Some(reference), paths) => git::sides(reference, paths, notices)?,
         (None, [old, new]) => {
@@ -40,7 +44,9 @@ fn plans(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Vec<Plan>> {
             notices.extend(more);
             (old?, new?)
         }
-        (None, _) => bail!("plan compares two things; give OLD and NEW, or --git-base REF, or --live NEW"),
+        (None, _) => {
+            bail!("plan compares two things; give OLD and NEW, or --git-base REF, or --live NEW")
+        }
     };
     Ok(plan::compare(&old, &new, &settings, notices)?)
 }
@@ -48,16 +54,26 @@ fn plans(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Vec<Plan>> {
 pub fn side(path: &Path, notices: &mut Vec<Finding>) -> Result<Side> {
     let files = input::load_strictly(input::expand(&[path.into()])?, notices)?;
     // A `/dev/fd/63` can be read only once, whatever stands behind it.
-    let is_on_disk = (path.is_file() || path.is_dir()) && !path.starts_with("/dev") && !path.starts_with("/proc");
-    if let [(_, source)] = &files[..] && !path.is_dir() {
+    let is_on_disk = (path.is_file() || path.is_dir())
+        && !path.starts_with("/dev")
+        && !path.starts_with("/proc");
+    if let [(_, source)] = &files[..]
+        && !path.is_dir()
+    {
         let is_blank = source.stream.documents().all(|document| document.is_omitted());
         if is_blank && !is_on_disk && path != Path::new("/dev/null") {
-            bail!("{} is empty; did the command that writes it fail? For a side with nothing, give /dev/null", source.name);
+            bail!(
+                "{} is empty; did the command that writes it fail? For a side with nothing, give /dev/null",
+                source.name
+            );
         }
-        if !is_blank && source.stream.documents().all(|document| document.text_of("kind").is_empty()) {
+        if !is_blank
+            && source.stream.documents().all(|document| document.text_of("kind").is_empty())
+        {
             bail!("{} holds no Kubernetes resource; is it the right file?", source.name);
         }
     }
-    let files = files.into_iter().map(|(input, source)| (input.found_as.unwrap_or_default(), source));
+    let files =
+        files.into_iter().map(|(input, source)| (input.found_as.unwrap_or_default(), source));
     Ok(Side { files: files.collect(), is_on_disk, is_repository: false })
 }

@@ -15,7 +15,8 @@ use crate::render::Job;
 use crate::report::{counted, findings, one_line};
 
 pub fn run(args: &args::Render) -> Result<Outcome> {
-    let inputs = if args.paths.is_empty() { vec![Input::stdin()] } else { input::expand(&args.paths)? };
+    let inputs =
+        if args.paths.is_empty() { vec![Input::stdin()] } else { input::expand(&args.paths)? };
     if args.paths.is_empty() && std::io::stdin().is_terminal() {
         bail!("there is nothing to render; name a file or a directory, or pipe manifests in");
     }
@@ -29,7 +30,8 @@ pub fn run(args: &args::Render) -> Result<Outcome> {
     files.retain(|(input, source)| input.found_as.is_none() || is_manifest(source, &mut notices));
     output::notify(&notices);
 
-    let sets: Vec<Vec<Resource<'_>>> = files.iter().map(|(_, source)| source.stateful_sets().collect()).collect();
+    let sets: Vec<Vec<Resource<'_>>> =
+        files.iter().map(|(_, source)| source.stateful_sets().collect()).collect();
     let mut rendered = job.run(&sets.concat(), |_, _, _| ())?.into_iter();
     let mut warnings = Vec::new();
     let mut texts = Vec::new();
@@ -45,7 +47,9 @@ pub fn run(args: &args::Render) -> Result<Outcome> {
 
     let changed = || texts.iter().filter(|(_, source, text)| text != source.stream.text());
     if args.in_place {
-        output::replace_files(changed().map(|(input, _, text)| (input.path.as_path(), text.as_str())))?;
+        output::replace_files(
+            changed().map(|(input, _, text)| (input.path.as_path(), text.as_str())),
+        )?;
         output::tell(&format!("Changed {}.\n", counted(changed().count(), "file")));
     } else if args.diff {
         changed().try_for_each(|(_, source, text)| output::print(&diff(source, text)))?;
@@ -61,9 +65,16 @@ fn job(configs: &[Source], flag: Option<ApplyMode>) -> Result<Job<'_>, Failure> 
         let mut is_used = false;
         for (config, document) in configs::documents(source)? {
             let Config::Override(config) = config else { continue };
-            if flag.is_none() && config.apply_mode.is_some_and(|mode| *stated.get_or_insert(mode) != mode) {
-                let fault = Fault::new(&FieldPath::of("spec.applyMode"), "an earlier config names the other apply mode");
-                return Err(document.finding(Severity::Error, fault.help("make them agree, or pass --apply-mode")).into());
+            if flag.is_none()
+                && config.apply_mode.is_some_and(|mode| *stated.get_or_insert(mode) != mode)
+            {
+                let fault = Fault::new(
+                    &FieldPath::of("spec.applyMode"),
+                    "an earlier config names the other apply mode",
+                );
+                return Err(document
+                    .finding(Severity::Error, fault.help("make them agree, or pass --apply-mode"))
+                    .into());
             }
             job.add(config, document);
             is_used = true;
@@ -79,7 +90,11 @@ fn job(configs: &[Source], flag: Option<ApplyMode>) -> Result<Job<'_>, Failure> 
 /// Whether a file that a walk found is meant for the cluster as it stands.
 fn is_manifest(source: &Source, notices: &mut Vec<Finding>) -> bool {
     if source.is_patch && source.stateful_sets().next().is_some() {
-        notices.push(Finding::about(&source.name, Severity::Info, "skipped: a kustomization lists it as a patch"));
+        notices.push(Finding::about(
+            &source.name,
+            Severity::Info,
+            "skipped: a kustomization lists it as a patch",
+        ));
     }
     !source.is_patch && source.resources().iter().any(|resource| resource.is_deployable())
 }
@@ -88,7 +103,8 @@ fn diff(source: &Source, text: &str) -> String {
     let name = one_line(&source.name);
     // Past this time the diff is still right, though no longer the shortest.
     let mut config = similar::TextDiff::configure();
-    let diff = config.timeout(std::time::Duration::from_secs(5)).diff_lines(source.stream.text(), text);
+    let diff =
+        config.timeout(std::time::Duration::from_secs(5)).diff_lines(source.stream.text(), text);
     diff.unified_diff().header(&name, &name).to_string()
 }
 
@@ -98,7 +114,9 @@ fn print_stream(files: Vec<(&Source, &str)>) -> Result<()> {
     let is_all_json = files.iter().all(|(source, _)| is_json(source));
     for (index, (source, text)) in files.iter().enumerate() {
         let text = if files.len() > 1 { text.trim_start_matches('\u{feff}') } else { text };
-        let opening = text.lines().find(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
+        let opening = text
+            .lines()
+            .find(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'));
         let separator = match opening.unwrap_or_default() {
             // kubectl reads a stream that opens with a brace as JSON to its end.
             _ if is_all_json || (index == 0 && (files.len() == 1 || !is_json(source))) => "",
@@ -107,7 +125,9 @@ fn print_stream(files: Vec<(&Source, &str)>) -> Result<()> {
             _ => "---\n",
         };
         let is_open = index + 1 < files.len() && !text.is_empty() && !text.ends_with('\n');
-        [separator, text, if is_open { "\n" } else { "" }].into_iter().try_for_each(output::print)?;
+        [separator, text, if is_open { "\n" } else { "" }]
+            .into_iter()
+            .try_for_each(output::print)?;
     }
     Ok(())
 }

@@ -29,18 +29,26 @@ pub(super) type Query<'a> = &'a [(&'a str, &'a str)];
 pub(super) const DRY_RUN: (&str, &str) = ("dryRun", "All");
 
 pub(super) fn url(path: &str, query: Query<'_>) -> String {
-    let pairs = query.iter().map(|(key, value)| format!("{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC)));
+    let pairs = query
+        .iter()
+        .map(|(key, value)| format!("{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC)));
     format!("{path}?{}", pairs.collect::<Vec<_>>().join("&"))
 }
 
 impl Api {
     pub fn connect(context: Option<&str>, timeout: Duration) -> Result<Self> {
-        let failed = |error: &dyn std::error::Error| Error::Config(format!("cannot set up the client: {error}"));
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|e| failed(&e))?;
+        let failed = |error: &dyn std::error::Error| {
+            Error::Config(format!("cannot set up the client: {error}"))
+        };
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|e| failed(&e))?;
         let (config, context) = runtime.block_on(connect::config(context))?;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let default_namespace = config.default_namespace.clone();
-        let client = runtime.block_on(async { kube::Client::try_from(config) }).map_err(|e| failed(&e))?;
+        let client =
+            runtime.block_on(async { kube::Client::try_from(config) }).map_err(|e| failed(&e))?;
         let interrupt = RefCell::new(std::future::pending().boxed_local());
         Ok(Self { client, interrupt, runtime, context, server, default_namespace, timeout })
     }
@@ -55,7 +63,11 @@ impl Api {
     }
 
     /// `None` once the deadline has passed.
-    pub(super) fn block_on<T>(&self, deadline: Instant, work: impl Future<Output = T>) -> Result<Option<T>> {
+    pub(super) fn block_on<T>(
+        &self,
+        deadline: Instant,
+        work: impl Future<Output = T>,
+    ) -> Result<Option<T>> {
         let mut interrupt = self.interrupt.borrow_mut();
         self.runtime.block_on(async {
             tokio::select! {
@@ -72,11 +84,17 @@ impl Api {
 
     /// Runs `attempt` again after a conflict, throttling or a broken connection, with growing
     /// pauses, until the deadline.
-    pub(super) fn retrying<T>(&self, deadline: Instant, mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    pub(super) fn retrying<T>(
+        &self,
+        deadline: Instant,
+        mut attempt: impl FnMut() -> Result<T>,
+    ) -> Result<T> {
         let mut pause = Duration::from_millis(50);
         loop {
             match attempt() {
-                Err(error) if error.is_transient() && Instant::now() + pause < deadline => self.sleep(pause)?,
+                Err(error) if error.is_transient() && Instant::now() + pause < deadline => {
+                    self.sleep(pause)?
+                }
                 done => return done,
             }
             pause = (pause * 2).min(Duration::from_secs(5));
@@ -84,28 +102,47 @@ impl Api {
     }
 
     pub(super) fn timed_out(&self, what: impl Into<String>) -> Error {
-        Error::TimedOut { timeout: humantime::format_duration(self.timeout).to_string(), what: what.into() }
+        Error::TimedOut {
+            timeout: humantime::format_duration(self.timeout).to_string(),
+            what: what.into(),
+        }
     }
 
     pub(super) fn error(&self, what: &str, error: &kube::Error) -> Error {
-        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+        let causes =
+            std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
         match error {
-            kube::Error::Api(status) => Error::Refused { what: what.into(), code: status.code, message: status.message.clone() },
+            kube::Error::Api(status) => Error::Refused {
+                what: what.into(),
+                code: status.code,
+                message: status.message.clone(),
+            },
             kube::Error::Auth(error) => Error::Config(format!("cannot get credentials: {error}")),
             _ => Error::Unreachable { server: self.server.clone(), cause },
         }
     }
 
-    pub(super) fn send(&self, what: &str, method: &str, url: String, content_type: &str, body: Option<&Value>) -> Result<Value> {
-        let request = http::Request::builder().method(method).uri(url).header("Content-Type", content_type);
+    pub(super) fn send(
+        &self,
+        what: &str,
+        method: &str,
+        url: String,
+        content_type: &str,
+        body: Option<&Value>,
+    ) -> Result<Value> {
+        let request =
+            http::Request::builder().method(method).uri(url).header("Content-Type", content_type);
         let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes());
         let request = request.map_err(|error| Error::Config(format!("cannot {what}: {error}")))?;
         // A server that takes this long over one answer is not there, however long waits may be.
         let deadline = self.deadline().min(Instant::now() + Duration::from_secs(70));
         match self.block_on(deadline, self.client.request::<Value>(request))? {
             Some(answer) => answer.map_err(|error| self.error(what, &error)),
-            None => Err(Error::Unreachable { server: self.server.clone(), cause: format!("no answer in time to the request to {what}") }),
+            None => Err(Error::Unreachable {
+                server: self.server.clone(),
+                cause: format!("no answer in time to the request to {what}"),
+            }),
         }
     }
 
@@ -125,25 +162,59 @@ impl Api {
     }
 
     pub(super) fn create(&self, object: &Object, body: &Value, query: Query<'_>) -> Result<Value> {
-        self.post(&format!("create {object}"), url(&object.kind.path(&object.namespace), query), body)
+        self.post(
+            &format!("create {object}"),
+            url(&object.kind.path(&object.namespace), query),
+            body,
+        )
     }
 
     pub(super) fn replace(&self, object: &Object, body: &Value, query: Query<'_>) -> Result<Value> {
-        self.send(&format!("update {object}"), "PUT", url(&object.path(), query), "application/json", Some(body))
+        self.send(
+            &format!("update {object}"),
+            "PUT",
+            url(&object.path(), query),
+            "application/json",
+            Some(body),
+        )
     }
 
     pub(super) fn patch(&self, object: &Object, patch: &Value, query: Query<'_>) -> Result<Value> {
-        self.send(&format!("patch {object}"), "PATCH", url(&object.path(), query), "application/merge-patch+json", Some(patch))
+        self.send(
+            &format!("patch {object}"),
+            "PATCH",
+            url(&object.path(), query),
+            "application/merge-patch+json",
+            Some(patch),
+        )
     }
 
-    pub(super) fn apply(&self, object: &Object, manifest: &Value, query: Query<'_>) -> Result<Value> {
-        self.send(&format!("apply {object}"), "PATCH", url(&object.path(), query), "application/apply-patch+yaml", Some(manifest))
+    pub(super) fn apply(
+        &self,
+        object: &Object,
+        manifest: &Value,
+        query: Query<'_>,
+    ) -> Result<Value> {
+        self.send(
+            &format!("apply {object}"),
+            "PATCH",
+            url(&object.path(), query),
+            "application/apply-patch+yaml",
+            Some(manifest),
+        )
     }
 
     /// Deletes the object only if it still is exactly the one that was `seen`.
     pub(super) fn delete(&self, object: &Object, seen: &Value, propagation: &str) -> Result<()> {
-        let options = object! { "preconditions" => identity(seen), "propagationPolicy" => propagation };
-        match self.send(&format!("delete {object}"), "DELETE", object.path(), "application/json", Some(&options)) {
+        let options =
+            object! { "preconditions" => identity(seen), "propagationPolicy" => propagation };
+        match self.send(
+            &format!("delete {object}"),
+            "DELETE",
+            object.path(),
+            "application/json",
+            Some(&options),
+        ) {
             Err(error) if error.code() != Some(404) => Err(error),
             _ => Ok(()),
         }

@@ -17,7 +17,9 @@ pub(super) async fn config(context: Option<&str>) -> Result<(Config, Option<Stri
         Err(error) => {
             let is_named = context.is_some() || std::env::var_os("KUBECONFIG").is_some();
             let in_pod = (!is_named).then(Config::incluster).and_then(Result::ok);
-            let message = format!("cannot read the kubeconfig: {error}; set KUBECONFIG to a file that kubectl can use");
+            let message = format!(
+                "cannot read the kubeconfig: {error}; set KUBECONFIG to a file that kubectl can use"
+            );
             (in_pod.ok_or(Error::Config(message))?, None)
         }
     };
@@ -26,13 +28,21 @@ pub(super) async fn config(context: Option<&str>) -> Result<(Config, Option<Stri
 }
 
 async fn of_context(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<(Config, String)> {
-    let names: Vec<&str> = kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
+    let names: Vec<&str> =
+        kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
     let chosen = context.or(kubeconfig.current_context.as_deref()).filter(|name| !name.is_empty());
     let name = match (chosen, crate::data::listing(&names)) {
         (Some(name), _) if names.contains(&name) => Ok(name.to_owned()),
-        _ if names.is_empty() => Err("the kubeconfig has no context; set KUBECONFIG to a file that kubectl can use".into()),
-        (Some(name), known) => Err(format!("the kubeconfig has no context `{name}`; it has {known}")),
-        (None, known) => Err(format!("the kubeconfig has no current context; pass --context with one of {known}")),
+        _ if names.is_empty() => {
+            Err("the kubeconfig has no context; set KUBECONFIG to a file that kubectl can use"
+                .into())
+        }
+        (Some(name), known) => {
+            Err(format!("the kubeconfig has no context `{name}`; it has {known}"))
+        }
+        (None, known) => Err(format!(
+            "the kubeconfig has no current context; pass --context with one of {known}"
+        )),
     };
     let name = name.map_err(Error::Config)?;
     let options = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };

@@ -49,13 +49,19 @@ impl Journal {
     pub fn standing(&self) -> String {
         let (id, path) = (self.id(), self.path.display());
         let object = match (self.deleting && self.recreates(), &self.created_uid) {
-            (true, None) => format!("StatefulSet {id} may be deleted and not yet created again; its pods and PVCs are kept. "),
+            (true, None) => format!(
+                "StatefulSet {id} may be deleted and not yet created again; its pods and PVCs are kept. "
+            ),
             (true, Some(_)) => format!("StatefulSet {id} has been created again. "),
             (false, _) => String::new(),
         };
         match (self.state, self.outline().join("; ")) {
-            (State::Running, rest) => format!("{object}Still to do: {rest}. Run the same command again to finish. The journal is {path}"),
-            (_, rest) => format!("Not done: {rest}. Run the command again to plan afresh. The old object is saved in {path}"),
+            (State::Running, rest) => format!(
+                "{object}Still to do: {rest}. Run the same command again to finish. The journal is {path}"
+            ),
+            (_, rest) => format!(
+                "Not done: {rest}. Run the command again to plan afresh. The old object is saved in {path}"
+            ),
         }
     }
 }
@@ -63,18 +69,28 @@ impl Journal {
 /// `None` for a check, which is made before the run.
 fn title(action: &Action) -> Option<String> {
     Some(match action {
-        Action::CheckReplicas { .. } | Action::CheckReady { .. } | Action::CheckGrowth(_) => return None,
+        Action::CheckReplicas { .. } | Action::CheckReady { .. } | Action::CheckGrowth(_) => {
+            return None;
+        }
         Action::Grow(Growth { claim, size, ordinals }) => {
             format!("grow {} PVCs of `{claim}` to {size}", ordinals.iter().flatten().count())
         }
-        Action::AwaitGrowth(Growth { claim, size, .. }) => format!("wait until the volumes of `{claim}` hold {size}"),
+        Action::AwaitGrowth(Growth { claim, size, .. }) => {
+            format!("wait until the volumes of `{claim}` hold {size}")
+        }
         Action::ClearRollingUpdate { .. } => "remove `rollingUpdate` from the live object".into(),
         Action::Apply { .. } => "apply the new manifest".into(),
-        Action::Recreate { .. } => "delete the StatefulSet without its pods, and create it again".into(),
-        Action::Restart { lowest_first: true, .. } => "restart the pods one at a time, lowest ordinal first".into(),
+        Action::Recreate { .. } => {
+            "delete the StatefulSet without its pods, and create it again".into()
+        }
+        Action::Restart { lowest_first: true, .. } => {
+            "restart the pods one at a time, lowest ordinal first".into()
+        }
         Action::Restart { .. } => "restart the pods one at a time, highest ordinal first".into(),
         Action::AwaitRollout => "wait for the rollout".into(),
-        Action::RetainWhenScaled => "set `whenScaled: Retain`, so that scaling down keeps the PVCs".into(),
+        Action::RetainWhenScaled => {
+            "set `whenScaled: Retain`, so that scaling down keeps the PVCs".into()
+        }
         Action::Terminate { .. } => "stop the pods one at a time, highest ordinal first".into(),
         Action::Delete { orphan: true } => "delete the StatefulSet without its pods".into(),
         Action::Delete { orphan: false } => "delete the StatefulSet".into(),
@@ -86,7 +102,10 @@ impl Run<'_> {
         let total = self.journal.actions.iter().filter_map(title).count();
         while let Some(action) = self.journal.actions.get(self.journal.done).cloned() {
             if let Some(title) = title(&action) {
-                (self.report)(format!("[{}/{total}] {title}", total - self.journal.outline().len() + 1));
+                (self.report)(format!(
+                    "[{}/{total}] {title}",
+                    total - self.journal.outline().len() + 1
+                ));
                 self.perform(&action)?;
             }
             self.journal.done += 1;
@@ -103,13 +122,19 @@ impl Run<'_> {
 
     fn perform(&mut self, action: &Action) -> Result<()> {
         let listed = |ordinals: &Option<Vec<i64>>| {
-            ordinals.clone().ok_or_else(|| Error::Config("the StatefulSet has too many replicas".into()))
+            ordinals
+                .clone()
+                .ok_or_else(|| Error::Config("the StatefulSet has too many replicas".into()))
         };
         match action {
-            Action::CheckReplicas { .. } | Action::CheckReady { .. } | Action::CheckGrowth(_) => Ok(()),
+            Action::CheckReplicas { .. } | Action::CheckReady { .. } | Action::CheckGrowth(_) => {
+                Ok(())
+            }
             Action::Grow(growth) => self.grow(growth),
             Action::AwaitGrowth(growth) => self.await_growth(growth),
-            Action::ClearRollingUpdate { switch_to } => self.persist(|run| run.patch(Action::clearing(switch_to))),
+            Action::ClearRollingUpdate { switch_to } => {
+                self.persist(|run| run.patch(Action::clearing(switch_to)))
+            }
             Action::RetainWhenScaled => self.persist(|run| run.patch(Action::retaining())),
             Action::Apply { .. } => self.persist(Self::apply),
             Action::Recreate { ordinals, labels, .. } => {
@@ -129,16 +154,30 @@ impl Run<'_> {
     }
 
     fn pvcs_of(&self, growth: &Growth) -> Vec<(i64, Object)> {
-        growth.ordinals.iter().flatten().map(|&n| (n, Object::pvc(&self.id, &growth.claim, n))).collect()
+        growth
+            .ordinals
+            .iter()
+            .flatten()
+            .map(|&n| (n, Object::pvc(&self.id, &growth.claim, n)))
+            .collect()
     }
 
     fn grow(&mut self, growth: &Growth) -> Result<()> {
         self.persist(|run| run.original())?;
         for (_, pvc) in self.pvcs_of(growth) {
             self.persist(|run| {
-                let is_small = |seen: &Value| Quantity::of(&seen["spec"]["resources"]["requests"]["storage"]) < Quantity::parse(&growth.size);
+                let is_small = |seen: &Value| {
+                    Quantity::of(&seen["spec"]["resources"]["requests"]["storage"])
+                        < Quantity::parse(&growth.size)
+                };
                 let Some(seen) = run.api.get(&pvc)?.filter(is_small) else { return Ok(()) };
-                run.api.patch(&pvc, &super::api::pinned(growth.patch(), &seen), &[("fieldManager", "stskit")]).map(drop)
+                run.api
+                    .patch(
+                        &pvc,
+                        &super::api::pinned(growth.patch(), &seen),
+                        &[("fieldManager", "stskit")],
+                    )
+                    .map(drop)
             })?;
         }
         Ok(())

@@ -73,7 +73,8 @@ impl Journal {
 
     pub(super) fn has_created(&self, object: &Value) -> bool {
         let managers = object["metadata"]["managedFields"].items();
-        self.created_uid.as_deref() == Some(uid(object)) || managers.iter().any(|entry| entry["manager"] == *self.creator())
+        self.created_uid.as_deref() == Some(uid(object))
+            || managers.iter().any(|entry| entry["manager"] == *self.creator())
     }
 
     /// On disk, whole, before it returns. Only the user can read it, as env values may be secret.
@@ -87,9 +88,12 @@ impl Journal {
             file.persist(&self.path)?;
             if cfg!(unix) { fs::File::open(folder)?.sync_all() } else { Ok(()) }
         };
-        write().map_err(|error| Error::Journal(format!(
-            "cannot write the journal {}: {error}; name another folder with --journal-dir", self.path.display()
-        )))
+        write().map_err(|error| {
+            Error::Journal(format!(
+                "cannot write the journal {}: {error}; name another folder with --journal-dir",
+                self.path.display()
+            ))
+        })
     }
 
     pub(super) fn close(&mut self, state: State) -> Result<()> {
@@ -102,9 +106,13 @@ impl Journal {
             Error::Journal(format!("cannot read the journal {}: {cause}", path.display()))
         };
         let bytes = fs::read(path).map_err(|error| unreadable(&error))?;
-        let json: serde_json::Value = serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
+        let json: serde_json::Value =
+            serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
         if json["version"] != VERSION {
-            return Err(unreadable(&format_args!("its format is version {}; use the stskit that wrote it", json["version"])));
+            return Err(unreadable(&format_args!(
+                "its format is version {}; use the stskit that wrote it",
+                json["version"]
+            )));
         }
         let journal: Self = serde_json::from_value(json).map_err(|error| unreadable(&error))?;
         Ok(Self { path: path.into(), ..journal })
@@ -117,11 +125,16 @@ impl Journal {
         }
         let pvcs = self.pvcs.iter().map(|entry| (Kind::Pvc, entry));
         for (kind, (name, known)) in pvcs.chain(self.pods.iter().map(|entry| (Kind::Pod, entry))) {
-            if let Some(found) = api.get(&Object::named(kind, &self.id(), name.clone()))?.filter(|o| kind == Kind::Pvc || uid(o) == known) {
+            if let Some(found) = api
+                .get(&Object::named(kind, &self.id(), name.clone()))?
+                .filter(|o| kind == Kind::Pvc || uid(o) == known)
+            {
                 return Ok(uid(&found) == known);
             }
         }
-        Ok(live.is_none() && self.server == api.server && (self.manifest.is_null() || self.pods.is_empty()))
+        Ok(live.is_none()
+            && self.server == api.server
+            && (self.manifest.is_null() || self.pods.is_empty()))
     }
 }
 
@@ -140,11 +153,23 @@ impl Journals {
 
     pub(super) fn start(&self, api: &Api, live: &Value) -> Journal {
         let generation = live["metadata"]["generation"].as_int().unwrap_or(0);
-        let name = format!("{}{}_{generation}.json", Self::prefix(&Id::of(live)), segment(uid(live)));
-        Journal { version: VERSION, server: api.server.clone(), live: live.clone(), path: self.0.join(name), ..Journal::default() }
+        let name =
+            format!("{}{}_{generation}.json", Self::prefix(&Id::of(live)), segment(uid(live)));
+        Journal {
+            version: VERSION,
+            server: api.server.clone(),
+            live: live.clone(),
+            path: self.0.join(name),
+            ..Journal::default()
+        }
     }
 
-    pub(super) fn unfinished(&self, api: &Api, id: &Id, live: Option<&Value>) -> Result<Option<Journal>> {
+    pub(super) fn unfinished(
+        &self,
+        api: &Api,
+        id: &Id,
+        live: Option<&Value>,
+    ) -> Result<Option<Journal>> {
         let prefix = Self::prefix(id);
         for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
@@ -166,10 +191,12 @@ mod tests {
     #[test]
     fn released_journals_open_whole() {
         let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/journals");
-        let paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+        let paths: Vec<_> =
+            fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
         assert!(!paths.is_empty());
         for path in paths {
-            let stored: serde_json::Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+            let stored: serde_json::Value =
+                serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
             assert_eq!(serde_json::json!(Journal::load(&path).unwrap()), stored, "{path:?}");
         }
     }

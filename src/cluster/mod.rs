@@ -48,7 +48,8 @@ impl Error {
 
     /// Whether reading the state again and retrying may get past this.
     fn is_transient(&self) -> bool {
-        matches!(self, Self::Unreachable { .. }) || matches!(self.code(), Some(409 | 410 | 429 | 500..))
+        matches!(self, Self::Unreachable { .. })
+            || matches!(self.code(), Some(409 | 410 | 429 | 500..))
     }
 }
 

@@ -89,7 +89,10 @@ pub(super) fn is_terminating(object: &Value) -> bool {
 }
 
 pub(super) fn has_condition(object: &Value, name: &str) -> bool {
-    object["status"]["conditions"].items().iter().any(|c| c["type"] == name && c["status"] == "True")
+    object["status"]["conditions"]
+        .items()
+        .iter()
+        .any(|c| c["type"] == name && c["status"] == "True")
 }
 
 pub(super) fn is_ready(pod: &Value) -> bool {

@@ -22,10 +22,14 @@ pub fn check(api: &Api, journal: &Journal) -> Result<Vec<String>> {
     for action in actions {
         match action {
             Action::CheckReady { ordinals } => {
-                let pods = Watch::of_pods(api, &id, &Selector::of(&journal.live["spec"]["selector"]))?.objects;
+                let pods =
+                    Watch::of_pods(api, &id, &Selector::of(&journal.live["spec"]["selector"]))?
+                        .objects;
                 let all = ordinals.iter().flatten().map(|ordinal| Object::pod(&id, *ordinal));
                 let unready = all.filter(|pod| !pods.get(&pod.name).is_some_and(is_ready));
-                failures.extend(unready.map(|pod| format!("{pod} is not ready, and a restart would take a second pod down")));
+                failures.extend(unready.map(|pod| {
+                    format!("{pod} is not ready, and a restart would take a second pod down")
+                }));
             }
             Action::CheckGrowth(growth) => {
                 let pvcs = match &pvcs {
@@ -34,7 +38,9 @@ pub fn check(api: &Api, journal: &Journal) -> Result<Vec<String>> {
                 };
                 failures.extend(cannot_grow(api, &id, growth, pvcs)?);
             }
-            Action::Apply { .. } | Action::Recreate { .. } => failures.extend(dry_run(api, journal, action)?),
+            Action::Apply { .. } | Action::Recreate { .. } => {
+                failures.extend(dry_run(api, journal, action)?)
+            }
             _ => {}
         }
     }
@@ -66,14 +72,21 @@ fn dry_run(api: &Api, journal: &Journal, action: &Action) -> Result<Option<Strin
 fn cannot_grow(api: &Api, id: &Id, growth: &Growth, pvcs: &Objects) -> Result<Vec<String>> {
     let mut expands = BTreeMap::new();
     let mut failures = Vec::new();
-    for object in growth.ordinals.iter().flatten().map(|ordinal| Object::pvc(id, &growth.claim, *ordinal)) {
+    for object in
+        growth.ordinals.iter().flatten().map(|ordinal| Object::pvc(id, &growth.claim, *ordinal))
+    {
         let Some(pvc) = pvcs.get(&object.name) else { continue };
-        let (phase, class) = (pvc["status"]["phase"].text(), pvc["spec"]["storageClassName"].text());
+        let (phase, class) =
+            (pvc["status"]["phase"].text(), pvc["spec"]["storageClassName"].text());
         if !expands.contains_key(class) {
             // Few may read storage classes. For the others, the dry run below has the same answer.
             let path = format!("/apis/storage.k8s.io/v1/storageclasses/{}", segment(class));
-            let read = (!class.is_empty()).then(|| api.read("get the storage class", path).ok()).flatten();
-            expands.insert(class, read.is_none_or(|class| class["allowVolumeExpansion"] == Value::Bool(true)));
+            let read =
+                (!class.is_empty()).then(|| api.read("get the storage class", path).ok()).flatten();
+            expands.insert(
+                class,
+                read.is_none_or(|class| class["allowVolumeExpansion"] == Value::Bool(true)),
+            );
         }
         failures.extend(if is_terminating(pvc) {
             Some(format!("{object} is being deleted"))
@@ -90,14 +103,20 @@ fn cannot_grow(api: &Api, id: &Id, growth: &Growth, pvcs: &Objects) -> Result<Ve
 
 fn needs(action: &Action, mode: ApplyMode) -> Vec<(Kind, &'static str)> {
     use Kind::{Pod, Pvc, StatefulSet};
-    let of = |kind, verbs: &[&'static str]| verbs.iter().map(|verb| (kind, *verb)).collect::<Vec<_>>();
+    let of =
+        |kind, verbs: &[&'static str]| verbs.iter().map(|verb| (kind, *verb)).collect::<Vec<_>>();
     let watching = |kind| of(kind, &["list", "watch"]);
     let all: Vec<Vec<_>> = match action {
         Action::CheckReplicas { .. } | Action::CheckReady { .. } | Action::CheckGrowth(_) => vec![],
         Action::Grow(_) => vec![of(Pvc, &["patch"])],
         Action::AwaitGrowth(_) => vec![watching(Pvc)],
-        Action::ClearRollingUpdate { .. } | Action::RetainWhenScaled => vec![of(StatefulSet, &["patch"])],
-        Action::Apply { .. } => vec![of(StatefulSet, if mode == ApplyMode::Server { &["update", "patch"] } else { &["update"] })],
+        Action::ClearRollingUpdate { .. } | Action::RetainWhenScaled => {
+            vec![of(StatefulSet, &["patch"])]
+        }
+        Action::Apply { .. } => vec![of(
+            StatefulSet,
+            if mode == ApplyMode::Server { &["update", "patch"] } else { &["update"] },
+        )],
         Action::Recreate { labels, .. } => vec![
             of(StatefulSet, &["delete", "create", "patch"]),
             watching(StatefulSet),
@@ -107,7 +126,12 @@ fn needs(action: &Action, mode: ApplyMode) -> Vec<(Kind, &'static str)> {
         ],
         Action::Restart { .. } => vec![watching(Pod), of(Pod, &["delete"])],
         Action::AwaitRollout => vec![watching(StatefulSet), watching(Pod)],
-        Action::Terminate { .. } => vec![of(StatefulSet, &["patch"]), watching(StatefulSet), watching(Pod), of(Pod, &["get", "delete"])],
+        Action::Terminate { .. } => vec![
+            of(StatefulSet, &["patch"]),
+            watching(StatefulSet),
+            watching(Pod),
+            of(Pod, &["get", "delete"]),
+        ],
         Action::Delete { .. } => vec![of(StatefulSet, &["delete"]), watching(StatefulSet)],
     };
     all.concat()
@@ -115,17 +139,26 @@ fn needs(action: &Action, mode: ApplyMode) -> Vec<(Kind, &'static str)> {
 
 fn denied(api: &Api, journal: &Journal, actions: &[Action]) -> Result<Vec<String>> {
     let id = journal.id();
-    let needed: BTreeSet<_> = actions.iter().flat_map(|action| needs(action, journal.apply_mode)).collect();
+    let needed: BTreeSet<_> =
+        actions.iter().flat_map(|action| needs(action, journal.apply_mode)).collect();
     let mut failures = Vec::new();
     for (kind, verb) in needed {
         let (group, resource) = kind.resource();
         // A role may be limited to one StatefulSet by name, except for `create`.
-        let name = if kind == Kind::StatefulSet && verb != "create" { id.name.as_str() } else { "" };
+        let name =
+            if kind == Kind::StatefulSet && verb != "create" { id.name.as_str() } else { "" };
         let attributes = object! { "namespace" => id.namespace.clone(), "group" => group, "resource" => resource, "verb" => verb, "name" => name };
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into();
-        let review = api.post("review a permission", path, &Value::nested("spec.resourceAttributes", attributes))?;
+        let review = api.post(
+            "review a permission",
+            path,
+            &Value::nested("spec.resourceAttributes", attributes),
+        )?;
         if review["status"]["allowed"] != Value::Bool(true) {
-            failures.push(format!("you lack the permission to {verb} {resource} in the namespace {}", id.namespace));
+            failures.push(format!(
+                "you lack the permission to {verb} {resource} in the namespace {}",
+                id.namespace
+            ));
         }
     }
     Ok(failures)

@@ -29,7 +29,12 @@ pub(super) struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn of_set(api: &'a Api, set: &Id) -> Result<Self> {
-        Self::new(api, Kind::StatefulSet, set, ("fieldSelector", format!("metadata.name={}", set.name)))
+        Self::new(
+            api,
+            Kind::StatefulSet,
+            set,
+            ("fieldSelector", format!("metadata.name={}", set.name)),
+        )
     }
 
     pub fn of_pods(api: &'a Api, set: &Id, selector: &Selector) -> Result<Self> {
@@ -42,13 +47,24 @@ impl<'a> Watch<'a> {
     }
 
     fn new(api: &'a Api, kind: Kind, set: &Id, filter: (&'static str, String)) -> Result<Self> {
-        let mut watch = Self { api, kind, set: set.clone(), filter, objects: Objects::new(), version: None, events: None };
+        let mut watch = Self {
+            api,
+            kind,
+            set: set.clone(),
+            filter,
+            objects: Objects::new(),
+            version: None,
+            events: None,
+        };
         watch.list()?;
         Ok(watch)
     }
 
     fn url(&self, more: [(&str, &str); 2]) -> String {
-        url(&self.kind.path(&self.set.namespace), &[(self.filter.0, &self.filter.1), more[0], more[1]])
+        url(
+            &self.kind.path(&self.set.namespace),
+            &[(self.filter.0, &self.filter.1), more[0], more[1]],
+        )
     }
 
     fn list(&mut self) -> Result<()> {
@@ -72,7 +88,9 @@ impl<'a> Watch<'a> {
         let is_ours = match self.kind {
             Kind::StatefulSet => true,
             Kind::Pod => object.remove("spec").is_some() && prefix == self.set.name,
-            Kind::Pvc => prefix.strip_suffix(self.set.name.as_str()).is_some_and(|claim| claim.ends_with('-')),
+            Kind::Pvc => prefix
+                .strip_suffix(self.set.name.as_str())
+                .is_some_and(|claim| claim.ends_with('-')),
         };
         if is_ours {
             object.remove_at(&FieldPath::of("metadata.managedFields"));
@@ -87,7 +105,9 @@ impl<'a> Watch<'a> {
             match api.retrying(deadline, || self.advance(deadline)) {
                 Ok(true) => {}
                 Ok(false) => return Err(api.timed_out(what)),
-                Err(error) if error.is_transient() => return Err(api.timed_out(format!("{what} ({error})"))),
+                Err(error) if error.is_transient() => {
+                    return Err(api.timed_out(format!("{what} ({error})")));
+                }
                 Err(error) => return Err(error),
             }
         }
@@ -100,17 +120,28 @@ impl<'a> Watch<'a> {
         let Some(version) = self.version.take() else { return self.list().map(|()| true) };
         let mut events = self.events.take().unwrap_or_else(|| {
             let mut request = http::Request::new(Vec::new());
-            *request.uri_mut() = self.url([("watch", "true"), ("resourceVersion", &version)]).parse().unwrap_or_default();
-            let opened = async move { api.client.request_events::<Value>(request).await.map(TryStreamExt::into_stream) };
+            *request.uri_mut() = self
+                .url([("watch", "true"), ("resourceVersion", &version)])
+                .parse()
+                .unwrap_or_default();
+            let opened = async move {
+                api.client.request_events::<Value>(request).await.map(StreamExt::boxed_local)
+            };
             futures_util::stream::once(opened).try_flatten().boxed_local()
         });
         let what = format!("watch {}", self.kind.resource().1);
         match api.block_on(deadline, events.next())? {
             None => return Ok(false),
-            Some(Some(Ok(WatchEvent::Added(object) | WatchEvent::Modified(object)))) => self.keep(object),
-            Some(Some(Ok(WatchEvent::Deleted(object)))) => _ = self.objects.remove(object["metadata"]["name"].text()),
+            Some(Some(Ok(WatchEvent::Added(object) | WatchEvent::Modified(object)))) => {
+                self.keep(object)
+            }
+            Some(Some(Ok(WatchEvent::Deleted(object)))) => {
+                _ = self.objects.remove(object["metadata"]["name"].text())
+            }
             Some(Some(Ok(WatchEvent::Bookmark(_)))) => {}
-            Some(Some(Ok(WatchEvent::Error(status)))) => return self.dropped(api.error(&what, &kube::Error::Api(status))),
+            Some(Some(Ok(WatchEvent::Error(status)))) => {
+                return self.dropped(api.error(&what, &kube::Error::Api(status)));
+            }
             Some(Some(Err(error))) => return self.dropped(api.error(&what, &error)),
             Some(None) => return api.sleep(PAUSE).map(|()| Instant::now() < deadline),
         }

@@ -15,7 +15,8 @@ const MANAGER: &str = "stskit";
 /// The fields in which two objects differ, with no field dropped for a gate.
 fn differences(old: &Value, new: &Value) -> Vec<FieldPath> {
     let server = Server { gates: Gate::ALL.map(|gate| (gate, true)).into(), ..Server::default() };
-    let changes = k8s::changes(&StatefulSet::stored(old, &server), &StatefulSet::stored(new, &server));
+    let changes =
+        k8s::changes(&StatefulSet::stored(old, &server), &StatefulSet::stored(new, &server));
     changes.into_iter().map(|change| change.path).collect()
 }
 
@@ -25,7 +26,10 @@ impl Run<'_> {
     }
 
     pub fn overtaken(&self, how: &str) -> Error {
-        Error::Overtaken(format!("someone else has {how} {} meanwhile, so stskit stopped", self.set()))
+        Error::Overtaken(format!(
+            "someone else has {how} {} meanwhile, so stskit stopped",
+            self.set()
+        ))
     }
 
     /// The original StatefulSet, if nobody but this run has touched it.
@@ -34,14 +38,17 @@ impl Run<'_> {
     }
 
     fn expect_original(&self, live: Option<Value>) -> Result<Value> {
-        let live = live.filter(|live| !is_terminating(live)).ok_or_else(|| self.overtaken("deleted"))?;
+        let live =
+            live.filter(|live| !is_terminating(live)).ok_or_else(|| self.overtaken("deleted"))?;
         if uid(&live) != uid(&self.journal.live) {
             return Err(self.overtaken("recreated"));
         }
         let is_own = |path: &FieldPath| {
             self.journal.actions.iter().take(self.journal.done + 1).any(|action| match action {
                 Action::ClearRollingUpdate { .. } => path.is_under("spec.updateStrategy"),
-                Action::RetainWhenScaled => path.is_under("spec.persistentVolumeClaimRetentionPolicy.whenScaled"),
+                Action::RetainWhenScaled => {
+                    path.is_under("spec.persistentVolumeClaimRetentionPolicy.whenScaled")
+                }
                 Action::Terminate { .. } => path.is_under("spec.replicas"),
                 _ => false,
             })
@@ -69,19 +76,26 @@ impl Run<'_> {
     }
 
     pub fn apply(&mut self) -> Result<()> {
-        let is_applied = |live: &Value| uid(live) == uid(&self.journal.live) && differences(live, &self.journal.desired).is_empty();
+        let is_applied = |live: &Value| {
+            uid(live) == uid(&self.journal.live)
+                && differences(live, &self.journal.desired).is_empty()
+        };
         let live = match self.api.get(&self.set())? {
             Some(live) if is_applied(&live) => live,
             other => self.expect_original(other)?,
         };
         if self.journal.apply_mode == ApplyMode::Client {
             let query = [("fieldManager", self.journal.field_manager.as_str())];
-            return self.api.replace(&self.set(), &pinned(self.journal.desired.clone(), &live), &query).map(drop);
+            return self
+                .api
+                .replace(&self.set(), &pinned(self.journal.desired.clone(), &live), &query)
+                .map(drop);
         }
         // Left as a co-owner of the type, stskit would conflict with a later switch back.
         let live = self.apply_server_side(&live)?;
         let managers = live["metadata"]["managedFields"].items();
-        let others: Vec<Value> = managers.iter().filter(|entry| entry["manager"] != MANAGER).cloned().collect();
+        let others: Vec<Value> =
+            managers.iter().filter(|entry| entry["manager"] != MANAGER).cloned().collect();
         if others.len() < managers.len() {
             self.patch_seen(Value::nested("metadata.managedFields", others), &live)?;
         }
@@ -101,7 +115,9 @@ impl Run<'_> {
         let old = uid(&self.journal.live).to_owned();
         self.persist(|run| {
             let live = run.api.get(&run.set())?;
-            if run.journal.deleting && live.as_ref().is_none_or(|live| uid(live) != old || is_terminating(live)) {
+            if run.journal.deleting
+                && live.as_ref().is_none_or(|live| uid(live) != old || is_terminating(live))
+            {
                 return Ok(());
             }
             let live = run.expect_original(live)?;
@@ -110,23 +126,35 @@ impl Run<'_> {
             }
             run.journal.deleting = true;
             run.journal.save()?;
-            let answer = run.api.delete(&run.set(), &live, if orphan { "Orphan" } else { "Background" });
+            let answer =
+                run.api.delete(&run.set(), &live, if orphan { "Orphan" } else { "Background" });
             // After a conflict nothing was deleted, so a delete that shows up now is not this run's.
             run.journal.deleting = answer.as_ref().err().and_then(Error::code) != Some(409);
             answer
         })?;
         let (set, mut watch) = (self.set(), self.persist(|run| Watch::of_set(run.api, &run.id))?);
         watch.until(|objects| {
-            let finalizers = objects.get(&set.name).filter(|live| uid(live) == old)?["metadata"]["finalizers"].items();
+            let finalizers =
+                objects.get(&set.name).filter(|live| uid(live) == old)?["metadata"]["finalizers"]
+                    .items();
             Some(format!("{set} to go; its finalizers are {}", listing(finalizers)))
         })
     }
 
     pub fn create(&mut self) -> Result<()> {
         let created = match self.api.get(&self.set())? {
-            None => self.api.create(&self.set(), &self.journal.desired, &[("fieldManager", &self.journal.creator())])?,
+            None => self.api.create(
+                &self.set(),
+                &self.journal.desired,
+                &[("fieldManager", &self.journal.creator())],
+            )?,
             // A deployer that got there first with the same object has only saved this run a step.
-            Some(live) if self.journal.has_created(&live) || differences(&live, &self.journal.desired).is_empty() => live,
+            Some(live)
+                if self.journal.has_created(&live)
+                    || differences(&live, &self.journal.desired).is_empty() =>
+            {
+                live
+            }
             Some(_) => return Err(self.overtaken("created another")),
         };
         self.journal.created_uid = Some(uid(&created).into());
@@ -137,14 +165,21 @@ impl Run<'_> {
     pub fn hand_back(&mut self) -> Result<()> {
         let mut live = self.created()?;
         let creator = self.journal.creator();
-        if live["metadata"]["managedFields"].items().iter().any(|entry| entry["manager"] == *creator) {
+        if live["metadata"]["managedFields"]
+            .items()
+            .iter()
+            .any(|entry| entry["manager"] == *creator)
+        {
             let inherited = ownership::inherited(&self.journal.live, &self.journal.manifest);
             // An empty list is ignored. One empty entry is how the API says "none".
-            let managers = if inherited.has_children() { inherited } else { vec![Value::empty_map()].into() };
+            let managers =
+                if inherited.has_children() { inherited } else { vec![Value::empty_map()].into() };
             live = self.patch_seen(Value::nested("metadata.managedFields", managers), &live)?;
         }
         if self.journal.apply_mode == ApplyMode::Server {
-            if live["metadata"]["generation"] != Value::Int(1) && !differences(&live, &self.journal.desired).is_empty() {
+            if live["metadata"]["generation"] != Value::Int(1)
+                && !differences(&live, &self.journal.desired).is_empty()
+            {
                 return Err(self.overtaken("changed the new"));
             }
             self.apply_server_side(&live)?;

@@ -28,13 +28,17 @@ pub(super) fn parse(config: &Value) -> Result<OverrideConfig, Fault> {
         let number = || value.text().parse::<i64>().map_or(value.clone(), Value::from);
         let (path, value) = match key.split_once('.').unwrap_or((key, "")) {
             ("applyMode", "") => continue,
-            ("name" | "namespace" | "labelSelector", "") => (FieldPath::of("target").key(key), value.clone()),
+            ("name" | "namespace" | "labelSelector", "") => {
+                (FieldPath::of("target").key(key), value.clone())
+            }
             ("replicas", "") => (set.keys("spec.replicas"), number()),
             ("updateStrategy", "") => (set.keys("spec.updateStrategy.type"), value.clone()),
             ("partition" | "maxUnavailable", "") => {
                 (set.keys("spec.updateStrategy.rollingUpdate").key(key), number())
             }
-            ("label", name) if !name.is_empty() => (set.keys("metadata.labels").key(name), value.clone()),
+            ("label", name) if !name.is_empty() => {
+                (set.keys("metadata.labels").key(name), value.clone())
+            }
             ("annotation", name) if !name.is_empty() => {
                 (set.keys("metadata.annotations").key(name), value.clone())
             }
@@ -50,7 +54,9 @@ pub(super) fn parse(config: &Value) -> Result<OverrideConfig, Fault> {
             (prefix, name) => {
                 let fault = unknown_key(&data.path, key, &KEYS);
                 return Err(match nearest(prefix, ["storage", "label", "annotation"]) {
-                    Some(near) if !name.is_empty() => fault.help(format!("did you mean `{near}.{name}`?")),
+                    Some(near) if !name.is_empty() => {
+                        fault.help(format!("did you mean `{near}.{name}`?"))
+                    }
                     _ => fault,
                 });
             }

@@ -33,7 +33,10 @@ impl<'v> Fields<'v> {
     pub fn list(&self, key: &str) -> Result<&'v [Value], Fault> {
         match &self.value[key] {
             list @ (Value::Null | Value::List(_)) => Ok(list.items()),
-            other => Err(expected(&self.path.key(key), "a list", other).help("start each item with `- `")),
+            other => {
+                Err(expected(&self.path.key(key), "a list", other)
+                    .help("start each item with `- `"))
+            }
         }
     }
 
@@ -66,5 +69,6 @@ pub(super) fn unknown_key(path: &FieldPath, key: &str, known: &[&str]) -> Fault 
 }
 
 fn expected(path: &FieldPath, what: &str, found: &Value) -> Fault {
-    Fault::new(path, format!("expected {what}, found {}", found.kind())).help(format!("write {what}"))
+    Fault::new(path, format!("expected {what}, found {}", found.kind()))
+        .help(format!("write {what}"))
 }

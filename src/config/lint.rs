@@ -21,7 +21,8 @@ impl Settings {
         }
         let rules = spec.mapping("rules")?;
         for id in rules.value.entries().keys() {
-            let rule = lint::rule(id).map_err(|message| Fault::new(&rules.path.key(id), message))?;
+            let rule =
+                lint::rule(id).map_err(|message| Fault::new(&rules.path.key(id), message))?;
             let level: Level = rules.parse(id, rules.value[id].text())?;
             settings.levels.insert(rule.id, level);
         }

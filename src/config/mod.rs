@@ -6,7 +6,6 @@ mod lint;
 mod overrides;
 mod schema;
 
-
 pub use overrides::{Origin, OverrideConfig};
 pub use schema::json_schema;
 

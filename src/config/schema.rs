@@ -85,8 +85,11 @@ fn override_spec(stateful_set: Value) -> Value {
 }
 
 fn lint_spec() -> Value {
-    let gates = Gate::ALL.map(|gate| (gate.name().into(), typed("boolean", "Whether the gate is on.")));
-    let rules = RULES.iter().map(|rule| (rule.id.into(), choice(rule.summary, &["ignore", "warning", "error"])));
+    let gates =
+        Gate::ALL.map(|gate| (gate.name().into(), typed("boolean", "Whether the gate is on.")));
+    let rules = RULES
+        .iter()
+        .map(|rule| (rule.id.into(), choice(rule.summary, &["ignore", "warning", "error"])));
     closed(object! {
         "kubeVersion" => typed("string", "The cluster's version, such as \"1.34\" or \"1.35.2\"."),
         "featureGates" => closed(Map::from_iter(gates)),

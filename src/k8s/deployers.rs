@@ -77,7 +77,9 @@ pub fn keep_marks(live: &Value, manifest: &mut Value) {
     ];
     for kind in ["labels", "annotations"] {
         for (key, value) in live["metadata"][kind].entries() {
-            if MARKS.iter().any(|mark| key.starts_with(mark)) && manifest["metadata"][kind].get(key).is_none() {
+            if MARKS.iter().any(|mark| key.starts_with(mark))
+                && manifest["metadata"][kind].get(key).is_none()
+            {
                 manifest.entry("metadata").entry(kind).set(key, value);
             }
         }

@@ -16,18 +16,27 @@ pub struct Deployer<'v> {
 }
 
 fn entries(live: &Value) -> impl Iterator<Item = &Value> {
-    live["metadata"]["managedFields"].items().iter().filter(|entry| entry["subresource"] != "status")
+    live["metadata"]["managedFields"]
+        .items()
+        .iter()
+        .filter(|entry| entry["subresource"] != "status")
 }
 
 impl<'v> Deployer<'v> {
     /// The deployer is the manager that owns the selector, which nobody else has reason to write.
     pub fn of(live: &'v Value, mode: Option<ApplyMode>) -> Self {
         let owner = |operation: &str| {
-            let owns_selector = |entry: &&Value| !entry["fieldsV1"]["f:spec"]["f:selector"].is_null();
-            let owners = entries(live).filter(|entry| entry["operation"] == operation).filter(owns_selector);
+            let owns_selector =
+                |entry: &&Value| !entry["fieldsV1"]["f:spec"]["f:selector"].is_null();
+            let owners =
+                entries(live).filter(|entry| entry["operation"] == operation).filter(owns_selector);
             owners.max_by_key(|entry| entry["time"].text())
         };
-        let mode = mode.unwrap_or(if owner("Apply").is_some() { ApplyMode::Server } else { ApplyMode::Client });
+        let mode = mode.unwrap_or(if owner("Apply").is_some() {
+            ApplyMode::Server
+        } else {
+            ApplyMode::Client
+        });
         let (entry, default) = match mode {
             ApplyMode::Server => (owner("Apply"), "kubectl"),
             ApplyMode::Client => (owner("Update"), CLIENT_SIDE),
@@ -39,18 +48,20 @@ impl<'v> Deployer<'v> {
     fn others(&self) -> impl Iterator<Item = (&'v str, Value)> {
         let others = entries(self.live).filter(|entry| Some(*entry) != self.entry);
         // On its first server-side apply, kubectl takes over from its client-side self.
-        let others = others.filter(|entry| entry["manager"] != CLIENT_SIDE || self.manager != "kubectl");
+        let others =
+            others.filter(|entry| entry["manager"] != CLIENT_SIDE || self.manager != "kubectl");
         others.map(|entry| (entry["manager"].text(), extract(self.live, &entry["fieldsV1"])))
     }
 
     /// What an apply of `manifest` removes where it no longer states it.
     pub fn last_applied(&self, manifest: &Value) -> Value {
-        let recorded = serde_json::from_str(self.live["metadata"]["annotations"][LAST_APPLIED].text());
+        let recorded =
+            serde_json::from_str(self.live["metadata"]["annotations"][LAST_APPLIED].text());
         let owned = self.entry.map(|entry| extract(self.live, &entry["fieldsV1"]));
         match (self.mode, recorded, owned) {
-            (ApplyMode::Server, _, Some(owned)) => {
-                self.others().fold(owned, |owned, (_, theirs)| unshared(&owned, &theirs, manifest, &ROOT))
-            }
+            (ApplyMode::Server, _, Some(owned)) => self
+                .others()
+                .fold(owned, |owned, (_, theirs)| unshared(&owned, &theirs, manifest, &ROOT)),
             (_, Ok(recorded), _) => recorded,
             // `kubectl create` and Helm 3 record nothing, and own the defaults too.
             (_, _, owned) => {
@@ -68,9 +79,15 @@ impl<'v> Deployer<'v> {
         let mut faults = Vec::new();
         for (manager, theirs) in self.others().filter(|_| self.mode == ApplyMode::Server) {
             for change in diff(&theirs, &new, schema::identity) {
-                let is_stated = !manifest.at(&change.path).is_null() && change.new.as_ref() == Some(new.at(&change.path));
-                if let Some(old) = change.old.filter(|_| is_stated && !is_immutable(&change.path, server)) {
-                    let fault = Fault::new(&change.path, format!("`{manager}` has set it to {}", old.brief()));
+                let is_stated = !manifest.at(&change.path).is_null()
+                    && change.new.as_ref() == Some(new.at(&change.path));
+                if let Some(old) =
+                    change.old.filter(|_| is_stated && !is_immutable(&change.path, server))
+                {
+                    let fault = Fault::new(
+                        &change.path,
+                        format!("`{manager}` has set it to {}", old.brief()),
+                    );
                     faults.push(fault.help("leave the field out of the manifest, or take it over"));
                 }
             }
@@ -98,12 +115,15 @@ fn extract(value: &Value, fields: &Value) -> Value {
     let is_structured = value.entries().values().any(Value::is_collection);
     match value {
         // A mapping that is owned with no members named is atomic, or was applied empty.
-        _ if members().next().is_none() && (fields.get(".").is_none() || !is_structured) => value.clone(),
+        _ if members().next().is_none() && (fields.get(".").is_none() || !is_structured) => {
+            value.clone()
+        }
         Value::List(items) => {
             let part = |item: &Value| {
                 members().find_map(|(name, fields)| {
                     let key: Value = serde_json::from_str(name.get(2..)?).ok()?;
-                    let fits = key.has_children() && key.entries().iter().all(|(k, v)| item[k] == *v);
+                    let fits =
+                        key.has_children() && key.entries().iter().all(|(k, v)| item[k] == *v);
                     let mut part = (fits || key == *item).then(|| extract(item, fields))?;
                     key.entries().iter().for_each(|(k, v)| part.set(k, v));
                     Some(part)
@@ -112,8 +132,10 @@ fn extract(value: &Value, fields: &Value) -> Value {
             items.iter().filter_map(part).collect()
         }
         _ => {
-            let named = members().filter_map(|(name, fields)| Some((name.strip_prefix("f:")?, fields)));
-            let present = named.filter_map(|(key, fields)| Some((key.into(), extract(value.get(key)?, fields))));
+            let named =
+                members().filter_map(|(name, fields)| Some((name.strip_prefix("f:")?, fields)));
+            let present = named
+                .filter_map(|(key, fields)| Some((key.into(), extract(value.get(key)?, fields))));
             present.collect::<Map>().into()
         }
     }

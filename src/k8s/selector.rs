@@ -71,7 +71,8 @@ fn label_text(value: &Value) -> Text {
 
 impl Requirement {
     fn is_met(&self, labels: &Value) -> bool {
-        let listed = |label| self.values.as_ref().is_none_or(|all| all.contains(&label_text(label)));
+        let listed =
+            |label| self.values.as_ref().is_none_or(|all| all.contains(&label_text(label)));
         labels.get(&self.key).is_some_and(listed) != self.negated
     }
 

@@ -53,24 +53,38 @@ pub fn respond(input: &Source) -> Result<Response, Failure> {
 }
 
 fn resource_list(input: &Source) -> Result<Node<'_>, Failure> {
-    let refuse = |message: &str, help: &str| Finding::about(&input.name, Severity::Error, message).help(help);
+    let refuse = |message: &str, help: &str| {
+        Finding::about(&input.name, Severity::Error, message).help(help)
+    };
     let documents: Vec<_> = input.stream.documents().filter(|node| !node.is_omitted()).collect();
     let list = match documents[..] {
-        [] => Err(refuse("the input is empty", "a function reads a ResourceList; see `stskit --help`")),
+        [] => Err(refuse(
+            "the input is empty",
+            "a function reads a ResourceList; see `stskit --help`",
+        )),
         [list] if list.text_of("kind") == "ResourceList" => Ok(list),
-        _ => Err(refuse("the input is not one ResourceList", "for plain manifests, use `stskit render`")),
+        _ => Err(refuse(
+            "the input is not one ResourceList",
+            "for plain manifests, use `stskit render`",
+        )),
     }?;
     for key in ["functionConfig", "results"] {
         list.require_unique(key).map_err(|error| input.failure(error))?;
     }
     let fault = |key: &str, message: &str, help: &str| {
         let fault = Fault::new(&FieldPath::of(key), message).help(help);
-        Err(Finding { resource: None, ..Resource::at(input, list).finding(Severity::Error, fault) }.into())
+        Err(Finding { resource: None, ..Resource::at(input, list).finding(Severity::Error, fault) }
+            .into())
     };
     if !API_VERSIONS.contains(&list.text_of("apiVersion")) {
-        return fault("apiVersion", "unknown version of ResourceList", "use config.kubernetes.io/v1");
+        return fault(
+            "apiVersion",
+            "unknown version of ResourceList",
+            "use config.kubernetes.io/v1",
+        );
     }
-    let is_list = |node: Node<'_>| node.is_list() || node.value().is_ok_and(|value| value.is_null());
+    let is_list =
+        |node: Node<'_>| node.is_list() || node.value().is_ok_and(|value| value.is_null());
     match ["items", "results"].iter().find(|key| !list.get(key).is_none_or(is_list)) {
         Some(key) => fault(key, "expected a list", "start each item with `- `"),
         None => Ok(list),
@@ -87,7 +101,11 @@ fn dispatch(input: &Source, list: Node<'_>) -> Result<Work, Failure> {
     }
 }
 
-fn render(input: &Source, config: OverrideConfig, written_at: Resource<'_>) -> Result<Work, Failure> {
+fn render(
+    input: &Source,
+    config: OverrideConfig,
+    written_at: Resource<'_>,
+) -> Result<Work, Failure> {
     let mut job = Job::default();
     job.add(config, written_at);
     let mut work = Work::default();

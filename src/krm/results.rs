@@ -16,13 +16,18 @@ pub(super) fn of_changes(set: Resource<'_>, old: &Value, new: &Value) -> Vec<Val
     let about = about(&set.reference());
     let result = |Change { path, old, new }: Change| {
         let message = match (&old, &new) {
-            (Some(old), Some(new)) => format!("changed {path:#} from {} to {}", old.brief(), new.brief()),
+            (Some(old), Some(new)) => {
+                format!("changed {path:#} from {} to {}", old.brief(), new.brief())
+            }
             (None, Some(new)) => format!("set {path:#} to {}", new.brief()),
             (_, None) => format!("removed {path:#}"),
         };
         let mut field = object! { "path" => path.to_string() };
         for (key, value) in [("currentValue", old), ("proposedValue", new)] {
-            value.into_iter().filter(|value| !value.is_null()).for_each(|value| field.set(key, value));
+            value
+                .into_iter()
+                .filter(|value| !value.is_null())
+                .for_each(|value| field.set(key, value));
         }
         let mut result = object! { "message" => message, "severity" => "info", "field" => field };
         result.entries_mut().extend(about.entries().clone());
@@ -32,7 +37,8 @@ pub(super) fn of_changes(set: Resource<'_>, old: &Value, new: &Value) -> Vec<Val
 }
 
 pub(super) fn of_finding(finding: &Finding) -> Value {
-    let mut result = object! { "message" => finding.sentence(), "severity" => finding.severity.name() };
+    let mut result =
+        object! { "message" => finding.sentence(), "severity" => finding.severity.name() };
     if !finding.fault.path.is_root() {
         result.set("field", object! { "path" => finding.fault.path.to_string() });
     }
@@ -46,8 +52,7 @@ pub(super) fn of_finding(finding: &Finding) -> Value {
 }
 
 fn about(ResourceRef { api_version, kind, id, origin }: &ResourceRef) -> Value {
-    let mut reference =
-        object! { "apiVersion" => api_version.clone(), "kind" => kind.clone(), "name" => id.name.clone() };
+    let mut reference = object! { "apiVersion" => api_version.clone(), "kind" => kind.clone(), "name" => id.name.clone() };
     if !id.namespace.is_empty() {
         reference.set("namespace", id.namespace.clone());
     }

@@ -35,12 +35,22 @@ pub struct Linted {
     pub notices: Vec<Finding>,
 }
 
-pub fn check(source: &Source, services: &Services<'_>, settings: &Settings) -> Result<Linted, Failure> {
+pub fn check(
+    source: &Source,
+    services: &Services<'_>,
+    settings: &Settings,
+) -> Result<Linted, Failure> {
     let (mut sets, mut notices) = (Vec::new(), Vec::new());
-    for resource in source.resources().into_iter().filter(|r| r.node.text_of("kind") == "StatefulSet") {
-        let skip = |key: &str, why: &str| resource.finding(Severity::Info, Fault::new(&FieldPath::of(key), format!("skipped: {why}")));
+    for resource in
+        source.resources().into_iter().filter(|r| r.node.text_of("kind") == "StatefulSet")
+    {
+        let skip = |key: &str, why: &str| {
+            resource
+                .finding(Severity::Info, Fault::new(&FieldPath::of(key), format!("skipped: {why}")))
+        };
         if resource.node.text_of("apiVersion").starts_with("apps/v1beta") {
-            notices.push(skip("apiVersion", "no server since 1.16 takes this version; use apps/v1"));
+            notices
+                .push(skip("apiVersion", "no server since 1.16 takes this version; use apps/v1"));
         } else if resource.is_encrypted() {
             notices.push(skip("sops", "it is encrypted with SOPS"));
         } else if resource.is_stateful_set() {
@@ -63,7 +73,9 @@ fn check_one(
 ) -> Result<(Vec<Finding>, Option<Edit>), Failure> {
     let written = match resource.value() {
         Ok(value) => value,
-        Err(Failure(findings)) => return Ok((findings.into_iter().map(unreadable).collect(), None)),
+        Err(Failure(findings)) => {
+            return Ok((findings.into_iter().map(unreadable).collect(), None));
+        }
     };
     let is_partial = resource.is_partial(&written);
     let manifest = if is_partial { merge::without_directives(&written) } else { written.clone() };
@@ -86,7 +98,11 @@ fn check_one(
             let Some(severity) = settings.severity(rule, severity) else { continue };
             let fixable = fix.is_some();
             fixes.extend(fix.filter(|_| settings.fix).map(|fix| (fault.path.clone(), fix)));
-            findings.push(Finding { rule: Some(rule.id), fixable, ..resource.finding(severity, fault) });
+            findings.push(Finding {
+                rule: Some(rule.id),
+                fixable,
+                ..resource.finding(severity, fault)
+            });
         }
     }
     findings.sort_by_key(|finding| finding.place.as_ref().map(|place| place.start));
@@ -103,7 +119,11 @@ fn is_ignored(manifest: &Value, rule: &Rule) -> bool {
     !reason.text().trim().is_empty()
 }
 
-fn edit(resource: Resource<'_>, old: &Value, fixes: Vec<(FieldPath, Fix)>) -> Result<Option<Edit>, Failure> {
+fn edit(
+    resource: Resource<'_>,
+    old: &Value,
+    fixes: Vec<(FieldPath, Fix)>,
+) -> Result<Option<Edit>, Failure> {
     let (mut new, mut respell) = (old.clone(), Vec::new());
     for (path, fix) in fixes {
         match fix {

@@ -19,7 +19,8 @@ fn places(source: &Source) -> [Option<&Path>; 3] {
 impl<'s> Services<'s> {
     pub fn of(sources: impl IntoIterator<Item = &'s Source>) -> Self {
         let mut index: HashMap<_, Vec<_>> = HashMap::default();
-        let resources = sources.into_iter().filter(|source| !source.is_patch).flat_map(Source::resources);
+        let resources =
+            sources.into_iter().filter(|source| !source.is_patch).flat_map(Source::resources);
         for service in resources.filter(|r| r.is("v1", "Service") && !r.is_encrypted()) {
             let id = service.id();
             for place in places(service.source) {
@@ -32,7 +33,8 @@ impl<'s> Services<'s> {
     /// The nearest Service of that name. Of several equally near, none is known to be the one.
     pub(super) fn governing(&self, set: Resource<'_>, name: &str) -> Option<Value> {
         let id = Id { name: Text::from(name), ..set.id() };
-        let nearest = places(set.source).into_iter().find_map(|place| self.0.get(&(place, id.clone())));
+        let nearest =
+            places(set.source).into_iter().find_map(|place| self.0.get(&(place, id.clone())));
         match nearest?[..] {
             [service] => service.value().ok(),
             _ => None,

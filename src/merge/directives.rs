@@ -21,12 +21,19 @@ pub fn has_directive(value: &Value) -> bool {
 pub fn without_directives(patch: &Value) -> Value {
     match patch {
         Value::List(items) => {
-            let is_marker = |item: &Value| item.entries().len() == 1 && item.get("$patch").is_some();
-            items.iter().map(|i| if is_marker(i) { Value::Null } else { without_directives(i) }).collect()
+            let is_marker =
+                |item: &Value| item.entries().len() == 1 && item.get("$patch").is_some();
+            items
+                .iter()
+                .map(|i| if is_marker(i) { Value::Null } else { without_directives(i) })
+                .collect()
         }
         Value::Map(entries) => {
             let plain = entries.iter().filter(|(key, _)| !is_directive(key));
-            plain.map(|(key, value)| (key.clone(), without_directives(value))).collect::<Map>().into()
+            plain
+                .map(|(key, value)| (key.clone(), without_directives(value)))
+                .collect::<Map>()
+                .into()
         }
         scalar => scalar.clone(),
     }
@@ -66,17 +73,23 @@ impl<'p> Directives<'p> {
     pub fn of(path: &FieldPath, patch: &'p Value, ty: &Type) -> Result<Self, Fault> {
         let action = Action::of(path, patch)?;
         let mut all = Self { action, retained: None, deletions: vec![], orders: vec![] };
-        for (key, value) in patch.entries().iter().filter(|(k, _)| is_directive(k) && *k != "$patch") {
+        for (key, value) in
+            patch.entries().iter().filter(|(k, _)| is_directive(k) && *k != "$patch")
+        {
             let fault = |message: String| Fault::new(&path.key(key), message);
             let (name, list) = key.split_once('/').unwrap_or((key, ""));
             match name {
-                "$retainKeys" => all.retained = Some(value.items().iter().map(Value::text).collect()),
+                "$retainKeys" => {
+                    all.retained = Some(value.items().iter().map(Value::text).collect())
+                }
                 DELETE_FROM => all.deletions.push((list, value.items())),
                 ORDER => all.orders.push((list, value.items())),
                 _ => {
                     let known = ["$patch", "$retainKeys", ORDER, DELETE_FROM];
                     let fault = fault(format!("unknown directive `{name}`"));
-                    return Err(fault.help(format!("use {}", known.join(", "))).suggest(name, known));
+                    return Err(fault
+                        .help(format!("use {}", known.join(", ")))
+                        .suggest(name, known));
                 }
             }
             if !matches!(value, Value::List(_)) {
@@ -127,7 +140,12 @@ impl<'p> Directives<'p> {
 
 /// The listed items in the given order. As in kubectl, an unlisted item goes before the first
 /// listed one that it preceded in the base.
-fn reorder(items: &[Value], order: &[Value], base: &[Value], field: Option<&'static Field>) -> Value {
+fn reorder(
+    items: &[Value],
+    order: &[Value],
+    base: &[Value],
+    field: Option<&'static Field>,
+) -> Value {
     let name = |item: &Value| {
         field.and_then(|field| field.identify(item)).unwrap_or_else(|| item.to_string().into())
     };

@@ -42,10 +42,12 @@ impl JsonPatch {
                 );
                 return Err(fault(message).help("copy less"));
             }
-            json_patch::patch_unsafe(&mut json, std::slice::from_ref(operation)).map_err(|error| {
-                fault(format!("cannot apply the operation at `{}`: {}", error.path, error.kind))
+            json_patch::patch_unsafe(&mut json, std::slice::from_ref(operation)).map_err(
+                |error| {
+                    fault(format!("cannot apply the operation at `{}`: {}", error.path, error.kind))
                     .help("check the path against the manifest; a `/` within a key is written `~1`")
-            })?;
+                },
+            )?;
         }
         Ok(json.into())
     }

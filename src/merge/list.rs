@@ -23,7 +23,9 @@ impl Merger<'_> {
                 (Action::Replace, 1) => replaces = true,
                 (Action::Replace, _) => return Err(ambiguous_replace(&path.item(index))),
                 (Action::Merge, 1) if item.get("$patch").is_some() => {}
-                (action, _) => entries.push(Entry { index, item, deletes: action == Action::Delete }),
+                (action, _) => {
+                    entries.push(Entry { index, item, deletes: action == Action::Delete })
+                }
             }
         }
         let kept = if replaces { &[] } else { base.items() };
@@ -146,7 +148,8 @@ struct Slots {
 
 impl Slots {
     fn new(base: &[Value], entries: &[Entry<'_>], field: &'static Field) -> Self {
-        let whole = entries.iter().filter(|entry| field.keys.len() > 1 && is_whole(field, entry.item));
+        let whole =
+            entries.iter().filter(|entry| field.keys.len() > 1 && is_whole(field, entry.item));
         let spelt_out = whole.filter_map(|entry| field.identify(entry.item)).collect();
         let mut slots = Self { field, items: vec![], by_first_part: HashMap::default(), spelt_out };
         base.iter().for_each(|item| slots.put(None, item.clone()));
@@ -177,13 +180,15 @@ impl Slots {
         };
         let is_whole = is_whole(self.field, item);
         let candidates = self.by_first_part.get(&self.first_part(item)).into_iter().flatten();
-        let fits = |other: &Text| if is_whole { *other == key } else { !self.spelt_out.contains(other) };
+        let fits =
+            |other: &Text| if is_whole { *other == key } else { !self.spelt_out.contains(other) };
         match candidates.filter(|(_, other)| fits(other)).collect::<Vec<_>>()[..] {
             [] => Ok(None),
             [(slot, _)] => Ok(Some(*slot)),
             [(_, first), (_, second), ..] if first == second => {
                 let fault = Fault::new(path, format!("the StatefulSet lists `{first}` twice"));
-                Err(fault.help("remove one of them there, or address one by index in a `jsonPatch`"))
+                Err(fault
+                    .help("remove one of them there, or address one by index in a `jsonPatch`"))
             }
             ref several => {
                 let keys = listing(several.iter().map(|(_, key)| key));

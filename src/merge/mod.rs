@@ -77,7 +77,8 @@ fn clear_alternatives(
     object: &Object,
 ) -> Result<(), Fault> {
     let is_chosen = |key: &str| !patch[key].is_null() && patch[key]["$patch"] != "delete";
-    let mut filled = object.alternatives.iter().filter(|key| is_chosen(key) && !patch[key].is_unset());
+    let mut filled =
+        object.alternatives.iter().filter(|key| is_chosen(key) && !patch[key].is_unset());
     if let (Some(first), Some(second)) = (filled.next(), filled.next()) {
         let message = format!("`{first}` and `{second}` exclude each other");
         return Err(Fault::new(&path.key(second), message).help("keep one"));

@@ -103,11 +103,36 @@ fn choosing_an_alternative_clears_the_others() {
 #[test]
 fn directives_act_and_never_reach_the_output() {
     let finalizers = "metadata: {finalizers: [a, b]}";
-    assert_merges(value, finalizers, "metadata: {finalizers: [c, a]}", "metadata: {finalizers: [a, b, c]}");
-    assert_merges(value, finalizers, "metadata: {$deleteFromPrimitiveList/finalizers: [a]}", "metadata: {finalizers: [b]}");
-    assert_merges(in_pod, "{nodeSelector: {a: b}}", "{nodeSelector: {$patch: replace, c: d}}", "{nodeSelector: {c: d}}");
-    assert_merges(in_pod, "{}", "{nodeSelector: {$patch: replace, c: d, e: null}}", "{nodeSelector: {c: d}}");
-    assert_merges(in_pod, "{hostname: a, subdomain: b}", "{$retainKeys: [hostname]}", "{hostname: a}");
+    assert_merges(
+        value,
+        finalizers,
+        "metadata: {finalizers: [c, a]}",
+        "metadata: {finalizers: [a, b, c]}",
+    );
+    assert_merges(
+        value,
+        finalizers,
+        "metadata: {$deleteFromPrimitiveList/finalizers: [a]}",
+        "metadata: {finalizers: [b]}",
+    );
+    assert_merges(
+        in_pod,
+        "{nodeSelector: {a: b}}",
+        "{nodeSelector: {$patch: replace, c: d}}",
+        "{nodeSelector: {c: d}}",
+    );
+    assert_merges(
+        in_pod,
+        "{}",
+        "{nodeSelector: {$patch: replace, c: d, e: null}}",
+        "{nodeSelector: {c: d}}",
+    );
+    assert_merges(
+        in_pod,
+        "{hostname: a, subdomain: b}",
+        "{$retainKeys: [hostname]}",
+        "{hostname: a}",
+    );
     assert_merges(in_container, "args: [a]", "args: [b, {$patch: replace}]", "args: [b]");
     assert_merges(
         in_container,

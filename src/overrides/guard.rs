@@ -38,13 +38,20 @@ pub(super) fn patch(patch: &Value, allow_unknown_fields: bool) -> Result<(), Fau
 }
 
 /// Checks the fields and types that a JSON patch wrote.
-pub(super) fn shape(before: &Value, after: &Value, allow_unknown_fields: bool) -> Result<(), Fault> {
+pub(super) fn shape(
+    before: &Value,
+    after: &Value,
+    allow_unknown_fields: bool,
+) -> Result<(), Fault> {
     // Items may have moved, so the old faults are known by their message and not their path.
-    let known: HashSet<String> = mismatches(before, allow_unknown_fields).map(|f| f.message).collect();
+    let known: HashSet<String> =
+        mismatches(before, allow_unknown_fields).map(|f| f.message).collect();
     match mismatches(after, allow_unknown_fields).find(|fault| !known.contains(&fault.message)) {
-        Some(Fault { path, message, help }) => {
-            Err(Fault { path: FieldPath::default(), message: format!("at {path}: {message}"), help })
-        }
+        Some(Fault { path, message, help }) => Err(Fault {
+            path: FieldPath::default(),
+            message: format!("at {path}: {message}"),
+            help,
+        }),
         None => Ok(()),
     }
 }
@@ -64,7 +71,8 @@ pub(super) fn result(base: &Value, result: &Value, patch: &Value) -> Result<(), 
     let labelling = |set: &Value| {
         [set["spec"]["selector"].clone(), set["spec"]["template"]["metadata"]["labels"].clone()]
     };
-    let mismatch = |set: &Value| spec::selects_pods(&StatefulSet::stored(set, &Server::default())).pop();
+    let mismatch =
+        |set: &Value| spec::selects_pods(&StatefulSet::stored(set, &Server::default())).pop();
     if labelling(base) != labelling(result)
         && let Some(fault) = mismatch(result).filter(|_| mismatch(base).is_none())
     {
@@ -103,7 +111,10 @@ const CLAIMS: NamedList = NamedList {
 impl NamedList {
     fn check(&self, base: &Value, result: &Value, patch: &Value) -> Result<(), Fault> {
         let items = |set| self.keys.split('.').fold(set, |value: &Value, key| &value[key]).items();
-        let mut lacking = items(result).iter().filter_map(|item| Some(((self.name)(item), (self.lacks)(item)?))).peekable();
+        let mut lacking = items(result)
+            .iter()
+            .filter_map(|item| Some(((self.name)(item), (self.lacks)(item)?)))
+            .peekable();
         if lacking.peek().is_none() {
             return Ok(());
         }
@@ -111,7 +122,8 @@ impl NamedList {
         for item in items(base) {
             *was_lacking.entry((self.name)(item)).or_default() |= (self.lacks)(item).is_some();
         }
-        let Some((name, what)) = lacking.find(|(name, _)| was_lacking.get(name) != Some(&true)) else {
+        let Some((name, what)) = lacking.find(|(name, _)| was_lacking.get(name) != Some(&true))
+        else {
             return Ok(());
         };
         let path = match items(patch).iter().rposition(|item| (self.name)(item) == name) {
@@ -126,9 +138,13 @@ impl NamedList {
         let names = || items(base).iter().map(self.name);
         let help = match items(base) {
             [] => format!("there is no {noun} to change; to add one, state it in full"),
-            _ => format!("to change one, name one of {}; to add one, state it in full", listing(names())),
+            _ => format!(
+                "to change one, name one of {}; to add one, state it in full",
+                listing(names())
+            ),
         };
-        let fault = Fault::new(&path, format!("the override adds the {noun} `{name}` with no {what}"));
+        let fault =
+            Fault::new(&path, format!("the override adds the {noun} `{name}` with no {what}"));
         Err(fault.help(help).suggest(name, names()))
     }
 }

@@ -5,7 +5,7 @@ mod target;
 
 use foldhash::HashMap;
 
-pub use target::{Pattern, Target};
+pub use target::Target;
 
 use self::target::names_of;
 use crate::data::{Fault, FieldPath, Text, Value};

@@ -45,7 +45,11 @@ impl Pattern {
 }
 
 /// The current value of a metadata field, then those it had before kustomize changed it.
-fn aliases<'v>(resource: &'v Value, field: &str, annotation: &str) -> impl Iterator<Item = &'v str> + use<'v> {
+fn aliases<'v>(
+    resource: &'v Value,
+    field: &str,
+    annotation: &str,
+) -> impl Iterator<Item = &'v str> + use<'v> {
     let previous = resource["metadata"]["annotations"][annotation].text().split(',');
     let current = resource["metadata"][field].as_str().filter(|text| !text.is_empty());
     let current = current.or((field == "namespace").then_some("default"));
@@ -64,7 +68,9 @@ impl Target {
     pub(super) fn matches(&self, resource: &Value) -> bool {
         let mut namespaces =
             aliases(resource, "namespace", "internal.config.kubernetes.io/previousNamespaces");
-        self.name.as_ref().is_none_or(|pattern| names_of(resource).any(|name| pattern.matches(name)))
+        self.name
+            .as_ref()
+            .is_none_or(|pattern| names_of(resource).any(|name| pattern.matches(name)))
             && self.namespace.as_ref().is_none_or(|pattern| namespaces.any(|n| pattern.matches(n)))
             && self.labels.matches(&resource["metadata"]["labels"])
     }
@@ -82,7 +88,9 @@ impl Target {
         };
         let help = near(&self.name, |id| &id.name)
             .or_else(|| near(&self.namespace, Id::namespace_or_default))
-            .map_or("correct the target, or set `optional: true`".into(), |near| format!("did you mean `{near}`?"));
+            .map_or("correct the target, or set `optional: true`".into(), |near| {
+                format!("did you mean `{near}`?")
+            });
         Fault::new(&path, message).help(help)
     }
 }

@@ -15,14 +15,22 @@ pub type Ordinals = Option<Vec<i64>>;
 #[serde(tag = "action", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Action {
     /// Stop unless the cluster runs as many replicas as the old manifest says.
-    CheckReplicas { replicas: i64 },
-    CheckReady { ordinals: Ordinals },
+    CheckReplicas {
+        replicas: i64,
+    },
+    CheckReady {
+        ordinals: Ordinals,
+    },
     CheckGrowth(Growth),
     Grow(Growth),
     /// With `switch_to`, the type changes in the same write.
-    ClearRollingUpdate { switch_to: Option<String> },
+    ClearRollingUpdate {
+        switch_to: Option<String>,
+    },
     /// With `force`, a server-side apply takes over the fields of other managers.
-    Apply { force: bool },
+    Apply {
+        force: bool,
+    },
     /// Delete the StatefulSet without its pods, relabel them, and create it again.
     Recreate {
         ordinals: Ordinals,
@@ -34,14 +42,21 @@ pub enum Action {
         reads_replicas: bool,
     },
     /// Delete each pod and wait for its successor.
-    Restart { ordinals: Ordinals, lowest_first: bool },
+    Restart {
+        ordinals: Ordinals,
+        lowest_first: bool,
+    },
     AwaitRollout,
     AwaitGrowth(Growth),
     /// Set `whenScaled: Retain`, so that scaling down destroys nothing.
     RetainWhenScaled,
     /// Scale down one pod at a time.
-    Terminate { ordinals: Ordinals },
-    Delete { orphan: bool },
+    Terminate {
+        ordinals: Ordinals,
+    },
+    Delete {
+        orphan: bool,
+    },
 }
 
 /// The PVCs of one claim template that are to grow.

@@ -12,7 +12,10 @@ use crate::strategy::rolling_update_path;
 pub fn plan_creation(manifest: &Value, settings: &Settings) -> Plan {
     let new = StatefulSet::stored(manifest, &settings.server);
     let mut plan = Plan::new(new.id(), Verdict::Create);
-    refuse(&mut plan, validate::refusals(manifest, &new, None, &settings.server, settings.apply_mode));
+    refuse(
+        &mut plan,
+        validate::refusals(manifest, &new, None, &settings.server, settings.apply_mode),
+    );
     plan
 }
 
@@ -46,7 +49,8 @@ pub fn removal(current: &Current, orphan: bool) -> Vec<Action> {
 
 fn check_replicas(current: &Current) -> Option<Action> {
     let replicas = current.set.replicas()?;
-    (current.observed.is_none() && current.ordinals().is_some()).then_some(Action::CheckReplicas { replicas })
+    (current.observed.is_none() && current.ordinals().is_some())
+        .then_some(Action::CheckReplicas { replicas })
 }
 
 /// The plan, and the object that it ends with.
@@ -110,14 +114,16 @@ pub fn plan_change(current: &Current, manifest: &Value, settings: &Settings) -> 
         let more = risks::of_change(current, &new, manifest, &plan);
         plan.risks.extend(more);
     }
-    let marked = changes.into_iter().map(|change| (k8s::is_immutable(&change.path, server), change));
+    let marked =
+        changes.into_iter().map(|change| (k8s::is_immutable(&change.path, server), change));
     plan.changes = marked.map(|(immutable, change)| (change, immutable)).collect();
     (plan, applied)
 }
 
 fn prepare(plan: &mut Plan, old: &StatefulSet, new: &StatefulSet, mode: ApplyMode) {
     // Clearing a partition while the type is still RollingUpdate would release the held pods.
-    let switch_to = (old.partition() > 0).then(|| new.spec()["updateStrategy"]["type"].text().into());
+    let switch_to =
+        (old.partition() > 0).then(|| new.spec()["updateStrategy"]["type"].text().into());
     plan.actions = vec![Action::ClearRollingUpdate { switch_to }];
     plan.notes.push(match mode {
         ApplyMode::Client => "The live object holds a `rollingUpdate` that the manifest never stated. Add \
@@ -129,7 +135,13 @@ fn prepare(plan: &mut Plan, old: &StatefulSet, new: &StatefulSet, mode: ApplyMod
     });
 }
 
-fn recreate(plan: &mut Plan, current: &Current, new: &StatefulSet, manifest: &Value, template_changes: bool) {
+fn recreate(
+    plan: &mut Plan,
+    current: &Current,
+    new: &StatefulSet,
+    manifest: &Value,
+    template_changes: bool,
+) {
     let old = &current.set;
     let claims = ClaimChanges::between(current, new);
     plan.risks.extend(claims.risks);
@@ -184,10 +196,16 @@ fn recreate(plan: &mut Plan, current: &Current, new: &StatefulSet, manifest: &Va
     actions.extend(claims.growths.iter().cloned().map(Action::CheckGrowth));
     actions.extend(claims.growths.iter().cloned().map(Action::Grow));
     let reads_replicas = omits_replicas && current.ordinals().is_none();
-    actions.push(Action::Recreate { ordinals: current.ordinals(), labels, carried, reads_replicas });
+    actions.push(Action::Recreate {
+        ordinals: current.ordinals(),
+        labels,
+        carried,
+        reads_replicas,
+    });
     if let Some(Action::Restart { ordinals, .. }) = &restart {
         let assumed = || old.ordinals().into_iter().flatten().take(1).collect();
-        plan.waves = ordinals.clone().unwrap_or_else(assumed).into_iter().map(|one| vec![one]).collect();
+        plan.waves =
+            ordinals.clone().unwrap_or_else(assumed).into_iter().map(|one| vec![one]).collect();
     } else if !plan.waves.is_empty() && new.strategy() == Some(Strategy::RollingUpdate) {
         actions.push(Action::AwaitRollout);
     }

@@ -16,7 +16,8 @@ const FIXED: [(&str, &str); 5] = [
     ("volumeName", "volume"),
     ("selector", "volume selector"),
 ];
-const MOVE_THE_DATA: &str = "Keep the old value, or start a second StatefulSet with the new one and move the data to it.";
+const MOVE_THE_DATA: &str =
+    "Keep the old value, or start a second StatefulSet with the new one and move the data to it.";
 
 #[derive(Default)]
 pub(super) struct ClaimChanges {
@@ -41,7 +42,8 @@ impl ClaimChanges {
         let (before, after) = (by_name(&current.set), by_name(new));
         let (added, removed) = (missing(new, &before), missing(&current.set, &after));
         let mut all = Self { adds: !added.is_empty(), ..Self::default() };
-        let [added, removed] = [added, removed].map(|names| listing(names.iter().map(|name| format!("`{name}`"))));
+        let [added, removed] =
+            [added, removed].map(|names| listing(names.iter().map(|name| format!("`{name}`"))));
         match (all.adds, removed.is_empty()) {
             (true, false) => all.risks.push(Risk::error(risks::CLAIM_RENAMED, format!(
                 "The claim {removed} gives way to {added}, so every pod would start on new, empty disks. Keep the \
@@ -67,13 +69,19 @@ impl ClaimChanges {
             let own = observed.pvcs.range((name.into(), i64::MIN)..=(name.into(), i64::MAX));
             own.map(|((_, ordinal), pvc)| (*ordinal, pvc)).collect()
         });
-        let holds = |test: &dyn Fn(&Value) -> bool| pvcs.as_ref().is_some_and(|pvcs| pvcs.iter().all(|(_, pvc)| test(pvc)));
+        let holds = |test: &dyn Fn(&Value) -> bool| {
+            pvcs.as_ref().is_some_and(|pvcs| pvcs.iter().all(|(_, pvc)| test(pvc)))
+        };
         for (field, what) in FIXED {
             let (from, to) = (&old["spec"][field], &new["spec"][field]);
-            let is_reordered = from.has_children() && from.items().len() == to.items().len()
-                && !from.items().is_empty() && from.items().iter().all(|item| to.items().contains(item));
+            let is_reordered = from.has_children()
+                && from.items().len() == to.items().len()
+                && !from.items().is_empty()
+                && from.items().iter().all(|item| to.items().contains(item));
             if from != to && !is_reordered && !holds(&|pvc| pvc["spec"][field] == *to) {
-                let message = format!("A PVC cannot change its {what}, and the claim `{name}` does. {MOVE_THE_DATA}");
+                let message = format!(
+                    "A PVC cannot change its {what}, and the claim `{name}` does. {MOVE_THE_DATA}"
+                );
                 self.risks.push(Risk::error(risks::CLAIM_FIXED, message));
             }
         }
@@ -82,17 +90,25 @@ impl ClaimChanges {
         }
         let (Some(from), Some(to)) = (Quantity::of(size(old)), Quantity::of(size(new))) else {
             if size(old) != size(new) && !size(new).is_null() {
-                let message = format!("The sizes of the claim `{name}` cannot be compared. Plan with the placeholders filled in.");
+                let message = format!(
+                    "The sizes of the claim `{name}` cannot be compared. Plan with the placeholders filled in."
+                );
                 self.risks.push(Risk::error(risks::CLAIM_FIXED, message));
             }
             return;
         };
         if to < from && !holds(&|pvc| Quantity::of(size(pvc)) <= Some(to)) {
-            let message = format!("A PVC cannot shrink, and the claim `{name}` goes from {from} to {to}. {MOVE_THE_DATA}");
+            let message = format!(
+                "A PVC cannot shrink, and the claim `{name}` goes from {from} to {to}. {MOVE_THE_DATA}"
+            );
             self.risks.push(Risk::error(risks::CLAIM_SHRINKS, message));
         } else if to != from {
-            let small = pvcs.as_ref().map(|pvcs| pvcs.iter().filter(|(_, pvc)| Quantity::of(size(pvc)) < Some(to)));
-            let ordinals = small.map(|small| small.map(|(ordinal, _)| *ordinal).collect()).or_else(|| current.ordinals());
+            let small = pvcs
+                .as_ref()
+                .map(|pvcs| pvcs.iter().filter(|(_, pvc)| Quantity::of(size(pvc)) < Some(to)));
+            let ordinals = small
+                .map(|small| small.map(|(ordinal, _)| *ordinal).collect())
+                .or_else(|| current.ordinals());
             if pvcs.is_none() && self.growths.is_empty() {
                 self.notes.push("PVCs of scaled-down pods are not seen offline. `stskit migrate` grows those too.".into());
             }

@@ -58,7 +58,9 @@ impl Verdict {
             Self::Update => "a plain apply works, and no pod restarts",
             Self::Rollout => "a plain apply works, and pods restart",
             Self::Prepare => "a plain apply is refused until one step is taken",
-            Self::Recreate => "a plain apply is refused; it must be deleted without its pods and created again",
+            Self::Recreate => {
+                "a plain apply is refused; it must be deleted without its pods and created again"
+            }
             Self::Delete => "it is removed; a plain delete stops all its pods at once",
             Self::Blocked => "there is no safe way to make this change",
         }
@@ -145,16 +147,26 @@ impl Plan {
     /// The verdict and the risks that stop a merge until they are acknowledged.
     pub fn objections(&self) -> Vec<&'static str> {
         let is_open = self.verdict.needs_more_than_an_apply() && self.acknowledged.is_none();
-        let risks = self.risks.iter().filter(|risk| risk.severity == Severity::Error && risk.acknowledged.is_none());
+        let risks = self
+            .risks
+            .iter()
+            .filter(|risk| risk.severity == Severity::Error && risk.acknowledged.is_none());
         // Acknowledging `blocked` accepts the reasons for it.
         let risks = risks.map(|risk| risk.id).filter(|id| !risks::REASONS_TO_BLOCK.contains(id));
-        let mut all: Vec<_> = is_open.then(|| self.verdict.name()).into_iter().chain(risks).collect();
+        let mut all: Vec<_> =
+            is_open.then(|| self.verdict.name()).into_iter().chain(risks).collect();
         all.dedup();
         all
     }
 
     /// Takes in the acknowledgements of `new` and writes the actions out as commands.
-    pub fn finish(mut self, old: &Value, new: &Value, target: &Target<'_>, settings: &Settings) -> Self {
+    pub fn finish(
+        mut self,
+        old: &Value,
+        new: &Value,
+        target: &Target<'_>,
+        settings: &Settings,
+    ) -> Self {
         acknowledge::apply(&mut self, old, new, &settings.acknowledged);
         self.steps = commands::steps(&self.actions, target);
         self

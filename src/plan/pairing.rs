@@ -40,7 +40,8 @@ impl Entry<'_> {
     }
 
     fn about(&self, severity: Severity, message: String, help: &str) -> Finding {
-        self.resource.finding(severity, Fault::new(&FieldPath::of("metadata.name"), message).help(help))
+        self.resource
+            .finding(severity, Fault::new(&FieldPath::of("metadata.name"), message).help(help))
     }
 
     fn skipped(&self) -> Finding {
@@ -60,15 +61,25 @@ impl Side {
         let sets = self.files.par_iter().flat_map_iter(|(path, source)| {
             let resources = source.resources();
             let sets: Vec<_> = resources.iter().copied().filter(|r| r.is_stateful_set()).collect();
-            let is_own = self.is_on_disk && sets.len() == 1 && resources.iter().all(|r| r.is_deployable());
-            sets.into_iter().map(move |set| (set, path.as_path(), is_own.then_some(source.name.as_str())))
+            let is_own =
+                self.is_on_disk && sets.len() == 1 && resources.iter().all(|r| r.is_deployable());
+            sets.into_iter()
+                .map(move |set| (set, path.as_path(), is_own.then_some(source.name.as_str())))
         });
         let entries = sets.collect::<Vec<_>>().into_par_iter().map(|(resource, path, own_file)| {
             if resource.is_encrypted() {
-                let fault = Fault::new(&FieldPath::of("sops"), "this StatefulSet is encrypted with SOPS");
-                return Err(resource.finding(Severity::Error, fault.help("plan its decrypted form")).into());
+                let fault =
+                    Fault::new(&FieldPath::of("sops"), "this StatefulSet is encrypted with SOPS");
+                return Err(resource
+                    .finding(Severity::Error, fault.help("plan its decrypted form"))
+                    .into());
             }
-            Ok(Entry { resource, path, is_partial: resource.is_partial(&resource.value()?), own_file })
+            Ok(Entry {
+                resource,
+                path,
+                is_partial: resource.is_partial(&resource.value()?),
+                own_file,
+            })
         });
         Failure::gather(entries.collect::<Vec<_>>())
     }
@@ -80,7 +91,8 @@ impl Side {
         promoted: impl Fn(&Entry<'s>) -> bool,
         notices: &mut Vec<Finding>,
     ) -> Result<Vec<Entry<'s>>, Failure> {
-        let (whole, partial): (Vec<_>, Vec<_>) = entries.into_iter().partition(|e| !e.is_partial || promoted(e));
+        let (whole, partial): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|e| !e.is_partial || promoted(e));
         notices.extend(partial.iter().map(Entry::skipped));
         let mut seen = HashMap::default();
         for entry in &whole {
@@ -101,7 +113,12 @@ impl Side {
 type Pair<'s> = (Option<Entry<'s>>, Option<Entry<'s>>);
 
 /// The plans, in the order of namespace and name. Skipped objects go to `notices`.
-pub fn compare(old: &Side, new: &Side, settings: &Settings, notices: &mut Vec<Finding>) -> Result<Vec<Plan>, Failure> {
+pub fn compare(
+    old: &Side,
+    new: &Side,
+    settings: &Settings,
+    notices: &mut Vec<Finding>,
+) -> Result<Vec<Plan>, Failure> {
     let (before, after) = (old.entries()?, new.entries()?);
     // One that is whole on the other side has not become a patch: it has been broken, or mended.
     let places = |entries: &[Entry<'_>]| -> HashSet<(PathBuf, Id)> {
@@ -110,14 +127,25 @@ pub fn compare(old: &Side, new: &Side, settings: &Settings, notices: &mut Vec<Fi
     let (whole_before, whole_after) = (places(&before), places(&after));
     let is_in = |whole: &HashSet<_>, e: &Entry<'_>| whole.contains(&(e.path.into(), e.key()));
     let mut skipped_before = Vec::new();
-    let before = old.whole(before, |e| is_in(&whole_after, e) && !is_in(&whole_before, e), &mut skipped_before)?;
-    let after = new.whole(after, |e| is_in(&whole_before, e) && !is_in(&whole_after, e), notices)?;
-    let named: HashSet<_> = notices.iter().filter_map(|n| Some(n.resource.as_ref()?.id.clone())).collect();
-    notices.extend(skipped_before.into_iter().filter(|n| n.resource.as_ref().is_none_or(|r| !named.contains(&r.id))));
+    let before = old.whole(
+        before,
+        |e| is_in(&whole_after, e) && !is_in(&whole_before, e),
+        &mut skipped_before,
+    )?;
+    let after =
+        new.whole(after, |e| is_in(&whole_before, e) && !is_in(&whole_after, e), notices)?;
+    let named: HashSet<_> =
+        notices.iter().filter_map(|n| Some(n.resource.as_ref()?.id.clone())).collect();
+    notices.extend(
+        skipped_before
+            .into_iter()
+            .filter(|n| n.resource.as_ref().is_none_or(|r| !named.contains(&r.id))),
+    );
 
     let pairs = pair(before, after)?;
     let renames = renames(&pairs)?;
-    let plans = pairs.par_iter().enumerate().map(|(index, pair)| plan(pair, renames.get(&index), settings));
+    let plans =
+        pairs.par_iter().enumerate().map(|(index, pair)| plan(pair, renames.get(&index), settings));
     Failure::gather(plans.collect::<Vec<_>>())
 }
 
@@ -132,14 +160,17 @@ fn pair<'s>(before: Vec<Entry<'s>>, after: Vec<Entry<'s>>) -> Result<Vec<Pair<'s
     }
     let mut pairs = Vec::new();
     for files in by_id.into_values() {
-        let (both, single): (Vec<_>, Vec<_>) = files.into_values().partition(|(old, new)| old.is_some() && new.is_some());
+        let (both, single): (Vec<_>, Vec<_>) =
+            files.into_values().partition(|(old, new)| old.is_some() && new.is_some());
         pairs.extend(both);
         let gone: Vec<_> = single.iter().filter_map(|pair| pair.0).collect();
         let come: Vec<_> = single.iter().filter_map(|pair| pair.1).collect();
         match (&gone[..], &come[..]) {
             ([], _) | (_, []) => pairs.extend(single),
             ([old], [new]) => pairs.push((Some(*old), Some(*new))),
-            ([first, second, ..], _) | (_, [first, second, ..]) => return Err(second.repeats(first).into()),
+            ([first, second, ..], _) | (_, [first, second, ..]) => {
+                return Err(second.repeats(first).into());
+            }
         }
     }
     Ok(pairs)
@@ -149,7 +180,8 @@ fn pair<'s>(before: Vec<Entry<'s>>, after: Vec<Entry<'s>>) -> Result<Vec<Pair<'s
 fn renames(pairs: &[Pair<'_>]) -> Result<HashMap<usize, Id>, Failure> {
     let traits = |entry: &Entry<'_>| -> Result<Vec<(&str, Text)>, Failure> {
         let (value, id) = (entry.resource.value()?, entry.key());
-        let claims: Vec<_> = value["spec"]["volumeClaimTemplates"].items().iter().map(claim_name).collect();
+        let claims: Vec<_> =
+            value["spec"]["volumeClaimTemplates"].items().iter().map(claim_name).collect();
         let shape = format!("{}/{}", id.namespace, claims.join(","));
         let place = format!("{}:{}", entry.path.display(), claims.join(","));
         let all = [("name", id.name), ("file", place.into()), ("claims", shape.into())];
@@ -162,16 +194,27 @@ fn renames(pairs: &[Pair<'_>]) -> Result<HashMap<usize, Id>, Failure> {
     let mut renames = HashMap::default();
     for (index, pair) in pairs.iter().enumerate().filter(|_| !removed.is_empty()) {
         if let (None, Some(new)) = pair {
-            renames.extend(traits(new)?.iter().find_map(|key| Some((index, removed.get(key)?.clone()))));
+            renames.extend(
+                traits(new)?.iter().find_map(|key| Some((index, removed.get(key)?.clone()))),
+            );
         }
     }
     Ok(renames)
 }
 
-fn plan((before, after): &Pair<'_>, renamed_from: Option<&Id>, settings: &Settings) -> Result<Plan, Failure> {
-    let value = |entry: &Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |entry| entry.resource.value());
+fn plan(
+    (before, after): &Pair<'_>,
+    renamed_from: Option<&Id>,
+    settings: &Settings,
+) -> Result<Plan, Failure> {
+    let value =
+        |entry: &Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |entry| entry.resource.value());
     let (old, new) = (value(before)?, value(after)?);
-    let current = || Current { set: StatefulSet::stored(&old, &settings.server), applied: old.clone(), observed: None };
+    let current = || Current {
+        set: StatefulSet::stored(&old, &settings.server),
+        applied: old.clone(),
+        observed: None,
+    };
     let mut plan = match (before, after) {
         _ if old == new => Plan::new(Id::of(&new), Verdict::Unchanged),
         (None, _) => plan_creation(&new, settings),
@@ -179,7 +222,8 @@ fn plan((before, after): &Pair<'_>, renamed_from: Option<&Id>, settings: &Settin
         _ => plan_change(&current(), &new, settings).0,
     };
     plan.risks.extend(renamed_from.map(|old| risks::renamed(old, &plan.id)));
-    plan.file = after.or(*before).map(|entry| entry.resource.source.name.clone()).unwrap_or_default();
+    plan.file =
+        after.or(*before).map(|entry| entry.resource.source.name.clone()).unwrap_or_default();
     let target = Target {
         id: plan.id.clone(),
         first_ordinal: old["spec"]["ordinals"]["start"].as_int().unwrap_or(0),

@@ -46,10 +46,13 @@ pub(super) fn conflict(fault: &Fault) -> Risk {
 }
 
 pub(super) fn renamed(old: &Id, new: &Id) -> Risk {
-    Risk::error("empty-disks", format!(
-        "{new} looks like {old} under another name. PVCs are found by name and namespace, so its pods would \
+    Risk::error(
+        "empty-disks",
+        format!(
+            "{new} looks like {old} under another name. PVCs are found by name and namespace, so its pods would \
          start on new, empty disks. Keep the old name, or copy the data first."
-    ))
+        ),
+    )
 }
 
 pub(super) fn of_removal(old: &StatefulSet) -> Option<Risk> {
@@ -61,13 +64,29 @@ pub(super) fn of_removal(old: &StatefulSet) -> Option<Risk> {
 pub(super) fn of_reconciler(old: &StatefulSet, new: &StatefulSet) -> Option<Risk> {
     let owners = old["metadata"]["ownerReferences"].items();
     let operator = owners.iter().find(|owner| owner["controller"] == Value::Bool(true));
-    let operator = operator.map(|owner| (format!("The operator of its {}", owner["kind"].text()), "stop that operator"));
-    let gitops = || deployers::reconciler(new).or(deployers::reconciler(old)).map(|(name, pause)| (name.into(), pause));
+    let operator = operator.map(|owner| {
+        (format!("The operator of its {}", owner["kind"].text()), "stop that operator")
+    });
+    let gitops = || {
+        deployers::reconciler(new)
+            .or(deployers::reconciler(old))
+            .map(|(name, pause)| (name.into(), pause))
+    };
     let (name, pause) = operator.or_else(gitops)?;
-    Some(Risk::warning("pause-reconciler", format!("{name} reconciles this StatefulSet and could undo the steps halfway. First {pause}.")))
+    Some(Risk::warning(
+        "pause-reconciler",
+        format!(
+            "{name} reconciles this StatefulSet and could undo the steps halfway. First {pause}."
+        ),
+    ))
 }
 
-pub(super) fn of_change(current: &Current, new: &StatefulSet, manifest: &Value, plan: &Plan) -> Vec<Risk> {
+pub(super) fn of_change(
+    current: &Current,
+    new: &StatefulSet,
+    manifest: &Value,
+    plan: &Plan,
+) -> Vec<Risk> {
     let old = &current.set;
     let mut risks = scaling(current, new, manifest, plan.verdict);
     for force in deployers::forces(new).into_iter().filter(|force| force.always || !plan.applies) {
@@ -81,7 +100,10 @@ pub(super) fn of_change(current: &Current, new: &StatefulSet, manifest: &Value, 
     let is_pulumi = deployers::is_deployed_by_pulumi(old) || deployers::is_deployed_by_pulumi(new);
     if is_pulumi && plan.verdict >= Verdict::Recreate && !deployers::pulumi_orphans(old) {
         let (id, advice) = match deployers::pulumi_orphans(new) {
-            true => ("pulumi-orphan-too-late", "is only on the new object, where it has no effect. Deploy it"),
+            true => (
+                "pulumi-orphan-too-late",
+                "is only on the new object, where it has no effect. Deploy it",
+            ),
             false => ("pulumi-orphan-missing", "is missing. Deploy it"),
         };
         risks.push(Risk::error(id, format!(
@@ -117,14 +139,18 @@ fn scaling(current: &Current, new: &StatefulSet, manifest: &Value, verdict: Verd
             before.end - before.start
         )));
     }
-    let lost = (before.start..before.end.min(after.start)).chain(before.start.max(after.end)..before.end);
+    let lost =
+        (before.start..before.end.min(after.start)).chain(before.start.max(after.end)..before.end);
     let lost: Vec<i64> = lost.take(super::MOST_PODS as usize).collect();
     let name = old.id().name;
     if destroys && !lost.is_empty() {
-        risks.push(Risk::error("scale-down-deletes-claims", format!(
-            "With `whenScaled: Delete`, scaling down destroys the PVCs of {}.",
-            listing(lost.iter().map(|ordinal| format!("{name}-{ordinal}")))
-        )));
+        risks.push(Risk::error(
+            "scale-down-deletes-claims",
+            format!(
+                "With `whenScaled: Delete`, scaling down destroys the PVCs of {}.",
+                listing(lost.iter().map(|ordinal| format!("{name}-{ordinal}")))
+            ),
+        ));
     } else if destroys && current.ordinals().is_none() && !omits_replicas {
         risks.push(Risk::error("scale-down-deletes-claims", format!(
             "With `whenScaled: Delete`, the PVCs of any pods beyond the new count of {} are destroyed. `plan --live` knows whether there are any.",

@@ -23,7 +23,13 @@ impl Command {
 
     /// Each command runs only if the one before it succeeded.
     pub(super) fn all(commands: impl IntoIterator<Item = Self>) -> Self {
-        Self::Script(commands.into_iter().map(|command| command.to_string()).collect::<Vec<_>>().join(" && "))
+        Self::Script(
+            commands
+                .into_iter()
+                .map(|command| command.to_string())
+                .collect::<Vec<_>>()
+                .join(" && "),
+        )
     }
 
     pub(super) fn piped_into(self, next: Self) -> Self {
@@ -49,7 +55,9 @@ impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Script(script) => f.write_str(script),
-            Self::Direct(argv) => f.write_str(&argv.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")),
+            Self::Direct(argv) => {
+                f.write_str(&argv.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "))
+            }
         }
     }
 }
@@ -79,14 +87,29 @@ mod tests {
 
     #[test]
     fn any_text_reaches_the_program_unchanged() {
-        for word in ["", "a b", "it's", "$(echo x)", "`x`", "\"$HOME\"", "a;b|c&d", "*", "~", "#", "a\nb", "\\"] {
+        for word in [
+            "",
+            "a b",
+            "it's",
+            "$(echo x)",
+            "`x`",
+            "\"$HOME\"",
+            "a;b|c&d",
+            "*",
+            "~",
+            "#",
+            "a\nb",
+            "\\",
+        ] {
             assert_eq!(output(&print(word)), word);
         }
     }
 
     #[test]
     fn loops_count_from_the_first_ordinal_in_either_direction() {
-        let run = |ascending| output(&print("3").for_each_ordinal(5, ascending, print(&format!("db-{N} "))));
+        let run = |ascending| {
+            output(&print("3").for_each_ordinal(5, ascending, print(&format!("db-{N} "))))
+        };
         assert_eq!(run(true), "db-5 db-6 db-7 ");
         assert_eq!(run(false), "db-7 db-6 db-5 ");
     }

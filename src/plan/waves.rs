@@ -5,14 +5,21 @@ use crate::data::Value;
 use crate::k8s::validate::spec::percentage;
 use crate::k8s::{StatefulSet, Strategy};
 
-pub(super) fn of_rollout(current: &Current, new: &StatefulSet, template_changes: bool) -> Vec<Vec<i64>> {
+pub(super) fn of_rollout(
+    current: &Current,
+    new: &StatefulSet,
+    template_changes: bool,
+) -> Vec<Vec<i64>> {
     // A placeholder counts as one pod, which still shows that there is a rollout.
-    let range = |set: &StatefulSet| set.ordinals().unwrap_or(set.first_ordinal()..set.first_ordinal().saturating_add(1));
+    let range = |set: &StatefulSet| {
+        set.ordinals().unwrap_or(set.first_ordinal()..set.first_ordinal().saturating_add(1))
+    };
     let (before, after) = (range(&current.set), range(new));
     // The partition counts pods from the first ordinal, and pods that a scale-up adds start new.
     let lowest = before.start.max(after.start.saturating_add(new.partition()));
     let is_outdated = |ordinal: &i64| {
-        template_changes || current.observed.as_ref().is_some_and(|observed| observed.outdated.contains(ordinal))
+        template_changes
+            || current.observed.as_ref().is_some_and(|observed| observed.outdated.contains(ordinal))
     };
     let pods = (lowest..before.end.min(after.end)).rev().take(MOST_PODS as usize);
     let pods: Vec<i64> = pods.filter(is_outdated).collect();
@@ -40,16 +47,23 @@ pub(super) fn notes(
     plan: &Plan,
 ) -> Vec<String> {
     let mut notes = Vec::new();
-    let restarts_by_hand = plan.actions.iter().any(|action| matches!(action, Action::Restart { .. }));
+    let restarts_by_hand =
+        plan.actions.iter().any(|action| matches!(action, Action::Restart { .. }));
     if template_changes && !restarts_by_hand {
         if new.strategy() == Some(Strategy::OnDelete) {
             notes.push("Under OnDelete, no pod restarts until it is deleted.".into());
         } else if new.partition() > 0 {
-            notes.push(format!("The partition keeps the lowest {} pods on the old template.", new.partition()));
+            notes.push(format!(
+                "The partition keeps the lowest {} pods on the old template.",
+                new.partition()
+            ));
         }
         let stated = &manifest["spec"]["updateStrategy"]["rollingUpdate"]["maxUnavailable"];
         if !stated.is_null() && new.rolling_update()["maxUnavailable"].is_null() {
-            notes.push("This Kubernetes version drops maxUnavailable, so pods restart one at a time.".into());
+            notes.push(
+                "This Kubernetes version drops maxUnavailable, so pods restart one at a time."
+                    .into(),
+            );
         }
     }
     if !plan.waves.is_empty() && current.ordinals().is_none() {

@@ -15,7 +15,8 @@ pub fn text(findings: &[Finding]) -> String {
 /// The resource and the field, as `StatefulSet prod/db, spec.replicas`.
 fn subject(finding: &Finding) -> String {
     let resource = finding.resource.as_ref().filter(|resource| !resource.kind.is_empty());
-    let resource = resource.map(|resource| format!("{} {}", resource.kind, resource.id).trim_end().to_owned());
+    let resource =
+        resource.map(|resource| format!("{} {}", resource.kind, resource.id).trim_end().to_owned());
     let path = Some(&finding.fault.path).filter(|path| !path.is_root()).map(ToString::to_string);
     one_line(&resource.into_iter().chain(path).collect::<Vec<_>>().join(", "))
 }
@@ -33,12 +34,17 @@ fn snippet(finding: &Finding, renderer: &Renderer) -> String {
     let (file, subject) = (one_line(&finding.file), subject(finding));
     let mut group = match finding.place.as_ref().map(|place| (place, &place.line)) {
         Some((place, Some(line))) => {
-            let offset = |column: usize| line.char_indices().nth(column).map_or(line.len(), |(at, _)| at);
+            let offset =
+                |column: usize| line.char_indices().nth(column).map_or(line.len(), |(at, _)| at);
             let from = place.start.column - 1;
             let mark = AnnotationKind::Primary.span(offset(from)..offset(from + place.width));
-            title.element(Snippet::source(line).line_start(place.start.line).path(file).annotation(mark))
+            title.element(
+                Snippet::source(line).line_start(place.start.line).path(file).annotation(mark),
+            )
         }
-        Some((place, None)) => title.element(Origin::path(file).line(place.start.line).char_column(place.start.column)),
+        Some((place, None)) => {
+            title.element(Origin::path(file).line(place.start.line).char_column(place.start.column))
+        }
         None => title.element(Origin::path(file)),
     };
     if !subject.is_empty() {
@@ -53,15 +59,18 @@ fn snippet(finding: &Finding, renderer: &Renderer) -> String {
 
 /// One line for what was skipped or assumed.
 pub fn notice(finding: &Finding) -> String {
-    let line = finding.place.as_ref().map_or(String::new(), |place| format!(":{}", place.start.line));
-    let name = finding.resource.as_ref().map_or(String::new(), |resource| format!(" ({})", resource.id));
+    let line =
+        finding.place.as_ref().map_or(String::new(), |place| format!(":{}", place.start.line));
+    let name =
+        finding.resource.as_ref().map_or(String::new(), |resource| format!(" ({})", resource.id));
     one_line(&format!("note: {}{line}{name}: {}", finding.file, finding.sentence())) + "\n"
 }
 
 pub fn summary(findings: &[Finding], stateful_sets: usize) -> String {
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
     let checked = counted(stateful_sets, "StatefulSet");
-    let (errors, warnings) = (counted(count(Severity::Error), "error"), counted(count(Severity::Warning), "warning"));
+    let (errors, warnings) =
+        (counted(count(Severity::Error), "error"), counted(count(Severity::Warning), "warning"));
     match findings.iter().filter(|finding| finding.fixable).count() {
         0 if findings.is_empty() => format!("Checked {checked}: no findings.\n"),
         0 => format!("Checked {checked}: {errors}, {warnings}.\n"),
@@ -100,10 +109,14 @@ pub(super) fn full_message(finding: &Finding) -> String {
 }
 
 pub fn github(findings: &[Finding]) -> String {
-    let data = |text: &str| one_line(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"));
+    let data =
+        |text: &str| one_line(&text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A"));
     let command = |finding: &Finding| {
         let file = data(&finding.file).replace(':', "%3A").replace(',', "%2C");
-        let place = finding.place.as_ref().map(|place| format!(",line={},col={}", place.start.line, place.start.column));
+        let place = finding
+            .place
+            .as_ref()
+            .map(|place| format!(",line={},col={}", place.start.line, place.start.column));
         format!(
             "::{} file={file}{},title={}::{}\n",
             finding.severity.name(),

@@ -6,7 +6,8 @@ use crate::plan::{Plan, Risk, Step};
 
 /// Written plan by plan, so that a large one is never held twice.
 pub fn json(plans: &[Plan]) -> String {
-    let entries: Vec<String> = plans.iter().map(|one| format!("\n{:#}", plan(one)).replace('\n', "\n    ")).collect();
+    let entries: Vec<String> =
+        plans.iter().map(|one| format!("\n{:#}", plan(one)).replace('\n', "\n    ")).collect();
     format!("{{\n  \"statefulSets\": [{}\n  ]\n}}\n", entries.join(","))
 }
 

@@ -19,18 +19,22 @@ pub fn markdown(plans: &[Plan]) -> String {
 
 fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
     writeln!(out, "\n### {}: {}\n", code(&plan.id.to_string()), plan.verdict.name())?;
-    let verdict = prose(&format!("{}{}", plan.verdict.meaning(), acknowledgement(&plan.acknowledged)));
+    let verdict =
+        prose(&format!("{}{}", plan.verdict.meaning(), acknowledgement(&plan.acknowledged)));
     writeln!(out, "In {}: {verdict}.", code(&plan.file))?;
     if !plan.changes.is_empty() {
         writeln!(out, "\n| Field | Old | New | Immutable |\n|---|---|---|---|")?;
     }
     for (change, immutable) in &plan.changes {
-        let cell = |value: &Option<Value>| value.as_ref().map_or(String::new(), |value| code(&value.brief()));
+        let cell = |value: &Option<Value>| {
+            value.as_ref().map_or(String::new(), |value| code(&value.brief()))
+        };
         let cells = [code(&format!("{:#}", change.path)), cell(&change.old), cell(&change.new)];
         let cells = cells.map(|cell| cell.replace('|', r"\|")).join(" | ");
         writeln!(out, "| {cells} | {} |", if *immutable { "**yes**" } else { "no" })?;
     }
-    let remarks = restarts(plan).into_iter().chain(plan.notes.iter().cloned()).map(|remark| prose(&remark));
+    let remarks =
+        restarts(plan).into_iter().chain(plan.notes.iter().cloned()).map(|remark| prose(&remark));
     let risks = plan.risks.iter().map(|risk| {
         let message = prose(&format!("{}{}", risk.message, acknowledgement(&risk.acknowledged)));
         format!("**{}** `{}`: {message}", risk.severity.name(), risk.id)
@@ -40,10 +44,19 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
     }
     if !plan.steps.is_empty() {
         // Every line starts with `#` or a command, so none can close the fence.
-        writeln!(out, "\n<details><summary>Steps (stop at the first that fails)</summary>\n\n```sh")?;
+        writeln!(
+            out,
+            "\n<details><summary>Steps (stop at the first that fails)</summary>\n\n```sh"
+        )?;
         for (index, step) in plan.steps.iter().enumerate() {
-            let (description, command) = (one_line(&step.description), one_line(&step.command.to_string()));
-            writeln!(out, "# {}. {}\n{command}", index + 1, description.replace(['`', ';', '\'', '$'], ""))?;
+            let (description, command) =
+                (one_line(&step.description), one_line(&step.command.to_string()));
+            writeln!(
+                out,
+                "# {}. {}\n{command}",
+                index + 1,
+                description.replace(['`', ';', '\'', '$'], "")
+            )?;
         }
         writeln!(out, "```\n\n</details>")?;
     }
@@ -54,7 +67,8 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
 fn code(text: &str) -> String {
     let text = one_line(text);
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 || text.is_empty() { " " } else { "" });
+    let (fence, pad) =
+        ("`".repeat(longest + 1), if longest > 0 || text.is_empty() { " " } else { "" });
     format!("{fence}{pad}{text}{pad}{fence}")
 }
 
@@ -64,7 +78,9 @@ fn prose(text: &str) -> String {
         let mut escaped = String::new();
         for character in one_line(part).chars() {
             match character {
-                '\\' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '$' => escaped.extend(['\\', character]),
+                '\\' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '$' => {
+                    escaped.extend(['\\', character])
+                }
                 // GitHub links these even when escaped, but not across a word joiner.
                 '@' | '#' => escaped.extend([character, '\u{2060}']),
                 _ => escaped.push(character),

@@ -47,7 +47,8 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
         let mark = if *immutable { format!(" {RED}(immutable){RED:#}") } else { String::new() };
         writeln!(out, "  {style}{sign}{style:#} {path:#}: {}{mark}", one_line(&values))?;
     }
-    let remarks: Vec<String> = restarts(plan).into_iter().chain(plan.notes.iter().cloned()).collect();
+    let remarks: Vec<String> =
+        restarts(plan).into_iter().chain(plan.notes.iter().cloned()).collect();
     if !remarks.is_empty() || !plan.risks.is_empty() {
         writeln!(out)?;
     }
@@ -75,12 +76,18 @@ pub(super) fn acknowledgement(reason: &Option<String>) -> String {
 pub(super) fn restarts(plan: &Plan) -> Option<String> {
     const SHOWN: usize = 12;
     if plan.waves.is_empty() {
-        return matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate).then(|| "No pod restarts.".into());
+        return matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate)
+            .then(|| "No pod restarts.".into());
     }
-    let wave = |wave: &Vec<i64>| listing(wave.iter().map(|ordinal| format!("{}-{ordinal}", plan.id.name)));
+    let wave =
+        |wave: &Vec<i64>| listing(wave.iter().map(|ordinal| format!("{}-{ordinal}", plan.id.name)));
     let mut shown: Vec<String> = plan.waves.iter().take(SHOWN).map(wave).collect();
     shown.extend((plan.waves.len() > SHOWN).then(|| format!("{} more", plan.waves.len() - SHOWN)));
-    Some(format!("Pods restart in {}: {}.", counted(plan.waves.len(), "wave"), shown.join("; then ")))
+    Some(format!(
+        "Pods restart in {}: {}.",
+        counted(plan.waves.len(), "wave"),
+        shown.join("; then ")
+    ))
 }
 
 pub(super) fn summary(plans: &[Plan]) -> String {

@@ -4,7 +4,8 @@ use crate::lint::{RULES, Rule};
 
 pub fn list() -> String {
     let width = RULES.iter().map(|rule| rule.id.len()).max().unwrap_or(0);
-    let line = |rule: &Rule| format!("{:width$}  {:7}  {}\n", rule.id, rule.severity.name(), rule.summary);
+    let line =
+        |rule: &Rule| format!("{:width$}  {:7}  {}\n", rule.id, rule.severity.name(), rule.summary);
     RULES.iter().map(line).collect()
 }
 

@@ -42,14 +42,18 @@ fn rule(rule: &Rule) -> Value {
 }
 
 fn result(finding: &Finding) -> Value {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    const ESCAPED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     let scheme = if finding.file.starts_with('/') { "file://" } else { "" };
     let uri = format!("{scheme}{}", utf8_percent_encode(&finding.file, ESCAPED));
     let mut location = Value::nested("artifactLocation.uri", uri);
     if let Some(place) = &finding.place {
         let (line, column) = (place.start.line as i64, place.start.column as i64);
         let end = column + place.width as i64;
-        location.set("region", object! { "startLine" => line, "startColumn" => column, "endColumn" => end });
+        location.set(
+            "region",
+            object! { "startLine" => line, "startColumn" => column, "endColumn" => end },
+        );
     }
     object! {
         "ruleId" => finding.rule.unwrap_or_default(),

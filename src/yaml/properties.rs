@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 
-use super::{Stream, to_yaml};
+use super::Stream;
+use super::emit::to_yaml;
 use crate::data::{Map, Text, Value};
 
 pub const STRINGS: [&str; 30] = [

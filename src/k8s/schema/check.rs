@@ -28,7 +28,13 @@ struct Checker {
 }
 
 impl Checker {
-    fn value(&mut self, path: &mut FieldPath, value: &Value, ty: &'static Type, of: Option<&Field>) {
+    fn value(
+        &mut self,
+        path: &mut FieldPath,
+        value: &Value,
+        ty: &'static Type,
+        of: Option<&Field>,
+    ) {
         match (ty, value) {
             (Type::Any, _) | (_, Value::Null) | (Type::Bool, Value::Bool(_)) => {}
             (Type::Int64, Value::Int(_)) | (Type::IntOrString | Type::Time, Value::String(_)) => {}

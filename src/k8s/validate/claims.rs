@@ -49,7 +49,8 @@ pub fn specs(set: &StatefulSet) -> Vec<Fault> {
             add("spec.accessModes", message, "keep one");
         }
         for source in ["dataSource", "dataSourceRef"] {
-            let is_blank = |key: &str| spec[source].as_map().is_some() && spec[source][key].is_null();
+            let is_blank =
+                |key: &str| spec[source].as_map().is_some() && spec[source][key].is_null();
             if is_blank("kind") || is_blank("name") {
                 let message = format!("`{source}` needs a kind and a name");
                 add(&format!("spec.{source}"), message, "set both");

@@ -26,7 +26,8 @@ pub fn labels(set: &StatefulSet) -> Vec<Fault> {
     for (owner, value) in owners {
         let metadata = &value["metadata"];
         faults.extend(label_map(&metadata["labels"], || owner.keys("metadata.labels")));
-        let (annotations, path) = (metadata["annotations"].entries(), || owner.keys("metadata.annotations"));
+        let (annotations, path) =
+            (metadata["annotations"].entries(), || owner.keys("metadata.annotations"));
         for key in annotations.keys() {
             let (text, path) = (key.clone().into(), || path().key(key));
             faults.extend(misformatted(&text, "annotation key", names::annotation_key, path));

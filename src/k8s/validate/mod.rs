@@ -48,7 +48,11 @@ pub fn refusals(
         .collect();
     faults.extend(metadata::name(new));
     faults.extend(metadata::labels(new).into_iter().filter(|fault| !in_claims(fault)));
-    faults.extend([spec::selector, spec::selects_pods, spec::counts, pod::lifetime].iter().flat_map(|check| check(new)));
+    faults.extend(
+        [spec::selector, spec::selects_pods, spec::counts, pod::lifetime]
+            .iter()
+            .flat_map(|check| check(new)),
+    );
     faults.extend(spec::strategy(new, server));
     if server.is_at_least(33) && old.is_none() {
         faults.extend(spec::service_name(new));
@@ -71,11 +75,14 @@ pub fn repeated_keys(set: &StatefulSet) -> Vec<Fault> {
     ROOT.walk(&mut FieldPath::default(), set, &mut |path, object, value| {
         for (key, list) in value.entries().iter().filter(|(_, list)| list.items().len() > 1) {
             let field = object.fields.get(key.as_str());
-            let Some(field) = field.filter(|field| super::apply::merges(key, field)) else { continue };
+            let Some(field) = field.filter(|field| super::apply::merges(key, field)) else {
+                continue;
+            };
             let mut seen = HashSet::default();
             for (index, item) in list.items().iter().enumerate() {
                 if let Some(name) = field.identify(item).filter(|name| !seen.insert(name.clone())) {
-                    let message = format!("`{name}` is listed twice, which server-side apply refuses");
+                    let message =
+                        format!("`{name}` is listed twice, which server-side apply refuses");
                     faults.push(Fault::new(&path.key(key).item(index), message).help("keep one"));
                 }
             }

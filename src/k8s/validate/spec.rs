@@ -22,12 +22,15 @@ pub(super) fn label_selector(path: &FieldPath, selector: &Value) -> Vec<Fault> {
             _ if expression["key"].is_null() => Some("the expression has no `key`"),
             ("", _) => Some("the expression has no `operator`"),
             ("In" | "NotIn", true) => Some("`In` and `NotIn` need `values`"),
-            ("Exists" | "DoesNotExist", false) => Some("`Exists` and `DoesNotExist` take no `values`"),
+            ("Exists" | "DoesNotExist", false) => {
+                Some("`Exists` and `DoesNotExist` take no `values`")
+            }
             _ => None,
         };
         let help = "write it like `{key: app, operator: In, values: [db]}`";
         faults.extend(problem.map(|problem| Fault::new(&at("operator"), problem).help(help)));
-        faults.extend(misformatted(&expression["key"], "label key", names::label_key, || at("key")));
+        faults
+            .extend(misformatted(&expression["key"], "label key", names::label_key, || at("key")));
         for (index, value) in values.iter().enumerate() {
             let path = || at("values").item(index);
             faults.extend(misformatted(value, "label value", names::label_value, path));

@@ -18,7 +18,11 @@ pub const FORCE_REPLACE: Rule = Rule {
             let when = if force.always { "at every change" } else { "when an apply is refused" };
             let message = format!("{} will delete every pod at once {when}", force.deployer);
             let is_annotation = subject.set.annotations().get(force.annotation).is_some();
-            let path = FieldPath::of(if is_annotation { "metadata.annotations" } else { "metadata.labels" });
+            let path = FieldPath::of(if is_annotation {
+                "metadata.annotations"
+            } else {
+                "metadata.labels"
+            });
             Fault::new(&path.key(force.annotation), message)
                 .help("remove it, and make immutable changes with `stskit migrate`")
         }))
@@ -34,11 +38,18 @@ pub const PULUMI_POLICY: Rule = Rule {
     check: |subject| {
         const KNOWN: [&str; 3] = ["orphan", "background", "foreground"];
         let policy = judged(&subject.set.annotations()[PULUMI_DELETION_POLICY]);
-        unfixable(policy.filter(|policy| !KNOWN.contains(&policy.to_lowercase().as_str())).map(|policy| {
-            let path = FieldPath::of("metadata.annotations").key(PULUMI_DELETION_POLICY);
-            Fault::new(&path, format!("Pulumi does not know the policy `{policy}`, so a replace deletes the pods"))
+        unfixable(policy.filter(|policy| !KNOWN.contains(&policy.to_lowercase().as_str())).map(
+            |policy| {
+                let path = FieldPath::of("metadata.annotations").key(PULUMI_DELETION_POLICY);
+                Fault::new(
+                    &path,
+                    format!(
+                        "Pulumi does not know the policy `{policy}`, so a replace deletes the pods"
+                    ),
+                )
                 .help("use orphan, background or foreground")
                 .suggest(policy, KNOWN)
-        }))
+            },
+        ))
     },
 };

@@ -16,11 +16,13 @@ pub const ZERO_GRACE_PERIOD: Rule = Rule {
         waits for nothing, and two pods of one identity can run at once.",
     scope: Scope::AlsoPatches,
     check: |subject| {
-        unfixable((subject.set.pod()["terminationGracePeriodSeconds"] == Value::Int(0)).then(|| {
-            let path = FieldPath::of("spec.template.spec.terminationGracePeriodSeconds");
-            Fault::new(&path, "a grace period of 0 defeats ordered termination")
-                .help("give the process time to stop, or remove the field")
-        }))
+        unfixable((subject.set.pod()["terminationGracePeriodSeconds"] == Value::Int(0)).then(
+            || {
+                let path = FieldPath::of("spec.template.spec.terminationGracePeriodSeconds");
+                Fault::new(&path, "a grace period of 0 defeats ordered termination")
+                    .help("give the process time to stop, or remove the field")
+            },
+        ))
     },
 };
 
@@ -32,14 +34,18 @@ pub const UNMOUNTED_CLAIM: Rule = Rule {
         own file system and is lost at the next restart.",
     scope: Scope::WholeObjects,
     check: |subject| {
-        let mounts = containers(&subject.set)
-            .flat_map(|(_, container)| container["volumeMounts"].items().iter().chain(container["volumeDevices"].items()));
+        let mounts = containers(&subject.set).flat_map(|(_, container)| {
+            container["volumeMounts"].items().iter().chain(container["volumeDevices"].items())
+        });
         let mounted: Option<HashSet<&str>> = mounts.map(|mount| judged(&mount["name"])).collect();
         unfixable(subject.set.placed_claims().filter_map(|(path, claim)| {
             let name = judged(&claim["metadata"]["name"])?;
             (!mounted.as_ref()?.contains(name)).then(|| {
-                Fault::new(&path.keys("metadata.name"), format!("no container mounts the claim `{name}`"))
-                    .help("add it to a container's `volumeMounts`")
+                Fault::new(
+                    &path.keys("metadata.name"),
+                    format!("no container mounts the claim `{name}`"),
+                )
+                .help("add it to a container's `volumeMounts`")
             })
         }))
     },
@@ -56,12 +62,17 @@ pub const SHADOWED_VOLUME: Rule = Rule {
         let claims: HashSet<&str> = subject.set.claims().iter().map(claim_name).collect();
         // A volume that only points at the claim of its own name misleads nobody.
         let is_shadowed = |volume: &Value| {
-            claims.contains(volume["name"].text()) && volume["persistentVolumeClaim"]["claimName"] != volume["name"]
+            claims.contains(volume["name"].text())
+                && volume["persistentVolumeClaim"]["claimName"] != volume["name"]
         };
-        unfixable(subject.set.placed_volumes().filter(|(_, volume)| is_shadowed(volume)).map(|(path, volume)| {
-            let message = format!("the claim `{}` takes the place of this volume", volume["name"].text());
-            Fault::new(&path.key("name"), message).help("remove the volume, or rename it if it is needed")
-        }))
+        unfixable(subject.set.placed_volumes().filter(|(_, volume)| is_shadowed(volume)).map(
+            |(path, volume)| {
+                let message =
+                    format!("the claim `{}` takes the place of this volume", volume["name"].text());
+                Fault::new(&path.key("name"), message)
+                    .help("remove the volume, or rename it if it is needed")
+            },
+        ))
     },
 };
 
@@ -85,13 +96,20 @@ pub const ENV_USED_TOO_EARLY: Rule = Rule {
             if !env.iter().any(|entry| entry["value"].text().contains("$(")) {
                 continue;
             }
-            let first: HashMap<&str, usize> =
-                env.iter().enumerate().rev().map(|(index, entry)| (entry["name"].text(), index)).collect();
+            let first: HashMap<&str, usize> = env
+                .iter()
+                .enumerate()
+                .rev()
+                .map(|(index, entry)| (entry["name"].text(), index))
+                .collect();
             for (index, (at, entry)) in items_of(&path, container, "env").enumerate() {
                 let mut used = references(entry["value"].text());
                 faults.extend(used.find(|name| first.get(name) > Some(&index)).map(|name| {
-                    Fault::new(&at("value"), format!("`$({name})` is defined further down, so it is not expanded"))
-                        .help(format!("move `{name}` above this entry"))
+                    Fault::new(
+                        &at("value"),
+                        format!("`$({name})` is defined further down, so it is not expanded"),
+                    )
+                    .help(format!("move `{name}` above this entry"))
                 }));
             }
         }
@@ -111,9 +129,12 @@ pub const DUPLICATE_ENV: Rule = Rule {
         for (path, container) in containers(&subject.set) {
             let mut seen = HashSet::default();
             for (at, entry) in items_of(&path, container, "env") {
-                faults.extend(entry["name"].as_str().filter(|name| !seen.insert(*name)).map(|name| {
-                    Fault::new(&at("name"), format!("`{name}` is defined twice")).help("keep one")
-                }));
+                faults.extend(entry["name"].as_str().filter(|name| !seen.insert(*name)).map(
+                    |name| {
+                        Fault::new(&at("name"), format!("`{name}` is defined twice"))
+                            .help("keep one")
+                    },
+                ));
             }
         }
         unfixable(faults)

@@ -15,7 +15,9 @@ pub const INVALID_NAME: Rule = Rule {
     explanation: "They become part of each pod's host name. Older servers accept some of these and \
         then create no pods.",
     scope: Scope::WholeObjects,
-    check: |subject| unfixable([metadata::name(&subject.set), spec::service_name(&subject.set)].concat()),
+    check: |subject| {
+        unfixable([metadata::name(&subject.set), spec::service_name(&subject.set)].concat())
+    },
 };
 
 pub const NAME_TOO_LONG: Rule = Rule {
@@ -41,7 +43,9 @@ pub const INVALID_LABEL: Rule = Rule {
     explanation: "The server refuses it on the object and the pod template. On a claim template it \
         is accepted, and the PVC can then not be created.",
     scope: Scope::AlsoPatches,
-    check: |subject| unfixable([metadata::labels(&subject.set), pod::node_selector(&subject.set)].concat()),
+    check: |subject| {
+        unfixable([metadata::labels(&subject.set), pod::node_selector(&subject.set)].concat())
+    },
 };
 
 pub const INVALID_SELECTOR: Rule = Rule {
@@ -91,10 +95,15 @@ pub const DUPLICATE_CLAIM: Rule = Rule {
     check: |subject| {
         let mut seen = HashSet::default();
         let claims = subject.set.placed_claims().map(|(path, claim)| (path, claim_name(claim)));
-        unfixable(claims.filter(|(_, name)| !name.is_empty() && !seen.insert(*name)).map(|(path, name)| {
-            Fault::new(&path.keys("metadata.name"), format!("the claim `{name}` is defined twice"))
+        unfixable(claims.filter(|(_, name)| !name.is_empty() && !seen.insert(*name)).map(
+            |(path, name)| {
+                Fault::new(
+                    &path.keys("metadata.name"),
+                    format!("the claim `{name}` is defined twice"),
+                )
                 .help("remove or rename one")
-        }))
+            },
+        ))
     },
 };
 

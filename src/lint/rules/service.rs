@@ -7,7 +7,8 @@ use crate::lint::rule::{Issue, Rule, Scope, Subject, unfixable};
 
 fn issue(subject: &Subject<'_>, problem: &str, help: &str) -> Vec<Issue> {
     let name = subject.set.spec()["serviceName"].text();
-    let message = format!("the Service `{name}` {problem}, so the pods get no DNS names of their own");
+    let message =
+        format!("the Service `{name}` {problem}, so the pods get no DNS names of their own");
     unfixable([Fault::new(&FieldPath::of("spec.serviceName"), message).help(help)])
 }
 
@@ -19,7 +20,9 @@ pub const SERVICE_NOT_HEADLESS: Rule = Rule {
         `clusterIP: None`.",
     scope: Scope::WholeObjects,
     check: |subject| {
-        let Some(spec) = subject.service.as_ref().map(|service| &service["spec"]) else { return Vec::new() };
+        let Some(spec) = subject.service.as_ref().map(|service| &service["spec"]) else {
+            return Vec::new();
+        };
         let mut addresses = spec["clusterIPs"].items().iter().chain([&spec["clusterIP"]]);
         if addresses.any(|address| *address == "None" || is_placeholder(address)) {
             return Vec::new();
@@ -35,13 +38,18 @@ pub const SERVICE_MISSES_PODS: Rule = Rule {
     explanation: "Its selector may use any pod label, also one outside the StatefulSet's selector.",
     scope: Scope::WholeObjects,
     check: |subject| {
-        const SET_BY_CONTROLLER: [&str; 3] =
-            ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", "controller-revision-hash"];
+        const SET_BY_CONTROLLER: [&str; 3] = [
+            "statefulset.kubernetes.io/pod-name",
+            "apps.kubernetes.io/pod-index",
+            "controller-revision-hash",
+        ];
         let Some(service) = &subject.service else { return Vec::new() };
         let (wanted, labels) = (&service["spec"]["selector"], subject.set.pod_labels());
         let unmet = Selector::of_labels(wanted).unmet(labels);
         let is_open = |key: &str| {
-            SET_BY_CONTROLLER.contains(&key) || is_placeholder(&wanted[key]) || is_placeholder(&labels[key])
+            SET_BY_CONTROLLER.contains(&key)
+                || is_placeholder(&wanted[key])
+                || is_placeholder(&labels[key])
         };
         let help = "make its selector match the pod labels";
         if !wanted.has_children() && !is_placeholder(wanted) {

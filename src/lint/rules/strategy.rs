@@ -53,9 +53,15 @@ pub const QUOTED_NULL: Rule = Rule {
         there. `--fix` writes a real null.",
     scope: Scope::AlsoPatches,
     check: |subject| {
-        let fix = if subject.apply_mode == ApplyMode::Client { Fix::Set(Value::Null) } else { Fix::Remove };
+        let fix = if subject.apply_mode == ApplyMode::Client {
+            Fix::Set(Value::Null)
+        } else {
+            Fix::Remove
+        };
         let is_quoted = written(subject).is_some_and(|rolling| *rolling == "null");
-        Vec::from_iter(is_quoted.then(|| issue("this is the string \"null\", not a null", "remove the quotes", Some(fix))))
+        Vec::from_iter(is_quoted.then(|| {
+            issue("this is the string \"null\", not a null", "remove the quotes", Some(fix))
+        }))
     },
 };
 
@@ -84,7 +90,8 @@ pub const NULL_UNDER_SERVER_APPLY: Rule = Rule {
         without it. `--fix` removes the key, and `stskit plan` gives the step that does work.",
     scope: Scope::WholeObjects,
     check: |subject| {
-        let applies = subject.apply_mode == ApplyMode::Server && written(subject) == Some(&Value::Null);
+        let applies =
+            subject.apply_mode == ApplyMode::Server && written(subject) == Some(&Value::Null);
         let message = "server-side apply does not remove a field for a null";
         Vec::from_iter(applies.then(|| issue(message, "remove the key", Some(Fix::Remove))))
     },
@@ -118,7 +125,8 @@ pub const MAX_UNAVAILABLE_DROPPED: Rule = Rule {
         1.35.0 to 1.35.3 and from 1.37. If your cluster has it on, say so in `featureGates`.",
     scope: Scope::AlsoPatches,
     check: |subject| {
-        let is_dropped = states_max_unavailable(subject) && !subject.server.has(Gate::MaxUnavailable);
+        let is_dropped =
+            states_max_unavailable(subject) && !subject.server.has(Gate::MaxUnavailable);
         unfixable((is_dropped && tuning(&subject.manifest).is_some_and(|t| t.contains("maxUnavailable"))).then(|| {
             let message = format!(
                 "Kubernetes {} drops maxUnavailable silently, and updates one pod at a time",
@@ -174,7 +182,8 @@ pub const PARTITION_STOPS_UPDATES: Rule = Rule {
         let replicas = subject.manifest["spec"]["replicas"].as_int();
         unfixable(replicas.filter(|replicas| (1..=partition).contains(replicas)).map(|replicas| {
             let message = format!("a partition of {partition} holds back all {replicas} pods");
-            Fault::new(&rolling_update_path().key("partition"), message).help("lower it to update pods")
+            Fault::new(&rolling_update_path().key("partition"), message)
+                .help("lower it to update pods")
         }))
     },
 };

@@ -35,7 +35,8 @@ pub const UNKNOWN_FIELD: Rule = Rule {
     check: |subject| {
         let may_be_new = subject.server.is_at_least(Version::TESTED.minor + 1).then_some(Warning);
         let unknown = of_kind(subject, Mismatch::Unknown);
-        let unknown = unknown.map(|fault| Issue { severity: may_be_new, ..Issue::new(fault, None) });
+        let unknown =
+            unknown.map(|fault| Issue { severity: may_be_new, ..Issue::new(fault, None) });
         unknown.chain(unfixable(of_kind(subject, Mismatch::Misnamed))).collect()
     },
 };
@@ -49,14 +50,17 @@ pub const WRONG_TYPE: Rule = Rule {
         typed, and unquotes a number in an integer field.",
     scope: Scope::AlsoPatches,
     check: |subject| {
-        let is_quoted_null = |path: &FieldPath| *path == rolling_update_path() && *subject.manifest.at(path) == "null";
+        let is_quoted_null = |path: &FieldPath| {
+            *path == rolling_update_path() && *subject.manifest.at(path) == "null"
+        };
         let faults = of_kind(subject, Mismatch::Type).filter(|fault| !is_quoted_null(&fault.path));
         let issues = faults.map(|fault| {
             let fix = match (ROOT.at(&fault.path), subject.manifest.at(&fault.path)) {
                 (Type::String, value) if !value.is_collection() => Some(Fix::Quote),
                 (Type::Int32 | Type::Int64, Value::String(text)) => {
                     // `"0644"` could mean 644 or 420.
-                    let number = text.parse::<i32>().ok().filter(|n| n.to_string() == text.as_str());
+                    let number =
+                        text.parse::<i32>().ok().filter(|n| n.to_string() == text.as_str());
                     number.map(|number| Fix::Set(number.into()))
                 }
                 _ => None,
@@ -95,14 +99,18 @@ pub const AMBIGUOUS_YAML: Rule = Rule {
         `true` or `false`, and quotes dates.",
     scope: Scope::AlsoPatches,
     check: |subject| {
-        let mistyped: HashSet<_> = subject.mismatches.iter().map(|(_, fault)| &fault.path).collect();
+        let mistyped: HashSet<_> =
+            subject.mismatches.iter().map(|(_, fault)| &fault.path).collect();
         let faults = subject.ambiguities.iter().filter(|fault| !mistyped.contains(&fault.path));
         // Those about keys come with their own help, and have no safe fix.
-        let issues = faults.cloned().map(|fault| match (&fault.help, subject.manifest.at(&fault.path)) {
-            (Some(_), _) => Issue::new(fault, None),
-            (None, Value::Bool(flag)) => Issue::new(fault.help(format!("write `{flag}`")), Some(Fix::Respell)),
-            (None, _) => Issue::new(fault.help("put it in quotes"), Some(Fix::Respell)),
-        });
+        let issues =
+            faults.cloned().map(|fault| match (&fault.help, subject.manifest.at(&fault.path)) {
+                (Some(_), _) => Issue::new(fault, None),
+                (None, Value::Bool(flag)) => {
+                    Issue::new(fault.help(format!("write `{flag}`")), Some(Fix::Respell))
+                }
+                (None, _) => Issue::new(fault.help("put it in quotes"), Some(Fix::Respell)),
+            });
         issues.collect()
     },
 };
@@ -115,13 +123,17 @@ pub const INVALID_IGNORE: Rule = Rule {
     scope: Scope::AlsoPatches,
     check: |subject| {
         let annotations = subject.manifest["metadata"]["annotations"].entries().iter();
-        unfixable(annotations.filter(|(_, reason)| !reason.is_null()).filter_map(|(key, reason)| {
-            let message = match rule(key.strip_prefix(IGNORE_PREFIX)?) {
-                Err(unknown) => unknown,
-                Ok(_) if reason.text().trim().is_empty() => "a rule is ignored only with a reason; give one as the value".into(),
-                Ok(_) => return None,
-            };
-            Some(Fault::new(&FieldPath::of("metadata.annotations").key(key), message))
-        }))
+        unfixable(annotations.filter(|(_, reason)| !reason.is_null()).filter_map(
+            |(key, reason)| {
+                let message = match rule(key.strip_prefix(IGNORE_PREFIX)?) {
+                    Err(unknown) => unknown,
+                    Ok(_) if reason.text().trim().is_empty() => {
+                        "a rule is ignored only with a reason; give one as the value".into()
+                    }
+                    Ok(_) => return None,
+                };
+                Some(Fault::new(&FieldPath::of("metadata.annotations").key(key), message))
+            },
+        ))
     },
 };

@@ -19,13 +19,19 @@ pub const VERSIONED_LABEL: Rule = Rule {
         immutable change, which `stskit plan` gives the steps for.",
     scope: Scope::AlsoPatches,
     check: |subject| {
-        let selector = (FieldPath::of("spec.selector.matchLabels"), &subject.set.spec()["selector"]["matchLabels"]);
+        let selector = (
+            FieldPath::of("spec.selector.matchLabels"),
+            &subject.set.spec()["selector"]["matchLabels"],
+        );
         let claims = subject.set.placed_claims();
-        let claims = claims.map(|(path, claim)| (path.keys("metadata.labels"), &claim["metadata"]["labels"]));
+        let claims = claims
+            .map(|(path, claim)| (path.keys("metadata.labels"), &claim["metadata"]["labels"]));
         unfixable([selector].into_iter().chain(claims).flat_map(|(path, labels)| {
             labels.entries().keys().filter(|key| is_versioned(key)).map(move |key| {
-                let message = format!("`{key}` is immutable here, so the next release cannot be applied");
-                Fault::new(&path.key(key), message).help("keep it on the object and the pod template only")
+                let message =
+                    format!("`{key}` is immutable here, so the next release cannot be applied");
+                Fault::new(&path.key(key), message)
+                    .help("keep it on the object and the pod template only")
             })
         }))
     },
@@ -39,11 +45,15 @@ pub const SCALING_DELETES_CLAIMS: Rule = Rule {
         and deletes the PVCs of every other pod.",
     scope: Scope::WholeObjects,
     check: |subject| {
-        let applies = subject.set.deletes_claims_when_scaled() && subject.manifest["spec"]["replicas"].is_null();
+        let applies = subject.set.deletes_claims_when_scaled()
+            && subject.manifest["spec"]["replicas"].is_null();
         unfixable(applies.then(|| {
             let path = FieldPath::of("spec.persistentVolumeClaimRetentionPolicy.whenScaled");
-            Fault::new(&path, "with `replicas` omitted, a recreate scales to 1 and deletes the other PVCs")
-                .help("state `replicas`, or use `whenScaled: Retain`")
+            Fault::new(
+                &path,
+                "with `replicas` omitted, a recreate scales to 1 and deletes the other PVCs",
+            )
+            .help("state `replicas`, or use `whenScaled: Retain`")
         }))
     },
 };
@@ -61,11 +71,14 @@ pub const FIELD_DROPPED: Rule = Rule {
             ("ordinals", Gate::StartOrdinal, 26),
         ];
         let dropped = gated.into_iter().filter(|(field, gate, since)| {
-            server.is_at_least(*since) && !server.has(*gate) && subject.manifest["spec"][field].has_children()
+            server.is_at_least(*since)
+                && !server.has(*gate)
+                && subject.manifest["spec"][field].has_children()
         });
         unfixable(dropped.map(|(field, gate, _)| {
             let message = format!("Kubernetes {} drops `{field}` silently", server.version);
-            let help = format!("remove it, or name the gate {} if your cluster has it on", gate.name());
+            let help =
+                format!("remove it, or name the gate {} if your cluster has it on", gate.name());
             Fault::new(&FieldPath::of("spec").key(field), message).help(help)
         }))
     },
