@@ -72,7 +72,8 @@ fn quote(word: &str) -> String {
     word.split(N).map(part).collect::<Vec<_>>().join("\"$n\"")
 }
 
-#[cfg(all(test, unix))]
+#[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use super::*;
 

@@ -118,13 +118,11 @@ pub(super) fn can_be_plain(text: &str, in_flow: bool) -> bool {
         [b'-', b'-', b'-', ..] | [b'.', b'.', b'.', ..] | [b'-'] | [b'-', b' ', ..] => false,
         [first, ..] => !b" ?:,[]{}#&*!|>'\"%@`".contains(first),
     };
-    starts_well
-        && !text.ends_with([' ', ':'])
-        && !text.contains(": ")
-        && !text.contains(" #")
-        && !text.contains(needs_escape)
-        && !(in_flow && text.contains([',', '[', ']', '{', '}', ':', '?']))
-        && !looks_typed(text)
+    let breaks_up = text.ends_with([' ', ':'])
+        || text.contains(": ")
+        || text.contains(" #")
+        || (in_flow && text.contains([',', '[', ']', '{', '}', ':', '?']));
+    starts_well && !breaks_up && !text.contains(needs_escape) && !looks_typed(text)
 }
 
 fn looks_typed(text: &str) -> bool {

@@ -5,7 +5,7 @@ use fastrand::Rng;
 use crate::data::{FieldPath, Value};
 use crate::yaml::emit::Style;
 use crate::yaml::properties::{STRINGS, edits_read_back, random_value, string_reads_back};
-use crate::yaml::{Stream, to_yaml};
+use crate::yaml::{Stream, emit::to_yaml};
 
 /// Writes a value in random styles, with a numbered comment wherever one fits.
 struct Author {

@@ -1,6 +1,6 @@
 //! What text means, and why it is refused. The expected values are kubectl 1.34's.
 
-use crate::yaml::{Position, Problem, Stream, decode, to_yaml, value};
+use crate::yaml::{Position, Problem, Stream, decode, emit::to_yaml, value};
 
 fn problem(text: &str) -> Problem {
     let stream = Stream::parse(text.to_owned());
