@@ -25,8 +25,8 @@ pub use stateful_set::{StatefulSet, Strategy, claim_name, containers};
 
 use crate::data::Value;
 
-/// Whether a value is left for a later tool to fill in, as `${REPLICAS}` is by Flux or envsubst.
+/// Whether a value is left for a later tool to fill in, as `${REPLICAS}` is by Flux and `$NAME`
+/// by envsubst.
 pub fn is_placeholder(value: &Value) -> bool {
-    let text = value.text();
-    text.contains('{') && (text.contains("${") || text.contains("{{"))
+    value.text().as_bytes().windows(2).any(|pair| matches!(pair, [b'$', b'{' | b'A'..=b'Z'] | b"{{"))
 }

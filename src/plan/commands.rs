@@ -126,7 +126,7 @@ impl Target<'_> {
             ),
             Action::AwaitGrowth(growth) => one(
                 &format!(
-                    "See the capacity of `{}` reach {}; some drivers finish only when the pod restarts",
+                    "See the capacity of `{}` reach {} (some drivers finish only when the pod restarts)",
                     growth.claim, growth.size
                 ),
                 self.on_pvcs("get", growth, &[]),
@@ -219,7 +219,7 @@ impl Target<'_> {
                 self.kubectl(["scale", &self.set(), &format!("--replicas={replicas}")]),
             ),
             step(
-                format!("Wait until {pod} is gone"),
+                format!("Stop {pod}, and wait until it is gone"),
                 self.kubectl(["delete", &format!("pod/{pod}"), "--ignore-not-found"]),
             ),
         ]

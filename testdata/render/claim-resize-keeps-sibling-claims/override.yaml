@@ -1,0 +1,9 @@
+apiVersion: stskit.dev/v1
+kind: StatefulSetOverride
+spec:
+  overrides:
+  - statefulSet:
+      spec:
+        volumeClaimTemplates:
+        - metadata: {name: data}
+          spec: {resources: {requests: {storage: 20Gi}}}

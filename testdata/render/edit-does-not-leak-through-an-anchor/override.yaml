@@ -1,0 +1,10 @@
+apiVersion: stskit.dev/v1
+kind: StatefulSetOverride
+spec:
+  overrides:
+  - statefulSet:
+      spec:
+        template:
+          spec:
+            containers:
+            - {name: db, image: "postgres:17"}

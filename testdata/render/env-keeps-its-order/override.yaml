@@ -1,0 +1,13 @@
+apiVersion: stskit.dev/v1
+kind: StatefulSetOverride
+spec:
+  overrides:
+  - statefulSet:
+      spec:
+        template:
+          spec:
+            containers:
+            - name: db
+              env:
+              - {name: C, value: $(B)}
+              - {name: B, value: $(A)-two}

@@ -1,0 +1,11 @@
+apiVersion: stskit.dev/v1
+kind: StatefulSetOverride
+spec:
+  overrides:
+  - statefulSet:
+      spec:
+        template:
+          spec:
+            containers:
+            - name: bd
+              args: [--verbose]

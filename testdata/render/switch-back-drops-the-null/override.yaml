@@ -1,0 +1,7 @@
+apiVersion: stskit.dev/v1
+kind: StatefulSetOverride
+spec:
+  overrides:
+  - statefulSet:
+      spec:
+        updateStrategy: {type: RollingUpdate}

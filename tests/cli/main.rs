@@ -1,0 +1,18 @@
+//! The command, from the outside. These tests need a shell, and no host or cluster.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+#[cfg(feature = "cluster")]
+mod connection;
+mod docs;
+mod everyday;
+mod files;
+mod function;
+mod golden;
+mod help;
+mod limits;
+mod lint;
+mod plan;
+mod render;

@@ -1,0 +1,65 @@
+//! `stskit render`: streams, directories and several configs.
+
+use crate::harness::{DB, Sandbox, assert_has, overrides};
+
+fn scaling(replicas: u32) -> String {
+    overrides(&format!("[{{statefulSet: {{spec: {{replicas: {replicas}}}}}}}]"))
+}
+
+#[test]
+fn configs_apply_in_order_to_stdin() {
+    let sandbox = Sandbox::with(&[("db.yaml", DB), ("4.yaml", &scaling(4)), ("5.yaml", &scaling(5))]);
+    for stdin in ["", "-"] {
+        let output = sandbox.ok(&format!("stskit render -c 4.yaml -c 5.yaml {stdin} < db.yaml"));
+        assert_eq!(output, DB.replace("replicas: 3", "replicas: 5"));
+    }
+}
+
+#[test]
+fn a_directory_becomes_one_stream_of_what_is_deployable() {
+    let other = DB.replace("name: db", "name: other");
+    let sandbox = Sandbox::with(&[
+        ("app/a.yaml", DB.trim_end()),
+        ("app/deep/b.yml", &other),
+        ("app/kustomization.yaml", "resources: [a.yaml]\npatches: [{path: patch.yaml}]\n"),
+        ("app/patch.yaml", DB),
+        ("app/chart.yaml", "kind: StatefulSet\nmetadata:\n  name: {{ .Release.Name }}\n"),
+        ("app/.gitignore", "build/\n"),
+        ("app/build/c.yaml", DB),
+    ]);
+    let ran = sandbox.run("stskit render app").exits(0).says("unrendered Helm template").says("as a patch");
+    assert_eq!(ran.stdout, format!("{DB}---\n{other}"));
+    sandbox.run("stskit render app/chart.yaml").exits(2).says("unrendered Helm template");
+}
+
+#[test]
+fn one_bad_file_leaves_every_file_as_it_was() {
+    let twice = format!("{DB}spec: {{}}\n");
+    let sandbox = Sandbox::with(&[("app/a.yaml", DB), ("app/b.yaml", &twice), ("5.yaml", &scaling(5))]);
+    sandbox.run("stskit render -c 5.yaml --in-place app").exits(2).says("lines 7 and 41");
+    assert_eq!(sandbox.read("app/a.yaml"), DB);
+}
+
+#[test]
+fn a_config_that_cannot_be_used_is_never_passed_over() {
+    let sandbox = Sandbox::with(&[("db.yaml", DB), ("empty.yaml", "")]);
+    sandbox.run("stskit render -c absent.yaml db.yaml").exits(2).says("absent.yaml");
+    sandbox.run("stskit render -c empty.yaml db.yaml").exits(2).says("holds no StatefulSetOverride");
+    sandbox.run("stskit render -c db.yaml db.yaml").exits(2).says("not a kind of stskit config");
+}
+
+#[test]
+fn fields_newer_than_the_schema_need_consent() {
+    let config = overrides("[{statefulSet: {spec: {template: {spec: {quantumLink: true}}}}}]");
+    let sandbox = Sandbox::with(&[("db.yaml", DB), ("strict.yaml", &config)]);
+    sandbox.write("lenient.yaml", config + "  allowUnknownFields: true\n");
+    sandbox.run("stskit render -c strict.yaml db.yaml").exits(2).says("allowUnknownFields");
+    assert_has(&sandbox.ok("stskit render -c lenient.yaml db.yaml"), "      quantumLink: true\n");
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let sandbox = Sandbox::with(&[("many.yaml", &[DB; 500].join("---\n"))]);
+    let ran = sandbox.run("stskit render many.yaml | head -n 1").exits(0);
+    assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("apiVersion: apps/v1\n", ""));
+}
