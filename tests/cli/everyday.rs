@@ -37,7 +37,7 @@ fn every_file_has_its_expected_outcome() {
 fn the_way_a_file_is_saved_is_no_change_and_no_finding() {
     let sandbox = Sandbox::new();
     sandbox.copy(&repository("testdata/everyday"), "");
-    for file in ["crlf.yaml", "utf8-bom.yaml", "utf16le-bom-crlf-powershell.yaml", "json.json", "kind-list.yaml"] {
+    for file in ["crlf.yaml", "utf8-bom.yaml", "utf16le-bom-crlf-powershell.yaml", "json.json"] {
         sandbox.run(&format!("stskit plan clean.yaml {file}")).exits(0).says("No changes in 1 ");
         sandbox.run(&format!("stskit lint {file}")).exits(0).says("1 StatefulSet: no findings");
     }

@@ -118,16 +118,16 @@ fn lint_passes_items_through_and_fails_as_configured() {
 }
 
 #[test]
-fn what_the_hosts_send_is_edited_by_one_line() {
+fn what_the_hosts_send_keeps_its_text() {
     for path in entries(&repository("testdata/wire")) {
         let sent = fs::read_to_string(&path).unwrap();
         let Some((items, _)) = sent.split_once("\nfunctionConfig:") else {
             assert_eq!(Sandbox::with(&[("in", &sent)]).ok("stskit render < in").len(), sent.len());
             continue;
         };
-        let input = format!("{items}\nfunctionConfig: {}\n", config_map("{label.stamp: new}"));
+        let input = format!("{items}\nfunctionConfig: {}\n", config_map("{replicas: '5'}"));
         let output = call(&input).exits(0).stdout;
-        let kept = output.split_once("\nresults:").unwrap().0.lines().filter(|line| line.trim() != "stamp: new");
-        assert!(kept.eq(input.lines()), "{path:?}:\n{output}");
+        let edited = output.split_once("results:\n").unwrap().0;
+        assert_eq!(edited, input.replace("replicas: 3", "replicas: 5"), "{path:?}");
     }
 }

@@ -1,0 +1,193 @@
+# Edits of db.yaml, for comparing lint and plan with a real API server. Each is a JSON merge patch
+# under its key, where `pod`, `container` and `claim` stand for the first of their kind.
+sound:
+- {}
+- metadata: {name: a-name-of-exactly-fifty-two-characters-is-fine-0123}
+- metadata: {labels: {app.kubernetes.io/version: "1.10", empty: ""}}
+- metadata: {annotations: {Example.com/Note: "any text: at all"}}
+- spec: {replicas: 0}
+- spec: {replicas: null}
+- spec: {replicas: 5}
+- spec: {serviceName: peers}
+- spec: {serviceName: null}
+- spec: {podManagementPolicy: Parallel}
+- spec: {podManagementPolicy: OrderedReady}
+- spec: {podManagementPolicy: ""}
+- spec: {minReadySeconds: 10}
+- spec: {revisionHistoryLimit: 3}
+- spec: {revisionHistoryLimit: 10}
+- spec: {ordinals: {start: 2}}
+- spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}
+- spec: {selector: {matchExpressions: []}}
+- spec: {selector: {matchExpressions: [{key: app, operator: In, values: [db]}]}}
+- spec: {selector: {matchLabels: null, matchExpressions: [{key: app, operator: Exists}]}}
+- spec: {selector: {matchLabels: {role: main}}, template: {metadata: {labels: {role: main}}}}
+- spec: {template: {metadata: {labels: {role: main}}}}
+- spec: {volumeClaimTemplates: []}
+  container: {volumeMounts: null}
+- pod: {restartPolicy: Always, terminationGracePeriodSeconds: 0}
+- pod: {volumes: [{name: data, emptyDir: {}}]}
+- pod: {volumes: [{name: scratch}]}
+- pod: {initContainers: [{name: init, image: busybox, restartPolicy: Always}]}
+- pod: {nodeSelector: {disk: ssd}}
+- container: {image: "postgres:17"}
+- container: {env: [{name: A, value: "1"}, {name: A, value: "2"}]}
+- container: {env: [{name: POD, valueFrom: {fieldRef: {fieldPath: metadata.name}}}, {name: EMPTY}]}
+- container: {ports: [{containerPort: 53}, {containerPort: 53, protocol: UDP}]}
+- container: {ports: [{name: fifteen-letters, containerPort: 65535}]}
+- container: {readinessProbe: {tcpSocket: {port: sql}}}
+- container: {readinessProbe: {exec: {command: [pg_isready]}}}
+- container: {lifecycle: {preStop: {exec: {command: [stop]}}}}
+- container: {resources: {requests: {cpu: 0.5, memory: 1Gi}, limits: {memory: 1024Mi}}}
+- claim: {apiVersion: v1, kind: PersistentVolumeClaim}
+- claim: {status: {phase: Pending}}
+- claim: {status: {}, metadata: {labels: {}}}
+- claim: {metadata: {labels: {backup: daily}}}
+- claim: {metadata: {annotations: {note: one}}}
+- claim: {metadata: {namespace: prod}}
+- claim: {spec: {volumeMode: Filesystem}}
+- claim: {spec: {accessModes: [ReadWriteMany]}}
+- claim: {spec: {accessModes: [ReadWriteOncePod]}}
+- claim: {spec: {storageClassName: null}}
+- claim: {spec: {storageClassName: ""}}
+- claim: {spec: {storageClassName: fixed}}
+- claim: {spec: {selector: {matchLabels: {disk: ssd}}}}
+- claim: {spec: {resources: {requests: {storage: 1024Mi}}}}
+- claim: {spec: {resources: {requests: {storage: 1073741824}}}}
+- claim: {spec: {resources: {requests: {storage: 1.0Gi}}}}
+- claim: {spec: {resources: {requests: {storage: 1G}}}}
+- claim: {spec: {resources: {requests: {storage: 2Gi}}}}
+
+# Every ordered pair of these is tried as a change. Null is written as the string NULL.
+strategies:
+- {}
+- spec: {updateStrategy: {}}
+- spec: {updateStrategy: {type: RollingUpdate}}
+- spec: {updateStrategy: {type: RollingUpdate, rollingUpdate: {}}}
+- spec: {updateStrategy: {type: RollingUpdate, rollingUpdate: "NULL"}}
+- spec: {updateStrategy: {rollingUpdate: {partition: 1}}}
+- spec: {updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 0}}}
+- spec: {updateStrategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 50%}}}
+- spec: {updateStrategy: {type: OnDelete}}
+- spec: {updateStrategy: {type: OnDelete, rollingUpdate: "NULL"}}
+
+# The server refuses most. It accepts the rest, some only in older versions or with a gate off.
+faulty:
+- metadata: {name: My_DB}
+- metadata: {name: db.prod}
+- metadata: {name: a-name-of-fifty-three-characters-gets-no-pods-0123456}
+- metadata: {name: a-name-of-sixty-four-characters-is-refused-outright-0123456789012}
+- metadata: {name: null}
+- metadata: {label: {a: b}}
+- metadata: {labels: {backup: true}}
+- metadata: {labels: {version: 1.1}}
+- metadata: {labels: {team: data platform}}
+- metadata: {labels: {a/b/c: d}}
+- metadata: {labels: {-a: b}}
+- metadata: {annotations: {port: 9187}}
+- metadata: {annotations: {two words: b}}
+- spec: {replica: 3}
+- spec: {replicas: "3"}
+- spec: {replicas: -1}
+- spec: {replicas: 1.5}
+- spec: {replicas: 3000000000}
+- spec: {minReadySeconds: -1}
+- spec: {revisionHistoryLimit: -1}
+- spec: {ordinals: {start: -1}}
+- spec: {serviceName: Peers}
+- spec: {serviceName: db.prod}
+- spec: {podManagementPolicy: parallel}
+- spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Keep}}
+- spec: {selector: null}
+- spec: {selector: {matchLabels: null}}
+- spec: {selector: {matchLabels: null, app: db}}
+- spec: {selector: {matchLabels: {role: main}}}
+- spec: {selector: {matchExpressions: [{key: app, operator: In}]}}
+- spec: {selector: {matchExpressions: [{key: app, operator: Exists, values: [db]}]}}
+- spec: {selector: {matchExpressions: [{key: app, operator: Equals, values: [db]}]}}
+- spec: {selector: {matchExpressions: [{key: app, operator: NotIn, values: [db]}]}}
+- spec: {template: {metadata: {labels: {app: other}}}}
+- spec: {template: {metadata: {labels: {team: data platform}}}}
+- spec: {template: {metadata: {annotations: {scrape: true}}}}
+- spec: {updateStrategy: OnDelete}
+- spec: {updateStrategy: {type: Ondelete}}
+- spec: {updateStrategy: {type: Recreate}}
+- spec: {updateStrategy: {type: OnDelete, rollingUpdate: {}}}
+- spec: {updateStrategy: {type: OnDelete, rollingUpdate: {partition: 1}}}
+- spec: {updateStrategy: {type: OnDelete, rollingUpdate: "null"}}
+- spec: {updateStrategy: {rollingUpdate: {partition: -1}}}
+- spec: {updateStrategy: {rollingUpdate: {maxSurge: 1}}}
+- spec: {updateStrategy: {rollingUpdate: {maxUnavailable: 0}}}
+- spec: {updateStrategy: {rollingUpdate: {maxUnavailable: -1}}}
+- spec: {updateStrategy: {rollingUpdate: {maxUnavailable: 0%}}}
+- spec: {updateStrategy: {rollingUpdate: {maxUnavailable: 150%}}}
+- spec: {updateStrategy: {rollingUpdate: {maxUnavailable: "3"}}}
+- pod: {containers: []}
+- pod: {restartPolicy: Never}
+- pod: {restartPolicy: always}
+- pod: {activeDeadlineSeconds: 60}
+- pod: {hostNetwork: "true"}
+- pod: {hostnameOverride: 5}
+- pod: {dnsPolicy: Cluster}
+- pod: {nodeSelector: {disk: fast ssd}}
+- pod: {initContainers: [{name: db, image: busybox}]}
+- pod: {initContainers: [{name: init}]}
+- pod: {volumes: [{name: Scratch, emptyDir: {}}]}
+- pod: {volumes: [{name: a, emptyDir: {}}, {name: a, emptyDir: {}}]}
+- pod: {volumes: [{name: a, emptyDir: {}, configMap: {name: a}}]}
+- pod: {volumes: [{name: a, hostPath: {}}]}
+- pod: {volumes: [{name: a, persistentVolumeClaim: {}}]}
+- pod: {volumes: [{name: a, configMap: {}}]}
+- pod: {volumes: [{name: a, secret: {}}]}
+- container: {name: DB}
+- container: {name: null}
+- container: {image: null}
+- container: {imagePullPolicy: always}
+- container: {args: --verbose}
+- container: {args: [5432]}
+- container: {env: [{name: DEBUG, value: true}]}
+- container: {env: [{value: "1"}]}
+- container: {env: [{name: A, value: a, valueFrom: {fieldRef: {fieldPath: metadata.name}}}]}
+- container: {env: [{name: A, valueFrom: {}}]}
+- container: {env: [{name: A, valueFrom: {secretKeyRef: {name: a}}}]}
+- container: {env: [{name: A, valueFrom: {secretKeyRef: {key: a}}}]}
+- container: {envFrom: [{configMapRef: {name: a}, secretRef: {name: a}}]}
+- container: {envFrom: [{configMapRef: {}}]}
+- container: {volumeMounts: [{name: absent, mountPath: /a}]}
+- container: {volumeMounts: [{name: data}]}
+- container: {volumeMounts: [{name: data, mountPath: /a}, {name: wal, mountPath: /a}]}
+- container: {volumeMounts: [{name: data, mountPath: /a, subPath: ../b}]}
+- container: {ports: [{containerPort: 0}]}
+- container: {ports: [{containerPort: 65536}]}
+- container: {ports: [{containerPort: "5432"}]}
+- container: {ports: [{containerPort: 1, protocol: tcp}]}
+- container: {ports: [{containerPort: 1, name: sixteen-letters1}]}
+- container: {ports: [{containerPort: 1, name: "12"}]}
+- container: {ports: [{containerPort: 1, name: a}, {containerPort: 2, name: a}]}
+- container: {readinessProbe: {periodSeconds: 5}}
+- container: {readinessProbe: {tcpSocket: {port: "5432"}}}
+- container: {readinessProbe: {tcpSocket: {port: 0}}}
+- container: {readinessProbe: {tcpSocket: {port: 1}, exec: {command: [a]}}}
+- container: {resources: {requests: {memory: 1GB}}}
+- container: {resources: {requests: {cpu: -1}}}
+- container: {resources: {requests: {memory: 2Gi}, limits: {memory: 1Gi}}}
+- claim: {metadata: {name: wal}}
+  container: {volumeMounts: null}
+- claim: {metadata: {name: Data}}
+  container: {volumeMounts: null}
+- claim: {metadata: null}
+  container: {volumeMounts: null}
+- claim: {metadata: {labels: {team: data platform}}}
+- claim: {spec: null}
+- claim: {spec: {accessModes: null}}
+- claim: {spec: {accessModes: ReadWriteOnce}}
+- claim: {spec: {accessModes: [RWO]}}
+- claim: {spec: {accessModes: [ReadWriteOnce, ReadWriteOncePod]}}
+- claim: {spec: {volumeMode: block}}
+- claim: {spec: {storageClassName: Fast}}
+- claim: {spec: {storageClass: fast}}
+- claim: {spec: {dataSource: {kind: PersistentVolumeClaim}}}
+- claim: {spec: {resources: null}}
+- claim: {spec: {resources: {requests: {storage: 10GB}}}}
+- claim: {spec: {resources: {requests: {storage: 0}}}}
+- claim: {spec: {resources: {requests: {storage: -1Gi}}}}

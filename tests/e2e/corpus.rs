@@ -1,0 +1,159 @@
+//! Published manifests, from the folder that CORPUS names. They belong to their authors, so the
+//! repository does not hold them.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+use similar::{ChangeTag, TextDiff};
+
+use crate::harness::{Sandbox, files_under, overrides};
+use crate::rig::each;
+
+fn manifests() -> Vec<PathBuf> {
+    let mut all = files_under(Path::new(&std::env::var("CORPUS").unwrap()));
+    all.retain(|path| path.extension().is_some_and(|extension| extension != "tsv"));
+    all
+}
+
+fn holding(path: &Path) -> (Sandbox, String) {
+    let text = fs::read_to_string(path).unwrap();
+    (Sandbox::with(&[("in.yaml", &text)]), text)
+}
+
+/// The one file that holds `updateStrategy` twice.
+fn is_refused(path: &Path) -> bool {
+    path.to_str().unwrap().ends_with("statefulset-ondelete.yaml")
+}
+
+#[test]
+#[ignore = "needs CORPUS"]
+fn edits_touch_only_what_they_must() {
+    for path in manifests() {
+        let (sandbox, text) = holding(&path);
+        if is_refused(&path) {
+            sandbox.run("stskit render in.yaml").exits(2).says("`updateStrategy`, on lines 30 and 94");
+            continue;
+        }
+        let fixed = sandbox.ok("stskit render in.yaml");
+        let is_null = |line: &&str| line.trim() == "rollingUpdate: null";
+        assert!(fixed == text || (text.contains("OnDelete") && fixed.lines().filter(|l| !is_null(l)).eq(text.lines())), "{path:?}");
+
+        sandbox.write("label.yaml", overrides("[{statefulSet: {metadata: {labels: {stamp: new}}}}]"));
+        let labelled = sandbox.ok("stskit render -c label.yaml in.yaml");
+        assert!(labelled.contains("stamp"), "{path:?}");
+        let [before, after] = [&fixed, &labelled].map(|text| format!("{}\n", text.trim_end_matches('\n')));
+        let diff = TextDiff::from_lines(&before, &after);
+        let mut removed = diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Delete);
+        // An alias of the labels is written out, so that the new one does not reach the selector.
+        assert!(removed.all(|line| line.value().contains(": *")), "{path:?}\n{}", diff.unified_diff());
+        sandbox.write("in.yaml", &labelled);
+        assert_eq!(sandbox.ok("stskit render -c label.yaml in.yaml"), labelled, "{path:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs CORPUS"]
+fn lint_reports_no_false_error() {
+    for path in manifests() {
+        holding(&path).0.run("stskit lint in.yaml").exits(if is_refused(&path) { 2 } else { 0 });
+    }
+}
+
+/// A patch that stays clear of claims, compound keys and alternatives, and whether it sets the
+/// order of the lists that it touches.
+fn random_patch(rng: &mut Rng, set: &Value) -> (Value, bool) {
+    let pod = &set["spec"]["template"]["spec"];
+    let old = rng.choice(pod["containers"].as_array().unwrap()).unwrap();
+    let mut pick = |list: &Value, key: &str| list.as_array().and_then(|all| rng.choice(all)).map_or(json!("absent"), |one| one[key].clone());
+    let (env, mount, volume) = (pick(&old["env"], "name"), pick(&old["volumeMounts"], "mountPath"), pick(&pod["volumes"], "name"));
+    let in_pod = |part: Value| json!({"spec": {"template": {"spec": part}}});
+    let names = old["env"].as_array().into_iter().flatten().map(|entry| json!({"name": entry["name"]}));
+    let mut order: Vec<Value> = names.chain([json!({"name": "NEW"})]).collect();
+    rng.shuffle(&mut order);
+
+    let mut container = json!({"name": old["name"]});
+    if rng.u8(..5) == 0 {
+        json_patch::merge(&mut container, &json!({"$setElementOrder/env": order, "env": [{"name": "NEW", "value": "1"}]}));
+        return (in_pod(json!({"containers": [container]})), pod["containers"].as_array().unwrap().len() == 1);
+    }
+    let for_container = [
+        json!({"image": "other:1", "args": ["a", "b"]}),
+        json!({"command": null, "readinessProbe": null}),
+        json!({"env": [{"name": env, "value": "changed", "valueFrom": null}, {"name": "NEW", "value": "1"}]}),
+        json!({"resources": {"limits": {"memory": "9Gi"}, "requests": {"cpu": "10m"}}}),
+        json!({"securityContext": {"runAsUser": 7, "capabilities": {"drop": ["ALL"]}}}),
+        json!({"ports": [{"containerPort": 19999, "name": "extra"}]}),
+    ];
+    // kubectl copies a directive into the result where the base has nothing to merge with.
+    let directed = [
+        ("env", json!({"env": [{"name": env, "$patch": "delete"}]})),
+        ("env", json!({"env": [{"$patch": "replace"}, {"name": "ONLY", "value": "1"}]})),
+        ("volumeMounts", json!({"volumeMounts": [{"mountPath": mount, "readOnly": true}]})),
+        ("volumeMounts", json!({"volumeMounts": [{"mountPath": mount, "$patch": "delete"}]})),
+        ("resources", json!({"resources": {"$patch": "replace", "limits": {"cpu": "2"}}})),
+        ("resources", json!({"resources": {"$retainKeys": ["limits"], "limits": {"cpu": "2"}}})),
+        ("resources", json!({"resources": {"$patch": "delete"}})),
+    ];
+    let directed = directed.into_iter().filter(|(key, _)| !old[key].is_null()).map(|(_, part)| part);
+    let parts: Vec<Value> = for_container.into_iter().chain(directed).collect();
+    for _ in 0..2 {
+        container.as_object_mut().unwrap().extend(rng.choice(&parts).unwrap().as_object().unwrap().clone());
+    }
+    let mut patch = in_pod(json!({"containers": [container, {"name": "an-added-sidecar", "image": "a:1"}]}));
+    let elsewhere = [
+        json!({"metadata": {"labels": {"tier": "prod"}, "annotations": {"note": "on"}}}),
+        json!({"metadata": {"finalizers": ["test/c", "test/a"]}}),
+        json!({"metadata": {"$deleteFromPrimitiveList/finalizers": ["test/a"]}}),
+        json!({"spec": {"replicas": 7, "minReadySeconds": 5}}),
+        in_pod(json!({"tolerations": [{"operator": "Exists"}], "nodeSelector": {"disk": "ssd"}})),
+        in_pod(json!({"volumes": [{"name": volume, "$retainKeys": ["name", "emptyDir"], "emptyDir": {}}]})),
+        in_pod(json!({"imagePullSecrets": [{"name": "extra"}], "initContainers": [{"name": "added-first", "image": "a:1"}]})),
+    ];
+    let usable = elsewhere.iter().filter(|part| volume != "absent" || !part.to_string().contains("$retainKeys"));
+    json_patch::merge(&mut patch, rng.choice(usable.collect::<Vec<_>>()).unwrap());
+    (patch, false)
+}
+
+/// Without what differs on purpose: the order of keyed lists, and the strategy fix.
+fn comparable(value: &Value, key: &str, keeps_order: bool) -> Value {
+    const KEYED: [&str; 8] = ["containers", "initContainers", "env", "ports", "volumes", "volumeMounts", "imagePullSecrets", "finalizers"];
+    match value {
+        Value::Object(entries) => {
+            let kept = entries.iter().filter(|(key, value)| *key != "rollingUpdate" || !value.is_null());
+            let mut object: Value = kept.map(|(key, value)| (key.clone(), comparable(value, key, keeps_order))).collect();
+            object.sort_all_objects();
+            object
+        }
+        Value::Array(items) => {
+            let mut items: Vec<Value> = items.iter().map(|item| comparable(item, "", keeps_order)).collect();
+            if KEYED.contains(&key) && !keeps_order {
+                items.sort_by_key(Value::to_string);
+            }
+            items.into()
+        }
+        scalar => scalar.clone(),
+    }
+}
+
+#[test]
+#[ignore = "needs CORPUS"]
+fn merging_equals_kubectl_patch() {
+    let paths: Vec<_> = manifests().into_iter().filter(|path| !is_refused(path)).zip(0..).collect();
+    each(&paths, |(path, seed)| {
+        let (sandbox, _) = holding(path);
+        let first = r#"yq ea '[.. | select(.kind == "StatefulSet" and .spec.template != null)] | .[0] | explode(.)' in.yaml"#;
+        let read = r#"kubectl patch --local -f - -o json --type merge -p '{"metadata":{"finalizers":["test/a","test/b"]}}'"#;
+        let set = sandbox.run(&format!("{first} | {read} | tee set.json")).exits(0).json();
+        let mut rng = Rng::with_seed(*seed);
+        for _ in 0..6 {
+            let (patch, keeps_order) = random_patch(&mut rng, &set);
+            sandbox.write("patch.json", patch.to_string());
+            sandbox.write("config.yaml", overrides(&json!([{"statefulSet": patch}]).to_string()));
+            let [ours, theirs] = ["stskit render -c config.yaml set.json", "kubectl patch --local -f set.json --patch-file patch.json -o json"]
+                .map(|command| format!("{:#}", comparable(&sandbox.run(command).exits(0).json(), "", keeps_order)));
+            assert!(ours == theirs, "{path:?}\n{patch}\n{}", TextDiff::from_lines(&theirs, &ours).unified_diff());
+        }
+    });
+}

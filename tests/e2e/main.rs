@@ -1,0 +1,17 @@
+//! stskit against the real kustomize, kpt, Helm, pre-commit, git and Kubernetes.
+//! `scripts/e2e` installs them and runs this.
+#![allow(clippy::unwrap_used)]
+
+#[path = "../harness/mod.rs"]
+mod harness;
+mod rig;
+
+mod applies;
+mod corpus;
+mod delete;
+mod interruption;
+mod migrate;
+mod safety;
+mod steps;
+mod validation;
+mod waves;

@@ -1,0 +1,73 @@
+//! Each cluster starts at its first use, and stops when the test process ends.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use crate::harness::repository;
+
+const GATE: &str = "MaxUnavailableStatefulSet=true";
+
+/// With the controllers.
+pub static MAIN: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(&["--controllers"], "", ""));
+pub static GATED: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(&["--controllers"], GATE, ""));
+/// An API server alone.
+pub static BARE: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(&[], "", ""));
+pub static OLD: LazyLock<Cluster> = LazyLock::new(|| {
+    let bin = std::env::var("OLD_SERVER_BIN").expect("scripts/e2e sets OLD_SERVER_BIN");
+    Cluster::start(&[], "", &format!("{bin}:"))
+});
+
+pub struct Cluster {
+    pub kubeconfig: String,
+    /// Of `kubectl proxy`, which takes plain HTTP.
+    pub address: String,
+    /// The flags that describe this cluster to stskit.
+    pub flags: String,
+    agent: ureq::Agent,
+    /// Its stdin closes with this process, which stops it.
+    _script: Child,
+}
+
+impl Cluster {
+    fn start(options: &[&str], gates: &str, path_prefix: &str) -> Self {
+        let mut script = Command::new(repository("scripts/with-cluster"))
+            .args(options)
+            .args(["sh", "-c", r#"echo "$KUBECONFIG"; kubectl proxy --port 0 2>/dev/null & cat; kill $!"#])
+            .env("FEATURE_GATES", gates)
+            .env("PATH", format!("{path_prefix}{}", std::env::var("PATH").unwrap()))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(script.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
+        let kubeconfig = std::fs::read_to_string(lines.next().expect("no cluster")).unwrap();
+        let address = lines.next().unwrap().rsplit(' ').next().unwrap().to_owned();
+        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        let mut cluster = Self { kubeconfig, address, flags: String::new(), agent, _script: script };
+        cluster.flags = format!("--kube-version {}", cluster.get("/version")["gitVersion"]);
+        if !gates.is_empty() {
+            cluster.flags += &format!(" --feature-gates {gates}");
+        }
+        for (name, expands) in [("fast", true), ("fixed", false)] {
+            let class = json!({"metadata": {"name": name}, "provisioner": "test", "allowVolumeExpansion": expands});
+            cluster.send("POST", "/apis/storage.k8s.io/v1/storageclasses", &class);
+        }
+        cluster
+    }
+
+    pub fn get(&self, path: &str) -> Value {
+        self.send("GET", path, &Value::Null)
+    }
+
+    /// The answer, which is a `Status` if the server refuses.
+    pub fn send(&self, method: &str, path: &str, body: &Value) -> Value {
+        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let mut answer = self.agent.run(request.header("Content-Type", kind).body(body).unwrap()).unwrap();
+        serde_json::from_slice(&answer.body_mut().read_to_vec().unwrap()).unwrap()
+    }
+}
