@@ -31,18 +31,15 @@ impl Namespace {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let name = format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed));
         cluster.send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": name}}));
-        Self::named(cluster, name)
-    }
-
-    pub fn named(cluster: &'static Cluster, name: String) -> Self {
         let mut sandbox = Sandbox::new();
         sandbox.write("kubeconfig", cluster.kubeconfig.replace("namespace: default", &format!("namespace: {name}")));
         sandbox.kubeconfig = sandbox.path("kubeconfig");
         Self { cluster, name, sandbox, node: None }
     }
 
-    pub fn with_node(self) -> Self {
-        Self { node: Some(kubelet::start(self.cluster, &self.name)), ..self }
+    pub fn with_node(mut self) -> Self {
+        self.node = Some(kubelet::start(self.cluster, &self.name));
+        self
     }
 
     /// `old` applied with this flag and running, and `new` in `new.yaml`. If `old` has no replica
