@@ -1,10 +1,12 @@
 //! What a real API server accepts: the strategy fix, and plan's `applies`.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use crate::harness::{DB, overrides};
 use crate::rig::{BARE, Cluster, GATED, MODES, Namespace, OLD};
-use crate::validation::{accepted, variations, varied};
+use crate::validation::{variations, varied};
 
 #[test]
 fn the_strategy_fix_switches_there_and_back_where_a_plain_apply_is_refused() {
@@ -26,6 +28,12 @@ fn the_strategy_fix_switches_there_and_back_where_a_plain_apply_is_refused() {
             assert_eq!(namespace.set()["spec"]["updateStrategy"]["type"], strategy);
         }
     }
+}
+
+/// The numbers of the StatefulSets in `folder` that an apply gets through.
+fn accepted(namespace: &Namespace, flag: &str, folder: &str) -> BTreeSet<usize> {
+    let names = namespace.run(&format!("kubectl apply {flag} -f {folder} --output name")).stdout;
+    names.lines().map(|name| name.strip_prefix("statefulset.apps/db").unwrap().parse().unwrap()).collect()
 }
 
 fn plan_agrees(cluster: &'static Cluster, random_pairs: usize) {
@@ -56,13 +64,13 @@ fn plan_agrees(cluster: &'static Cluster, random_pairs: usize) {
             write("old", number, old);
             write("new", number, new);
         }
-        let created = accepted(&namespace, &format!("apply {flag} -f old"));
+        let created = accepted(&namespace, flag, "old");
         let plans = |sides: &str| {
             let plans = namespace.run(&format!("stskit plan {sides} --format json --apply-mode {mode}")).exits(1).json();
             plans["statefulSets"].as_array().unwrap().clone()
         };
         let sources = [("offline", plans(&format!("old new {}", cluster.flags))), ("live", plans(&format!("--live new {}", cluster.flags)))];
-        let applied = accepted(&namespace, &format!("apply {flag} -f new"));
+        let applied = accepted(&namespace, flag, "new");
 
         let mut disagreements = Vec::new();
         for (number, (source, plans)) in created.iter().flat_map(|number| sources.iter().map(move |source| (number, source))) {

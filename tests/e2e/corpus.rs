@@ -43,7 +43,8 @@ fn edits_touch_only_what_they_must() {
         sandbox.write("label.yaml", overrides("[{statefulSet: {metadata: {labels: {stamp: new}}}}]"));
         let labelled = sandbox.ok("stskit render -c label.yaml in.yaml");
         assert!(labelled.contains("stamp"), "{path:?}");
-        let [before, after] = [&fixed, &labelled].map(|text| format!("{}\n", text.trim_end_matches('\n')));
+        // In JSON, the line above gains a comma.
+        let [before, after] = [&fixed, &labelled].map(|text| format!("{}\n", text.trim_end_matches('\n').replace(",\n", "\n")));
         let diff = TextDiff::from_lines(&before, &after);
         let mut removed = diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Delete);
         // An alias of the labels is written out, so that the new one does not reach the selector.
@@ -143,7 +144,7 @@ fn merging_equals_kubectl_patch() {
     let paths: Vec<_> = manifests().into_iter().filter(|path| !is_refused(path)).zip(0..).collect();
     each(&paths, |(path, seed)| {
         let (sandbox, _) = holding(path);
-        let first = r#"yq ea '[.. | select(.kind == "StatefulSet" and .spec.template != null)] | .[0] | explode(.)' in.yaml"#;
+        let first = r#"yq ea '[.. | select(tag == "!!map") | select(.kind == "StatefulSet" and .spec.template != null)] | .[0] | explode(.)' in.yaml"#;
         let read = r#"kubectl patch --local -f - -o json --type merge -p '{"metadata":{"finalizers":["test/a","test/b"]}}'"#;
         let set = sandbox.run(&format!("{first} | {read} | tee set.json")).exits(0).json();
         let mut rng = Rng::with_seed(*seed);

@@ -30,9 +30,9 @@ pub fn varied(variations: &[&Value], number: usize) -> Value {
 }
 
 /// The numbers of the cases that kubectl gets through.
-pub fn accepted(namespace: &Namespace, command: &str) -> BTreeSet<usize> {
+fn accepted(namespace: &Namespace) -> BTreeSet<usize> {
     let template = r#"{{range .items}}{{.metadata.annotations.case}} {{else}}{{.metadata.annotations.case}} {{end}}"#;
-    let ran = namespace.run(&format!("kubectl {command} --output 'go-template={template}'"));
+    let ran = namespace.run(&format!("kubectl create --dry-run=server -f cases --output 'go-template={template}'"));
     ran.stdout.split_whitespace().map(|number| number.parse().unwrap_or_else(|_| panic!("{ran:?}"))).collect()
 }
 
@@ -47,7 +47,7 @@ fn lint_agrees(cluster: &'static Cluster, validates_pods: bool) {
     for (number, case) in cases.iter().enumerate() {
         namespace.write(&format!("cases/{number}.json"), varied(case, number).to_string());
     }
-    let accepted = accepted(&namespace, "create --dry-run=server -f cases");
+    let accepted = accepted(&namespace);
     let linted = namespace.run(&format!("stskit lint cases --format json {}", cluster.flags)).exits(1).json();
 
     let cannot_run = |finding: &Value| {

@@ -34,6 +34,13 @@ pub(super) fn complete(object: &mut Object) {
         "SleepAction" | "PreferredSchedulingTerm" => false,
         _ => true,
     });
+    // And it calls these optional, but the server wants them.
+    object.required.extend(match object.name {
+        "ConfigMapEnvSource" | "ConfigMapKeySelector" | "ConfigMapVolumeSource" => Some("name"),
+        "SecretEnvSource" | "SecretKeySelector" => Some("name"),
+        "SecretVolumeSource" => Some("secretName"),
+        _ => None,
+    });
 }
 
 fn defaults(object: &str) -> Vec<(&'static str, Value)> {
