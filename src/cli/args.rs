@@ -15,6 +15,7 @@ use crate::lint::FailOn;
 #[command(
     name = "stskit",
     version,
+    args_override_self = true,
     after_help = "Example:\n  stskit render -c override.yaml manifests/\n\n\
         Exit status:\n  0  fine\n  1  the job ran and found a problem\n  2  the job could not be done"
 )]

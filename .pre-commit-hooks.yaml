@@ -1,0 +1,25 @@
+- id: stskit-lint
+  name: stskit lint
+  description: Find StatefulSets that will be refused, can never run, or will hurt later.
+  entry: stskit lint
+  language: rust
+  types_or: [yaml, json]
+  # stskit uses every core itself, and a Service must be in the same run as its StatefulSet.
+  require_serial: true
+
+- id: stskit-fix
+  name: stskit lint --fix
+  description: The same, after making the fixes that keep the author's meaning.
+  entry: stskit lint --fix
+  language: rust
+  types_or: [yaml, json]
+  require_serial: true
+
+- id: stskit-plan
+  name: stskit plan
+  description: Stop a change to a StatefulSet that needs more than an apply or puts data at risk.
+  entry: stskit plan --git-base HEAD
+  language: rust
+  pass_filenames: false
+  # pre-commit runs no hook for a deleted file, and a removal matters most.
+  always_run: true
