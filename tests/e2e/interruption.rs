@@ -29,6 +29,7 @@ fn run_until(namespace: &Namespace, command: &str, count: usize, signal: &'stati
 fn end_state(namespace: &Namespace, pods_before: &Value) -> Value {
     let set = namespace.set();
     let managers = set["metadata"]["managedFields"].as_array().into_iter().flatten();
+    let managers = managers.filter(|entry| entry["subresource"] != "status");
     let mut managers: Vec<_> = managers.map(|entry| entry["manager"].to_string()).collect();
     managers.sort();
     let kept: Vec<_> = namespace.pods().into_iter().map(|(name, uid)| (pods_before[&name] == uid, name)).collect();

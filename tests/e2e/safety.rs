@@ -15,7 +15,7 @@ fn of_class(class: &str) -> Value {
 
 #[test]
 fn a_failed_check_names_its_cause_and_writes_nothing() {
-    let unseen_by_lint = patched(&grown(&db("{}")), "spec: {template: {spec: {hostname: Not_A_Host}}}");
+    let unseen_by_lint = patched(&grown(&db("{}")), "spec: {template: {spec: {dnsPolicy: None}}}");
     let cases = [
         (of_class("fixed"), grown(&of_class("fixed")), "`fixed` does not have allowVolumeExpansion"),
         (of_class("absent"), grown(&of_class("absent")), "is Pending, and only a Bound one can grow"),

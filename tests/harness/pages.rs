@@ -26,8 +26,9 @@ pub fn pages(need_hosts: bool) -> Vec<PathBuf> {
     all
 }
 
-/// Commands start in a copy of the repository's `functions`, at the top.
-pub fn check(path: &Path, sandbox: &Sandbox) {
+/// Commands start beside a copy of the repository's `functions`. `steady` rewrites what differs
+/// from run to run.
+pub fn check(path: &Path, sandbox: &Sandbox, steady: impl Fn(String) -> String) {
     sandbox.copy(&repository("functions"), "functions");
     let page = fs::read_to_string(path).unwrap();
     let mut parts: Vec<String> = page.split("\n```").map(String::from).collect();
@@ -39,7 +40,7 @@ pub fn check(path: &Path, sandbox: &Sandbox) {
         if let Some(test) = above.strip_prefix("<!-- tested by ") {
             assert!(repository(test.trim_end_matches(" -->")).exists(), "{path:?}: {above}");
         } else if language == "console" {
-            parts[index] = format!("console\n{}", transcript::replay(sandbox, body).trim_end());
+            parts[index] = format!("console\n{}", steady(transcript::replay(sandbox, body)).trim_end());
         } else if let Some(name) = file.filter(|name| !name.contains(' ')) {
             let content = body.split_once('\n').unwrap().1;
             match fs::read_to_string(repository(name)) {

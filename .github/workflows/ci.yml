@@ -1,0 +1,29 @@
+name: CI
+
+on:
+  pull_request:
+  push:
+    branches: [main]
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+    - uses: actions/checkout@v4
+      with:
+        persist-credentials: false
+    - uses: mamba-org/setup-micromamba@v2
+    - name: Install Rust and kpt
+      env:
+        GH_TOKEN: ${{ github.token }}
+      run: |
+        rustup default 1.95
+        rustup component add clippy rustfmt
+        gh release download v1.0.0-beta.56 --repo kptdev/kpt --pattern kpt_linux_amd64 --dir "$RUNNER_TEMP"
+        sudo install "$RUNNER_TEMP/kpt_linux_amd64" /usr/local/bin/kpt
+    # The test of the image needs root.
+    - run: sudo --preserve-env env "PATH=$PATH" .ci/run

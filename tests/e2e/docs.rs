@@ -1,0 +1,45 @@
+//! The examples in the docs that need a host or a cluster, and the workflows.
+
+use std::fs;
+
+use crate::harness::{Sandbox, files_under, pages, repository};
+use crate::rig::{Namespace, db, each, grown};
+
+/// kpt says how long each function took.
+fn without_timings(output: String) -> String {
+    let line = |line: &str| match line.rsplit_once("\" in ") {
+        Some((start, _)) if line.starts_with('[') => format!("{start}\" in 0s\n"),
+        _ => format!("{line}\n"),
+    };
+    output.lines().map(line).collect()
+}
+
+#[test]
+fn examples_give_the_output_that_is_shown() {
+    each(&pages::pages(true), |page| {
+        if !page.ends_with("migrate.md") {
+            let sandbox = Sandbox::new();
+            let folder = sandbox.path("").display().to_string();
+            return pages::check(page, &sandbox, |output| without_timings(output).replace(&folder, ""));
+        }
+        let namespace = Namespace::running(&db("{}"), &grown(&db("{}")), "");
+        let server = namespace.ok("kubectl config view --output jsonpath={.clusters[0].cluster.server}");
+        let home = namespace.ok("printf %s ~");
+        pages::check(page, &namespace, |mut output| {
+            for journal in files_under(format!("{home}/.local/state/stskit").as_ref()) {
+                output = output.replace(journal.to_str().unwrap().rsplit('_').nth(1).unwrap(), "UID");
+            }
+            output.replace(&namespace.name, "prod").replace(&server, "https://127.0.0.1:6443").replace(&home, "~")
+        });
+    });
+}
+
+#[test]
+fn workflows_pass_actionlint_those_in_the_docs_too() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(&repository(".github/workflows"), "");
+    let guide = fs::read_to_string(repository("docs/plan.md")).unwrap();
+    let workflow = guide.split("```").find_map(|block| block.strip_prefix("yaml\nname: "));
+    sandbox.write("guide.yml", format!("name: {}", workflow.unwrap()));
+    sandbox.ok("actionlint ci.yml release.yml guide.yml");
+}
