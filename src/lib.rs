@@ -15,6 +15,8 @@ mod manifest;
 mod merge;
 mod overrides;
 mod plan;
+#[cfg(any(test, fuzzing))]
+pub mod properties;
 mod render;
 mod report;
 mod strategy;
