@@ -157,8 +157,8 @@ fn limits(folder: &Path, targets: &mut Targets) -> Result<()> {
         for arguments in ["<", "render", "lint", "plan all.yaml", "render all.yaml -c"] {
             let script = format!("ulimit -d 1048576; stskit {arguments} {file}");
             let Cost { seconds, megabytes } = measure::once(folder, &script, 2)?;
-            let said = fs::read_to_string(folder.join("out"))?
-                + &fs::read_to_string(folder.join("err"))?;
+            let said =
+                fs::read_to_string(folder.join("out"))? + &fs::read_to_string(folder.join("err"))?;
             ensure!(said.contains(limit), "`{script}` does not name the limit: {said:.2000}");
             worst.seconds = worst.seconds.max(seconds);
             worst.megabytes = worst.megabytes.max(megabytes);

@@ -142,9 +142,8 @@ pub const SHAPES: [Shape; 4] = [
 
 /// A file past each limit, by the words of its refusal.
 pub fn hostile(folder: &Path) -> Result<[(&'static str, &'static str); 3]> {
-    let aliases = lines(1..12, |n| {
-        format!("l{n}: &l{n} [{}]", vec![format!("*l{}", n - 1); 9].join(", "))
-    });
+    let aliases =
+        lines(1..12, |n| format!("l{n}: &l{n} [{}]", vec![format!("*l{}", n - 1); 9].join(", ")));
     write(folder, "aliases.yaml", &format!("l0: &l0 x\n{aliases}"))?;
     write(folder, "deep.yaml", &"[".repeat(10_000_000))?;
     fs::File::create(folder.join("large.yaml"))?.set_len((512 << 20) + 1)?;

@@ -28,5 +28,9 @@ use crate::data::Value;
 /// Whether a value is left for a later tool to fill in, as `${REPLICAS}` is by Flux and `$NAME`
 /// by envsubst.
 pub fn is_placeholder(value: &Value) -> bool {
-    value.text().as_bytes().windows(2).any(|pair| matches!(pair, [b'$', b'{' | b'A'..=b'Z'] | b"{{"))
+    value
+        .text()
+        .as_bytes()
+        .windows(2)
+        .any(|pair| matches!(pair, [b'$', b'{' | b'A'..=b'Z'] | b"{{"))
 }

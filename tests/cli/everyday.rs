@@ -24,10 +24,15 @@ fn every_file_has_its_expected_outcome() {
         ran.exits(0);
         let (before, after) = (encoding_rs::UTF_8.decode(&saved).0, sandbox.read(file));
         assert_eq!(after.matches("stamp").count(), 1, "{file}:\n{after}");
-        assert_eq!(after.starts_with('\u{feff}'), saved.starts_with("\u{feff}".as_bytes()), "{file}");
+        assert_eq!(
+            after.starts_with('\u{feff}'),
+            saved.starts_with("\u{feff}".as_bytes()),
+            "{file}"
+        );
         assert_eq!(after.contains("\r\n"), before.contains("\r\n"), "{file}");
         let has_line = |line: &&str| after.contains(line.trim_end_matches(','));
-        let is_rewritten = file.ends_with(".json") || file.starts_with("anchor-") || file == "labels-null.yaml";
+        let is_rewritten =
+            file.ends_with(".json") || file.starts_with("anchor-") || file == "labels-null.yaml";
         assert!(is_rewritten || before.lines().all(|line| has_line(&line)), "{file}:\n{after}");
         sandbox.run(&format!("stskit render -c label.yaml --diff {file}")).exits(0);
     }

@@ -40,7 +40,10 @@ fn a_read_only_file_stops_every_write() {
     for writer in WRITERS {
         let sandbox = Sandbox::with(&[("a.yaml", &unfixed()), ("b.yaml", &unfixed())]);
         fs::set_permissions(sandbox.path("b.yaml"), Permissions::from_mode(0o444)).unwrap();
-        sandbox.run(&format!("{writer} .")).exits(2).says("b.yaml, so no file was changed: it is read-only");
+        sandbox
+            .run(&format!("{writer} ."))
+            .exits(2)
+            .says("b.yaml, so no file was changed: it is read-only");
         assert_eq!([sandbox.read("a.yaml"), sandbox.read("b.yaml")], [unfixed(), unfixed()]);
     }
 }
@@ -51,7 +54,10 @@ fn a_write_that_fails_halfway_changes_nothing_and_leaves_nothing() {
     let large = unfixed() + &"# a comment\n".repeat(1000);
     for writer in WRITERS {
         let sandbox = Sandbox::with(&[("a.yaml", &unfixed()), ("b.yaml", &large)]);
-        sandbox.run(&format!("trap '' XFSZ; ulimit -f 4; {writer} .")).exits(2).says("no file was changed");
+        sandbox
+            .run(&format!("trap '' XFSZ; ulimit -f 4; {writer} ."))
+            .exits(2)
+            .says("no file was changed");
         assert_eq!([sandbox.read("a.yaml"), sandbox.read("b.yaml")], [unfixed(), large.clone()]);
         assert_eq!(entries(&sandbox.path("")).len(), 2);
     }
@@ -60,5 +66,8 @@ fn a_write_that_fails_halfway_changes_nothing_and_leaves_nothing() {
 #[test]
 #[cfg(target_os = "linux")]
 fn a_full_stdout_is_a_failure() {
-    Sandbox::with(&[("db.yaml", DB)]).run("stskit render db.yaml > /dev/full").exits(2).says("No space left");
+    Sandbox::with(&[("db.yaml", DB)])
+        .run("stskit render db.yaml > /dev/full")
+        .exits(2)
+        .says("No space left");
 }

@@ -8,7 +8,12 @@ use crate::harness::{DB, Ran, Sandbox, entries, overrides, patched, repository, 
 
 fn item() -> Value {
     let tracked = "internal.config.kubernetes.io";
-    patched(&yaml(DB), &format!("metadata: {{namespace: prod, annotations: {{{tracked}/path: db.yaml, {tracked}/index: '2'}}}}"))
+    patched(
+        &yaml(DB),
+        &format!(
+            "metadata: {{namespace: prod, annotations: {{{tracked}/path: db.yaml, {tracked}/index: '2'}}}}"
+        ),
+    )
 }
 
 fn list(item: Value, config: Value) -> Value {
@@ -27,7 +32,10 @@ fn call(input: &str) -> Ran {
 fn both_versions_work_in_yaml_and_in_json() {
     let config = yaml(&overrides("[{statefulSet: {spec: {replicas: 5}}}]"));
     for version in ["v1", "v1beta1"] {
-        let input = patched(&list(item(), config.clone()), &format!("apiVersion: config.kubernetes.io/{version}"));
+        let input = patched(
+            &list(item(), config.clone()),
+            &format!("apiVersion: config.kubernetes.io/{version}"),
+        );
         let as_json = call(&input.to_string()).exits(0).json();
         assert_eq!(as_json, yaml(&call(&yaml_serde::to_string(&input).unwrap()).exits(0).stdout));
         assert_eq!(as_json["apiVersion"], input["apiVersion"]);
@@ -48,7 +56,8 @@ fn both_versions_work_in_yaml_and_in_json() {
 #[test]
 fn every_empty_config_selects_the_strategy_fix() {
     let on_delete = patched(&item(), "spec: {updateStrategy: {type: OnDelete}}");
-    let explicit = [Value::Null, json!({}), config_map("{}")].map(|config| list(on_delete.clone(), config));
+    let explicit =
+        [Value::Null, json!({}), config_map("{}")].map(|config| list(on_delete.clone(), config));
     for input in explicit.iter().chain([&patched(&explicit[0], "functionConfig: null")]) {
         let output = call(&input.to_string()).exits(0).json();
         let strategy = &output["items"][0]["spec"]["updateStrategy"];
@@ -58,7 +67,8 @@ fn every_empty_config_selects_the_strategy_fix() {
 
 #[test]
 fn every_key_of_the_config_map_form_works() {
-    let data = "{name: 'd*', namespace: prod, labelSelector: app=db, applyMode: server, replicas: '5',
+    let data =
+        "{name: 'd*', namespace: prod, labelSelector: app=db, applyMode: server, replicas: '5',
         updateStrategy: RollingUpdate, partition: '2', maxUnavailable: 50%, storage.wal: 3Gi,
         label.app.kubernetes.io/version: '1.10', annotation.owner: data}";
     let output = call(&list(item(), config_map(data)).to_string()).exits(0).json();
@@ -67,7 +77,8 @@ fn every_key_of_the_config_map_form_works() {
         "{metadata: {labels: {app.kubernetes.io/version: '1.10'}, annotations: {owner: data}}, spec: {replicas: 5,
           updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 2, maxUnavailable: 50%}}}}",
     );
-    expected["spec"]["volumeClaimTemplates"][1]["spec"]["resources"]["requests"]["storage"] = "3Gi".into();
+    expected["spec"]["volumeClaimTemplates"][1]["spec"]["resources"]["requests"]["storage"] =
+        "3Gi".into();
     assert_eq!(output["items"][0], expected);
 }
 
@@ -77,9 +88,15 @@ fn a_failure_returns_the_items_unchanged_with_an_error_result() {
         (config_map("{replica: '5'}"), "did you mean `replicas`?"),
         (config_map("{storage.date: 5Gi}"), "did you mean `data`?"),
         (config_map("{replicas: many}"), "expected a 32-bit integer"),
-        (yaml(&overrides("[{statefulSet: {spec: {replicas: 5}}}, {target: {name: bd}}]")), "did you mean `db`?"),
+        (
+            yaml(&overrides("[{statefulSet: {spec: {replicas: 5}}}, {target: {name: bd}}]")),
+            "did you mean `db`?",
+        ),
         (yaml(&overrides("[{target: {name: ''}}]")), "`name` is empty"),
-        (yaml("{apiVersion: stskit.dev/v1, kind: StatefulSetOveride}"), "did you mean `StatefulSetOverride`?"),
+        (
+            yaml("{apiVersion: stskit.dev/v1, kind: StatefulSetOveride}"),
+            "did you mean `StatefulSetOverride`?",
+        ),
     ] {
         let ran = call(&list(item(), config).to_string()).exits(2);
         assert!(ran.stderr.contains(cause), "{ran:?}");
@@ -92,14 +109,17 @@ fn a_failure_returns_the_items_unchanged_with_an_error_result() {
 
 #[test]
 fn input_that_is_no_resource_list_gives_no_output() {
-    for (input, cause) in [("", "the input is empty"), (DB, "use `stskit render`"), ("items: [a\n", "<stdin>:")] {
+    for (input, cause) in
+        [("", "the input is empty"), (DB, "use `stskit render`"), ("items: [a\n", "<stdin>:")]
+    {
         assert_eq!(call(input).exits(2).says(cause).stdout, "");
     }
 }
 
 #[test]
 fn earlier_results_stay_and_a_second_run_changes_nothing() {
-    let input = patched(&list(item(), config_map("{replicas: '5'}")), "results: [{message: earlier}]");
+    let input =
+        patched(&list(item(), config_map("{replicas: '5'}")), "results: [{message: earlier}]");
     let first = call(&yaml_serde::to_string(&input).unwrap()).exits(0).stdout;
     assert_eq!(yaml(&first)["results"][0]["message"], "earlier");
     assert_eq!(yaml(&first)["results"].as_array().unwrap().len(), 2);
@@ -111,7 +131,8 @@ fn lint_passes_items_through_and_fails_as_configured() {
     let item = patched(&item(), "spec: {updateStrategy: {type: OnDelete}}");
     for (fail_on, code) in [("error", 0), ("warning", 1)] {
         let config = json!({"apiVersion": "stskit.dev/v1", "kind": "StatefulSetLint", "spec": {"failOn": fail_on}});
-        let output = call(&list(item.clone(), config).to_string()).exits(code).says("--> db.yaml").json();
+        let output =
+            call(&list(item.clone(), config).to_string()).exits(code).says("--> db.yaml").json();
         assert_eq!(output["items"], json!([item]));
         assert_eq!(output["results"][0]["tags"]["rule"], "on-delete-without-null");
     }

@@ -24,7 +24,10 @@ fn renderings_match_and_a_second_run_changes_nothing() {
         let in_place = sandbox.run(&format!("{command} --in-place"));
         if case.file_name().unwrap().to_str().unwrap().starts_with("refused-") {
             in_place.exits(2);
-            assert_eq!(sandbox.read("input.yaml"), fs::read_to_string(case.join("input.yaml")).unwrap());
+            assert_eq!(
+                sandbox.read("input.yaml"),
+                fs::read_to_string(case.join("input.yaml")).unwrap()
+            );
         } else {
             in_place.exits(0);
             assert_eq!(sandbox.ok(&command), sandbox.read("input.yaml"), "{case:?}");

@@ -6,11 +6,18 @@ use crate::harness::{Sandbox, assert_has};
 fn every_command_has_an_example() {
     let sandbox = Sandbox::new();
     let help = sandbox.ok("stskit --help");
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).map_while(|l| l.split_whitespace().next());
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .map_while(|l| l.split_whitespace().next());
     let commands: Vec<&str> = listed.filter(|command| *command != "help").collect();
     assert!(commands.len() >= 6, "{help}");
     for command in commands {
-        assert_has(&sandbox.ok(&format!("stskit {command} --help")), &format!("Example:\n  stskit {command}"));
+        assert_has(
+            &sandbox.ok(&format!("stskit {command} --help")),
+            &format!("Example:\n  stskit {command}"),
+        );
     }
 }
 

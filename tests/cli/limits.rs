@@ -29,13 +29,17 @@ fn input_over_the_size_limit() {
 #[test]
 fn deep_nesting() {
     for opener in ["[", "{a: ", "- ", "? "] {
-        refused_everywhere(&Sandbox::with(&[("hostile.yaml", &opener.repeat(100_000))]), "limit of 200 levels");
+        refused_everywhere(
+            &Sandbox::with(&[("hostile.yaml", &opener.repeat(100_000))]),
+            "limit of 200 levels",
+        );
     }
 }
 
 #[test]
 fn alias_bombs() {
-    let level = |n: usize| format!("l{n}: &l{n} [{}]\n", vec![format!("*l{}", n - 1); 9].join(", "));
+    let level =
+        |n: usize| format!("l{n}: &l{n} [{}]\n", vec![format!("*l{}", n - 1); 9].join(", "));
     let laughs = format!("l0: &l0 lol\n{}", (1..12).map(level).collect::<String>());
     let long = format!("a: &a {}\nb: [{}]\n", "x".repeat(100_000), ["*a"; 20_000].join(", "));
     for bomb in [laughs, long] {

@@ -16,7 +16,10 @@ fn rules(ran: &Ran) -> Vec<String> {
 }
 
 fn rules_of(manifest: &str, flags: &str) -> Vec<String> {
-    rules(&Sandbox::with(&[("db.yaml", manifest)]).run(&format!("stskit lint --format json {flags} < db.yaml")))
+    rules(
+        &Sandbox::with(&[("db.yaml", manifest)])
+            .run(&format!("stskit lint --format json {flags} < db.yaml")),
+    )
 }
 
 #[test]
@@ -44,20 +47,30 @@ fn users_text_stays_text_in_sarif_and_workflow_commands() {
     let sarif = sandbox.run("stskit lint --format sarif .").exits(1).json();
     let result = &sarif["runs"][0]["results"][0];
     assert_eq!(sarif["version"], "2.1.0");
-    assert_eq!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "a%20b%2Cc%3Ad.yaml");
+    assert_eq!(
+        result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+        "a%20b%2Cc%3Ad.yaml"
+    );
     assert_has(result["message"]["text"].as_str().unwrap(), r"\[c\](d) {{0}}");
 }
 
 #[test]
 fn colour_is_for_terminals_and_yields_to_no_color() {
     let sandbox = Sandbox::with(&[("db.yaml", &with("spec: {replicas: -1}"))]);
-    let is_coloured = |env: &str| sandbox.run(&format!("{env} stskit lint db.yaml")).stdout.contains('\x1b');
-    assert_eq!(["", "CLICOLOR_FORCE=1", "CLICOLOR_FORCE=1 NO_COLOR=1"].map(is_coloured), [false, true, false]);
+    let is_coloured =
+        |env: &str| sandbox.run(&format!("{env} stskit lint db.yaml")).stdout.contains('\x1b');
+    assert_eq!(
+        ["", "CLICOLOR_FORCE=1", "CLICOLOR_FORCE=1 NO_COLOR=1"].map(is_coloured),
+        [false, true, false]
+    );
 }
 
 #[test]
 fn the_nearest_config_sets_severities_and_flags_override_it() {
-    let sandbox = Sandbox::with(&[(".git/HEAD", ""), ("app/db.yaml", &with("spec: {updateStrategy: {type: OnDelete}}"))]);
+    let sandbox = Sandbox::with(&[
+        (".git/HEAD", ""),
+        ("app/db.yaml", &with("spec: {updateStrategy: {type: OnDelete}}")),
+    ]);
     for (spec, flags, code, shown) in [
         ("{}", "", 0, "warning[on-delete"),
         ("{}", "--fail-on warning", 1, "warning[on-delete"),
@@ -67,7 +80,12 @@ fn the_nearest_config_sets_severities_and_flags_override_it() {
         ("{applyMode: server}", "--apply-mode client", 0, "warning[on-delete"),
         ("{kubeVersion: 1.30}", "", 0, "warning[on-delete"),
         ("{kubeVersion: '1.99'}", "", 2, "from 1.24 to 1.37"),
-        ("{rules: {on-delete-without-nul: error}}", "", 2, "did you mean `on-delete-without-null`?"),
+        (
+            "{rules: {on-delete-without-nul: error}}",
+            "",
+            2,
+            "did you mean `on-delete-without-null`?",
+        ),
     ] {
         sandbox.write(".stskit.yaml", format!("{CONFIG}{spec}\n"));
         sandbox.run(&format!("cd app && stskit lint db.yaml {flags}")).exits(code).says(shown);
@@ -77,7 +95,8 @@ fn the_nearest_config_sets_severities_and_flags_override_it() {
 #[test]
 fn an_annotation_ignores_a_rule_only_with_a_reason() {
     let ignoring = |reason: &str| {
-        let annotation = format!("metadata: {{annotations: {{ignore.stskit.dev/negative-count: '{reason}'}}}}");
+        let annotation =
+            format!("metadata: {{annotations: {{ignore.stskit.dev/negative-count: '{reason}'}}}}");
         rules_of(&with(&format!("{{{annotation}, spec: {{replicas: -1}}}}")), "")
     };
     assert_eq!(ignoring("a later step sets it"), [""; 0]);
@@ -90,7 +109,10 @@ fn a_mixed_repository_passes() {
     let sandbox = Sandbox::with(&[
         ("base/db.yaml", DB),
         ("overlay/patch.yaml", patch),
-        ("chart/templates/db.yaml", "kind: StatefulSet\n{{- if .Values.db }}\nspec: {}\n{{- end }}\n"),
+        (
+            "chart/templates/db.yaml",
+            "kind: StatefulSet\n{{- if .Values.db }}\nspec: {}\n{{- end }}\n",
+        ),
         ("playbook.yml", "- hosts: all\n  vars: {key: !vault x}\n"),
         ("broken.json", "{\"a\": // a comment\n"),
         ("empty.yaml", ""),
@@ -102,14 +124,20 @@ fn a_mixed_repository_passes() {
 
 #[test]
 fn an_unreadable_file_is_reported_and_the_rest_are_linted() {
-    let sandbox = Sandbox::with(&[("a.yaml", "kind: StatefulSet\nspec: [\n"), ("b.yaml", &with("spec: {replicas: -1}"))]);
+    let sandbox = Sandbox::with(&[
+        ("a.yaml", "kind: StatefulSet\nspec: [\n"),
+        ("b.yaml", &with("spec: {replicas: -1}")),
+    ]);
     let ran = sandbox.run("stskit lint --format json a.yaml absent.yaml b.yaml").exits(2);
     assert_eq!(rules(&ran), ["unreadable-file", "unreadable-file", "negative-count"]);
 }
 
 #[test]
 fn placeholders_are_not_judged() {
-    let manifest = DB.replace(": db", ": $APP").replace("replicas: 3", "replicas: ${REPLICAS:=3}").replace("1Gi", "${SIZE}");
+    let manifest = DB
+        .replace(": db", ": $APP")
+        .replace("replicas: 3", "replicas: ${REPLICAS:=3}")
+        .replace("1Gi", "${SIZE}");
     assert_eq!(rules_of(&manifest, ""), [""; 0]);
 }
 
@@ -135,6 +163,7 @@ fn max_unavailable_is_judged_by_patch_level_and_gate() {
 
 #[test]
 fn a_name_of_52_characters_is_the_longest_that_runs() {
-    let named = |length: usize| rules_of(&with(&format!("metadata: {{name: {}}}", "a".repeat(length))), "");
+    let named =
+        |length: usize| rules_of(&with(&format!("metadata: {{name: {}}}", "a".repeat(length))), "");
     assert_eq!([52, 53, 64].map(named), [vec![], vec!["name-too-long"], vec!["invalid-name"]]);
 }

@@ -7,7 +7,8 @@ fn with(patch: &str) -> String {
 }
 
 fn plan(old: &str, new: &str, flags: &str) -> Ran {
-    Sandbox::with(&[("old.yaml", old), ("new.yaml", new)]).run(&format!("stskit plan old.yaml new.yaml {flags}"))
+    Sandbox::with(&[("old.yaml", old), ("new.yaml", new)])
+        .run(&format!("stskit plan old.yaml new.yaml {flags}"))
 }
 
 #[test]
@@ -30,7 +31,11 @@ fn steps_for_a_stream_carry_the_manifest_with_them() {
 
 #[test]
 fn a_side_that_cannot_be_trusted_is_never_no_changes() {
-    let sandbox = Sandbox::with(&[("db.yaml", DB), ("twice.yaml", &[DB; 2].join("---\n")), ("broken.yaml", "a: [\n")]);
+    let sandbox = Sandbox::with(&[
+        ("db.yaml", DB),
+        ("twice.yaml", &[DB; 2].join("---\n")),
+        ("broken.yaml", "a: [\n"),
+    ]);
     for (sides, cause) in [
         ("db.yaml twice.yaml", "defined twice: also at twice.yaml:1"),
         ("broken.yaml db.yaml", "invalid YAML"),
@@ -46,13 +51,19 @@ fn a_side_that_cannot_be_trusted_is_never_no_changes() {
 #[test]
 fn an_acknowledgement_counts_once_and_only_for_what_it_names() {
     let annotated = |id: &str, reason: &str, policy: &str| {
-        with(&format!("{{metadata: {{annotations: {{acknowledge.stskit.dev/{id}: '{reason}'}}}}, spec: {{podManagementPolicy: {policy}}}}}"))
+        with(&format!(
+            "{{metadata: {{annotations: {{acknowledge.stskit.dev/{id}: '{reason}'}}}}, spec: {{podManagementPolicy: {policy}}}}}"
+        ))
     };
     let new = annotated("recreate", "faster starts", "Parallel");
     plan(DB, &new, "").exits(0).says("(acknowledged: faster starts)");
-    plan(&annotated("recreate", "faster starts", "OrderedReady"), &new, "").exits(1).says("give it a new reason");
+    plan(&annotated("recreate", "faster starts", "OrderedReady"), &new, "")
+        .exits(1)
+        .says("give it a new reason");
     plan(DB, &annotated("recreate", "", "Parallel"), "").exits(1).says("must give a reason");
-    plan(DB, &annotated("recreat", "faster starts", "Parallel"), "").exits(1).says("did you mean `recreate`?");
+    plan(DB, &annotated("recreat", "faster starts", "Parallel"), "")
+        .exits(1)
+        .says("did you mean `recreate`?");
     plan(DB, &annotated("prepare", "faster starts", "Parallel"), "").exits(1);
     plan(DB, &with("spec: {podManagementPolicy: Parallel}"), "--acknowledge recreate").exits(0);
 }
@@ -61,11 +72,20 @@ fn an_acknowledgement_counts_once_and_only_for_what_it_names() {
 fn users_text_stays_text_in_markdown() {
     let new = with(r#"metadata: {annotations: {note: "a | b `c`\n# <img> @team"}}"#);
     let markdown = plan(DB, &new, "--format markdown").exits(0).stdout;
-    assert_has(&markdown, r#"| `metadata.annotations.note` |  | `` "a \| b `c`\n# <img> @team" `` | no |"#);
+    assert_has(
+        &markdown,
+        r#"| `metadata.annotations.note` |  | `` "a \| b `c`\n# <img> @team" `` | no |"#,
+    );
 }
 
 #[test]
 fn a_file_name_stays_one_word_in_the_steps() {
-    let sandbox = Sandbox::with(&[("old.yaml", DB), ("new/it's $(id).yaml", &with("spec: {serviceName: peers}"))]);
-    sandbox.run("stskit plan old.yaml new").exits(1).says(r"kubectl apply '--filename=new/it'\''s $(id).yaml'");
+    let sandbox = Sandbox::with(&[
+        ("old.yaml", DB),
+        ("new/it's $(id).yaml", &with("spec: {serviceName: peers}")),
+    ]);
+    sandbox
+        .run("stskit plan old.yaml new")
+        .exits(1)
+        .says(r"kubectl apply '--filename=new/it'\''s $(id).yaml'");
 }

@@ -8,7 +8,8 @@ fn scaling(replicas: u32) -> String {
 
 #[test]
 fn configs_apply_in_order_to_stdin() {
-    let sandbox = Sandbox::with(&[("db.yaml", DB), ("4.yaml", &scaling(4)), ("5.yaml", &scaling(5))]);
+    let sandbox =
+        Sandbox::with(&[("db.yaml", DB), ("4.yaml", &scaling(4)), ("5.yaml", &scaling(5))]);
     for stdin in ["", "-"] {
         let output = sandbox.ok(&format!("stskit render -c 4.yaml -c 5.yaml {stdin} < db.yaml"));
         assert_eq!(output, DB.replace("replicas: 3", "replicas: 5"));
@@ -27,7 +28,11 @@ fn a_directory_becomes_one_stream_of_what_is_deployable() {
         ("app/.gitignore", "build/\n"),
         ("app/build/c.yaml", DB),
     ]);
-    let ran = sandbox.run("stskit render app").exits(0).says("unrendered Helm template").says("as a patch");
+    let ran = sandbox
+        .run("stskit render app")
+        .exits(0)
+        .says("unrendered Helm template")
+        .says("as a patch");
     assert_eq!(ran.stdout, format!("{DB}---\n{other}"));
     sandbox.run("stskit render app/chart.yaml").exits(2).says("unrendered Helm template");
 }
@@ -35,7 +40,8 @@ fn a_directory_becomes_one_stream_of_what_is_deployable() {
 #[test]
 fn one_bad_file_leaves_every_file_as_it_was() {
     let twice = format!("{DB}spec: {{}}\n");
-    let sandbox = Sandbox::with(&[("app/a.yaml", DB), ("app/b.yaml", &twice), ("5.yaml", &scaling(5))]);
+    let sandbox =
+        Sandbox::with(&[("app/a.yaml", DB), ("app/b.yaml", &twice), ("5.yaml", &scaling(5))]);
     sandbox.run("stskit render -c 5.yaml --in-place app").exits(2).says("lines 7 and 41");
     assert_eq!(sandbox.read("app/a.yaml"), DB);
 }
@@ -44,7 +50,10 @@ fn one_bad_file_leaves_every_file_as_it_was() {
 fn a_config_that_cannot_be_used_is_never_passed_over() {
     let sandbox = Sandbox::with(&[("db.yaml", DB), ("empty.yaml", "")]);
     sandbox.run("stskit render -c absent.yaml db.yaml").exits(2).says("absent.yaml");
-    sandbox.run("stskit render -c empty.yaml db.yaml").exits(2).says("holds no StatefulSetOverride");
+    sandbox
+        .run("stskit render -c empty.yaml db.yaml")
+        .exits(2)
+        .says("holds no StatefulSetOverride");
     sandbox.run("stskit render -c db.yaml db.yaml").exits(2).says("not a kind of stskit config");
 }
 

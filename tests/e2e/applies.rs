@@ -15,7 +15,10 @@ fn the_strategy_fix_switches_there_and_back_where_a_plain_apply_is_refused() {
         namespace.write("db.yaml", DB);
         namespace.write("plain.yaml", format!("{DB}  updateStrategy: {{type: OnDelete}}\n"));
         namespace.ok(&format!("kubectl apply {flag} -f db.yaml"));
-        namespace.run(&format!("kubectl apply {flag} -f plain.yaml")).exits(1).says("only allowed for updateStrategy");
+        namespace
+            .run(&format!("kubectl apply {flag} -f plain.yaml"))
+            .exits(1)
+            .says("only allowed for updateStrategy");
         let deploy = |config: &str| {
             namespace.ok(&format!("stskit render --in-place --apply-mode {mode} {config} db.yaml && kubectl apply {flag} -f db.yaml"))
         };
@@ -23,7 +26,12 @@ fn the_strategy_fix_switches_there_and_back_where_a_plain_apply_is_refused() {
             deploy("");
         }
         for strategy in ["OnDelete", "RollingUpdate", "OnDelete"] {
-            namespace.write("switch.yaml", overrides(&format!("[{{statefulSet: {{spec: {{updateStrategy: {{type: {strategy}}}}}}}}}]")));
+            namespace.write(
+                "switch.yaml",
+                overrides(&format!(
+                    "[{{statefulSet: {{spec: {{updateStrategy: {{type: {strategy}}}}}}}}}]"
+                )),
+            );
             deploy("-c switch.yaml");
             assert_eq!(namespace.set()["spec"]["updateStrategy"]["type"], strategy);
         }
@@ -33,13 +41,18 @@ fn the_strategy_fix_switches_there_and_back_where_a_plain_apply_is_refused() {
 /// The numbers of the StatefulSets in `folder` that an apply gets through.
 fn accepted(namespace: &Namespace, flag: &str, folder: &str) -> BTreeSet<usize> {
     let names = namespace.run(&format!("kubectl apply {flag} -f {folder} --output name")).stdout;
-    names.lines().map(|name| name.strip_prefix("statefulset.apps/db").unwrap().parse().unwrap()).collect()
+    names
+        .lines()
+        .map(|name| name.strip_prefix("statefulset.apps/db").unwrap().parse().unwrap())
+        .collect()
 }
 
 fn plan_agrees(cluster: &'static Cluster, random_pairs: usize) {
     let [sound, strategies, faulty] = ["sound", "strategies", "faulty"].map(variations);
     let mut pairs: Vec<[Vec<&Value>; 2]> = Vec::new();
-    pairs.extend(strategies.iter().flat_map(|old| strategies.iter().map(move |new| [vec![old], vec![new]])));
+    pairs.extend(
+        strategies.iter().flat_map(|old| strategies.iter().map(move |new| [vec![old], vec![new]])),
+    );
     if random_pairs > 0 {
         pairs.extend(sound.iter().flat_map(|one| [[vec![], vec![one]], [vec![one], vec![]]]));
     }
@@ -66,17 +79,29 @@ fn plan_agrees(cluster: &'static Cluster, random_pairs: usize) {
         }
         let created = accepted(&namespace, flag, "old");
         let plans = |sides: &str| {
-            let plans = namespace.run(&format!("stskit plan {sides} --format json --apply-mode {mode}")).exits(1).json();
+            let plans = namespace
+                .run(&format!("stskit plan {sides} --format json --apply-mode {mode}"))
+                .exits(1)
+                .json();
             plans["statefulSets"].as_array().unwrap().clone()
         };
-        let sources = [("offline", plans(&format!("old new {}", cluster.flags))), ("live", plans(&format!("--live new {}", cluster.flags)))];
+        let sources = [
+            ("offline", plans(&format!("old new {}", cluster.flags))),
+            ("live", plans(&format!("--live new {}", cluster.flags))),
+        ];
         let applied = accepted(&namespace, flag, "new");
 
         let mut disagreements = Vec::new();
-        for (number, (source, plans)) in created.iter().flat_map(|number| sources.iter().map(move |source| (number, source))) {
+        for (number, (source, plans)) in
+            created.iter().flat_map(|number| sources.iter().map(move |source| (number, source)))
+        {
             let plan = plans.iter().find(|plan| plan["name"] == format!("db{number}")).unwrap();
             if plan["applies"] != applied.contains(number) {
-                disagreements.push(format!("{source}, accepted: {}; {}", applied.contains(number), json!(pairs[*number])));
+                disagreements.push(format!(
+                    "{source}, accepted: {}; {}",
+                    applied.contains(number),
+                    json!(pairs[*number])
+                ));
             }
         }
         let refused = created.difference(&applied).count();

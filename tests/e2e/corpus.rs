@@ -33,22 +33,37 @@ fn edits_touch_only_what_they_must() {
     for path in manifests() {
         let (sandbox, text) = holding(&path);
         if is_refused(&path) {
-            sandbox.run("stskit render in.yaml").exits(2).says("`updateStrategy`, on lines 30 and 94");
+            sandbox
+                .run("stskit render in.yaml")
+                .exits(2)
+                .says("`updateStrategy`, on lines 30 and 94");
             continue;
         }
         let fixed = sandbox.ok("stskit render in.yaml");
         let is_null = |line: &&str| line.trim() == "rollingUpdate: null";
-        assert!(fixed == text || (text.contains("OnDelete") && fixed.lines().filter(|l| !is_null(l)).eq(text.lines())), "{path:?}");
+        assert!(
+            fixed == text
+                || (text.contains("OnDelete")
+                    && fixed.lines().filter(|l| !is_null(l)).eq(text.lines())),
+            "{path:?}"
+        );
 
-        sandbox.write("label.yaml", overrides("[{statefulSet: {metadata: {labels: {stamp: new}}}}]"));
+        sandbox
+            .write("label.yaml", overrides("[{statefulSet: {metadata: {labels: {stamp: new}}}}]"));
         let labelled = sandbox.ok("stskit render -c label.yaml in.yaml");
         assert!(labelled.contains("stamp"), "{path:?}");
         // In JSON, the line above gains a comma.
-        let [before, after] = [&fixed, &labelled].map(|text| format!("{}\n", text.trim_end_matches('\n').replace(",\n", "\n")));
+        let [before, after] = [&fixed, &labelled]
+            .map(|text| format!("{}\n", text.trim_end_matches('\n').replace(",\n", "\n")));
         let diff = TextDiff::from_lines(&before, &after);
-        let mut removed = diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Delete);
+        let mut removed =
+            diff.iter_all_changes().filter(|change| change.tag() == ChangeTag::Delete);
         // An alias of the labels is written out, so that the new one does not reach the selector.
-        assert!(removed.all(|line| line.value().contains(": *")), "{path:?}\n{}", diff.unified_diff());
+        assert!(
+            removed.all(|line| line.value().contains(": *")),
+            "{path:?}\n{}",
+            diff.unified_diff()
+        );
         sandbox.write("in.yaml", &labelled);
         assert_eq!(sandbox.ok("stskit render -c label.yaml in.yaml"), labelled, "{path:?}");
     }
@@ -67,17 +82,32 @@ fn lint_reports_no_false_error() {
 fn random_patch(rng: &mut Rng, set: &Value) -> (Value, bool) {
     let pod = &set["spec"]["template"]["spec"];
     let old = rng.choice(pod["containers"].as_array().unwrap()).unwrap();
-    let mut pick = |list: &Value, key: &str| list.as_array().and_then(|all| rng.choice(all)).map_or(json!("absent"), |one| one[key].clone());
-    let (env, mount, volume) = (pick(&old["env"], "name"), pick(&old["volumeMounts"], "mountPath"), pick(&pod["volumes"], "name"));
+    let mut pick = |list: &Value, key: &str| {
+        list.as_array()
+            .and_then(|all| rng.choice(all))
+            .map_or(json!("absent"), |one| one[key].clone())
+    };
+    let (env, mount, volume) = (
+        pick(&old["env"], "name"),
+        pick(&old["volumeMounts"], "mountPath"),
+        pick(&pod["volumes"], "name"),
+    );
     let in_pod = |part: Value| json!({"spec": {"template": {"spec": part}}});
-    let names = old["env"].as_array().into_iter().flatten().map(|entry| json!({"name": entry["name"]}));
+    let names =
+        old["env"].as_array().into_iter().flatten().map(|entry| json!({"name": entry["name"]}));
     let mut order: Vec<Value> = names.chain([json!({"name": "NEW"})]).collect();
     rng.shuffle(&mut order);
 
     let mut container = json!({"name": old["name"]});
     if rng.u8(..5) == 0 {
-        json_patch::merge(&mut container, &json!({"$setElementOrder/env": order, "env": [{"name": "NEW", "value": "1"}]}));
-        return (in_pod(json!({"containers": [container]})), pod["containers"].as_array().unwrap().len() == 1);
+        json_patch::merge(
+            &mut container,
+            &json!({"$setElementOrder/env": order, "env": [{"name": "NEW", "value": "1"}]}),
+        );
+        return (
+            in_pod(json!({"containers": [container]})),
+            pod["containers"].as_array().unwrap().len() == 1,
+        );
     }
     let for_container = [
         json!({"image": "other:1", "args": ["a", "b"]}),
@@ -97,38 +127,62 @@ fn random_patch(rng: &mut Rng, set: &Value) -> (Value, bool) {
         ("resources", json!({"resources": {"$retainKeys": ["limits"], "limits": {"cpu": "2"}}})),
         ("resources", json!({"resources": {"$patch": "delete"}})),
     ];
-    let directed = directed.into_iter().filter(|(key, _)| !old[key].is_null()).map(|(_, part)| part);
+    let directed =
+        directed.into_iter().filter(|(key, _)| !old[key].is_null()).map(|(_, part)| part);
     let parts: Vec<Value> = for_container.into_iter().chain(directed).collect();
     for _ in 0..2 {
-        container.as_object_mut().unwrap().extend(rng.choice(&parts).unwrap().as_object().unwrap().clone());
+        container
+            .as_object_mut()
+            .unwrap()
+            .extend(rng.choice(&parts).unwrap().as_object().unwrap().clone());
     }
-    let mut patch = in_pod(json!({"containers": [container, {"name": "an-added-sidecar", "image": "a:1"}]}));
+    let mut patch =
+        in_pod(json!({"containers": [container, {"name": "an-added-sidecar", "image": "a:1"}]}));
     let elsewhere = [
         json!({"metadata": {"labels": {"tier": "prod"}, "annotations": {"note": "on"}}}),
         json!({"metadata": {"finalizers": ["test/c", "test/a"]}}),
         json!({"metadata": {"$deleteFromPrimitiveList/finalizers": ["test/a"]}}),
         json!({"spec": {"replicas": 7, "minReadySeconds": 5}}),
         in_pod(json!({"tolerations": [{"operator": "Exists"}], "nodeSelector": {"disk": "ssd"}})),
-        in_pod(json!({"volumes": [{"name": volume, "$retainKeys": ["name", "emptyDir"], "emptyDir": {}}]})),
-        in_pod(json!({"imagePullSecrets": [{"name": "extra"}], "initContainers": [{"name": "added-first", "image": "a:1"}]})),
+        in_pod(
+            json!({"volumes": [{"name": volume, "$retainKeys": ["name", "emptyDir"], "emptyDir": {}}]}),
+        ),
+        in_pod(
+            json!({"imagePullSecrets": [{"name": "extra"}], "initContainers": [{"name": "added-first", "image": "a:1"}]}),
+        ),
     ];
-    let usable = elsewhere.iter().filter(|part| volume != "absent" || !part.to_string().contains("$retainKeys"));
+    let usable = elsewhere
+        .iter()
+        .filter(|part| volume != "absent" || !part.to_string().contains("$retainKeys"));
     json_patch::merge(&mut patch, rng.choice(usable.collect::<Vec<_>>()).unwrap());
     (patch, false)
 }
 
 /// Without what differs on purpose: the order of keyed lists, and the strategy fix.
 fn comparable(value: &Value, key: &str, keeps_order: bool) -> Value {
-    const KEYED: [&str; 8] = ["containers", "initContainers", "env", "ports", "volumes", "volumeMounts", "imagePullSecrets", "finalizers"];
+    const KEYED: [&str; 8] = [
+        "containers",
+        "initContainers",
+        "env",
+        "ports",
+        "volumes",
+        "volumeMounts",
+        "imagePullSecrets",
+        "finalizers",
+    ];
     match value {
         Value::Object(entries) => {
-            let kept = entries.iter().filter(|(key, value)| *key != "rollingUpdate" || !value.is_null());
-            let mut object: Value = kept.map(|(key, value)| (key.clone(), comparable(value, key, keeps_order))).collect();
+            let kept =
+                entries.iter().filter(|(key, value)| *key != "rollingUpdate" || !value.is_null());
+            let mut object: Value = kept
+                .map(|(key, value)| (key.clone(), comparable(value, key, keeps_order)))
+                .collect();
             object.sort_all_objects();
             object
         }
         Value::Array(items) => {
-            let mut items: Vec<Value> = items.iter().map(|item| comparable(item, "", keeps_order)).collect();
+            let mut items: Vec<Value> =
+                items.iter().map(|item| comparable(item, "", keeps_order)).collect();
             if KEYED.contains(&key) && !keeps_order {
                 items.sort_by_key(Value::to_string);
             }
@@ -152,9 +206,18 @@ fn merging_equals_kubectl_patch() {
             let (patch, keeps_order) = random_patch(&mut rng, &set);
             sandbox.write("patch.json", patch.to_string());
             sandbox.write("config.yaml", overrides(&json!([{"statefulSet": patch}]).to_string()));
-            let [ours, theirs] = ["stskit render -c config.yaml set.json", "kubectl patch --local -f set.json --patch-file patch.json -o json"]
-                .map(|command| format!("{:#}", comparable(&sandbox.run(command).exits(0).json(), "", keeps_order)));
-            assert!(ours == theirs, "{path:?}\n{patch}\n{}", TextDiff::from_lines(&theirs, &ours).unified_diff());
+            let [ours, theirs] = [
+                "stskit render -c config.yaml set.json",
+                "kubectl patch --local -f set.json --patch-file patch.json -o json",
+            ]
+            .map(|command| {
+                format!("{:#}", comparable(&sandbox.run(command).exits(0).json(), "", keeps_order))
+            });
+            assert!(
+                ours == theirs,
+                "{path:?}\n{patch}\n{}",
+                TextDiff::from_lines(&theirs, &ours).unified_diff()
+            );
         }
     });
 }

@@ -12,7 +12,9 @@ fn running(spec: &str) -> Namespace {
 fn ordered_stops_one_pod_at_a_time_from_the_top_and_keeps_the_pvcs() {
     each(&["OrderedReady", "Parallel"], |policy| {
         let retention = "persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}";
-        let namespace = running(&format!("{{podManagementPolicy: {policy}, ordinals: {{start: 1}}, {retention}}}"));
+        let namespace = running(&format!(
+            "{{podManagementPolicy: {policy}, ordinals: {{start: 1}}, {retention}}}"
+        ));
         let pvcs = namespace.pvcs();
         namespace.run("stskit delete db --cascade ordered --yes").exits(0).says("Its 6 PVCs stay.");
         assert_eq!(namespace.node().stopped, ["db-3", "db-2", "db-1"]);
@@ -34,7 +36,8 @@ fn ordered_does_not_stall_on_unready_pods() {
 
 #[test]
 fn ordered_names_the_pvcs_that_the_policy_destroys() {
-    let namespace = running("{replicas: 2, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}");
+    let namespace =
+        running("{replicas: 2, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}");
     let warning = "DESTROYED: data-db-0, data-db-1, wal-db-0, wal-db-1.";
     namespace.run("stskit delete db --cascade ordered --dry-run").exits(0).says(warning);
     assert_eq!(namespace.pvcs().len(), 4);
@@ -44,11 +47,16 @@ fn ordered_names_the_pvcs_that_the_policy_destroys() {
 
 #[test]
 fn orphan_keeps_pods_and_pvcs_whatever_the_policy() {
-    let namespace = running("{persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}}");
+    let namespace = running(
+        "{persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}}",
+    );
     let (pods, pvcs) = (namespace.pods(), namespace.pvcs());
     namespace.ok("stskit delete db --cascade orphan --yes");
     assert_eq!((namespace.set(), namespace.pods(), namespace.pvcs()), (Value::Null, pods, pvcs));
     let left = [namespace.list("pods"), namespace.list("persistentvolumeclaims")].concat();
     assert!(left.iter().all(|object| object["metadata"]["ownerReferences"].is_null()), "{left:?}");
-    namespace.run("stskit delete db --cascade orphan --yes").exits(2).says("there is no StatefulSet");
+    namespace
+        .run("stskit delete db --cascade orphan --yes")
+        .exits(2)
+        .says("there is no StatefulSet");
 }

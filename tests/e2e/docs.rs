@@ -20,16 +20,23 @@ fn examples_give_the_output_that_is_shown() {
         if !page.ends_with("migrate.md") {
             let sandbox = Sandbox::new();
             let folder = sandbox.path("").display().to_string();
-            return pages::check(page, &sandbox, |output| without_timings(output).replace(&folder, ""));
+            return pages::check(page, &sandbox, |output| {
+                without_timings(output).replace(&folder, "")
+            });
         }
         let namespace = Namespace::running(&db("{}"), &grown(&db("{}")), "");
-        let server = namespace.ok("kubectl config view --output jsonpath={.clusters[0].cluster.server}");
+        let server =
+            namespace.ok("kubectl config view --output jsonpath={.clusters[0].cluster.server}");
         let home = namespace.ok("printf %s ~");
         pages::check(page, &namespace, |mut output| {
             for journal in files_under(format!("{home}/.local/state/stskit").as_ref()) {
-                output = output.replace(journal.to_str().unwrap().rsplit('_').nth(1).unwrap(), "UID");
+                output =
+                    output.replace(journal.to_str().unwrap().rsplit('_').nth(1).unwrap(), "UID");
             }
-            output.replace(&namespace.name, "prod").replace(&server, "https://127.0.0.1:6443").replace(&home, "~")
+            output
+                .replace(&namespace.name, "prod")
+                .replace(&server, "https://127.0.0.1:6443")
+                .replace(&home, "~")
         });
     });
 }

@@ -3,7 +3,8 @@
 use crate::harness::{DB, Sandbox};
 
 const PLAN: &str = "stskit plan --git-base HEAD";
-const PATCH: &str = "apiVersion: apps/v1\nkind: StatefulSet\nmetadata:\n  name: db\nspec:\n  replicas: 5\n";
+const PATCH: &str =
+    "apiVersion: apps/v1\nkind: StatefulSet\nmetadata:\n  name: db\nspec:\n  replicas: 5\n";
 
 pub fn committed(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = Sandbox::with(files);
@@ -30,9 +31,16 @@ fn environments_pair_within_their_files_and_patches_are_named_as_skipped() {
         ("chart/db.yaml", "kind: StatefulSet\n{{- if .Values.x }}\n"),
     ]);
     sandbox.write("us/db.yaml", DB.replace("postgres:16", "postgres:17"));
-    let ran = sandbox.run(&format!("{PLAN} --format json")).exits(0).says("prod/patch.yaml").says("partial");
+    let ran = sandbox
+        .run(&format!("{PLAN} --format json"))
+        .exits(0)
+        .says("prod/patch.yaml")
+        .says("partial");
     let plans = ran.json()["statefulSets"].take();
-    assert_eq!([&plans[0]["verdict"], &plans[1]["verdict"], &plans[1]["file"]], ["unchanged", "rollout", "us/db.yaml"]);
+    assert_eq!(
+        [&plans[0]["verdict"], &plans[1]["verdict"], &plans[1]["file"]],
+        ["unchanged", "rollout", "us/db.yaml"]
+    );
     sandbox.run(&format!("{PLAN} eu")).exits(0).says("No changes in 1 ");
     sandbox.run(&format!("cd us && {PLAN}")).exits(0).says("rollout: ");
 }
@@ -46,7 +54,10 @@ fn a_removed_folder_is_a_removal() {
 
 #[test]
 fn before_the_first_commit_everything_is_new() {
-    Sandbox::with(&[("db.yaml", DB)]).run(&format!("git init -q && {PLAN}")).exits(0).says("create: ");
+    Sandbox::with(&[("db.yaml", DB)])
+        .run(&format!("git init -q && {PLAN}"))
+        .exits(0)
+        .says("create: ");
 }
 
 #[test]

@@ -22,10 +22,12 @@ fn grow_and_hold() -> Sandbox {
 
 #[track_caller]
 fn assert_grown_and_held(stream: &str) {
-    let mut documents = yaml_serde::Deserializer::from_str(stream).map(|one| Value::deserialize(one).unwrap());
+    let mut documents =
+        yaml_serde::Deserializer::from_str(stream).map(|one| Value::deserialize(one).unwrap());
     let spec = documents.find(|one| one["kind"] == "StatefulSet").unwrap()["spec"].take();
     let claims = spec["volumeClaimTemplates"].as_array().unwrap().iter();
-    let sizes: Vec<_> = claims.map(|claim| &claim["spec"]["resources"]["requests"]["storage"]).collect();
+    let sizes: Vec<_> =
+        claims.map(|claim| &claim["spec"]["resources"]["requests"]["storage"]).collect();
     assert_eq!(sizes, ["2Gi", "20Gi"]);
     assert_eq!(spec["updateStrategy"], json!({"type": "OnDelete", "rollingUpdate": null}));
 }
@@ -37,7 +39,8 @@ fn every_mutating_example_gives_the_same_under_each_host_and_twice() {
     for path in examples {
         let sandbox = example(path.to_str().unwrap());
         let listed = yaml(&sandbox.read("base/kustomization.yaml"));
-        let [manifest, config] = ["resources", "transformers"].map(|key| format!("base/{}", listed[key][0].as_str().unwrap()));
+        let [manifest, config] = ["resources", "transformers"]
+            .map(|key| format!("base/{}", listed[key][0].as_str().unwrap()));
         let rendered = sandbox.ok(&format!("stskit render -c {config} {manifest}"));
         assert_ne!(rendered, sandbox.read(&manifest));
         assert_eq!(yaml(&sandbox.ok(&format!("{BUILD} base"))), yaml(&rendered), "{path:?}");
@@ -51,8 +54,12 @@ fn every_mutating_example_gives_the_same_under_each_host_and_twice() {
 #[test]
 fn the_null_survives_an_overlay_and_its_patch() {
     let sandbox = grow_and_hold();
-    let patch = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 5}}";
-    sandbox.write("prod/kustomization.yaml", format!("resources: [../base]\nnamePrefix: prod-\npatches: [patch: '{patch}']\n"));
+    let patch =
+        "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {replicas: 5}}";
+    sandbox.write(
+        "prod/kustomization.yaml",
+        format!("resources: [../base]\nnamePrefix: prod-\npatches: [patch: '{patch}']\n"),
+    );
     let built = sandbox.ok(&format!("{BUILD} prod"));
     assert_grown_and_held(&built);
     assert_eq!(yaml(&built)["spec"]["replicas"], 5);
@@ -76,7 +83,10 @@ fn kustomize_skips_the_function_silently_without_enable_exec() {
 #[test]
 fn a_mistyped_claim_fails_each_host_and_changes_no_file() {
     let sandbox = grow_and_hold();
-    sandbox.write("base/override.yaml", sandbox.read("base/override.yaml").replace("name: data", "name: dtaa"));
+    sandbox.write(
+        "base/override.yaml",
+        sandbox.read("base/override.yaml").replace("name: data", "name: dtaa"),
+    );
     let before = sandbox.ok("cat base/*");
     for host in [BUILD, "kpt fn render --allow-exec"] {
         sandbox.run(&format!("{host} base")).exits(1).says("did you mean `data`?");
@@ -105,7 +115,10 @@ fn lint_fails_each_host_only_at_the_chosen_severity() {
         for host in hosts {
             sandbox.run(&format!("{host} base")).exits(code).says("app.kubernetes.io/version");
         }
-        sandbox.write("base/lint.yaml", sandbox.read("base/lint.yaml").replace("failOn: warning", "failOn: error"));
+        sandbox.write(
+            "base/lint.yaml",
+            sandbox.read("base/lint.yaml").replace("failOn: warning", "failOn: error"),
+        );
     }
     assert_eq!(sandbox.read("base/db.yaml"), manifest);
 }
@@ -115,16 +128,28 @@ fn a_helm_release_switches_to_on_delete_only_through_the_plugin() {
     let namespace = Namespace::new(&BARE);
     namespace.copy(&repository("functions/override-statefulset/helm-plugin"), "plugin");
     namespace.write("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
-    namespace.write("chart/templates/db.yaml", format!("{DB}  updateStrategy: {{{{ toJson .Values.strategy }}}}\n"));
-    namespace.write("switch.yaml", overrides("[{statefulSet: {spec: {updateStrategy: {type: OnDelete}}}}]"));
+    namespace.write(
+        "chart/templates/db.yaml",
+        format!("{DB}  updateStrategy: {{{{ toJson .Values.strategy }}}}\n"),
+    );
+    namespace.write(
+        "switch.yaml",
+        overrides("[{statefulSet: {spec: {updateStrategy: {type: OnDelete}}}}]"),
+    );
     namespace.ok("helm plugin install ./plugin && helm install db ./chart");
-    namespace.run("helm upgrade db ./chart --set strategy.type=OnDelete").exits(1).says("only allowed for updateStrategy");
+    namespace
+        .run("helm upgrade db ./chart --set strategy.type=OnDelete")
+        .exits(1)
+        .says("only allowed for updateStrategy");
 
     namespace.ok("helm upgrade db ./chart --reset-values --post-renderer stskit");
-    namespace.ok("helm upgrade db ./chart --post-renderer stskit --post-renderer-args=--config=switch.yaml");
+    namespace.ok(
+        "helm upgrade db ./chart --post-renderer stskit --post-renderer-args=--config=switch.yaml",
+    );
     assert_eq!(namespace.set()["spec"]["updateStrategy"], json!({"type": "OnDelete"}));
 
-    let client = "--post-renderer stskit --post-renderer-args={--config=switch.yaml,--apply-mode=client}";
+    let client =
+        "--post-renderer stskit --post-renderer-args={--config=switch.yaml,--apply-mode=client}";
     assert_has(&namespace.ok(&format!("helm template db ./chart {client}")), "rollingUpdate: null");
     namespace.run("helm template db ./chart --post-renderer stskit --post-renderer-args=--config=none.yaml").exits(1);
 }

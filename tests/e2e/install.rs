@@ -9,7 +9,8 @@ use crate::harness::{DB, Sandbox, assert_has, overrides, repository};
 /// optimised, as it is the installing that is under test.
 fn with_cargo(script: &str) -> String {
     let home = std::env::home_dir().unwrap();
-    let folder = |name: &str, default: &str| std::env::var_os(name).map_or(home.join(default), Into::into);
+    let folder =
+        |name: &str, default: &str| std::env::var_os(name).map_or(home.join(default), Into::into);
     format!(
         "export CARGO_HOME={:?} RUSTUP_HOME={:?} CARGO_TARGET_DIR={:?} CARGO_PROFILE_RELEASE_OPT_LEVEL=0 \
          CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16; {script}",
@@ -23,14 +24,23 @@ fn with_cargo(script: &str) -> String {
 fn published() -> Sandbox {
     let copy = Sandbox::new();
     let files = "git ls-files -z --cached --others --exclude-standard | tar --null --ignore-failed-read -cT -";
-    copy.ok(&format!("(cd {:?} && {files}) | tar -x && git init -q && git add . && git commit -qm all", repository("")));
+    copy.ok(&format!(
+        "(cd {:?} && {files}) | tar -x && git init -q && git add . && git commit -qm all",
+        repository("")
+    ));
     copy
 }
 
 fn installed(install: &str) {
-    let sandbox = Sandbox::with(&[("db.yaml", DB), ("config.yaml", &overrides("[{statefulSet: {spec: {replicas: 5}}}]"))]);
+    let sandbox = Sandbox::with(&[
+        ("db.yaml", DB),
+        ("config.yaml", &overrides("[{statefulSet: {spec: {replicas: 5}}}]")),
+    ]);
     sandbox.ok(&with_cargo(&format!("{install} --locked --root .")));
-    assert_eq!(sandbox.ok("bin/stskit render -c config.yaml db.yaml"), DB.replace("replicas: 3", "replicas: 5"));
+    assert_eq!(
+        sandbox.ok("bin/stskit render -c config.yaml db.yaml"),
+        DB.replace("replicas: 3", "replicas: 5")
+    );
 }
 
 #[test]
@@ -42,7 +52,9 @@ fn from_a_git_url() {
 #[test]
 fn from_the_package() {
     let source = published();
-    source.ok(&with_cargo("cargo package --locked --no-verify --target-dir target && tar -xf target/package/*.crate"));
+    source.ok(&with_cargo(
+        "cargo package --locked --no-verify --target-dir target && tar -xf target/package/*.crate",
+    ));
     installed(&format!("cargo install --path {}stskit-*", source.path("").display()));
 }
 
@@ -54,12 +66,24 @@ fn the_hooks_install_from_a_git_url_and_guard_commits() {
         source.path("").display(),
         source.ok("git rev-parse HEAD").trim(),
     );
-    let sandbox = committed(&[(".pre-commit-config.yaml", &config), ("db.yaml", DB), ("chart/db.yaml", "{{- end }}\n")]);
+    let sandbox = committed(&[
+        (".pre-commit-config.yaml", &config),
+        ("db.yaml", DB),
+        ("chart/db.yaml", "{{- end }}\n"),
+    ]);
     // Without the tests' own stskit, which comes first on PATH.
-    let hook = |id: &str| sandbox.run(&with_cargo(&format!("PATH=${{PATH#*:}}; git add -A && pre-commit run {id}")));
+    let hook = |id: &str| {
+        sandbox.run(&with_cargo(&format!("PATH=${{PATH#*:}}; git add -A && pre-commit run {id}")))
+    };
     hook("--all-files").exits(0);
 
-    sandbox.write("db.yaml", format!("{}  updateStrategy:\n    type: OnDelete\n", DB.replacen("app: db", "release: 1.10", 1)));
+    sandbox.write(
+        "db.yaml",
+        format!(
+            "{}  updateStrategy:\n    type: OnDelete\n",
+            DB.replacen("app: db", "release: 1.10", 1)
+        ),
+    );
     hook("stskit-lint").exits(1).says("error[wrong-type]").says("warning[on-delete-without-null]");
     hook("stskit-fix").exits(1).says("files were modified by this hook");
     assert_has(&sandbox.read("db.yaml"), "release: \"1.10\"");
@@ -77,16 +101,26 @@ fn the_image_is_small_and_runs_as_nobody_with_no_network() {
     let sandbox = Sandbox::new();
     sandbox.copy(&repository("functions/fix-update-strategy/examples/on-delete"), "base");
     let [images, state] = ["images", "state"].map(|folder| sandbox.path(folder));
-    let buildah = |args: &str| format!("buildah --root {images:?} --runroot {state:?} --storage-driver vfs {args}");
-    sandbox.ok(&buildah(&format!("build --build-arg BINARY=prebuilt --tag stskit {:?}", repository(""))));
+    let buildah = |args: &str| {
+        format!("buildah --root {images:?} --runroot {state:?} --storage-driver vfs {args}")
+    };
+    sandbox.ok(&buildah(&format!(
+        "build --build-arg BINARY=prebuilt --tag stskit {:?}",
+        repository("")
+    )));
     let config = sandbox.run(&buildah("inspect stskit")).exits(0).json()["OCIv1"]["config"].take();
     assert_eq!([&config["User"], &config["Entrypoint"][0]], ["nobody", "/stskit"]);
-    let bytes: u64 = sandbox.ok(&buildah("push -q stskit docker-archive:image.tar && wc -c < image.tar")).trim().parse().unwrap();
+    let bytes: u64 = sandbox
+        .ok(&buildah("push -q stskit docker-archive:image.tar && wc -c < image.tar"))
+        .trim()
+        .parse()
+        .unwrap();
     println!("the image has {bytes} bytes");
     assert!(bytes < 10_000_000);
 
     let container = sandbox.ok(&buildah("from stskit"));
-    let run = buildah(&format!("run --isolation chroot --user nobody {} /stskit", container.trim()));
+    let run =
+        buildah(&format!("run --isolation chroot --user nobody {} /stskit", container.trim()));
     sandbox.write("bin/stskit", format!("#!/bin/sh\nexec unshare --net {run}\n"));
     let build = "chmod +x bin/stskit && PATH=$PWD/bin:$PATH kustomize build --enable-alpha-plugins --enable-exec base";
     assert_has(&sandbox.ok(build), "rollingUpdate: null");

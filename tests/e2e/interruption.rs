@@ -10,15 +10,24 @@ use crate::rig::{Fate, Namespace, Relay, db, each, grown, single_claim};
 
 /// Sends `signal` once the server has acted on write number `count`, before stskit hears of it.
 /// Returns how the run ended, and its writes.
-fn run_until(namespace: &Namespace, command: &str, count: usize, signal: &'static str) -> (Ran, usize) {
+fn run_until(
+    namespace: &Namespace,
+    command: &str,
+    count: usize,
+    signal: &'static str,
+) -> (Ran, usize) {
     let process = Arc::new(OnceLock::<String>::new());
     let target = process.clone();
     let relay = Relay::start(namespace, move |request, earlier| {
-        if !request.is_write() || earlier.iter().filter(|request| request.is_write()).count() + 1 != count {
+        if !request.is_write()
+            || earlier.iter().filter(|request| request.is_write()).count() + 1 != count
+        {
             return Fate::Pass;
         }
         let script = format!("kill -{signal} {}", target.wait());
-        Fate::LoseAnswer(Box::new(move || assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success())))
+        Fate::LoseAnswer(Box::new(move || {
+            assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success())
+        }))
     });
     let mut command = namespace.command(&format!("KUBECONFIG=relayed exec {command}"));
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -32,7 +41,8 @@ fn end_state(namespace: &Namespace, pods_before: &Value) -> Value {
     let managers = managers.filter(|entry| entry["subresource"] != "status");
     let mut managers: Vec<_> = managers.map(|entry| entry["manager"].to_string()).collect();
     managers.sort();
-    let kept: Vec<_> = namespace.pods().into_iter().map(|(name, uid)| (pods_before[&name] == uid, name)).collect();
+    let kept: Vec<_> =
+        namespace.pods().into_iter().map(|(name, uid)| (pods_before[&name] == uid, name)).collect();
     let (capacities, node) = (namespace.capacities(), namespace.node());
     json!([set["spec"], managers, kept, capacities, node.stopped, node.most_stopping])
 }
@@ -54,14 +64,18 @@ fn survives_every_interruption(old: &Value, new: &Value, flag: &str, command: &s
         (end_state(&namespace, &pods), writes)
     };
     let (undisturbed, writes) = outcome(usize::MAX);
-    each(&Vec::from_iter(1..=writes), |count| assert_eq!(outcome(*count).0, undisturbed, "after write {count}"));
+    each(&Vec::from_iter(1..=writes), |count| {
+        assert_eq!(outcome(*count).0, undisturbed, "after write {count}")
+    });
 }
 
 const MIGRATE: &str = "stskit migrate new.yaml --yes";
 
 #[test]
 fn growing_a_claim() {
-    let old = db("spec: {replicas: null, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete, whenDeleted: Delete}}");
+    let old = db(
+        "spec: {replicas: null, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete, whenDeleted: Delete}}",
+    );
     survives_every_interruption(&old, &grown(&old), "--server-side", MIGRATE);
 }
 
@@ -73,7 +87,10 @@ fn adding_a_claim() {
 #[test]
 fn changing_the_selector() {
     let old = db("spec: {replicas: 2}");
-    let new = patched(&old, "spec: {selector: {matchLabels: {role: main}}, template: {metadata: {labels: {role: main}}}}");
+    let new = patched(
+        &old,
+        "spec: {selector: {matchLabels: {role: main}}, template: {metadata: {labels: {role: main}}}}",
+    );
     survives_every_interruption(&old, &new, "", MIGRATE);
 }
 
@@ -89,7 +106,12 @@ fn switching_to_on_delete() {
 fn deleting() {
     let old = db("spec: {replicas: 2, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}");
     for cascade in ["ordered", "orphan"] {
-        survives_every_interruption(&old, &Value::Null, "", &format!("stskit delete db --cascade {cascade} --yes"));
+        survives_every_interruption(
+            &old,
+            &Value::Null,
+            "",
+            &format!("stskit delete db --cascade {cascade} --yes"),
+        );
     }
 }
 
@@ -98,11 +120,19 @@ fn ctrl_c_says_where_things_stand() {
     let new = db("spec: {podManagementPolicy: Parallel}");
     let namespace = Namespace::running(&db("{}"), &new, "");
     let (ran, _) = run_until(&namespace, MIGRATE, 1, "INT");
-    ran.exits(2).says("may be deleted and not yet created again").says("Run the same command again");
+    ran.exits(2)
+        .says("may be deleted and not yet created again")
+        .says("Run the same command again");
 
     namespace.ok("kubectl wait --for=delete sts/db");
-    namespace.run(&format!("{MIGRATE} --journal-dir elsewhere")).exits(2).says("has no journal of that");
-    namespace.run("stskit migrate old.yaml --yes").exits(2).says("for another manifest, is unfinished");
+    namespace
+        .run(&format!("{MIGRATE} --journal-dir elsewhere"))
+        .exits(2)
+        .says("has no journal of that");
+    namespace
+        .run("stskit migrate old.yaml --yes")
+        .exits(2)
+        .says("for another manifest, is unfinished");
     namespace.run(MIGRATE).exits(0).says("was interrupted");
     namespace.assert_reached_new("");
 }

@@ -9,13 +9,18 @@ use crate::steps::golden_changes;
 #[test]
 fn every_kind_of_plan_is_carried_out_in_both_apply_modes() {
     let changes = golden_changes(&["prepare-on-delete-server", "recreate-"]);
-    let cases: Vec<_> = changes.iter().flat_map(|change| MODES.map(|mode| (change, mode))).collect();
+    let cases: Vec<_> =
+        changes.iter().flat_map(|change| MODES.map(|mode| (change, mode))).collect();
     each(&cases, |((case, old, new), (mode, flag))| {
         let namespace = Namespace::running(old, new, flag);
         let (pods, pvcs) = (namespace.pods(), namespace.pvcs());
         let plan = namespace.run("stskit plan --live new.yaml --format json").exits(1).json();
         let waves = plan["statefulSets"][0]["waves"].as_array().unwrap();
-        namespace.run("stskit migrate new.yaml --yes").exits(0).says("Context: throwaway").says(&format!("{mode}-side"));
+        namespace
+            .run("stskit migrate new.yaml --yes")
+            .exits(0)
+            .says("Context: throwaway")
+            .says(&format!("{mode}-side"));
 
         namespace.assert_reached_new(flag);
         let promised: Vec<String> = waves.iter().map(|wave| format!("db-{}", wave[0])).collect();
@@ -28,8 +33,15 @@ fn every_kind_of_plan_is_carried_out_in_both_apply_modes() {
         // A later change, and a field that is dropped, meet no trace of stskit.
         let next = "{metadata: {labels: null}, spec: {updateStrategy: {type: RollingUpdate}, template: {spec: {hostname: x}}}}";
         namespace.write("next.yaml", patched(new, next).to_string());
-        let next = namespace.run(&format!("kubectl apply {flag} -f next.yaml --dry-run=server -o json")).exits(0).json();
-        assert_eq!((&next["spec"]["replicas"], &next["metadata"]["labels"]), (&json!(3), &Value::Null), "{case} {mode}");
+        let next = namespace
+            .run(&format!("kubectl apply {flag} -f next.yaml --dry-run=server -o json"))
+            .exits(0)
+            .json();
+        assert_eq!(
+            (&next["spec"]["replicas"], &next["metadata"]["labels"]),
+            (&json!(3), &Value::Null),
+            "{case} {mode}"
+        );
     });
 }
 
@@ -80,7 +92,10 @@ fn a_canary_stays_held_through_the_switch_to_on_delete() {
     let namespace = Namespace::running(&db("{}"), &db("{}"), "--server-side");
     let canary = "spec: {template: {metadata: {annotations: {release: two}}}}";
     namespace.write("canary.yaml", db(canary).to_string());
-    namespace.write("new.yaml", patched(&db(canary), "spec: {updateStrategy: {type: OnDelete}}").to_string());
+    namespace.write(
+        "new.yaml",
+        patched(&db(canary), "spec: {updateStrategy: {type: OnDelete}}").to_string(),
+    );
     namespace.ok(r#"kubectl patch sts/db -p '{"spec":{"updateStrategy":{"rollingUpdate":{"partition":2}}}}'"#);
     namespace.ok("kubectl apply --server-side -f canary.yaml && kubectl rollout status sts/db");
     namespace.ok("stskit migrate new.yaml --yes && kubectl apply --server-side -f new.yaml");
@@ -93,7 +108,8 @@ fn a_canary_stays_held_through_the_switch_to_on_delete() {
 fn a_helm_release_upgrades_after_its_migration() {
     let namespace = Namespace::new(&crate::rig::MAIN).with_node();
     namespace.write("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
-    namespace.write("chart/templates/db.yaml", crate::harness::DB.replace("1Gi", "{{ .Values.size }}"));
+    namespace
+        .write("chart/templates/db.yaml", crate::harness::DB.replace("1Gi", "{{ .Values.size }}"));
     namespace.ok("helm install db ./chart --set size=1Gi");
     namespace.settle();
     let pods = namespace.pods();
@@ -113,7 +129,10 @@ fn the_journal_holds_the_old_object_and_the_plan() {
     ran.says(path.file_name().unwrap().to_str().unwrap());
     let journal: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     assert_eq!([&journal["version"], &journal["state"]], [&json!(1), &json!("finished")]);
-    assert_eq!([&journal["live"]["metadata"]["uid"], &journal["plan"]["verdict"]], [&uid, &json!("recreate")]);
+    assert_eq!(
+        [&journal["live"]["metadata"]["uid"], &journal["plan"]["verdict"]],
+        [&uid, &json!("recreate")]
+    );
 }
 
 #[test]
@@ -123,8 +142,10 @@ fn a_hundred_replicas_take_requests_linear_in_the_pvcs_and_little_memory() {
     let namespace = Namespace::running(&old, &serde_json::from_str(&new).unwrap(), "");
     let (pods, pvcs) = (namespace.pods(), namespace.pvcs());
     let relay = Relay::start(&namespace, |_, _| Fate::Pass);
-    namespace.ok("KUBECONFIG=relayed command time -f %M -o kilobytes stskit migrate new.yaml --yes");
-    let (requests, kilobytes) = (relay.requests().len(), namespace.read("kilobytes").trim().parse::<u32>().unwrap());
+    namespace
+        .ok("KUBECONFIG=relayed command time -f %M -o kilobytes stskit migrate new.yaml --yes");
+    let (requests, kilobytes) =
+        (relay.requests().len(), namespace.read("kilobytes").trim().parse::<u32>().unwrap());
     println!("{requests} requests for {} PVCs, in {kilobytes} kB", pvcs.len());
     assert!(requests <= 3 * 200 + 60 && kilobytes < 100_000, "{requests} requests, {kilobytes} kB");
     assert_eq!((namespace.pods(), namespace.pvcs()), (pods, pvcs));

@@ -17,8 +17,16 @@ fn of_class(class: &str) -> Value {
 fn a_failed_check_names_its_cause_and_writes_nothing() {
     let unseen_by_lint = patched(&grown(&db("{}")), "spec: {template: {spec: {dnsPolicy: None}}}");
     let cases = [
-        (of_class("fixed"), grown(&of_class("fixed")), "`fixed` does not have allowVolumeExpansion"),
-        (of_class("absent"), grown(&of_class("absent")), "is Pending, and only a Bound one can grow"),
+        (
+            of_class("fixed"),
+            grown(&of_class("fixed")),
+            "`fixed` does not have allowVolumeExpansion",
+        ),
+        (
+            of_class("absent"),
+            grown(&of_class("absent")),
+            "is Pending, and only a Bound one can grow",
+        ),
         (db("{}"), unseen_by_lint, "in a dry run, the server refused to create"),
         (grown(&db("{}")), db("{}"), "A PVC cannot shrink"),
     ];
@@ -35,7 +43,9 @@ fn nothing_is_written_without_consent() {
     let namespace = Namespace::running(&db("{}"), &grown(&db("{}")), "");
     let relay = Relay::start(&namespace, |_, _| Fate::Pass);
     let run = |command: &str| namespace.run(&format!("export KUBECONFIG=relayed; {command}"));
-    let answering = |answer: &str| run(&format!("echo {answer} | script -qec 'stskit migrate new.yaml' /dev/null"));
+    let answering = |answer: &str| {
+        run(&format!("echo {answer} | script -qec 'stskit migrate new.yaml' /dev/null"))
+    };
     run("stskit migrate new.yaml --dry-run --yes").exits(0).says("All checks passed.");
     run("echo yes | stskit migrate new.yaml").exits(2).says("pass --yes");
     run("stskit delete db --cascade ordered").exits(2).says("pass --yes");
@@ -48,19 +58,32 @@ fn nothing_is_written_without_consent() {
 fn the_documented_role_is_enough_and_less_is_refused_beforehand() {
     let namespace = Namespace::running(&single_claim(&db("{}")), &grown(&db("{}")), "");
     let page = fs::read_to_string(repository("docs/migrate.md")).unwrap();
-    let role = page.split("```yaml\n").map(|block| block.split("```").next().unwrap()).find(|b| b.contains("kind: Role\n"));
-    namespace.write("limited", namespace.read("kubeconfig").replace("user: {token", "user: {as: operator, token"));
+    let role = page
+        .split("```yaml\n")
+        .map(|block| block.split("```").next().unwrap())
+        .find(|b| b.contains("kind: Role\n"));
+    namespace.write(
+        "limited",
+        namespace.read("kubeconfig").replace("user: {token", "user: {as: operator, token"),
+    );
     namespace.ok("kubectl create rolebinding operator --role stskit --user operator");
     let grant = |role: &str, answer: &str| {
         namespace.write("role.yaml", role);
         namespace.ok("kubectl apply -f role.yaml");
-        let asks = |verb: &str| namespace.run(&format!("KUBECONFIG=limited kubectl auth can-i {verb} sts")).stdout;
-        eventually("the role to take effect", || asks("get") == "yes\n" && asks("delete") == answer);
+        let asks = |verb: &str| {
+            namespace.run(&format!("KUBECONFIG=limited kubectl auth can-i {verb} sts")).stdout
+        };
+        eventually("the role to take effect", || {
+            asks("get") == "yes\n" && asks("delete") == answer
+        });
     };
 
     grant(&role.unwrap().replace(", delete", ""), "no\n");
     let before = (namespace.set(), namespace.capacities());
-    namespace.run("KUBECONFIG=limited stskit migrate new.yaml --yes").exits(1).says("permission to delete statefulsets");
+    namespace
+        .run("KUBECONFIG=limited stskit migrate new.yaml --yes")
+        .exits(1)
+        .says("permission to delete statefulsets");
     assert_eq!((namespace.set(), namespace.capacities()), before);
 
     grant(role.unwrap(), "yes\n");
@@ -71,8 +94,12 @@ fn the_documented_role_is_enough_and_less_is_refused_beforehand() {
 fn racing(namespace: &Namespace, patch: Value) -> Relay {
     let path = namespace.set_path();
     Relay::start(namespace, move |request, earlier| {
-        if request.line.starts_with("DELETE") && !earlier.iter().any(|request| request.line.starts_with("DELETE")) {
-            assert!(request.body.contains("\"uid\"") && request.body.contains("\"resourceVersion\""));
+        if request.line.starts_with("DELETE")
+            && !earlier.iter().any(|request| request.line.starts_with("DELETE"))
+        {
+            assert!(
+                request.body.contains("\"uid\"") && request.body.contains("\"resourceVersion\"")
+            );
             MAIN.send("PATCH", &path, &patch);
         }
         Fate::Pass
@@ -107,7 +134,10 @@ fn an_object_that_someone_else_created_meanwhile_is_not_overwritten() {
     let pods = namespace.pods();
     namespace.run(MIGRATE).exits(2).says("someone else has created another");
     namespace.settle();
-    assert_eq!((&namespace.set()["spec"]["podManagementPolicy"], namespace.pods()), (&json!("OrderedReady"), pods));
+    assert_eq!(
+        (&namespace.set()["spec"]["podManagementPolicy"], namespace.pods()),
+        (&json!("OrderedReady"), pods)
+    );
 }
 
 #[test]

@@ -10,7 +10,8 @@ use crate::rig::{MODES, Namespace, db, each, grown};
 /// The old and new manifest of each golden plan that has steps. A removal has no new one.
 pub fn golden_changes(prefixes: &[&str]) -> Vec<(String, Value, Value)> {
     let cases = entries(&repository("testdata/plan")).into_iter().map(|case| {
-        let [old, new] = ["old.yaml", "new.yaml"].map(|file| yaml(&fs::read_to_string(case.join(file)).unwrap()));
+        let [old, new] = ["old.yaml", "new.yaml"]
+            .map(|file| yaml(&fs::read_to_string(case.join(file)).unwrap()));
         (case.file_name().unwrap().to_str().unwrap().to_owned(), old, new)
     });
     cases.filter(|(name, ..)| prefixes.iter().any(|prefix| name.starts_with(prefix))).collect()
@@ -38,7 +39,8 @@ fn follow(case: &str, old: &Value, new: &Value, (mode, flag): (&str, &str), new_
         assert_eq!(namespace.set()["spec"]["replicas"], 3, "{context}");
         let waves = plan["waves"].as_array().unwrap();
         if !old["spec"]["replicas"].is_null() {
-            let promised: Vec<String> = waves.iter().map(|wave| format!("db-{}", wave[0])).collect();
+            let promised: Vec<String> =
+                waves.iter().map(|wave| format!("db-{}", wave[0])).collect();
             assert_eq!(namespace.node().stopped, promised, "{context}");
         }
         assert_eq!(namespace.pods() == pods, waves.is_empty(), "{context}");
@@ -49,14 +51,18 @@ fn follow(case: &str, old: &Value, new: &Value, (mode, flag): (&str, &str), new_
         namespace.assert_kept(&pvcs);
     }
     if new.to_string().contains("2Gi") {
-        assert!((0..3).all(|n| namespace.capacities()[&format!("data-db-{n}")] == "2Gi"), "{context}");
+        assert!(
+            (0..3).all(|n| namespace.capacities()[&format!("data-db-{n}")] == "2Gi"),
+            "{context}"
+        );
     }
 }
 
 #[test]
 fn every_kind_of_plan_reaches_its_goal_in_both_apply_modes() {
     let changes = golden_changes(&["prepare-on-delete-server", "recreate-", "delete-"]);
-    let cases: Vec<_> = changes.iter().flat_map(|change| MODES.map(|mode| (change, mode))).collect();
+    let cases: Vec<_> =
+        changes.iter().flat_map(|change| MODES.map(|mode| (change, mode))).collect();
     each(&cases, |((case, old, new), mode)| {
         follow(case, old, new, *mode, if new.is_null() { "/dev/null" } else { "new.yaml" });
     });
@@ -64,14 +70,23 @@ fn every_kind_of_plan_reaches_its_goal_in_both_apply_modes() {
 
 #[test]
 fn steps_work_for_streams_and_for_an_unknown_replica_count() {
-    let scaled = db("spec: {replicas: null, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}");
-    let quoted = patched(&grown(&db("{}")), r#"metadata: {annotations: {note: "it's $(false) `false` %s \\n"}}"#);
+    let scaled =
+        db("spec: {replicas: null, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}");
+    let quoted = patched(
+        &grown(&db("{}")),
+        r#"metadata: {annotations: {note: "it's $(false) `false` %s \\n"}}"#,
+    );
     let relabelled = "spec: {selector: {matchLabels: {role: main}}, template: {metadata: {labels: {role: main}}}}";
     let cases = [
         ("stream", db("{}"), quoted, "<(cat new.yaml)"),
         ("selector", scaled.clone(), patched(&scaled, relabelled), "new.yaml"),
         ("service", scaled.clone(), patched(&scaled, "spec: {serviceName: peers}"), "new.yaml"),
-        ("removal", patched(&scaled, "spec: {podManagementPolicy: Parallel}"), Value::Null, "/dev/null"),
+        (
+            "removal",
+            patched(&scaled, "spec: {podManagementPolicy: Parallel}"),
+            Value::Null,
+            "/dev/null",
+        ),
     ];
     each(&cases, |(case, old, new, side)| follow(case, old, new, MODES[0], side));
 }

@@ -32,28 +32,40 @@ pub fn varied(variations: &[&Value], number: usize) -> Value {
 /// The numbers of the cases that kubectl gets through.
 fn accepted(namespace: &Namespace) -> BTreeSet<usize> {
     let template = r#"{{range .items}}{{.metadata.annotations.case}} {{else}}{{.metadata.annotations.case}} {{end}}"#;
-    let ran = namespace.run(&format!("kubectl create --dry-run=server -f cases --output 'go-template={template}'"));
-    ran.stdout.split_whitespace().map(|number| number.parse().unwrap_or_else(|_| panic!("{ran:?}"))).collect()
+    let ran = namespace.run(&format!(
+        "kubectl create --dry-run=server -f cases --output 'go-template={template}'"
+    ));
+    ran.stdout
+        .split_whitespace()
+        .map(|number| number.parse().unwrap_or_else(|_| panic!("{ran:?}")))
+        .collect()
 }
 
 fn lint_agrees(cluster: &'static Cluster, validates_pods: bool) {
-    let (sound, faulty) = ([variations("sound"), variations("strategies")].concat(), variations("faulty"));
+    let (sound, faulty) =
+        ([variations("sound"), variations("strategies")].concat(), variations("faulty"));
     let mut cases: Vec<Vec<&Value>> = sound.iter().chain(&faulty).map(|one| vec![one]).collect();
     let mut rng = fastrand::Rng::with_seed(3);
     for pool in [&sound, &faulty] {
-        cases.extend((0..50).map(|_| [&sound, &sound, pool].map(|from| rng.choice(from).unwrap()).to_vec()));
+        cases.extend(
+            (0..50).map(|_| [&sound, &sound, pool].map(|from| rng.choice(from).unwrap()).to_vec()),
+        );
     }
     let namespace = Namespace::new(cluster);
     for (number, case) in cases.iter().enumerate() {
         namespace.write(&format!("cases/{number}.json"), varied(case, number).to_string());
     }
     let accepted = accepted(&namespace);
-    let linted = namespace.run(&format!("stskit lint cases --format json {}", cluster.flags)).exits(1).json();
+    let linted = namespace
+        .run(&format!("stskit lint cases --format json {}", cluster.flags))
+        .exits(1)
+        .json();
 
     let cannot_run = |finding: &Value| {
         let (rule, path) = (finding["rule"].as_str().unwrap(), finding["path"].as_str().unwrap());
         let in_claims = path.starts_with("spec.volumeClaimTemplates");
-        let is_unvalidated = in_claims || path.starts_with("spec.template.spec") || path == "spec.serviceName";
+        let is_unvalidated =
+            in_claims || path.starts_with("spec.template.spec") || path == "spec.serviceName";
         let is_decoded = !["unknown-field", "wrong-type", "invalid-quantity"].contains(&rule);
         ["name-too-long", "duplicate-claim"].contains(&rule)
             || (rule == "invalid-label" && in_claims)
@@ -62,10 +74,21 @@ fn lint_agrees(cluster: &'static Cluster, validates_pods: bool) {
     let mut disagreements = Vec::new();
     for (number, case) in cases.iter().enumerate() {
         let findings = linted["findings"].as_array().unwrap().iter();
-        let errors: Vec<_> = findings.filter(|f| f["file"] == format!("cases/{number}.json") && f["severity"] == "error").collect();
-        let agrees = if accepted.contains(&number) { errors.iter().all(|error| cannot_run(error)) } else { !errors.is_empty() };
+        let errors: Vec<_> = findings
+            .filter(|f| f["file"] == format!("cases/{number}.json") && f["severity"] == "error")
+            .collect();
+        let agrees = if accepted.contains(&number) {
+            errors.iter().all(|error| cannot_run(error))
+        } else {
+            !errors.is_empty()
+        };
         if !agrees {
-            disagreements.push(format!("accepted: {}; {}; {}", accepted.contains(&number), json!(case), json!(errors)));
+            disagreements.push(format!(
+                "accepted: {}; {}; {}",
+                accepted.contains(&number),
+                json!(case),
+                json!(errors)
+            ));
         }
     }
     println!("{}: {} cases, {} accepted", cluster.flags, cases.len(), accepted.len());

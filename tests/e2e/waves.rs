@@ -26,12 +26,16 @@ fn assert_predicted(cluster: &'static Cluster, old: &Value, new: &Value) {
     namespace.node().holds_pods = true;
     namespace.ok("kubectl apply -f new.yaml");
     for wave in predicted.iter().map(|wave| wave.as_array().unwrap()).chain([&vec![]]) {
-        eventually(&format!("the wave {wave:?} of {new}"), || namespace.stopping().len() >= wave.len());
+        eventually(&format!("the wave {wave:?} of {new}"), || {
+            namespace.stopping().len() >= wave.len()
+        });
         std::thread::sleep(Duration::from_millis(700));
-        let expected: Vec<String> = wave.iter().rev().map(|ordinal| format!("db-{ordinal}")).collect();
+        let expected: Vec<String> =
+            wave.iter().rev().map(|ordinal| format!("db-{ordinal}")).collect();
         assert_eq!(namespace.stopping(), expected, "{} {new}", cluster.flags);
         for pod in expected {
-            let path = format!("/api/v1/namespaces/{}/pods/{pod}?gracePeriodSeconds=0", namespace.name);
+            let path =
+                format!("/api/v1/namespaces/{}/pods/{pod}?gracePeriodSeconds=0", namespace.name);
             cluster.send("DELETE", &path, &Value::Null);
         }
     }
@@ -49,8 +53,13 @@ fn waves_match_with_the_gate_on_and_off_under_both_policies() {
         "{replicas: 2, updateStrategy: {type: OnDelete}}",
     ];
     let mut cases = Vec::new();
-    for (spec, policy) in specs.iter().flat_map(|spec| ["OrderedReady", "Parallel"].map(|policy| (spec, policy))) {
-        let old = patched(&db(&format!("spec: {spec}")), &format!("spec: {{podManagementPolicy: {policy}}}"));
+    for (spec, policy) in
+        specs.iter().flat_map(|spec| ["OrderedReady", "Parallel"].map(|policy| (spec, policy)))
+    {
+        let old = patched(
+            &db(&format!("spec: {spec}")),
+            &format!("spec: {{podManagementPolicy: {policy}}}"),
+        );
         cases.extend([(&*MAIN, old.clone()), (&*GATED, old)]);
     }
     each(&cases, |(cluster, old)| assert_predicted(cluster, old, &patched(old, NEW_TEMPLATE)));
@@ -58,12 +67,19 @@ fn waves_match_with_the_gate_on_and_off_under_both_policies() {
 
 #[test]
 fn another_spelling_of_the_template_restarts_pods_only_as_predicted() {
-    let with = |container: &str| db(&format!("spec: {{replicas: 1, template: {{spec: {{containers: [{{name: db, image: 'pg:16', {container}}}]}}}}}}"));
+    let with = |container: &str| {
+        db(&format!(
+            "spec: {{replicas: 1, template: {{spec: {{containers: [{{name: db, image: 'pg:16', {container}}}]}}}}}}"
+        ))
+    };
     let cases = [
         ("resources: {limits: {memory: 1Gi}}", "resources: {limits: {memory: 1024Mi}}"),
         ("resources: {limits: {memory: 1Gi}}", "resources: {limits: {memory: 1073741824}}"),
         ("resources: {limits: {cpu: 0.5}}", "resources: {limits: {cpu: 500m}}"),
-        ("ports: [{containerPort: 1}]", "ports: [{containerPort: 1, protocol: TCP}], imagePullPolicy: IfNotPresent"),
+        (
+            "ports: [{containerPort: 1}]",
+            "ports: [{containerPort: 1, protocol: TCP}], imagePullPolicy: IfNotPresent",
+        ),
         ("env: [{name: A}, {name: B}]", "env: [{name: B}, {name: A}]"),
         ("args: []", "securityContext: {}"),
     ];

@@ -150,7 +150,11 @@ impl From<Output> for Ran {
 impl Ran {
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "\nstdout:\n{:.4000}\nstderr:\n{:.4000}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code, code,
+            "\nstdout:\n{:.4000}\nstderr:\n{:.4000}",
+            self.stdout, self.stderr
+        );
         self
     }
 

@@ -13,7 +13,8 @@ use super::{Sandbox, assert_current, files_under, repository, transcript};
 
 /// The pages whose examples need more than stskit and a shell, or else the others.
 pub fn pages(need_hosts: bool) -> Vec<PathBuf> {
-    const HOSTS: [&str; 7] = ["kustomize ", "kpt ", "helm ", "kubectl ", "git ", "pre-commit ", "migrate "];
+    const HOSTS: [&str; 7] =
+        ["kustomize ", "kpt ", "helm ", "kubectl ", "git ", "pre-commit ", "migrate "];
     let mut all = ["docs", "functions"].map(|folder| files_under(&repository(folder))).concat();
     all.push(repository("README.md"));
     all.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
@@ -40,7 +41,8 @@ pub fn check(path: &Path, sandbox: &Sandbox, steady: impl Fn(String) -> String) 
         if let Some(test) = above.strip_prefix("<!-- tested by ") {
             assert!(repository(test.trim_end_matches(" -->")).exists(), "{path:?}: {above}");
         } else if language == "console" {
-            parts[index] = format!("console\n{}", steady(transcript::replay(sandbox, body)).trim_end());
+            parts[index] =
+                format!("console\n{}", steady(transcript::replay(sandbox, body)).trim_end());
         } else if let Some(name) = file.filter(|name| !name.contains(' ')) {
             let content = body.split_once('\n').unwrap().1;
             match fs::read_to_string(repository(name)) {

@@ -7,8 +7,9 @@ use crate::lint::rule::{Issue, Rule, Scope, Subject, unfixable};
 
 fn issue(subject: &Subject<'_>, problem: &str, help: &str) -> Vec<Issue> {
     let name = subject.set.spec()["serviceName"].text();
-    let message =
-        format!("the Service `{name}` {problem}, so the pods cannot count on DNS names of their own");
+    let message = format!(
+        "the Service `{name}` {problem}, so the pods cannot count on DNS names of their own"
+    );
     unfixable([Fault::new(&FieldPath::of("spec.serviceName"), message).help(help)])
 }
 

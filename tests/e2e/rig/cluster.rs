@@ -12,7 +12,8 @@ const GATE: &str = "MaxUnavailableStatefulSet=true";
 
 /// With the controllers.
 pub static MAIN: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(&["--controllers"], "", ""));
-pub static GATED: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(&["--controllers"], GATE, ""));
+pub static GATED: LazyLock<Cluster> =
+    LazyLock::new(|| Cluster::start(&["--controllers"], GATE, ""));
 /// An API server alone.
 pub static BARE: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(&[], "", ""));
 pub static OLD: LazyLock<Cluster> = LazyLock::new(|| {
@@ -35,7 +36,11 @@ impl Cluster {
     fn start(options: &[&str], gates: &str, path_prefix: &str) -> Self {
         let mut script = Command::new(repository("scripts/with-cluster"))
             .args(options)
-            .args(["sh", "-c", r#"echo "$KUBECONFIG"; kubectl proxy --port 0 2>/dev/null & cat; kill $!"#])
+            .args([
+                "sh",
+                "-c",
+                r#"echo "$KUBECONFIG"; kubectl proxy --port 0 2>/dev/null & cat; kill $!"#,
+            ])
             .env("FEATURE_GATES", gates)
             .env("PATH", format!("{path_prefix}{}", std::env::var("PATH").unwrap()))
             .stdin(Stdio::piped())
@@ -45,8 +50,10 @@ impl Cluster {
         let mut lines = BufReader::new(script.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
         let kubeconfig = std::fs::read_to_string(lines.next().expect("no cluster")).unwrap();
         let address = lines.next().unwrap().rsplit(' ').next().unwrap().to_owned();
-        let agent = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
-        let mut cluster = Self { kubeconfig, address, flags: String::new(), agent, _script: script };
+        let agent =
+            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        let mut cluster =
+            Self { kubeconfig, address, flags: String::new(), agent, _script: script };
         cluster.flags = format!("--kube-version {}", cluster.get("/version")["gitVersion"]);
         if !gates.is_empty() {
             cluster.flags += &format!(" --feature-gates {gates}");
@@ -64,10 +71,14 @@ impl Cluster {
 
     /// The answer, which is a `Status` if the server refuses.
     pub fn send(&self, method: &str, path: &str, body: &Value) -> Value {
-        let kind = if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
-        let request = ureq::http::Request::builder().method(method).uri(format!("http://{}{path}", self.address));
+        let kind =
+            if method == "PATCH" { "application/merge-patch+json" } else { "application/json" };
+        let request = ureq::http::Request::builder()
+            .method(method)
+            .uri(format!("http://{}{path}", self.address));
         let body = if body.is_null() { String::new() } else { body.to_string() };
-        let mut answer = self.agent.run(request.header("Content-Type", kind).body(body).unwrap()).unwrap();
+        let mut answer =
+            self.agent.run(request.header("Content-Type", kind).body(body).unwrap()).unwrap();
         serde_json::from_slice(&answer.body_mut().read_to_vec().unwrap()).unwrap()
     }
 }

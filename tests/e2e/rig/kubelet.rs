@@ -30,7 +30,8 @@ pub fn is_stopping(object: &Value) -> bool {
 
 pub fn is_ready(pod: &Value) -> bool {
     let conditions = pod["status"]["conditions"].as_array();
-    !is_stopping(pod) && conditions.into_iter().flatten().any(|c| c["type"] == "Ready" && c["status"] == "True")
+    !is_stopping(pod)
+        && conditions.into_iter().flatten().any(|c| c["type"] == "Ready" && c["status"] == "True")
 }
 
 pub fn name(object: &Value) -> &str {
@@ -58,7 +59,8 @@ impl Node {
         let list = cluster.get(root);
         let pods = list["items"].as_array().unwrap();
         self.fewest_ready = self.fewest_ready.min(pods.iter().filter(|pod| is_ready(pod)).count());
-        self.most_stopping = self.most_stopping.max(pods.iter().filter(|pod| is_stopping(pod)).count());
+        self.most_stopping =
+            self.most_stopping.max(pods.iter().filter(|pod| is_stopping(pod)).count());
         for pod in pods {
             let (path, uid) = (format!("{root}/{}", name(pod)), &pod["metadata"]["uid"]);
             let is_healthy = !self.sick.contains(&name(pod));
@@ -66,29 +68,47 @@ impl Node {
                 if self.seen_stopping.insert(uid.to_string()) {
                     self.stopped.push(name(pod).into());
                 } else if !self.holds_pods {
-                    cluster.send("DELETE", &path, &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}));
+                    cluster.send(
+                        "DELETE",
+                        &path,
+                        &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}),
+                    );
                 }
             } else if pod["spec"]["nodeName"].is_null() {
                 let binding = json!({"metadata": {"name": name(pod)}, "target": {"name": "node"}});
                 cluster.send("POST", &format!("{path}/binding"), &binding);
             } else if is_ready(pod) != is_healthy {
                 let ready = if is_healthy { "True" } else { "False" };
-                let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": ready}]});
-                cluster.send("PATCH", &format!("{path}/status"), &json!({"metadata": {"uid": uid}, "status": status}));
+                let status =
+                    json!({"phase": "Running", "conditions": [{"type": "Ready", "status": ready}]});
+                cluster.send(
+                    "PATCH",
+                    &format!("{path}/status"),
+                    &json!({"metadata": {"uid": uid}, "status": status}),
+                );
             }
         }
     }
 
     fn tend_volumes(&self, cluster: &Cluster, root: &str) {
         for pvc in cluster.get(root)["items"].as_array().unwrap() {
-            let (path, size) = (format!("{root}/{}", name(pvc)), &pvc["spec"]["resources"]["requests"]["storage"]);
+            let (path, size) =
+                (format!("{root}/{}", name(pvc)), &pvc["spec"]["resources"]["requests"]["storage"]);
             let status = match &pvc["status"]["capacity"]["storage"] {
-                capacity if capacity == size || pvc["spec"]["storageClassName"] == "absent" => continue,
+                capacity if capacity == size || pvc["spec"]["storageClassName"] == "absent" => {
+                    continue;
+                }
                 Value::Null => {
-                    cluster.send("PATCH", &path, &json!({"spec": {"volumeName": pvc["metadata"]["uid"]}}));
+                    cluster.send(
+                        "PATCH",
+                        &path,
+                        &json!({"spec": {"volumeName": pvc["metadata"]["uid"]}}),
+                    );
                     json!({"phase": "Bound", "capacity": {"storage": size}})
                 }
-                _ if self.holds_resizes => json!({"conditions": [{"type": "FileSystemResizePending", "status": "True"}]}),
+                _ if self.holds_resizes => {
+                    json!({"conditions": [{"type": "FileSystemResizePending", "status": "True"}]})
+                }
                 _ => json!({"capacity": {"storage": size}, "conditions": null}),
             };
             cluster.send("PATCH", &format!("{path}/status"), &json!({"status": status}));

@@ -32,7 +32,10 @@ impl Namespace {
         let name = format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed));
         cluster.send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": name}}));
         let mut sandbox = Sandbox::new();
-        sandbox.write("kubeconfig", cluster.kubeconfig.replace("namespace: default", &format!("namespace: {name}")));
+        sandbox.write(
+            "kubeconfig",
+            cluster.kubeconfig.replace("namespace: default", &format!("namespace: {name}")),
+        );
         sandbox.kubeconfig = sandbox.path("kubeconfig");
         Self { cluster, name, sandbox, node: None }
     }
@@ -72,7 +75,9 @@ impl Namespace {
 
     /// Null if there is none.
     pub fn set(&self) -> Value {
-        Some(self.cluster.get(&self.set_path())).filter(|set| set["kind"] != "Status").unwrap_or_default()
+        Some(self.cluster.get(&self.set_path()))
+            .filter(|set| set["kind"] != "Status")
+            .unwrap_or_default()
     }
 
     pub fn scale(&self, replicas: u32) {
@@ -87,7 +92,11 @@ impl Namespace {
 
     fn by_name(&self, resource: &str, pointer: &str) -> BTreeMap<String, Value> {
         let staying = self.list(resource).into_iter().filter(|object| !is_stopping(object));
-        staying.map(|object| (name(&object).into(), object.pointer(pointer).cloned().unwrap_or_default())).collect()
+        staying
+            .map(|object| {
+                (name(&object).into(), object.pointer(pointer).cloned().unwrap_or_default())
+            })
+            .collect()
     }
 
     /// UIDs by name, of those that are not being deleted.
@@ -104,14 +113,20 @@ impl Namespace {
     }
 
     pub fn stopping(&self) -> Vec<String> {
-        self.list("pods").iter().filter(|pod| is_stopping(pod)).map(|pod| name(pod).into()).collect()
+        self.list("pods")
+            .iter()
+            .filter(|pod| is_stopping(pod))
+            .map(|pod| name(pod).into())
+            .collect()
     }
 
     /// Waits until the StatefulSet owns as many ready pods as it wants.
     pub fn settle(&self) {
         eventually(&format!("the pods of {} to be ready", self.name), || {
             let (set, pods) = (self.set(), self.list("pods"));
-            let is_own = |pod: &Value| pod["metadata"]["ownerReferences"][0]["uid"] == set["metadata"]["uid"];
+            let is_own = |pod: &Value| {
+                pod["metadata"]["ownerReferences"][0]["uid"] == set["metadata"]["uid"]
+            };
             set["status"]["observedGeneration"] == set["metadata"]["generation"]
                 && set["status"]["readyReplicas"] == set["spec"]["replicas"]
                 && set["spec"]["replicas"] == pods.len()
@@ -128,7 +143,10 @@ impl Namespace {
         assert_eq!(self.set()["spec"], set["spec"]);
         self.run("stskit plan --live new.yaml").exits(0).says("No changes in 1 ");
         for pod in self.list("pods") {
-            assert_eq!(pod["metadata"]["labels"]["controller-revision-hash"], set["status"]["updateRevision"]);
+            assert_eq!(
+                pod["metadata"]["labels"]["controller-revision-hash"],
+                set["status"]["updateRevision"]
+            );
             assert_eq!(pod["spec"]["subdomain"], set["spec"]["serviceName"]);
         }
     }
@@ -136,7 +154,10 @@ impl Namespace {
     #[track_caller]
     pub fn assert_kept(&self, pvcs: &BTreeMap<String, Value>) {
         let now = self.pvcs();
-        assert!(!pvcs.is_empty() && pvcs.iter().all(|(name, uid)| now.get(name) == Some(uid)), "{pvcs:?}\n{now:?}");
+        assert!(
+            !pvcs.is_empty() && pvcs.iter().all(|(name, uid)| now.get(name) == Some(uid)),
+            "{pvcs:?}\n{now:?}"
+        );
     }
 }
 

@@ -33,7 +33,10 @@ pub struct Relay(Arc<Mutex<Vec<Request>>>);
 
 impl Relay {
     /// Writes the kubeconfig `relayed`. `judge` gets each request and those before it.
-    pub fn start(namespace: &Namespace, judge: impl Fn(&Request, &[Request]) -> Fate + Send + Sync + 'static) -> Self {
+    pub fn start(
+        namespace: &Namespace,
+        judge: impl Fn(&Request, &[Request]) -> Fate + Send + Sync + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let config = format!(
             "{{current-context: relayed, contexts: [{{name: relayed, context: {{cluster: relayed, namespace: {}}}}}],
@@ -63,9 +66,15 @@ impl Relay {
 }
 
 /// One request for each connection.
-fn serve(mut client: TcpStream, server: &str, log: &Mutex<Vec<Request>>, judge: &Judge) -> io::Result<()> {
+fn serve(
+    mut client: TcpStream,
+    server: &str,
+    log: &Mutex<Vec<Request>>,
+    judge: &Judge,
+) -> io::Result<()> {
     let mut reader = BufReader::new(client.try_clone()?);
-    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let head: Vec<String> =
+        reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let Some(line) = head.first().cloned() else { return Ok(()) };
     let request = Request { line, body: io::read_to_string(reader.take(length.unwrap_or(0)))? };
@@ -76,10 +85,14 @@ fn serve(mut client: TcpStream, server: &str, log: &Mutex<Vec<Request>>, judge: 
         fate
     };
     if let Fate::Throttle = fate {
-        return client.write_all(b"HTTP/1.1 429 Too Many Requests\r\nconnection: close\r\ncontent-length: 0\r\n\r\n");
+        return client.write_all(
+            b"HTTP/1.1 429 Too Many Requests\r\nconnection: close\r\ncontent-length: 0\r\n\r\n",
+        );
     }
     let mut upstream = TcpStream::connect(server)?;
-    upstream.write_all(format!("{}\r\nconnection: close\r\n\r\n{}", head.join("\r\n"), request.body).as_bytes())?;
+    upstream.write_all(
+        format!("{}\r\nconnection: close\r\n\r\n{}", head.join("\r\n"), request.body).as_bytes(),
+    )?;
     match fate {
         Fate::LoseAnswer(then) => upstream.read_exact(&mut [0]).map(|()| then()),
         _ => io::copy(&mut upstream, &mut client).map(drop),
