@@ -6,7 +6,8 @@ use fastrand::Rng;
 use crate::data::{Value, object};
 use crate::k8s::{Quantity, Selector, schema};
 use crate::merge;
-use crate::yaml::{Stream, properties};
+use crate::yaml::Stream;
+use crate::yaml::properties::{edits_read_back, pieces_equal_the_whole, string_reads_back};
 
 /// Panics if the named property does not hold of `bytes`.
 pub fn check(property: &str, bytes: &[u8]) {
@@ -14,8 +15,9 @@ pub fn check(property: &str, bytes: &[u8]) {
     match property {
         "edits" => edits(text),
         "merge" => _ = merging(text),
+        "pieces" => [1, 20].into_iter().for_each(|size| _ = pieces_equal_the_whole(text, size)),
         "quantities" => quantities(text),
-        "scalars" => properties::string_reads_back(text),
+        "scalars" => string_reads_back(text),
         "selectors" => selectors(text),
         _ => panic!("there is no property `{property}`"),
     }
@@ -24,7 +26,7 @@ pub fn check(property: &str, bytes: &[u8]) {
 fn edits(text: &str) {
     let mut rng = Rng::with_seed(text.len() as u64);
     for _ in 0..8 {
-        properties::edits_read_back(text, &mut rng);
+        edits_read_back(text, &mut rng);
     }
 }
 

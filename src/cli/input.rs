@@ -50,10 +50,12 @@ pub fn is_manifest_name(path: &Path) -> bool {
 
 /// The files that `paths` name or hold, each once. A walk is sorted and honours `.gitignore`.
 pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
-    let mut inputs = Vec::new();
+    let (mut inputs, mut seen) = (Vec::new(), HashSet::default());
+    let real = |path: &Path| fs::canonicalize(path).unwrap_or_else(|_| path.into());
     for path in paths {
+        let root = real(path);
         if !path.is_dir() {
-            inputs.push(Input { path: path.clone(), found_as: None });
+            inputs.extend(seen.insert(root.into_os_string()).then(|| Input::named(path)));
             continue;
         }
         let mut walk = ignore::WalkBuilder::new(path);
@@ -62,19 +64,17 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
             let entry = entry.map_err(|error| cannot_read(&path.to_string_lossy(), &error))?;
             let is_file =
                 entry.file_type().is_some_and(|kind| kind.is_file()) || entry.path().is_file();
-            if is_file && is_manifest_name(entry.path()) {
-                let found_as = entry.path().strip_prefix(path).ok().map(Path::to_path_buf);
+            let below = entry.path().strip_prefix(path).unwrap_or(entry.path());
+            let target =
+                if entry.path_is_symlink() { real(entry.path()) } else { root.join(below) };
+            if is_file && is_manifest_name(entry.path()) && seen.insert(target.into_os_string()) {
                 inputs.push(Input {
                     path: entry.path().strip_prefix("./").unwrap_or(entry.path()).into(),
-                    found_as,
+                    found_as: Some(below.into()),
                 });
             }
         }
     }
-    let real = |input: &Input| fs::canonicalize(&input.path).unwrap_or_else(|_| input.path.clone());
-    let mut real = inputs.par_iter().with_min_len(64).map(real).collect::<Vec<_>>().into_iter();
-    let mut seen = HashSet::default();
-    inputs.retain(|_| seen.insert(real.next()));
     Ok(inputs)
 }
 

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use crate::data::{Change, Value, diff, object};
+use crate::data::{Change, Map, Text, Value, diff, object};
 use crate::finding::{Finding, ResourceRef};
 use crate::k8s::schema;
 use crate::manifest::Resource;
@@ -29,9 +29,10 @@ pub(super) fn of_changes(set: Resource<'_>, old: &Value, new: &Value) -> Vec<Val
                 .filter(|value| !value.is_null())
                 .for_each(|value| field.set(key, value));
         }
-        let mut result = object! { "message" => message, "severity" => "info", "field" => field };
-        result.entries_mut().extend(about.entries().clone());
-        result
+        let own = [("message", message.into()), ("severity", "info".into()), ("field", field)];
+        let own = own.into_iter().map(|(key, value)| (Text::from(key), value));
+        let shared = about.entries().iter().map(|(key, value)| (key.clone(), value.clone()));
+        own.chain(shared).collect::<Map>().into()
     };
     diff(old, new, schema::identity).into_iter().map(result).collect()
 }

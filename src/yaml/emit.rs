@@ -1,5 +1,7 @@
 //! New text for values, in the style of the text around it.
 
+use rayon::prelude::*;
+
 use super::syntax::Kind;
 use super::{Node, layout, scalar};
 use crate::data::Value;
@@ -107,7 +109,19 @@ impl<'t> Style<'t> {
 
     fn children(&self, out: &mut String, value: &Value, indent: usize) {
         value.entries().iter().for_each(|(key, value)| self.entry(out, key, value, indent));
-        value.items().iter().for_each(|item| self.item(out, item, indent));
+        let write = |out: &mut String, items: &[Value]| {
+            items.iter().for_each(|item| self.item(out, item, indent));
+        };
+        // A function's results may be a quarter of its output.
+        const CHUNK: usize = 256;
+        match value.items() {
+            items if items.len() <= CHUNK => write(out, items),
+            items => out.par_extend(items.par_chunks(CHUNK).map(|items| {
+                let mut lines = String::new();
+                write(&mut lines, items);
+                lines
+            })),
+        }
     }
 
     /// The part of a value that goes on the line of its key, with the space before it.

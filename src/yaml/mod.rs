@@ -5,6 +5,7 @@ mod emit;
 mod error;
 mod layout;
 mod parse;
+mod pieces;
 mod read;
 mod scalar;
 mod syntax;

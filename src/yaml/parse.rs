@@ -1,6 +1,5 @@
 //! From bytes to text, and from the parser's events to a [`Stream`].
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -28,6 +27,14 @@ pub fn decode(bytes: &[u8]) -> Result<String, Error> {
 
 impl Stream {
     pub fn parse(text: String) -> Result<Self, Error> {
+        const PIECE_BYTES: usize = 128 << 10;
+        match super::pieces::parse(&text, PIECE_BYTES) {
+            Some(nodes) => Ok(Self { text, ..nodes }),
+            None => Self::parse_whole(text),
+        }
+    }
+
+    pub(super) fn parse_whole(text: String) -> Result<Self, Error> {
         let mut builder = Builder { text: &text, ..Builder::default() };
         if let Err((problem, offset)) = builder.run() {
             return Err(problem.at(&text, offset));
@@ -96,13 +103,15 @@ impl Builder<'_> {
             emit_anchor_events: true,
             block_scalar_indent_at_least_one: true,
         };
-        for event in Parser::new_from_str_with_options(&self.text[self.base..], options) {
-            match event {
-                Ok((event, span)) => self.event(event, &span)?,
-                Err(error) => return Ok(Some(error)),
+        let mut parser = Parser::new_from_str_with_options(&self.text[self.base..], options);
+        loop {
+            // An event is large, so it is read where it lies.
+            match &parser.next_event() {
+                Some(Ok((event, span))) => self.event(event, span)?,
+                Some(Err(error)) => return Ok(Some(error.clone())),
+                None => return Ok(None),
             }
         }
-        Ok(None)
     }
 
     fn explain(&self, error: &ScanError, offset: usize) -> Failure {
@@ -132,13 +141,13 @@ impl Builder<'_> {
         self.base + range.start..self.base + range.end
     }
 
-    fn event(&mut self, event: Event<'_>, span: &Span) -> Result<(), Failure> {
+    fn event(&mut self, event: &Event<'_>, span: &Span) -> Result<(), Failure> {
         let range = self.range(span);
-        match event {
+        match *event {
             Event::DocumentStart { explicit, .. } => {
                 self.cursor = if explicit { range.end } else { range.start };
             }
-            Event::Scalar { value, style, anchor_id, tag, .. } => {
+            Event::Scalar { ref value, style, anchor_id, ref tag, .. } => {
                 // A long scalar counts as many nodes, or aliases could multiply it unchecked.
                 let extent = Extent { nodes: 1 + value.len() / 64, depth: 0 };
                 let id = self.scalar(value, style, span, tag.as_deref());
@@ -198,7 +207,7 @@ impl Builder<'_> {
 
     fn scalar(
         &mut self,
-        value: Cow<'_, str>,
+        value: &str,
         style: ScalarStyle,
         span: &Span,
         tag: Option<&granit_parser::Tag>,
@@ -232,11 +241,12 @@ impl Builder<'_> {
         }
 
         let source = &self.text[range.clone()];
+        let is_value = |slice: &str| std::ptr::eq(slice, value) || slice == value;
         let is_slice = match kind {
             Kind::Omitted => true,
-            Kind::Plain => source == value,
+            Kind::Plain => is_value(source),
             Kind::Block => false,
-            _ => source[1..source.len() - 1] == value,
+            _ => is_value(&source[1..source.len() - 1]),
         };
         let link = if is_slice {
             0

@@ -102,6 +102,15 @@ pub fn edits_read_back(text: &str, rng: &mut Rng) -> Option<(Value, Value, Strin
     Some((old, new, edited))
 }
 
+/// Wherever the text is parsed in pieces, that gives the nodes of one pass. Returns whether it is.
+pub fn pieces_equal_the_whole(text: &str, size: usize) -> bool {
+    let Some(joined) = super::pieces::parse(text, size) else { return false };
+    let whole = Stream::parse_whole(text.into()).unwrap_or_else(|error| panic!("{error}\n{text}"));
+    assert_eq!(joined.records, whole.records, "{text}");
+    assert_eq!((joined.decoded, joined.roots), (whole.decoded, whole.roots), "{text}");
+    true
+}
+
 /// A string survives being written as a key, a value and an item, in block and flow style.
 pub fn string_reads_back(text: &str) {
     let value = crate::data::object! { text => text, "list" => Value::from_iter([text]) };

@@ -9,7 +9,7 @@ use crate::data::{Fault, FieldPath, Map, Text, Value};
 /// Values to stand in for some nodes, by id. Aliases of those nodes are not affected.
 pub(super) type Substitutes = HashMap<u32, Value>;
 
-impl Node<'_> {
+impl<'s> Node<'s> {
     /// The value, refusing duplicate keys and the scalars that kubectl refuses.
     pub fn value(self) -> Result<Value, Error> {
         let mut reader = Reader::default();
@@ -31,17 +31,39 @@ impl Node<'_> {
 
     /// This node as a mapping key.
     pub(super) fn key(self) -> Text {
-        scalar::key(self.lenient_value())
+        self.word().map_or_else(|| scalar::key(self.lenient_value()), Text::from)
+    }
+
+    /// The text of a scalar that plainly means itself, as most keys do.
+    fn word(self) -> Option<&'s str> {
+        let is_bare = (self.kind(), self.record().tag) == (Kind::Plain, Tag::None);
+        self.scalar().filter(|text| is_bare && scalar::is_word(text))
     }
 
     pub(super) fn is_key(self, name: &str) -> bool {
-        match self.scalar() {
-            // A longer word is never a boolean or a number, so most keys need no resolving.
-            Some(text) if text.len() > 5 && text.as_bytes()[0].is_ascii_alphabetic() => {
-                text == name
+        self.word().map_or_else(|| self.key() == name, |word| word == name)
+    }
+
+    /// Whether the lenient value is `expected`. It is built only where the text is not simple.
+    pub(super) fn reads_as(self, expected: &Value) -> bool {
+        let is_evident = match (self.kind(), expected) {
+            (Kind::Plain, Value::String(text)) => self.word() == Some(text),
+            (Kind::BlockList | Kind::FlowList, Value::List(items)) => {
+                return self.children().count() == items.len()
+                    && self.children().zip(items.iter()).all(|(node, item)| node.reads_as(item));
             }
-            _ => self.key() == name,
-        }
+            (Kind::BlockMap | Kind::FlowMap, Value::Map(entries))
+                if self
+                    .pairs()
+                    .map(|(key, _)| key.word())
+                    .eq(entries.keys().map(|key| Some(key.as_str()))) =>
+            {
+                let mut values = self.pairs().zip(entries.values());
+                return values.all(|((_, node), value)| node.reads_as(value));
+            }
+            _ => false,
+        };
+        is_evident || self.lenient_value() == *expected
     }
 
     /// Fails if this mapping has the key twice.
@@ -154,7 +176,7 @@ impl Reader {
         let mut may_repeat = false;
         for (key, value) in node.pairs() {
             if !key.is_merge_key() {
-                let name = scalar::key(self.read(key));
+                let name = key.word().map_or_else(|| scalar::key(self.read(key)), Text::from);
                 may_repeat |= map.insert(name, self.read(value)).is_some();
                 continue;
             }

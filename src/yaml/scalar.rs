@@ -37,15 +37,21 @@ pub(super) fn key(value: Value) -> Text {
     }
 }
 
+/// Whether the unquoted text starts with a letter and is no boolean or null, and so a string.
+pub(super) fn is_word(text: &str) -> bool {
+    text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic) && keyword(text).is_none()
+}
+
 fn untagged(text: &str) -> Value {
+    keyword(text).or_else(|| number(text)).unwrap_or_else(|| text.into())
+}
+
+fn keyword(text: &str) -> Option<Value> {
     match text {
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "true" | "True" | "TRUE" => true.into(),
-        "false" | "False" | "FALSE" => false.into(),
-        _ => match old_boolean(text) {
-            Some(boolean) => boolean.into(),
-            None => number(text).unwrap_or_else(|| text.into()),
-        },
+        "" | "~" | "null" | "Null" | "NULL" => Some(Value::Null),
+        "true" | "True" | "TRUE" => Some(true.into()),
+        "false" | "False" | "FALSE" => Some(false.into()),
+        _ => old_boolean(text).map(Value::Bool),
     }
 }
 
@@ -119,10 +125,11 @@ pub(super) fn can_be_plain(text: &str, in_flow: bool) -> bool {
         [first, ..] => !b" ?:,[]{}#&*!|>'\"%@`".contains(first),
     };
     let breaks_up = text.ends_with([' ', ':'])
-        || text.contains(": ")
-        || text.contains(" #")
+        || text.as_bytes().windows(2).any(|pair| matches!(pair, b": " | b" #"))
         || (in_flow && text.contains([',', '[', ']', '{', '}', ':', '?']));
-    starts_well && !breaks_up && !text.contains(needs_escape) && !looks_typed(text)
+    let is_printable =
+        text.bytes().all(|b| matches!(b, b' '..=b'~')) || !text.contains(needs_escape);
+    starts_well && !breaks_up && is_printable && !looks_typed(text)
 }
 
 fn looks_typed(text: &str) -> bool {

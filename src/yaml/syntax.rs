@@ -38,7 +38,7 @@ pub(super) enum Tag {
     Merge,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Record {
     pub kind: Kind,
     pub tag: Tag,

@@ -79,7 +79,7 @@ impl Node<'_> {
                 break;
             }
             let splices = editor.finish();
-            if self.read_with(&splices).as_ref() == Some(new) {
+            if self.parse_with(&splices).is_some_and(|stream| stream.holds_only(new)) {
                 return Ok(splices);
             }
             style.block_scalars = false;
@@ -101,17 +101,16 @@ impl Node<'_> {
         }
     }
 
-    /// What this node reads as once the splices are made.
-    fn read_with(self, splices: &[Splice]) -> Option<Value> {
+    /// This node as a text of its own, once the splices are made.
+    fn parse_with(self, splices: &[Splice]) -> Option<Stream> {
         let (text, range) = (self.stream.text(), self.region());
         // Blanks in place of a leading dash keep the indentation and leave a whole document.
         let margin =
             if self.kind() == Kind::BlockMap { layout::column(text, range.start) } else { 0 };
-        let mut edited = " ".repeat(margin);
+        let mut edited = String::with_capacity(range.len() * 9 / 8 + 128);
+        edited.extend(std::iter::repeat_n(' ', margin));
         splice_into(&mut edited, text, range, splices)?;
-        let stream = Stream::parse(edited).ok()?;
-        let [root] = stream.roots[..] else { return None };
-        Some(stream.node(root).lenient_value())
+        Stream::parse(edited).ok()
     }
 
     fn block_scalars_before(self, splices: &[Splice]) -> impl Iterator<Item = u32> {
@@ -136,6 +135,10 @@ impl Node<'_> {
 }
 
 impl Stream {
+    fn holds_only(&self, value: &Value) -> bool {
+        matches!(self.roots[..], [root] if self.node(root).reads_as(value))
+    }
+
     /// The text with the edits made.
     pub fn apply(&self, edits: Vec<Edit>) -> Result<String, Error> {
         let mut splices = Vec::new();
