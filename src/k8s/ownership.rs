@@ -134,8 +134,13 @@ fn extract(value: &Value, fields: &Value) -> Value {
         _ => {
             let named =
                 members().filter_map(|(name, fields)| Some((name.strip_prefix("f:")?, fields)));
-            let present = named
-                .filter_map(|(key, fields)| Some((key.into(), extract(value.get(key)?, fields))));
+            let present = named.filter_map(|(key, fields)| {
+                // Whoever applied these empty does not own the defaults that fill them.
+                let is_filled = matches!(key, "updateStrategy" | "rollingUpdate")
+                    && fields.entries().keys().all(|name| name == ".");
+                let part = extract(value.get(key)?, fields);
+                Some((key.into(), if is_filled { Value::empty_map() } else { part }))
+            });
             present.collect::<Map>().into()
         }
     }
