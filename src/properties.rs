@@ -7,7 +7,7 @@ use crate::data::{Value, object};
 use crate::k8s::{Quantity, Selector, schema};
 use crate::merge;
 use crate::yaml::Stream;
-use crate::yaml::properties::{edits_read_back, pieces_equal_the_whole, string_reads_back};
+use crate::yaml::properties::{edited, edits_read_back, pieces_equal_the_whole, string_reads_back};
 
 /// Panics if the named property does not hold of `bytes`.
 pub fn check(property: &str, bytes: &[u8]) {
@@ -44,8 +44,7 @@ fn merging(text: &str) -> Option<()> {
         assert!(again == merged, "{merged}\nbecame\n{again}");
     }
     if base.has_children() && merged.has_children() {
-        let edit = node.edit(&base, &merged, &[], schema::identity);
-        edit.and_then(|edit| stream.apply(vec![edit])).unwrap_or_else(|error| panic!("{error}"));
+        edited(node, &base, &merged, schema::identity);
     }
     Some(())
 }

@@ -81,8 +81,7 @@ impl<'t> Style<'t> {
     /// The lines of `key: value`.
     pub fn entry(&self, out: &mut String, key: &str, value: &Value, indent: usize) {
         pad(out, indent);
-        self.key(out, key, false);
-        if key.len() > LONGEST_SIMPLE_KEY {
+        if self.key(out, key, false) {
             out.push_str(self.newline);
             pad(out, indent);
         }
@@ -214,11 +213,15 @@ impl<'t> Style<'t> {
         out.push(close);
     }
 
-    fn key(&self, out: &mut String, key: &str, in_flow: bool) {
-        if key.len() > LONGEST_SIMPLE_KEY && !self.json {
-            out.push_str("? ");
-        }
+    /// Returns whether the key, as written, is so long that it took a `?`.
+    fn key(&self, out: &mut String, key: &str, in_flow: bool) -> bool {
+        let start = out.len();
         self.string(out, key, in_flow);
+        let is_explicit = out.len() - start > LONGEST_SIMPLE_KEY && !self.json;
+        if is_explicit {
+            out.insert_str(start, "? ");
+        }
+        is_explicit
     }
 
     fn string(&self, out: &mut String, text: &str, in_flow: bool) {

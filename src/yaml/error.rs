@@ -25,6 +25,8 @@ pub enum Problem {
     DuplicateKey { key: String, first: usize, second: usize },
     #[error("kubectl cannot read `{0}`")]
     Scalar(String),
+    #[error("kubectl refuses a key that is empty, null, a list or a mapping")]
+    Key,
     #[error("this file is encrypted with SOPS, and any edit would break its checksum")]
     Encrypted,
     #[error("`<<` needs a mapping, or a list of mappings")]
@@ -54,6 +56,7 @@ impl Problem {
             Self::DuplicateKey { .. } => "keep one: kubectl takes the last, and kustomize refuses",
             Self::Encrypted => "decrypt it first: sops decrypt FILE | stskit render",
             Self::Scalar(_) => "quote it, or correct its tag",
+            Self::Key => "write the key, in quotes if it is `null` or has brackets",
             Self::MergeSource | Self::RecursiveAlias => "point it at a mapping defined earlier",
             Self::TooLarge => "split it into smaller files",
             Self::TooDeep => "no Kubernetes object is this deep; look for unclosed brackets",

@@ -85,6 +85,11 @@ pub(super) fn skip_blanks(text: &str, at: usize) -> usize {
     text.len() - text[at..].trim_start_matches([' ', '\t']).len()
 }
 
+/// The end of an indicator, an anchor, a tag or a block scalar's header.
+pub(super) fn word_end(text: &str, at: usize) -> usize {
+    text[at..].find([' ', '\t', '\r', '\n']).map_or(text.len(), |length| at + length)
+}
+
 /// Whether only blanks and a comment follow `at` on its line.
 pub(super) fn ends_line(text: &str, at: usize) -> bool {
     matches!(text.as_bytes().get(skip_blanks(text, at)), None | Some(b'#' | b'\n' | b'\r'))

@@ -87,13 +87,19 @@ impl Builder<'_> {
             // with no `---` between them, and a byte order mark after a `---`.
             let resumes = match error.kind() {
                 ErrorKind::ExpectedDocumentStart => self.text[offset..].starts_with('{'),
-                ErrorKind::BomInsideDocument => self.text[offset..].starts_with(BOM),
+                ErrorKind::BomInsideDocument => {
+                    self.text[offset..].starts_with(BOM)
+                        && self.text[..offset].ends_with(['\n', '\r'])
+                }
                 _ => false,
             };
-            if !(resumes && self.open.is_empty() && offset > self.base) {
+            // The parser looks ahead, and may fail before it has reported all that stands above.
+            let is_between_documents =
+                self.open.is_empty() && layout::next_token(self.text, self.cursor) >= offset;
+            if !(resumes && is_between_documents && offset > self.base) {
                 return Err(self.explain(&error, offset));
             }
-            self.base = offset;
+            (self.base, self.cursor) = (offset, offset);
         }
         Ok(())
     }
@@ -226,7 +232,11 @@ impl Builder<'_> {
                 Some((_, children)) if children % 2 == 0 => '?',
                 _ => ':',
             };
-            let at = layout::after(self.text, self.cursor, indicator).unwrap_or(self.cursor);
+            // In a block, the next key may start with the same character, as `:a` does.
+            let is_in_flow = self.parent().is_some_and(|(parent, _)| parent.kind.is_flow());
+            let stands_alone = |&at: &usize| is_in_flow || layout::word_end(self.text, at) == at;
+            let at = layout::after(self.text, self.cursor, indicator).filter(stands_alone);
+            let at = at.unwrap_or(self.cursor);
             range = at..at;
         } else if let Some(syntax) = style.block_syntax() {
             let header = range.start - syntax.header_bytes_before_span as usize;
@@ -315,7 +325,7 @@ impl Builder<'_> {
         let next = self.records.len() as u32;
         let record = &mut self.records[open.id as usize];
         // Only a closing bracket has a span. Any other collection ends with its last child.
-        if matches!(record.kind, Kind::FlowMap | Kind::FlowList) && !range.is_empty() {
+        if record.kind.is_flow() && !range.is_empty() {
             self.cursor = range.end;
         }
         (record.end, record.next) = (self.cursor as u32, next);
@@ -343,7 +353,7 @@ fn first_dash(text: &str, mut at: usize) -> usize {
         at = layout::next_token(text, at);
         match text.as_bytes().get(at) {
             Some(b':' | b'?') => at += 1,
-            Some(b'&' | b'!') => at += text[at..].find([' ', '\t', '\r', '\n']).unwrap_or(1),
+            Some(b'&' | b'!') => at = layout::word_end(text, at),
             _ => return at,
         }
     }

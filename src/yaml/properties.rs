@@ -2,9 +2,10 @@
 
 use fastrand::Rng;
 
-use super::Stream;
 use super::emit::to_yaml;
-use crate::data::{Map, Text, Value};
+use super::syntax::Kind;
+use super::{Node, Stream, layout};
+use crate::data::{Identity, Map, Text, Value};
 
 pub const STRINGS: [&str; 30] = [
     "a",
@@ -83,6 +84,26 @@ pub fn mutate(rng: &mut Rng, value: &Value) -> Value {
     if matches!(value, Value::List(_)) { items.into() } else { entries.into() }
 }
 
+/// The whole text with `node` edited. The edit may be refused only where the text barely parses:
+/// with a tab in its indentation, or a plain scalar that is an indicator or a document marker in
+/// any other place.
+pub fn edited(node: Node<'_>, old: &Value, new: &Value, identity: Identity) -> Option<String> {
+    let (stream, text) = (node.stream, node.stream.text());
+    let edited = node.edit(old, new, &[], identity).and_then(|edit| stream.apply(vec![edit]));
+    let is_fragile = |node: Node<'_>| match (node.kind(), node.source()) {
+        (Kind::Plain, "?" | "-" | ":") => true,
+        (Kind::Plain, source) => source.starts_with("---") || source.starts_with("..."),
+        (Kind::BlockList | Kind::BlockMap, _) => {
+            text[layout::line_start(text, node.start())..node.start()].contains('\t')
+        }
+        _ => false,
+    };
+    if let Err(error) = &edited {
+        assert!(node.ids().any(|id| is_fragile(stream.node(id))), "{error}\n{text}\nto {new}");
+    }
+    edited.ok()
+}
+
 /// Random edits of the first document of `text` succeed, and the whole stream then reads as
 /// intended. Returns the old value, the new one and the new text.
 pub fn edits_read_back(text: &str, rng: &mut Rng) -> Option<(Value, Value, String)> {
@@ -93,8 +114,7 @@ pub fn edits_read_back(text: &str, rng: &mut Rng) -> Option<(Value, Value, Strin
     if new.entries().is_empty() {
         return None;
     }
-    let edited = root.edit(&old, &new, &[], by_name).and_then(|edit| stream.apply(vec![edit]));
-    let edited = edited.unwrap_or_else(|error| panic!("{error}\n{text}\nto {new}"));
+    let edited = edited(root, &old, &new, by_name)?;
     let again = Stream::parse(edited.clone()).unwrap_or_else(|error| panic!("{error}\n{edited}"));
     let others = stream.documents().skip(1).map(|document| document.lenient_value());
     let read = again.documents().map(|document| document.lenient_value());

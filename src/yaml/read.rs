@@ -10,7 +10,7 @@ use crate::data::{Fault, FieldPath, Map, Text, Value};
 pub(super) type Substitutes = HashMap<u32, Value>;
 
 impl<'s> Node<'s> {
-    /// The value, refusing duplicate keys and the scalars that kubectl refuses.
+    /// The value, refusing duplicate keys, and the keys and scalars that kubectl refuses.
     pub fn value(self) -> Result<Value, Error> {
         let mut reader = Reader::default();
         let value = reader.read(self);
@@ -176,7 +176,7 @@ impl Reader {
         let mut may_repeat = false;
         for (key, value) in node.pairs() {
             if !key.is_merge_key() {
-                let name = key.word().map_or_else(|| scalar::key(self.read(key)), Text::from);
+                let name = key.word().map_or_else(|| self.key(key), Text::from);
                 may_repeat |= map.insert(name, self.read(value)).is_some();
                 continue;
             }
@@ -197,6 +197,14 @@ impl Reader {
             }
         }
         map
+    }
+
+    fn key(&mut self, node: Node<'_>) -> Text {
+        let value = self.read(node);
+        if value.is_null() || value.is_collection() {
+            self.note(node, || Problem::Key);
+        }
+        scalar::key(value)
     }
 
     fn note(&mut self, node: Node<'_>, problem: impl FnOnce() -> Problem) {

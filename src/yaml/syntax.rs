@@ -26,6 +26,12 @@ pub(super) enum Kind {
     FlowList,
 }
 
+impl Kind {
+    pub fn is_flow(self) -> bool {
+        matches!(self, Self::FlowMap | Self::FlowList)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Tag {
     None,

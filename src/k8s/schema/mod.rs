@@ -131,15 +131,16 @@ impl Field {
     /// An item's merge key as one string, such as `db` or `53/UDP`.
     pub fn identify(&'static self, item: &Value) -> Option<Text> {
         let text = |part: &Value| match part {
-            Value::String(text) => text.clone(),
-            other => other.to_string().into(),
+            Value::String(text) => Some(text.clone()),
+            Value::Null | Value::List(_) | Value::Map(_) => None,
+            other => Some(other.to_string().into()),
         };
         let mut parts = self.key_parts(item);
-        let first = parts.next().filter(|part| !part.is_null()).map(text)?;
+        let first = text(parts.next()?)?;
         let Some(second) = parts.next() else { return Some(first) };
         let default = self.ty.item().object().and_then(|object| object.default_of(self.keys[1]));
         let second = if second.is_unset() { default.unwrap_or(second) } else { second };
-        Some(format!("{first}/{}", text(second)).into())
+        Some(format!("{first}/{}", text(second).unwrap_or_default()).into())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::walk::{Editor, Reshape, Slot};
 use crate::data::Value;
-use crate::yaml::layout::{self, next_line};
+use crate::yaml::layout::{self, next_line, word_end};
 use crate::yaml::syntax::Kind;
 
 impl<'s> Editor<'s> {
@@ -115,9 +115,4 @@ impl<'s> Editor<'s> {
             }
         }
     }
-}
-
-/// The end of an anchor, a tag or a block scalar's header.
-fn word_end(text: &str, at: usize) -> usize {
-    text[at..].find([' ', '\t', '\r', '\n']).map_or(text.len(), |length| at + length)
 }

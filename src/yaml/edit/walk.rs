@@ -80,7 +80,11 @@ impl<'s> Editor<'s> {
         self.splices
     }
 
-    pub fn splice(&mut self, range: Range<usize>, text: String) {
+    pub fn splice(&mut self, range: Range<usize>, mut text: String) {
+        // A comment may touch the colon of `{"a":# note`, but not a value.
+        if self.text[range.end..].starts_with('#') && text.ends_with(|c: char| !c.is_whitespace()) {
+            text.push(' ');
+        }
         self.splices.push(Splice { range, text, whole_lines: false });
     }
 
@@ -147,7 +151,7 @@ impl<'s> Editor<'s> {
     }
 
     fn unchanged(&self, node: Node<'s>) -> Reshape<'s> {
-        let is_flow = matches!(node.kind(), Kind::FlowMap | Kind::FlowList);
+        let is_flow = node.kind().is_flow();
         let mut at = node.start() + usize::from(is_flow);
         let mut slot = |key, value: Node<'s>| {
             let start = layout::next_token(self.text, at);
@@ -301,9 +305,10 @@ impl<'s> Editor<'s> {
 
     /// Writes a slot's value anew. `false` if the whole slot must be written anew.
     fn replace(&mut self, parent: Node<'s>, slot: &Slot<'s>, new: &Value) -> bool {
-        match parent.kind() {
-            Kind::FlowMap | Kind::FlowList => self.replace_in_flow(slot, new),
-            _ => self.replace_in_block(slot, new),
+        if parent.kind().is_flow() {
+            self.replace_in_flow(slot, new)
+        } else {
+            self.replace_in_block(slot, new)
         }
     }
 
@@ -311,9 +316,10 @@ impl<'s> Editor<'s> {
         if !reshape.removed.contains(&true) && reshape.added.iter().all(Vec::is_empty) {
             return;
         }
-        match node.kind() {
-            Kind::FlowMap | Kind::FlowList => self.reshape_flow(&reshape),
-            _ => self.reshape_block(&reshape),
+        if node.kind().is_flow() {
+            self.reshape_flow(&reshape)
+        } else {
+            self.reshape_block(&reshape)
         }
     }
 

@@ -50,6 +50,14 @@ fn a_duplicate_key_names_both_lines() {
 }
 
 #[test]
+fn keys_that_kubectl_refuses_are_refused() {
+    for text in [": a", "~: a", "null: a", "?\n: a", "[a]: b", "? {a: b}\n: c"] {
+        assert_eq!(problem(text), Problem::Key, "{text}");
+    }
+    assert_eq!(value("{'null': 1, '': 2}").to_string(), r#"{"null":1,"":2}"#);
+}
+
+#[test]
 fn broken_yaml_has_a_line_and_column() {
     let error = Stream::parse("a: 1\nü: b: c\n".to_owned()).unwrap_err();
     assert_eq!(error.place.map(|place| place.start), Some(Position { line: 2, column: 5 }));
@@ -64,10 +72,22 @@ fn templates_are_told_from_broken_yaml_that_holds_braces() {
 
 #[test]
 fn concatenated_files_are_read_as_kubectl_reads_them() {
-    for text in ["{\"a\":1}\n{\"a\":2}", "{\"a\":1}{\"a\":2}", "a: 1\n---\n\u{feff}a: 2\n"] {
+    for text in [
+        "{\"a\":1}\n{\"a\":2}",
+        "\u{feff}a: 1\n---\n# b\n\u{feff}a: 2\n",
+        "{\"a\":1}{\"a\":2}",
+        "a: 1\n---\n\u{feff}a: 2\n",
+    ] {
         let stream = Stream::parse(text.to_owned()).unwrap();
         let values: Vec<_> = stream.documents().map(|root| root.text_of("a")).collect();
         assert_eq!(values, ["1", "2"], "{text}");
+    }
+}
+
+#[test]
+fn a_stray_byte_order_mark_hides_nothing_above_it() {
+    for text in ["{\"a\": 1}\n\u{feff}{\"a\": 2}", "{a: [1,\n\u{feff}b: 2", " \u{feff}a: 1"] {
+        assert!(matches!(problem(text), Problem::Syntax(_)), "{text}");
     }
 }
 
