@@ -1,5 +1,7 @@
 //! The Kubernetes resources in a text. Jobs get their values from here and hand new ones back.
 
+use rayon::prelude::*;
+
 use crate::data::{Fault, FieldPath, Severity, Text, Value};
 use crate::finding::{Failure, Finding, ResourceRef};
 use crate::k8s::{Id, containers, schema};
@@ -24,13 +26,16 @@ impl Source {
                 document.require_unique("items")?;
             }
         }
-        for resource in source.resources() {
+        let check = |resource: Resource<'_>| {
             resource.node.require_unique("kind")?;
             if may_be_template && resource.is_stateful_set() {
-                resource.refuse_template()?;
+                resource.refuse_template()
+            } else {
+                Ok(())
             }
-        }
-        Ok(source)
+        };
+        let error = source.each_resource().find_map_first(|resource| check(resource).err());
+        error.map_or(Ok(source), Err)
     }
 
     /// Every document, with the items of a `List` in the list's place.
@@ -50,8 +55,12 @@ impl Source {
         }
     }
 
-    pub fn stateful_sets(&self) -> impl Iterator<Item = Resource<'_>> {
-        self.resources().into_iter().filter(|resource| resource.is_stateful_set())
+    fn each_resource(&self) -> impl ParallelIterator<Item = Resource<'_>> {
+        self.resources().into_par_iter().with_min_len(256)
+    }
+
+    pub fn stateful_sets(&self) -> Vec<Resource<'_>> {
+        self.each_resource().filter(|resource| resource.is_stateful_set()).collect()
     }
 
     /// The text with the edits made.

@@ -76,7 +76,7 @@ fn default_path() -> PathBuf {
 }
 
 fn check(files: &[(&Input, Source)], settings: &Settings) -> Result<Vec<Linted>, Failure> {
-    let services = Services::of(files.iter().map(|(_, source)| source));
+    let services = Services::of(files.par_iter().map(|(_, source)| source));
     let each = files
         .par_iter()
         .with_min_len(4)

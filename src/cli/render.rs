@@ -31,7 +31,7 @@ pub fn run(args: &args::Render) -> Result<Outcome> {
     output::notify(&notices);
 
     let sets: Vec<Vec<Resource<'_>>> =
-        files.iter().map(|(_, source)| source.stateful_sets().collect()).collect();
+        files.iter().map(|(_, source)| source.stateful_sets()).collect();
     let mut rendered = job.run(&sets.concat(), |_, _, _| ())?.into_iter();
     let mut warnings = Vec::new();
     let mut texts = Vec::new();
@@ -89,7 +89,7 @@ fn job(configs: &[Source], flag: Option<ApplyMode>) -> Result<Job<'_>, Failure> 
 
 /// Whether a file that a walk found is meant for the cluster as it stands.
 fn is_manifest(source: &Source, notices: &mut Vec<Finding>) -> bool {
-    if source.is_patch && source.stateful_sets().next().is_some() {
+    if source.is_patch && !source.stateful_sets().is_empty() {
         notices.push(Finding::about(
             &source.name,
             Severity::Info,

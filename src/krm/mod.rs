@@ -109,7 +109,7 @@ fn render(
     let mut job = Job::default();
     job.add(config, written_at);
     let mut work = Work::default();
-    for rendered in job.run(&input.stateful_sets().collect::<Vec<_>>(), results::of_changes)? {
+    for rendered in job.run(&input.stateful_sets(), results::of_changes)? {
         work.edits.extend(rendered.edit);
         work.changes.extend(rendered.summary);
         work.findings.extend(rendered.warnings);

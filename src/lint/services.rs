@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 
 use crate::data::{Text, Value};
 use crate::k8s::Id;
@@ -17,12 +18,14 @@ fn places(source: &Source) -> [Option<&Path>; 3] {
 }
 
 impl<'s> Services<'s> {
-    pub fn of(sources: impl IntoIterator<Item = &'s Source>) -> Self {
+    pub fn of(sources: impl IntoParallelIterator<Item = &'s Source>) -> Self {
         let mut index: HashMap<_, Vec<_>> = HashMap::default();
-        let resources =
-            sources.into_iter().filter(|source| !source.is_patch).flat_map(Source::resources);
-        for service in resources.filter(|r| r.is("v1", "Service") && !r.is_encrypted()) {
-            let id = service.id();
+        let resources = sources
+            .into_par_iter()
+            .filter(|source| !source.is_patch)
+            .flat_map_iter(Source::resources);
+        let services = resources.filter(|r| r.is("v1", "Service") && !r.is_encrypted());
+        for (id, service) in services.map(|service| (service.id(), service)).collect::<Vec<_>>() {
             for place in places(service.source) {
                 index.entry((place, id.clone())).or_default().push(service);
             }

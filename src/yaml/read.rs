@@ -35,13 +35,19 @@ impl<'s> Node<'s> {
     }
 
     /// The text of a scalar that plainly means itself, as most keys do.
-    fn word(self) -> Option<&'s str> {
+    pub(super) fn word(self) -> Option<&'s str> {
         let is_bare = (self.kind(), self.record().tag) == (Kind::Plain, Tag::None);
         self.scalar().filter(|text| is_bare && scalar::is_word(text))
     }
 
     pub(super) fn is_key(self, name: &str) -> bool {
-        self.word().map_or_else(|| self.key() == name, |word| word == name)
+        // Only numbers and booleans are respelt as keys, so for a word the length often decides.
+        let is_bare =
+            (self.kind(), self.record().tag, self.record().link) == (Kind::Plain, Tag::None, 0);
+        if is_bare && scalar::is_word(name) {
+            return self.stream.text().as_bytes()[self.start()..self.end()] == *name.as_bytes();
+        }
+        self.key() == name
     }
 
     /// Whether the lenient value is `expected`. It is built only where the text is not simple.

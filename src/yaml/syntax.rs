@@ -153,8 +153,9 @@ impl<'s> Node<'s> {
     }
 
     pub(super) fn is_merge_key(self) -> bool {
-        let Record { kind, tag, .. } = *self.record();
-        (tag == Tag::Merge || (kind, tag) == (Kind::Plain, Tag::None)) && self.source() == "<<"
+        let Record { kind, tag, start, end, .. } = *self.record();
+        let may_merge = tag == Tag::Merge || (kind, tag) == (Kind::Plain, Tag::None);
+        may_merge && end - start == 2 && self.source() == "<<"
     }
 
     /// The mappings that the value of a `<<` key names.

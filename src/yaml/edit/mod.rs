@@ -3,6 +3,7 @@
 
 mod block;
 mod flow;
+mod proof;
 mod walk;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -79,38 +80,13 @@ impl Node<'_> {
                 break;
             }
             let splices = editor.finish();
-            if self.parse_with(&splices).is_some_and(|stream| stream.holds_only(new)) {
+            if proof::holds(self, &splices, old, new) {
                 return Ok(splices);
             }
             style.block_scalars = false;
             forced.extend(self.block_scalars_before(&splices));
         }
         Err(self.error(Problem::Unverified))
-    }
-
-    /// The text that an edit of this node may touch: up to the next token, for a block.
-    fn region(self) -> Range<usize> {
-        let text = self.stream.text();
-        if self.kind() != Kind::BlockMap {
-            return self.outer()..self.end();
-        }
-        let line_of = |at: usize| at - layout::indentation(text, at).map_or(0, str::len);
-        match layout::next_token(text, self.end()) {
-            next if next == text.len() => line_of(self.outer())..next,
-            next => line_of(self.outer())..line_of(next),
-        }
-    }
-
-    /// This node as a text of its own, once the splices are made.
-    fn parse_with(self, splices: &[Splice]) -> Option<Stream> {
-        let (text, range) = (self.stream.text(), self.region());
-        // Blanks in place of a leading dash keep the indentation and leave a whole document.
-        let margin =
-            if self.kind() == Kind::BlockMap { layout::column(text, range.start) } else { 0 };
-        let mut edited = String::with_capacity(range.len() * 9 / 8 + 128);
-        edited.extend(std::iter::repeat_n(' ', margin));
-        splice_into(&mut edited, text, range, splices)?;
-        Stream::parse(edited).ok()
     }
 
     fn block_scalars_before(self, splices: &[Splice]) -> impl Iterator<Item = u32> {
@@ -135,10 +111,6 @@ impl Node<'_> {
 }
 
 impl Stream {
-    fn holds_only(&self, value: &Value) -> bool {
-        matches!(self.roots[..], [root] if self.node(root).reads_as(value))
-    }
-
     /// The text with the edits made.
     pub fn apply(&self, edits: Vec<Edit>) -> Result<String, Error> {
         let mut splices = Vec::new();
