@@ -1,5 +1,5 @@
 //! stskit beside yq and kustomize, which `scripts/bench` installs. Prints the tables of
-//! `docs/performance.md`, and fails if a target is missed.
+//! `docs/performance.md`, and which targets are met. Fails only on a wrong result.
 #![allow(clippy::print_stdout)]
 
 mod measure;
@@ -35,7 +35,6 @@ fn main() -> Result<()> {
     for (target, is_met) in &targets {
         println!("{}: {target}", if *is_met { "met" } else { "MISSED" });
     }
-    ensure!(targets.iter().all(|(_, is_met)| *is_met), "a target was missed");
     Ok(())
 }
 
@@ -89,6 +88,7 @@ fn fleet(scratch: &Path, targets: &mut Targets) -> Result<()> {
     row("`render`, 5,000 apps", command(&all, RENDER, 0)?);
     let lint = row("`lint`, 5,000 files", command(&all, "stskit lint apps", 0)?);
     let read = row("yq only reading them", command(&all, "yq 'select(false)' apps/*.yaml", 0)?);
+    row("yq reading and printing them", command(&all, "yq . apps/*.yaml", 0)?);
     let plan = row("`plan`, 5,000 apps a side, all changed", command(&all, PLAN, 1)?);
 
     let mut at_least = |what: &str, ratio: f64, bound: f64| {

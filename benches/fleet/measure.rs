@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -17,20 +17,21 @@ pub struct Cost {
 pub fn once(folder: &Path, script: &str, exit_code: i32) -> Result<Cost> {
     let stskit = Path::new(env!("CARGO_BIN_EXE_stskit")).parent().unwrap_or(folder);
     let path = format!("{}:{}", stskit.display(), std::env::var("PATH")?);
+    // Bash holds the clock, so the start of this large process's child is not counted.
+    let timed = format!(
+        "start=$EPOCHREALTIME; {{ {script}; }} >out 2>err; code=$?; echo $start $EPOCHREALTIME; exit $code"
+    );
+    ["out", "err"].into_iter().for_each(|file| _ = fs::remove_file(folder.join(file)));
     let mut command = Command::new("time");
-    command.args(["--quiet", "--format=%M", "--output=peak", "sh", "-c", script]);
-    command.current_dir(folder).env("PATH", path);
-    command.stdout(fs::File::create(folder.join("out"))?);
-    command.stderr(fs::File::create(folder.join("err"))?);
-
-    let start = Instant::now();
-    let status = command.status()?;
-    let seconds = start.elapsed().as_secs_f64();
+    command.args(["--quiet", "--format=%M", "bash", "-c", &timed]);
+    let run = command.current_dir(folder).env("PATH", path).env("LC_ALL", "C").output()?;
 
     let stderr = fs::read_to_string(folder.join("err"))?;
-    ensure!(status.code() == Some(exit_code), "`{script}` gave {status}: {stderr:.2000}");
-    let kibibytes: f64 = fs::read_to_string(folder.join("peak"))?.trim().parse()?;
-    Ok(Cost { seconds, megabytes: kibibytes * 1024.0 / 1e6 })
+    ensure!(run.status.code() == Some(exit_code), "`{script}` gave {}: {stderr:.2000}", run.status);
+    let figures = String::from_utf8([run.stdout, run.stderr].concat())?;
+    let figures: Vec<f64> = figures.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
+    let [start, end, kibibytes] = figures[..] else { bail!("GNU time and bash 5 are needed") };
+    Ok(Cost { seconds: end - start, megabytes: kibibytes * 1024.0 / 1e6 })
 }
 
 /// The median time and the highest peak, over at least five runs and two seconds.
