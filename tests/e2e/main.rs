@@ -1,6 +1,6 @@
 //! stskit against the real kustomize, kpt, Helm, pre-commit, git and Kubernetes.
 //! `scripts/e2e` installs them and runs this.
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::unwrap_used, clippy::print_stdout)]
 
 #[path = "../harness/mod.rs"]
 mod harness;

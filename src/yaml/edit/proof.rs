@@ -40,7 +40,11 @@ fn without_untouched(
         node.kind() == Kind::BlockMap && node.pairs().all(|(key, _)| key.word().is_some());
     let Some(entries) = new.as_map().filter(|_| is_simple) else { return new.clone() };
     let text = node.stream.text();
-    let line_of = |key: Node<'_>| Some(key.outer() - layout::indentation(text, key.outer())?.len());
+    // A key with no colon behind it belongs to a `?`, which may stand on a line above.
+    let line_of = |key: Node<'_>| {
+        let margin = layout::indentation(text, key.outer())?;
+        text[key.end()..].starts_with(':').then_some(key.outer() - margin.len())
+    };
     let is_touched = |from: usize, to: usize| {
         let first = splices.partition_point(|splice| splice.range.end < from);
         splices.get(first).is_some_and(|splice| splice.range.start <= to)

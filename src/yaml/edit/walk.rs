@@ -81,8 +81,9 @@ impl<'s> Editor<'s> {
     }
 
     pub fn splice(&mut self, range: Range<usize>, mut text: String) {
-        // A comment may touch the colon of `{"a":# note`, but not a value.
-        if self.text[range.end..].starts_with('#') && text.ends_with(|c: char| !c.is_whitespace()) {
+        // A comment may touch a colon, as in `{"a":# note`, but not what takes the colon's place.
+        let (before, after) = self.text.split_at(range.end);
+        if after.starts_with('#') && !before.ends_with([' ', '\t', '\r', '\n']) {
             text.push(' ');
         }
         self.splices.push(Splice { range, text, whole_lines: false });
