@@ -19,6 +19,8 @@ pub enum Problem {
     Encoding,
     #[error("invalid YAML: {0}")]
     Syntax(String),
+    #[error("invalid YAML: U+{:04X} looks like a space, but YAML reads it as a letter", *.0 as u32)]
+    FalseSpace(char),
     #[error("this is an unrendered Helm template")]
     Template,
     #[error("duplicate key `{key}`, on lines {first} and {second}")]
@@ -48,7 +50,11 @@ impl Problem {
         match self {
             Self::Encoding => "save the file as UTF-8",
             Self::Syntax(cause) if cause.contains("tab") => "indent with spaces, not tabs",
+            Self::Syntax(cause) if cause.contains("``'") => {
+                "remove the Markdown fence, or quote the value"
+            }
             Self::Syntax(_) => "check the indentation and the quotes here and on the line above",
+            Self::FalseSpace(_) => "type a plain space; text copied from a web page brings these",
             Self::Template => "render it first: helm template CHART | stskit ...",
             Self::DuplicateKey { key, .. } if key == "kind" => {
                 "is a `---` missing between two resources?"

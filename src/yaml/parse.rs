@@ -125,8 +125,22 @@ impl Builder<'_> {
             return (Problem::TooDeep, offset);
         }
         let before = &self.text[..layout::line_end(self.text, offset)];
-        match before.match_indices("{{").find(|(at, _)| !self.is_quoted_or_comment(*at)) {
-            Some((at, _)) => (Problem::Template, at),
+        if let Some((at, _)) =
+            before.match_indices("{{").find(|(at, _)| !self.is_quoted_or_comment(*at))
+        {
+            return (Problem::Template, at);
+        }
+        // A line with a false space reads as a plain scalar, which fails there or on the next.
+        let above = self.text[..layout::line_start(self.text, offset)].trim_end();
+        let from = layout::line_start(above, above.len());
+        let is_false_space = |&(at, c): &(usize, char)| {
+            !c.is_ascii()
+                && c.is_whitespace()
+                && before[..at].ends_with([':', '-', ' ', '\n'])
+                && !self.is_quoted_or_comment(at)
+        };
+        match before[from..].char_indices().map(|(at, c)| (from + at, c)).find(is_false_space) {
+            Some((at, c)) => (Problem::FalseSpace(c), at),
             None => (Problem::Syntax(error.info()), offset),
         }
     }

@@ -64,6 +64,19 @@ fn broken_yaml_has_a_line_and_column() {
 }
 
 #[test]
+fn pasted_text_fails_with_its_cause() {
+    for (text, space) in [
+        ("a:\u{a0}1\nb: 2\n", '\u{a0}'),
+        ("a: 1\r\nb:\u{3000}2\r\n\r\nc: 3\r\n", '\u{3000}'),
+        ("a:\n- b\n-\u{202f}c\n- d\n", '\u{202f}'),
+    ] {
+        assert_eq!(problem(text), Problem::FalseSpace(space), "{text}");
+    }
+    assert!(matches!(problem("a: 'b:\u{a0}c' # \u{a0}\nd: e\u{a0}f: g\n"), Problem::Syntax(_)));
+    assert!(problem("```yaml\na: 1\n```\n").help().contains("Markdown fence"));
+}
+
+#[test]
 fn templates_are_told_from_broken_yaml_that_holds_braces() {
     assert_eq!(problem("a: {{ .Values.a }}\n"), Problem::Template);
     assert_eq!(problem("a: 1\n{{- if .Values.b }}\nb: 1\n{{- end }}\n"), Problem::Template);
