@@ -31,11 +31,7 @@ impl Merger<'_> {
         let kept = if replaces { &[] } else { base.items() };
         let merged = match field {
             Some(field) if !field.keys.is_empty() => self.keyed(path, kept, &entries, field)?,
-            Some(field) if field.is_set => {
-                let mut seen = HashSet::default();
-                let all = kept.iter().chain(entries.iter().map(|entry| entry.item));
-                all.filter(|item| seen.insert(item.to_string())).cloned().collect()
-            }
+            Some(field) if field.is_set => union(path, kept, &entries)?,
             _ => return self.unkeyed(path, &entries, field).map(|items| Some(items.into())),
         };
         Ok((replaces || merged != base.items()).then(|| merged.into()))
@@ -120,6 +116,16 @@ impl Merger<'_> {
             self.warnings.push(fault.help(format!("did you mean `{near}`?")));
         }
     }
+}
+
+fn union(path: &FieldPath, base: &[Value], entries: &[Entry<'_>]) -> Result<Vec<Value>, Fault> {
+    if let Some(entry) = entries.iter().find(|entry| entry.item.has_children()) {
+        let fault = Fault::new(&path.item(entry.index), "this list holds only strings");
+        return Err(fault.help("to remove one, use `$deleteFromPrimitiveList/LIST: [VALUE]`"));
+    }
+    let mut seen = HashSet::default();
+    let all = base.iter().chain(entries.iter().map(|entry| entry.item));
+    Ok(all.filter(|item| seen.insert(item.to_string())).cloned().collect())
 }
 
 /// kubectl would drop the item and replace the list, where kustomize would replace the item.
