@@ -65,7 +65,8 @@ impl Action {
 pub(super) struct Directives<'p> {
     pub action: Action,
     retained: Option<HashSet<&'p str>>,
-    deletions: Vec<(&'p str, &'p [Value])>,
+    /// For each list, the items to delete, as JSON.
+    deletions: Vec<(&'p str, HashSet<String>)>,
     orders: Vec<(&'p str, &'p [Value])>,
 }
 
@@ -82,7 +83,9 @@ impl<'p> Directives<'p> {
                 "$retainKeys" => {
                     all.retained = Some(value.items().iter().map(Value::text).collect())
                 }
-                DELETE_FROM => all.deletions.push((list, value.items())),
+                DELETE_FROM => {
+                    all.deletions.push((list, value.items().iter().map(Value::to_string).collect()))
+                }
                 ORDER => all.orders.push((list, value.items())),
                 _ => {
                     let known = ["$patch", "$retainKeys", ORDER, DELETE_FROM];
@@ -104,6 +107,13 @@ impl<'p> Directives<'p> {
                 }
             }
         }
+        for (list, unwanted) in &all.deletions {
+            let listed = patch[list].items();
+            if let Some(at) = listed.iter().position(|item| unwanted.contains(&item.to_string())) {
+                let message = format!("{} is both added and deleted", listed[at].brief());
+                return Err(Fault::new(&path.key(list).item(at), message).help("keep one"));
+            }
+        }
         let is_dropped = |key: &str| all.retained.as_ref().is_some_and(|keys| !keys.contains(key));
         let mut stated = patch.entries().iter().filter(|(k, v)| !is_directive(k) && !v.is_null());
         if let Some((key, _)) = stated.find(|(key, _)| is_dropped(key)) {
@@ -119,7 +129,6 @@ impl<'p> Directives<'p> {
             result.entries_mut().retain(|key, _| retained.contains(key.as_str()));
         }
         for (list, unwanted) in &self.deletions {
-            let unwanted: HashSet<String> = unwanted.iter().map(Value::to_string).collect();
             if let Value::List(items) = &result[list] {
                 let kept = items.iter().filter(|item| !unwanted.contains(&item.to_string()));
                 result.set(list, kept.collect::<Value>());

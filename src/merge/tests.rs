@@ -153,6 +153,7 @@ fn unclear_patches_are_refused_with_the_cause() {
         ("$path: delete", "did you mean `$patch`?"),
         ("$setElementOrder/envs: []", "did you mean `env`?"),
         ("$retainKeys: [name], image: x", "not among the `$retainKeys`"),
+        ("$deleteFromPrimitiveList/args: [a], args: [b, a]", "\"a\" is both added and deleted"),
         ("envFrom: [{prefix: a, $patch: delete}]", "replaced whole"),
     ] {
         let message = refusal(in_container, "env: [{name: A}, {name: A}]", patch);
