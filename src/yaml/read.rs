@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::syntax::{Kind, Tag};
+use super::syntax::Kind;
 use super::{Error, Node, Problem, scalar};
 use crate::data::{Fault, FieldPath, Map, Text, Value};
 
@@ -36,15 +36,12 @@ impl<'s> Node<'s> {
 
     /// The text of a scalar that plainly means itself, as most keys do.
     pub(super) fn word(self) -> Option<&'s str> {
-        let is_bare = (self.kind(), self.record().tag) == (Kind::Plain, Tag::None);
-        self.scalar().filter(|text| is_bare && scalar::is_word(text))
+        self.scalar().filter(|text| self.is_bare() && scalar::is_word(text))
     }
 
     pub(super) fn is_key(self, name: &str) -> bool {
         // Only numbers and booleans are respelt as keys, so for a word the length often decides.
-        let is_bare =
-            (self.kind(), self.record().tag, self.record().link) == (Kind::Plain, Tag::None, 0);
-        if is_bare && scalar::is_word(name) {
+        if self.is_bare() && self.record().link == 0 && scalar::is_word(name) {
             return self.stream.text().as_bytes()[self.start()..self.end()] == *name.as_bytes();
         }
         self.key() == name
@@ -90,7 +87,7 @@ impl<'s> Node<'s> {
 
     fn find_ambiguities(self, path: &mut FieldPath, found: &mut Vec<Fault>) {
         match self.kind() {
-            Kind::Plain if self.record().tag == Tag::None => {
+            Kind::Plain if self.is_bare() => {
                 let text = self.source();
                 if let Some(boolean) = scalar::old_boolean(text) {
                     let message =

@@ -152,10 +152,15 @@ impl<'s> Node<'s> {
         std::iter::from_fn(move || is_map.then(|| Some((children.next()?, children.next()?)))?)
     }
 
+    /// Whether this is a scalar with neither quotes nor a tag.
+    pub(super) fn is_bare(self) -> bool {
+        let Record { kind, tag, .. } = *self.record();
+        (kind, tag) == (Kind::Plain, Tag::None)
+    }
+
     pub(super) fn is_merge_key(self) -> bool {
-        let Record { kind, tag, start, end, .. } = *self.record();
-        let may_merge = tag == Tag::Merge || (kind, tag) == (Kind::Plain, Tag::None);
-        may_merge && end - start == 2 && self.source() == "<<"
+        let Record { tag, start, end, .. } = *self.record();
+        (tag == Tag::Merge || self.is_bare()) && end - start == 2 && self.source() == "<<"
     }
 
     /// The mappings that the value of a `<<` key names.
