@@ -144,12 +144,14 @@ impl Run<'_> {
                     self.persist(Self::create)?;
                 }
                 self.persist(Self::hand_back)?;
-                self.await_adoption()
+                self.await_adoption()?;
+                self.lift_guards()
             }
             Action::Restart { ordinals, .. } => self.restart(&listed(ordinals)?),
             Action::AwaitRollout => self.await_rollout(),
             Action::Terminate { ordinals } => self.terminate(&listed(ordinals)?),
-            Action::Delete { orphan } => self.delete(*orphan),
+            Action::Delete { orphan: true } => self.delete(true).and_then(|()| self.lift_guards()),
+            Action::Delete { orphan: false } => self.delete(false),
         }
     }
 

@@ -4,6 +4,7 @@
 mod api;
 mod connect;
 mod execute;
+mod guard;
 mod journal;
 mod objects;
 mod observe;

@@ -98,7 +98,7 @@ impl<'a> Run<'a> {
     }
 
     /// The StatefulSet, once the controller has acted on `generation`.
-    fn observed(&mut self, watch: &mut Watch<'_>, generation: &Value) -> Result<Value> {
+    pub fn observed(&mut self, watch: &mut Watch<'_>, generation: &Value) -> Result<Value> {
         let set = Object::set(&self.id);
         watch.until(|objects| {
             let observed = objects.get(&set.name)?["status"]["observedGeneration"].as_int();

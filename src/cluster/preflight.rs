@@ -122,7 +122,7 @@ fn needs(action: &Action, mode: ApplyMode) -> Vec<(Kind, &'static str)> {
             watching(StatefulSet),
             watching(Pod),
             of(Pod, if labels.is_empty() { &["get"] } else { &["get", "patch"] }),
-            of(Pvc, &["get"]),
+            of(Pvc, &["get", "patch"]),
         ],
         Action::Restart { .. } => vec![watching(Pod), of(Pod, &["delete"])],
         Action::AwaitRollout => vec![watching(StatefulSet), watching(Pod)],

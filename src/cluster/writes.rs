@@ -50,6 +50,9 @@ impl Run<'_> {
                     path.is_under("spec.persistentVolumeClaimRetentionPolicy.whenScaled")
                 }
                 Action::Terminate { .. } => path.is_under("spec.replicas"),
+                Action::Recreate { .. } | Action::Delete { orphan: true } => {
+                    path.is_under("spec.persistentVolumeClaimRetentionPolicy.whenDeleted")
+                }
                 _ => false,
             })
         };
@@ -112,6 +115,9 @@ impl Run<'_> {
 
     /// Deletes the original and waits until it is gone.
     pub fn delete(&mut self, orphan: bool) -> Result<()> {
+        if orphan && !self.journal.deleting {
+            self.guard()?;
+        }
         let old = uid(&self.journal.live).to_owned();
         self.persist(|run| {
             let live = run.api.get(&run.set())?;

@@ -46,6 +46,18 @@ impl Target<'_> {
         )
     }
 
+    /// An orphan delete by hand can destroy the PVCs that the StatefulSet owns.
+    pub(super) fn migrate(&self) -> Step {
+        let Command::Direct(mut words) = self.kubectl(["migrate", "--yes"]) else { unreachable!() };
+        words[0] = "stskit".into();
+        words.extend(["--".into(), self.file.unwrap_or("-").into()]);
+        let command = match self.file {
+            Some(_) => Command::Direct(words),
+            None => print(self.manifest.to_string()).piped_into(Command::Direct(words)),
+        };
+        step("Let stskit make the change, as by hand it could destroy PVCs", command)
+    }
+
     fn set(&self) -> String {
         format!("statefulset/{}", self.id.name)
     }

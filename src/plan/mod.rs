@@ -168,7 +168,12 @@ impl Plan {
         settings: &Settings,
     ) -> Self {
         acknowledge::apply(&mut self, old, new, &settings.acknowledged);
-        self.steps = commands::steps(&self.actions, target);
+        let deletes =
+            old["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete";
+        self.steps = match self.verdict == Verdict::Recreate && deletes {
+            true => vec![target.migrate()],
+            false => commands::steps(&self.actions, target),
+        };
         self
     }
 }

@@ -15,6 +15,7 @@ mod hosts;
 mod install;
 mod interruption;
 mod migrate;
+mod retention;
 mod safety;
 mod steps;
 mod validation;

@@ -10,15 +10,19 @@ use crate::harness::repository;
 
 const GATE: &str = "MaxUnavailableStatefulSet=true";
 
-/// With the controllers.
-pub static MAIN: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(&["--controllers"], "", ""));
+const CONTROLLERS: &[&str] = &["--controllers"];
+
+pub static MAIN: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(CONTROLLERS, &[]));
+/// Its controllers have the stock rate limit, so that a sync lasts long enough to race with.
+pub static STOCK: LazyLock<Cluster> =
+    LazyLock::new(|| Cluster::start(CONTROLLERS, &[("CONTROLLER_QPS", "20")]));
 pub static GATED: LazyLock<Cluster> =
-    LazyLock::new(|| Cluster::start(&["--controllers"], GATE, ""));
+    LazyLock::new(|| Cluster::start(CONTROLLERS, &[("FEATURE_GATES", GATE)]));
 /// An API server alone.
-pub static BARE: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(&[], "", ""));
+pub static BARE: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(&[], &[]));
 pub static OLD: LazyLock<Cluster> = LazyLock::new(|| {
     let bin = std::env::var("OLD_SERVER_BIN").expect("scripts/e2e sets OLD_SERVER_BIN");
-    Cluster::start(&[], "", &format!("{bin}:"))
+    Cluster::start(&[], &[("PATH", &format!("{bin}:{}", std::env::var("PATH").unwrap()))])
 });
 
 pub struct Cluster {
@@ -33,7 +37,7 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    fn start(options: &[&str], gates: &str, path_prefix: &str) -> Self {
+    fn start(options: &[&str], environment: &[(&str, &str)]) -> Self {
         let mut script = Command::new(repository("scripts/with-cluster"))
             .args(options)
             .args([
@@ -41,8 +45,7 @@ impl Cluster {
                 "-c",
                 r#"echo "$KUBECONFIG"; kubectl proxy --port 0 2>/dev/null & cat; kill $!"#,
             ])
-            .env("FEATURE_GATES", gates)
-            .env("PATH", format!("{path_prefix}{}", std::env::var("PATH").unwrap()))
+            .envs(environment.iter().copied())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -55,7 +58,7 @@ impl Cluster {
         let mut cluster =
             Self { kubeconfig, address, flags: String::new(), agent, _script: script };
         cluster.flags = format!("--kube-version {}", cluster.get("/version")["gitVersion"]);
-        if !gates.is_empty() {
+        if let Some((_, gates)) = environment.iter().find(|(name, _)| *name == "FEATURE_GATES") {
             cluster.flags += &format!(" --feature-gates {gates}");
         }
         for (name, expands) in [("fast", true), ("fixed", false)] {

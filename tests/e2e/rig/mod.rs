@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 use serde_json::Value;
 
-pub use cluster::{BARE, Cluster, GATED, MAIN, OLD};
+pub use cluster::{BARE, Cluster, GATED, MAIN, OLD, STOCK};
 pub use namespace::Namespace;
 pub use relay::{Fate, Relay};
 

@@ -48,7 +48,16 @@ impl Namespace {
     /// `old` applied with this flag and running, and `new` in `new.yaml`. If `old` has no replica
     /// count, an autoscaler has made it 3.
     pub fn running(old: &Value, new: &Value, apply_flag: &str) -> Self {
-        let namespace = Self::new(&MAIN).with_node();
+        Self::running_on(&MAIN, old, new, apply_flag)
+    }
+
+    pub fn running_on(
+        cluster: &'static Cluster,
+        old: &Value,
+        new: &Value,
+        apply_flag: &str,
+    ) -> Self {
+        let namespace = Self::new(cluster).with_node();
         namespace.write("old.yaml", old.to_string());
         namespace.write("new.yaml", new.to_string());
         namespace.ok(&format!("kubectl apply {apply_flag} -f old.yaml"));
@@ -132,6 +141,19 @@ impl Namespace {
                 && set["spec"]["replicas"] == pods.len()
                 && pods.iter().all(|pod| is_ready(pod) && is_own(pod))
         });
+    }
+
+    /// Returns once the garbage collector has dealt with an object that was doomed after all others.
+    pub fn await_collection(&self) {
+        let root = format!("/api/v1/namespaces/{}/configmaps", self.name);
+        let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "gone"});
+        let doomed = json!({"metadata": {"name": "doomed", "ownerReferences": [owner]}});
+        for _ in 0..3 {
+            assert_eq!(self.cluster.send("POST", &root, &doomed)["kind"], "ConfigMap");
+            eventually("the garbage collector", || {
+                self.cluster.get(&format!("{root}/doomed"))["code"] == 404
+            });
+        }
     }
 
     /// `new.yaml` is what runs, on every pod, and applying it changes nothing.
