@@ -1,6 +1,8 @@
 //! Change Kubernetes StatefulSets safely: a KRM function, a linter, a planner and a migrator.
 //!
 //! The product is the `stskit` command. This library is its body, and exports only [`run`].
+// Without a cluster, the planner asks only part of what the reconciler and `k8s` can answer.
+#![cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
 
 mod cli;
 #[cfg(feature = "cluster")]
@@ -17,6 +19,7 @@ mod overrides;
 mod plan;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
+mod reconcile;
 mod render;
 mod report;
 mod strategy;

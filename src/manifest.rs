@@ -42,15 +42,22 @@ impl Source {
     pub fn resources(&self) -> Vec<Resource<'_>> {
         let mut found = Vec::new();
         for document in self.stream.documents() {
-            self.collect(document, document, &mut found);
+            self.collect(Resource::at(self, document), &mut found);
         }
         found
     }
 
-    fn collect<'s>(&'s self, document: Node<'s>, node: Node<'s>, found: &mut Vec<Resource<'s>>) {
+    fn collect<'s>(&'s self, resource: Resource<'s>, found: &mut Vec<Resource<'s>>) {
+        let Resource { node, .. } = resource;
         match node.get("items").filter(|_| is_list(node)) {
-            Some(items) => items.items().for_each(|item| self.collect(document, item, found)),
-            None if node.is_map() => found.push(Resource { source: self, document, node }),
+            Some(items) => {
+                for item in items.items() {
+                    let is_bare = ["kind", "apiVersion"].iter().all(|key| item.get(key).is_none());
+                    let typed_by = if is_bare { node } else { item };
+                    self.collect(Resource { node: item, typed_by, ..resource }, found);
+                }
+            }
+            None if node.is_map() => found.push(resource),
             None => {}
         }
     }
@@ -74,7 +81,17 @@ impl Source {
 }
 
 fn is_list(node: Node<'_>) -> bool {
-    matches!(node.text_of("kind"), "List" | "ResourceList" | "StatefulSetList")
+    const OF: [&str; 8] = [
+        "",
+        "Resource",
+        "StatefulSet",
+        "Service",
+        "ConfigMap",
+        "Secret",
+        "ServiceAccount",
+        "PersistentVolumeClaim",
+    ];
+    node.text_of("kind").strip_suffix("List").is_some_and(|item| OF.contains(&item))
 }
 
 #[derive(Clone, Copy)]
@@ -82,16 +99,27 @@ pub struct Resource<'s> {
     pub source: &'s Source,
     document: Node<'s>,
     pub node: Node<'s>,
+    /// The node itself, or the list that says what kind its bare items are.
+    typed_by: Node<'s>,
 }
 
 impl<'s> Resource<'s> {
     /// A node that is not among [`Source::resources`], such as a function's config.
     pub fn at(source: &'s Source, node: Node<'s>) -> Self {
-        Self { source, document: node, node }
+        Self { source, document: node, node, typed_by: node }
+    }
+
+    pub fn api_version(self) -> &'s str {
+        self.typed_by.text_of("apiVersion")
+    }
+
+    pub fn kind(self) -> &'s str {
+        let kind = self.typed_by.text_of("kind");
+        kind.strip_suffix("List").filter(|_| is_list(self.typed_by)).unwrap_or(kind)
     }
 
     pub fn is(self, api_version: &str, kind: &str) -> bool {
-        self.node.text_of("kind") == kind && self.node.text_of("apiVersion") == api_version
+        self.kind() == kind && self.api_version() == api_version
     }
 
     pub fn is_stateful_set(self) -> bool {
@@ -100,9 +128,9 @@ impl<'s> Resource<'s> {
 
     /// Whether this is meant for a cluster, unlike a kustomization or other YAML.
     pub fn is_deployable(self) -> bool {
-        let group = self.node.text_of("apiVersion").split('/').next().unwrap_or_default();
+        let group = self.api_version().split('/').next().unwrap_or_default();
         !matches!(group, "" | "kustomize.config.k8s.io" | "kpt.dev" | "stskit.dev")
-            && !self.node.text_of("kind").is_empty()
+            && !self.kind().is_empty()
             && !self.is_local_config()
     }
 
@@ -185,8 +213,8 @@ impl<'s> Resource<'s> {
         };
         let index = || tracked("index").and_then(|index| index.parse().ok()).unwrap_or(0);
         ResourceRef {
-            api_version: self.node.text_of("apiVersion").into(),
-            kind: self.node.text_of("kind").into(),
+            api_version: self.api_version().into(),
+            kind: self.kind().into(),
             id: self.id(),
             origin: tracked("path").map(|path| (path.into(), index())),
         }

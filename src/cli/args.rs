@@ -190,6 +190,9 @@ fn timeout(text: &str) -> Result<std::time::Duration, String> {
 #[cfg(feature = "cluster")]
 #[derive(Args)]
 pub struct Execution {
+    /// Accept this risk
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub acknowledge: Vec<String>,
     /// Make the checks and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -211,9 +214,6 @@ pub struct Migrate {
     /// How they are applied: client or server [default: as the live object was]
     #[arg(long, value_name = "MODE")]
     pub apply_mode: Option<ApplyMode>,
-    /// Accept this risk
-    #[arg(long, value_name = "ID", value_delimiter = ',')]
-    pub acknowledge: Vec<String>,
     #[command(flatten)]
     pub execution: Execution,
 }
@@ -227,6 +227,9 @@ pub struct Delete {
     /// What becomes of its pods
     #[arg(long, value_enum)]
     pub cascade: Cascade,
+    /// Keep every PVC, whatever the retention policy
+    #[arg(long)]
+    pub keep_pvcs: bool,
     #[command(flatten)]
     pub execution: Execution,
 }

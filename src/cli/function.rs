@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::CommandFactory;
 
 use super::args::Cli;
-use super::{Outcome, input, output};
+use super::outcome::Outcome;
+use super::{input, output};
 use crate::finding::Finding;
 use crate::krm::{self, Status};
 use crate::report::findings;

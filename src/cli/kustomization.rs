@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 
-use super::input::Input;
+use crate::yaml::{self, Stream};
 
 /// For each folder looked at, the files that its kustomization lists as patches.
 #[derive(Default)]
@@ -29,11 +29,9 @@ fn listed_in(folder: &Path) -> HashSet<PathBuf> {
     let names =
         ["kustomization.yaml", "kustomization.yml", "Kustomization"].map(|name| folder.join(name));
     let file = names.iter().find(|path| fs::metadata(path).is_ok_and(|found| found.is_file()));
-    let Some(Ok(source)) = file.map(|file| Input::named(file).load()) else {
-        return HashSet::default();
-    };
-    let lists = source
-        .stream
+    let parse = |file| Stream::parse(yaml::decode(&fs::read(file).ok()?).ok()?).ok();
+    let Some(stream) = file.and_then(parse) else { return HashSet::default() };
+    let lists = stream
         .documents()
         .flat_map(|root| ["patches", "patchesStrategicMerge"].map(|key| root.get(key)));
     let entries = lists.flatten().flat_map(|list| list.items());

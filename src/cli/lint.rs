@@ -8,12 +8,13 @@ use rayon::prelude::*;
 
 use super::args::{self, LintFormat};
 use super::input::{self, Input};
-use super::{Outcome, output};
-use crate::data::Severity;
+use super::outcome::Outcome;
+use super::output;
+use crate::data::{Severity, counted};
 use crate::finding::{Failure, Finding};
 use crate::lint::{self, Linted, Services, Settings, UNREADABLE_FILE};
 use crate::manifest::Source;
-use crate::report::{counted, findings, sarif};
+use crate::report::{findings, sarif};
 
 pub fn run(args: &args::Lint) -> Result<Outcome> {
     let mut settings = args.assumptions.settings()?;

@@ -1,17 +1,23 @@
 //! Arguments, files, git, the terminal and exit codes.
 
 mod args;
-#[cfg(feature = "cluster")]
-mod cluster;
 mod configs;
 mod function;
 mod git;
 mod input;
 mod kustomization;
 mod lint;
+#[cfg(feature = "cluster")]
+mod live;
+#[cfg(feature = "cluster")]
+mod migrate;
+mod outcome;
 mod output;
 mod plan;
+#[cfg(feature = "cluster")]
+mod progress;
 mod render;
+mod side;
 
 use std::process::ExitCode;
 
@@ -19,23 +25,9 @@ use anyhow::Result;
 use clap::{CommandFactory, Parser};
 
 use self::args::{Cli, Command};
+use self::outcome::Outcome;
 use crate::finding::Failure;
 use crate::report::{findings, one_line, rules};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
-    Fine = 0,
-    /// The job ran and found a problem.
-    Found = 1,
-    /// The job could not be done, and has said why.
-    Failed = 2,
-}
-
-impl Outcome {
-    fn found_if(problem: bool) -> Self {
-        if problem { Self::Found } else { Self::Fine }
-    }
-}
 
 /// Runs the `stskit` command with the arguments and streams of this process.
 pub fn run() -> ExitCode {
@@ -56,9 +48,9 @@ fn dispatch(command: Option<Command>) -> Result<Outcome> {
         Some(Command::Lint(args)) => return lint::run(&args),
         Some(Command::Plan(args)) => return plan::run(&args),
         #[cfg(feature = "cluster")]
-        Some(Command::Migrate(args)) => return cluster::migrate(&args),
+        Some(Command::Migrate(args)) => return migrate::migrate(&args),
         #[cfg(feature = "cluster")]
-        Some(Command::Delete(args)) => return cluster::delete(&args),
+        Some(Command::Delete(args)) => return migrate::delete(&args),
         Some(Command::Rules { id: None }) => rules::list(),
         Some(Command::Rules { id: Some(id) }) => {
             rules::explain(crate::lint::rule(&id).map_err(anyhow::Error::msg)?)

@@ -5,14 +5,15 @@ use std::io::IsTerminal;
 use anyhow::{Result, bail};
 
 use super::input::{self, Input};
-use super::{Outcome, args, configs, output};
+use super::outcome::Outcome;
+use super::{args, configs, output};
 use crate::config::{Config, OVERRIDE_KIND};
-use crate::data::{Fault, FieldPath, Severity};
+use crate::data::{Fault, FieldPath, Severity, counted};
 use crate::finding::{Failure, Finding};
 use crate::k8s::ApplyMode;
 use crate::manifest::{Resource, Source};
 use crate::render::Job;
-use crate::report::{counted, findings, one_line};
+use crate::report::{findings, one_line};
 
 pub fn run(args: &args::Render) -> Result<Outcome> {
     let inputs =

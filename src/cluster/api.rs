@@ -1,232 +1,216 @@
-//! Blocking requests to the API server. Objects stay plain values: a typed struct would drop the
-//! fields that it does not know.
+//! The connection to the API server, and its one layer of retries. Objects stay plain values: a
+//! typed struct would drop the fields that it does not know.
 
-use std::cell::RefCell;
-use std::pin::Pin;
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use futures_util::FutureExt;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use tokio::runtime::Runtime;
+use kube::api::{DynamicObject, GetParams, ListParams, PostParams};
+use kube::client::ClientBuilder;
+use kube::core::{Request, Resource};
+use tokio::time::Instant;
+use tower::util::MapResponseLayer;
 
-use super::objects::Object;
-use super::{Error, Result, connect};
+use super::connect;
+use super::error::{Error, Result};
+use super::kind::{Kind, Permission};
 use crate::data::{Value, object};
+use crate::k8s::Version;
+
+/// How many objects one answer to a list holds.
+pub(super) const PAGE: u32 = 250;
+/// A server that takes this long over one answer is not there, however long waits may be.
+const LONGEST_ANSWER: Duration = Duration::from_secs(70);
 
 pub struct Api {
     pub(super) client: kube::Client,
-    /// Resolves at Ctrl-C, once [`Api::catch_interrupts`] has been called.
-    interrupt: RefCell<Pin<Box<dyn Future<Output = ()>>>>,
-    runtime: Runtime,
     pub context: Option<String>,
     pub server: String,
     pub default_namespace: String,
-    /// The bound on each request and each wait.
+    /// The bound on each wait, retries included.
     pub(super) timeout: Duration,
+    /// When the last `Retry-After` runs out.
+    not_before: Arc<Mutex<Instant>>,
 }
 
-pub(super) type Query<'a> = &'a [(&'a str, &'a str)];
-pub(super) const DRY_RUN: (&str, &str) = ("dryRun", "All");
-
-pub(super) fn url(path: &str, query: Query<'_>) -> String {
-    let pairs = query
-        .iter()
-        .map(|(key, value)| format!("{key}={}", utf8_percent_encode(value, NON_ALPHANUMERIC)));
-    format!("{path}?{}", pairs.collect::<Vec<_>>().join("&"))
+/// Growing pauses between attempts, until a deadline.
+pub(super) struct Patience {
+    pub deadline: Instant,
+    pause: Duration,
 }
 
 impl Api {
-    pub fn connect(context: Option<&str>, timeout: Duration) -> Result<Self> {
-        let failed = |error: &dyn std::error::Error| {
-            Error::Config(format!("cannot set up the client: {error}"))
-        };
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .build()
-            .map_err(|e| failed(&e))?;
-        let (config, context) = runtime.block_on(connect::config(context))?;
+    pub async fn connect(context: Option<&str>, timeout: Duration) -> Result<Self> {
+        let (config, context) = connect::config(context).await?;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let default_namespace = config.default_namespace.clone();
-        let client =
-            runtime.block_on(async { kube::Client::try_from(config) }).map_err(|e| failed(&e))?;
-        let interrupt = RefCell::new(std::future::pending().boxed_local());
-        Ok(Self { client, interrupt, runtime, context, server, default_namespace, timeout })
-    }
-
-    /// From here on, Ctrl-C ends the call in progress with an error instead of ending the process.
-    pub(super) fn catch_interrupts(&self) {
-        *self.interrupt.borrow_mut() = tokio::signal::ctrl_c().map(drop).boxed_local();
-    }
-
-    pub(super) fn deadline(&self) -> Instant {
-        Instant::now() + self.timeout
-    }
-
-    /// `None` once the deadline has passed.
-    pub(super) fn block_on<T>(
-        &self,
-        deadline: Instant,
-        work: impl Future<Output = T>,
-    ) -> Result<Option<T>> {
-        let mut interrupt = self.interrupt.borrow_mut();
-        self.runtime.block_on(async {
-            tokio::select! {
-                biased;
-                () = &mut *interrupt => Err(Error::Interrupted),
-                done = tokio::time::timeout_at(deadline.into(), work) => Ok(done.ok()),
+        let not_before = Arc::new(Mutex::new(Instant::now()));
+        let noted = not_before.clone();
+        // kube's errors keep no headers, so this one is read on the way.
+        let note_retry_after = MapResponseLayer::new(move |response: http::Response<_>| {
+            let header = response.headers().get(http::header::RETRY_AFTER);
+            let seconds = header.and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
+            if let (Some(seconds), Ok(mut not_before)) = (seconds, noted.lock()) {
+                *not_before = Instant::now() + Duration::from_secs(seconds.into());
             }
-        })
+            response
+        });
+        let builder = ClientBuilder::try_from(config).map_err(|error| connect::unusable(&error))?;
+        let client = builder.with_layer(&note_retry_after).build();
+        Ok(Self { client, context, server, default_namespace, timeout, not_before })
     }
 
-    pub(super) fn sleep(&self, duration: Duration) -> Result<()> {
-        self.block_on(Instant::now() + duration, std::future::pending::<()>()).map(drop)
+    pub(super) fn patience(&self) -> Patience {
+        Patience { deadline: Instant::now() + self.timeout, pause: Duration::from_millis(20) }
     }
 
-    /// Runs `attempt` again after a conflict, throttling or a broken connection, with growing
-    /// pauses, until the deadline.
-    pub(super) fn retrying<T>(
+    /// Sleeps before the next attempt. False, and at once, if that would come too late.
+    pub(super) async fn pause(&self, patience: &mut Patience) -> bool {
+        let asked = self.not_before.lock().map_or(Instant::now(), |instant| *instant);
+        let until = asked.max(Instant::now() + patience.pause);
+        patience.pause = (patience.pause * 2).min(Duration::from_secs(5));
+        if until < patience.deadline {
+            tokio::time::sleep_until(until).await;
+        }
+        until < patience.deadline
+    }
+
+    /// For what changes nothing. A write is never simply sent again.
+    pub(super) async fn retrying<T>(
         &self,
-        deadline: Instant,
-        mut attempt: impl FnMut() -> Result<T>,
+        mut attempt: impl AsyncFnMut() -> Result<T>,
     ) -> Result<T> {
-        let mut pause = Duration::from_millis(50);
+        let mut patience = self.patience();
         loop {
-            match attempt() {
-                Err(error) if error.is_transient() && Instant::now() + pause < deadline => {
-                    self.sleep(pause)?
-                }
+            match attempt().await {
+                Err(error) if error.is_transient() && self.pause(&mut patience).await => {}
                 done => return done,
             }
-            pause = (pause * 2).min(Duration::from_secs(5));
         }
+    }
+
+    /// Gives up on `work` if the server does not answer.
+    pub(super) async fn in_time<T>(
+        &self,
+        what: &str,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let silence = |_| {
+            let cause = format!("no answer in time to the request to {what}");
+            Err(Error::Unreachable { server: self.server.clone(), cause })
+        };
+        tokio::time::timeout(self.timeout.min(LONGEST_ANSWER), work).await.unwrap_or_else(silence)
     }
 
     pub(super) fn timed_out(&self, what: impl Into<String>) -> Error {
-        Error::TimedOut {
-            timeout: humantime::format_duration(self.timeout).to_string(),
-            what: what.into(),
-        }
+        let timeout = humantime::format_duration(self.timeout).to_string();
+        Error::TimedOut { timeout, what: what.into() }
     }
 
     pub(super) fn error(&self, what: &str, error: &kube::Error) -> Error {
-        let causes =
-            std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
         match error {
-            kube::Error::Api(status) => Error::Refused {
-                what: what.into(),
-                code: status.code,
-                message: status.message.clone(),
-            },
-            kube::Error::Auth(error) => Error::Config(format!("cannot get credentials: {error}")),
-            _ => Error::Unreachable { server: self.server.clone(), cause },
+            kube::Error::Api(status) => {
+                // An eviction's message does not name the budget, and its cause does.
+                let causes = status.details.iter().flat_map(|details| &details.causes);
+                let budget = causes.into_iter().find(|cause| cause.reason == "DisruptionBudget");
+                let message = budget.map_or(&status.message, |cause| &cause.message).clone();
+                Error::Refused { what: what.into(), code: status.code, message }
+            }
+            kube::Error::Auth(error) => Error::Unusable(format!("cannot get credentials: {error}")),
+            kube::Error::BuildRequest(error) => Error::Unusable(format!("cannot {what}: {error}")),
+            _ => {
+                let error: &dyn std::error::Error = error;
+                let cause = std::iter::successors(Some(error), |error| error.source()).last();
+                let cause = cause.map(ToString::to_string).unwrap_or_default();
+                Error::Unreachable { server: self.server.clone(), cause }
+            }
         }
     }
 
-    pub(super) fn send(
+    pub(super) fn requests(kind: Kind, namespace: &str) -> Request {
+        let namespace = kind.is_namespaced.then_some(namespace);
+        Request::new(DynamicObject::url_path(&kind.resource(), namespace))
+    }
+
+    /// Sends it once.
+    pub(super) async fn send(
         &self,
         what: &str,
-        method: &str,
-        url: String,
-        content_type: &str,
-        body: Option<&Value>,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
     ) -> Result<Value> {
-        let request =
-            http::Request::builder().method(method).uri(url).header("Content-Type", content_type);
-        let request = request.body(body.map(Value::to_string).unwrap_or_default().into_bytes());
-        let request = request.map_err(|error| Error::Config(format!("cannot {what}: {error}")))?;
-        // A server that takes this long over one answer is not there, however long waits may be.
-        let deadline = self.deadline().min(Instant::now() + Duration::from_secs(70));
-        match self.block_on(deadline, self.client.request::<Value>(request))? {
-            Some(answer) => answer.map_err(|error| self.error(what, &error)),
-            None => Err(Error::Unreachable {
-                server: self.server.clone(),
-                cause: format!("no answer in time to the request to {what}"),
-            }),
-        }
+        let answer =
+            async { self.client.request(request.map_err(kube::Error::BuildRequest)?).await };
+        self.in_time(what, async { answer.await.map_err(|error| self.error(what, &error)) }).await
     }
 
-    pub(super) fn read(&self, what: &str, url: String) -> Result<Value> {
-        self.send(what, "GET", url, "application/json", None)
+    /// Asked once, so that a wrong address shows at once.
+    pub(super) async fn version(&self) -> Result<Option<Version>> {
+        const WHAT: &str = "tell its version";
+        let ask = async || {
+            self.client.apiserver_version().await.map_err(|error| self.error(WHAT, &error))
+        };
+        let info = match self.in_time(WHAT, ask()).await {
+            Err(busy @ Error::Refused { .. }) if busy.is_transient() => {
+                self.pause(&mut self.patience()).await;
+                self.retrying(async || self.in_time(WHAT, ask()).await).await
+            }
+            answer => answer,
+        };
+        Ok(Version::reported(&info?.git_version))
     }
 
-    pub(super) fn post(&self, what: &str, url: String, body: &Value) -> Result<Value> {
-        self.send(what, "POST", url, "application/json", Some(body))
-    }
-
-    pub(super) fn get(&self, object: &Object) -> Result<Option<Value>> {
-        match self.read(&format!("get {object}"), object.path()) {
+    pub(super) async fn get(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<Value>> {
+        let what = format!("get {} {name}", kind.noun);
+        let request = || Self::requests(kind, namespace).get(name, &GetParams::default());
+        match self.retrying(async || self.send(&what, request()).await).await {
             Err(error) if error.code() == Some(404) => Ok(None),
             found => found.map(Some),
         }
     }
 
-    pub(super) fn create(&self, object: &Object, body: &Value, query: Query<'_>) -> Result<Value> {
-        self.post(
-            &format!("create {object}"),
-            url(&object.kind.path(&object.namespace), query),
-            body,
-        )
-    }
-
-    pub(super) fn replace(&self, object: &Object, body: &Value, query: Query<'_>) -> Result<Value> {
-        self.send(
-            &format!("update {object}"),
-            "PUT",
-            url(&object.path(), query),
-            "application/json",
-            Some(body),
-        )
-    }
-
-    pub(super) fn patch(&self, object: &Object, patch: &Value, query: Query<'_>) -> Result<Value> {
-        self.send(
-            &format!("patch {object}"),
-            "PATCH",
-            url(&object.path(), query),
-            "application/merge-patch+json",
-            Some(patch),
-        )
-    }
-
-    pub(super) fn apply(
+    /// Keeps only what `read` makes of each object, as there may be thousands.
+    pub(super) async fn list<T>(
         &self,
-        object: &Object,
-        manifest: &Value,
-        query: Query<'_>,
-    ) -> Result<Value> {
-        self.send(
-            &format!("apply {object}"),
-            "PATCH",
-            url(&object.path(), query),
-            "application/apply-patch+yaml",
-            Some(manifest),
-        )
+        kind: Kind,
+        namespace: &str,
+        filter: ListParams,
+        read: impl Fn(&Value) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let what = format!("list {}", kind.plural);
+        let list = async || {
+            let (mut all, mut params) = (Vec::new(), filter.clone().limit(PAGE));
+            loop {
+                let page = self.send(&what, Self::requests(kind, namespace).list(&params)).await?;
+                all.extend(page["items"].items().iter().filter_map(&read));
+                match page["metadata"]["continue"].text() {
+                    "" => return Ok(all),
+                    token => params = params.continue_token(token),
+                }
+            }
+        };
+        self.retrying(list).await
     }
 
-    /// Deletes the object only if it still is exactly the one that was `seen`.
-    pub(super) fn delete(&self, object: &Object, seen: &Value, propagation: &str) -> Result<()> {
-        let options =
-            object! { "preconditions" => identity(seen), "propagationPolicy" => propagation };
-        match self.send(
-            &format!("delete {object}"),
-            "DELETE",
-            object.path(),
-            "application/json",
-            Some(&options),
-        ) {
-            Err(error) if error.code() != Some(404) => Err(error),
-            _ => Ok(()),
-        }
+    pub(super) async fn may(&self, namespace: &str, permission: &Permission) -> Result<bool> {
+        let Permission { kind, verb, subresource, name } = permission;
+        let attributes = object! {
+            "namespace" => namespace,
+            "group" => kind.group,
+            "resource" => kind.plural,
+            "subresource" => *subresource,
+            "verb" => *verb,
+            "name" => name.as_str(),
+        };
+        let review = Value::nested("spec.resourceAttributes", attributes).to_string();
+        let request = || {
+            Self::requests(Kind::REVIEW, "").create(&PostParams::default(), review.clone().into())
+        };
+        let answer =
+            self.retrying(async || self.send("review a permission", request()).await).await?;
+        Ok(answer["status"]["allowed"] == Value::Bool(true))
     }
-}
-
-fn identity(seen: &Value) -> Value {
-    object! { "uid" => &seen["metadata"]["uid"], "resourceVersion" => &seen["metadata"]["resourceVersion"] }
-}
-
-/// `body`, such that the server takes it only for exactly the object that was `seen`.
-pub(super) fn pinned(mut body: Value, seen: &Value) -> Value {
-    body.entry("metadata").entries_mut().extend(identity(seen).entries().clone());
-    body
 }

@@ -1,42 +1,66 @@
 //! Finds the cluster as kubectl does, but never falls back to localhost.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use kube::Config;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 
-use super::{Error, Result};
+use super::error::{Error, Result};
+use crate::data::listing;
+
+const WAY_OUT: &str = "set KUBECONFIG to a file that kubectl can use";
 
 /// The client's config, and the name of its context. There is none within a pod.
 pub(super) async fn config(context: Option<&str>) -> Result<(Config, Option<String>)> {
-    let (mut config, context) = match Kubeconfig::read() {
-        Ok(kubeconfig) => {
+    let listed = std::env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
+    let paths: Vec<PathBuf> = match &listed {
+        Some(list) => std::env::split_paths(list).collect(),
+        None => dirs::home_dir().map(|home| home.join(".kube/config")).into_iter().collect(),
+    };
+    let (mut config, context) = match read(&paths)? {
+        Some(kubeconfig) => {
             let (config, context) = of_context(kubeconfig, context).await?;
             (config, Some(context))
         }
-        Err(error) => {
-            let is_named = context.is_some() || std::env::var_os("KUBECONFIG").is_some();
-            let in_pod = (!is_named).then(Config::incluster).and_then(Result::ok);
-            let message = format!(
-                "cannot read the kubeconfig: {error}; set KUBECONFIG to a file that kubectl can use"
-            );
-            (in_pod.ok_or(Error::Config(message))?, None)
+        None => {
+            let is_named = listed.is_some() || context.is_some();
+            let in_pod = if is_named { None } else { Config::incluster().ok() };
+            let tried = listing(paths.iter().map(|path| path.display()));
+            let missing = format!("cannot read the kubeconfig: there is no {tried}; {WAY_OUT}");
+            (in_pod.ok_or(Error::Unusable(missing))?, None)
         }
     };
+    if let Some(proxy) = config.proxy_url.as_mut().filter(|proxy| proxy.scheme().is_none()) {
+        let unusable = |error| Error::Unusable(format!("cannot use the proxy: {error}"));
+        *proxy = format!("http://{proxy}").parse().map_err(unusable)?;
+    }
     config.connect_timeout = Some(Duration::from_secs(10));
+    // A write may be sent again only after the cluster has been observed again.
+    config.default_retry = false;
     Ok((config, context))
+}
+
+/// The files merged. One that is missing is passed over, and one that is broken is an error.
+fn read(paths: &[PathBuf]) -> Result<Option<Kubeconfig>> {
+    let unreadable =
+        |error| Error::Unusable(format!("cannot read the kubeconfig: {error}; {WAY_OUT}"));
+    let mut merged: Option<Kubeconfig> = None;
+    for path in paths.iter().filter(|path| path.try_exists().unwrap_or(true)) {
+        let mut one = Kubeconfig::read_from(path).map_err(unreadable)?;
+        one.current_context.take_if(|name| name.is_empty());
+        merged = Some(merged.unwrap_or_default().merge(one).map_err(unreadable)?);
+    }
+    Ok(merged)
 }
 
 async fn of_context(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<(Config, String)> {
     let names: Vec<&str> =
         kubeconfig.contexts.iter().map(|context| context.name.as_str()).collect();
-    let chosen = context.or(kubeconfig.current_context.as_deref()).filter(|name| !name.is_empty());
-    let name = match (chosen, crate::data::listing(&names)) {
+    let chosen = context.filter(|name| !name.is_empty()).or(kubeconfig.current_context.as_deref());
+    let name = match (chosen, listing(&names)) {
         (Some(name), _) if names.contains(&name) => Ok(name.to_owned()),
-        _ if names.is_empty() => {
-            Err("the kubeconfig has no context; set KUBECONFIG to a file that kubectl can use"
-                .into())
-        }
+        _ if names.is_empty() => Err(format!("the kubeconfig has no context; {WAY_OUT}")),
         (Some(name), known) => {
             Err(format!("the kubeconfig has no context `{name}`; it has {known}"))
         }
@@ -44,10 +68,21 @@ async fn of_context(kubeconfig: Kubeconfig, context: Option<&str>) -> Result<(Co
             "the kubeconfig has no current context; pass --context with one of {known}"
         )),
     };
-    let name = name.map_err(Error::Config)?;
+    let name = name.map_err(Error::Unusable)?;
     let options = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
     match Config::from_custom_kubeconfig(kubeconfig, &options).await {
         Ok(config) => Ok((config, name)),
-        Err(error) => Err(Error::Config(format!("cannot use the context `{name}`: {error}"))),
+        Err(error) => Err(Error::Unusable(format!("cannot use the context `{name}`: {error}"))),
     }
+}
+
+/// Why kube could not make a client of a config.
+pub(super) fn unusable(error: &kube::Error) -> Error {
+    let way_out = match format!("{error:?}").contains("UnsupportedCertVersion") {
+        true => {
+            "; the client certificate is X.509 version 1, so have it issued again with any extension"
+        }
+        false => "",
+    };
+    Error::Unusable(format!("cannot set up the client: {error}{way_out}"))
 }

@@ -1,84 +1,63 @@
-//! The record of a migration, from which an interrupted one is finished.
-//! `docs/migrate.md` gives its format, which every later release must read.
+//! The local record of a run. `docs/migrate.md` gives its formats, which every later release must
+//! read. A run is finished from the cluster; a journal stands in only where that has no record.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::api::Api;
-use super::objects::{Kind, Object, segment, uid};
-use super::{Error, Result};
-use crate::data::Value;
-use crate::k8s::{ApplyMode, Id};
-use crate::plan::Action;
+use super::error::{Error, Result};
+use crate::data::{Map, Text, Value};
+use crate::k8s::ownership::{Custody, Deployer};
+use crate::k8s::{ApplyMode, Field, Id, LiveSet, Meta, Quantity};
+use crate::plan::{Plan, Work};
+use crate::reconcile::{Observed, Purpose, Record, Resize, Wanted};
+use crate::report::plan_json;
 
-const VERSION: i64 = 1;
+const VERSION: i64 = 2;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum State {
-    #[default]
     Running,
     Finished,
-    /// Someone else changed the StatefulSet, and the rest of the plan was dropped.
+    /// It was given up, or another run took over.
     Abandoned,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Journal {
-    pub(super) version: i64,
-    pub(super) state: State,
-    pub(super) server: String,
-    /// How many of the actions are complete.
-    pub(super) done: usize,
-    /// Set before the delete is sent, to tell that delete from someone else's.
-    pub(super) deleting: bool,
-    pub(super) created_uid: Option<String>,
-    pub(super) actions: Vec<Action>,
-    pub(super) apply_mode: ApplyMode,
-    pub(super) field_manager: String,
+pub(super) struct Journal {
+    version: i64,
+    state: State,
+    server: String,
+    apply_mode: ApplyMode,
+    field_manager: Text,
     /// UIDs by name, from before the first write.
-    pub(super) pods: BTreeMap<String, String>,
-    pub(super) pvcs: BTreeMap<String, String>,
+    pods: BTreeMap<Text, Text>,
+    pvcs: BTreeMap<Text, Text>,
     /// The StatefulSet as it was before the first write.
-    pub(super) live: Value,
+    live: Value,
     /// Null for a delete.
-    pub(super) manifest: Value,
-    /// The manifest applied over the live object: what is created.
-    pub(super) desired: Value,
+    manifest: Value,
+    /// The manifest applied over the live object.
+    desired: Value,
     /// The plan as `stskit plan --format json` gives it, for people to read.
-    pub(super) plan: Value,
+    plan: Value,
+    /// Format 1 also has `actions`, `done`, `deleting` and `createdUid`.
+    #[serde(flatten)]
+    progress: Value,
     #[serde(skip)]
     pub path: PathBuf,
 }
 
 impl Journal {
-    pub(super) fn id(&self) -> Id {
-        Id::of(&self.live)
-    }
-
-    pub(super) fn recreates(&self) -> bool {
-        self.actions.iter().any(|action| matches!(action, Action::Recreate { .. }))
-    }
-
-    /// The field manager of the create. It marks the new object as this migration's, even if the
-    /// process dies before it hears the answer.
-    pub(super) fn creator(&self) -> String {
-        format!("stskit-{}", uid(&self.live))
-    }
-
-    pub(super) fn has_created(&self, object: &Value) -> bool {
-        let managers = object["metadata"]["managedFields"].items();
-        self.created_uid.as_deref() == Some(uid(object))
-            || managers.iter().any(|entry| entry["manager"] == *self.creator())
-    }
-
     /// On disk, whole, before it returns. Only the user can read it, as env values may be secret.
-    pub(super) fn save(&self) -> Result<()> {
+    pub fn save(&mut self, state: State) -> Result<()> {
+        self.state = state;
         let folder = self.path.parent().unwrap_or(Path::new("."));
         let write = || -> io::Result<()> {
             fs::create_dir_all(folder)?;
@@ -89,58 +68,92 @@ impl Journal {
             if cfg!(unix) { fs::File::open(folder)?.sync_all() } else { Ok(()) }
         };
         write().map_err(|error| {
-            Error::Journal(format!(
+            Error::Unusable(format!(
                 "cannot write the journal {}: {error}; name another folder with --journal-dir",
                 self.path.display()
             ))
         })
     }
 
-    pub(super) fn close(&mut self, state: State) -> Result<()> {
-        self.state = state;
-        self.save()
-    }
-
-    fn load(path: &Path) -> Result<Self> {
-        let unreadable = |cause: &dyn std::fmt::Display| {
-            Error::Journal(format!("cannot read the journal {}: {cause}", path.display()))
-        };
-        let bytes = fs::read(path).map_err(|error| unreadable(&error))?;
-        let json: serde_json::Value =
-            serde_json::from_slice(&bytes).map_err(|error| unreadable(&error))?;
-        if json["version"] != VERSION {
-            return Err(unreadable(&format_args!(
-                "its format is version {}; use the stskit that wrote it",
-                json["version"]
-            )));
-        }
-        let journal: Self = serde_json::from_value(json).map_err(|error| unreadable(&error))?;
-        Ok(Self { path: path.into(), ..journal })
-    }
-
-    /// Addresses change with every tunnel and repeat between clusters, so UIDs decide.
-    fn is_of_this_cluster(&self, api: &Api, live: Option<&Value>) -> Result<bool> {
-        if live.is_some_and(|live| uid(live) == uid(&self.live) || self.has_created(live)) {
-            return Ok(true);
-        }
-        let pvcs = self.pvcs.iter().map(|entry| (Kind::Pvc, entry));
-        for (kind, (name, known)) in pvcs.chain(self.pods.iter().map(|entry| (Kind::Pod, entry))) {
-            if let Some(found) = api
-                .get(&Object::named(kind, &self.id(), name.clone()))?
-                .filter(|o| kind == Kind::Pvc || uid(o) == known)
-            {
-                return Ok(uid(&found) == known);
+    fn load(path: &Path) -> Result<Self, String> {
+        let read = || -> Result<Self, Box<dyn std::error::Error>> {
+            let json: serde_json::Value = serde_json::from_slice(&fs::read(path)?)?;
+            if !json["version"].as_i64().is_some_and(|version| (1..=VERSION).contains(&version)) {
+                return Err(format!("its format is version {}", json["version"]).into());
             }
+            Ok(Self { path: path.into(), ..serde_json::from_value(json)? })
+        };
+        read().map_err(|cause| format!("passed over the journal {}: {cause}", path.display()))
+    }
+
+    /// Addresses change with every tunnel and repeat between clusters, so UIDs decide where they can.
+    fn is_of(&self, observed: &Observed, server: &str) -> bool {
+        let same_pvc = self
+            .pvcs
+            .iter()
+            .find_map(|(name, uid)| Some(observed.pvcs.get(name)?.meta.uid == *uid));
+        let has_pod =
+            observed.pods.values().any(|pod| self.pods.get(&pod.meta.name) == Some(&pod.meta.uid));
+        match &observed.live {
+            Some(live) if live.meta.uid == Meta::of(&self.live).uid || self.has_created(live) => {
+                true
+            }
+            _ if same_pvc.is_some() || has_pod => same_pvc.unwrap_or(true),
+            Some(live) => matches!(live.custody, Custody::Created { .. }) && self.server == server,
+            None => self.server == server && (self.manifest.is_null() || self.pods.is_empty()),
         }
-        Ok(live.is_none()
-            && self.server == api.server
-            && (self.manifest.is_null() || self.pods.is_empty()))
+    }
+
+    fn has_created(&self, live: &LiveSet) -> bool {
+        self.progress["createdUid"] == *live.meta.uid
+    }
+
+    fn actions(&self, name: &str) -> impl Iterator<Item = &Value> {
+        self.progress["actions"].items().iter().filter(move |action| action["action"] == name)
+    }
+
+    /// The record that the cluster would hold, had the run been able to leave one.
+    pub fn record(&self, observed: &Observed) -> Option<Record> {
+        let (uid, count) = (Meta::of(&self.live).uid, Field::Replicas.of(&self.live).as_int());
+        let live = observed.live.as_ref().filter(|live| !live.meta.is_terminating);
+        if self.manifest.is_null() {
+            return live
+                .is_none()
+                .then(|| Record::new(Purpose::Delete, self.live.clone(), Some(uid), None));
+        }
+        let is_unfinished = match (self.version, live) {
+            (1, None) => self.progress["deleting"] == Value::Bool(true),
+            (1, Some(live)) if live.meta.uid == uid => self.actions("recreate").next().is_none(),
+            (1, Some(live)) => {
+                self.has_created(live) || matches!(live.custody, Custody::Created { .. })
+            }
+            // With a PVC to carry a record, the lack of one means that another run has finished.
+            (_, None) => self.pvcs.is_empty(),
+            (_, Some(live)) => matches!(live.custody, Custody::Created { .. }),
+        };
+        let resizes = self.actions("grow").map(|action| Resize {
+            claim: action["claim"].text().into(),
+            size: Quantity::of(&action["size"]),
+            ..Resize::default()
+        });
+        let restarts =
+            self.plan["waves"].items().iter().flat_map(Value::items).filter_map(Value::as_int);
+        is_unfinished.then(|| Record {
+            selector: Field::Selector.of(&self.desired).clone(),
+            resizes: resizes.collect(),
+            restarts: restarts.collect(),
+            ..Record::new(Purpose::Migrate, self.live.clone(), live.is_none().then_some(uid), count)
+        })
     }
 }
 
 /// The folder that holds the journals.
-#[derive(Default)]
 pub struct Journals(pub PathBuf);
+
+fn escaped(text: &str) -> impl std::fmt::Display {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
+    utf8_percent_encode(text, ESCAPED)
+}
 
 impl Journals {
     pub fn default_folder() -> Option<PathBuf> {
@@ -148,39 +161,87 @@ impl Journals {
     }
 
     fn prefix(id: &Id) -> String {
-        format!("{}_{}_", segment(&id.namespace), segment(&id.name))
+        format!("{}_{}_", escaped(&id.namespace), escaped(&id.name))
     }
 
-    pub(super) fn start(&self, api: &Api, live: &Value) -> Journal {
-        let generation = live["metadata"]["generation"].as_int().unwrap_or(0);
-        let name =
-            format!("{}{}_{generation}.json", Self::prefix(&Id::of(live)), segment(uid(live)));
-        Journal {
+    /// `None` for a run that only tidies up.
+    pub(super) fn begin(
+        &self,
+        server: &str,
+        observed: &Observed,
+        plan: &Plan,
+        work: &Work,
+    ) -> Option<Journal> {
+        let (before, deployer, manifest, desired) = match &work.wanted {
+            Wanted::Migrated(it) => {
+                (&it.before, it.deployer.clone(), it.manifest.clone(), it.object.clone())
+            }
+            Wanted::Deleted(it) => (&it.before, Deployer::default(), Value::Null, Value::Null),
+            Wanted::Released(_) => return None,
+        };
+        let entry = |meta: &Meta| (meta.name.clone(), meta.uid.clone());
+        let stem = format!(
+            "{}{}_{}",
+            Self::prefix(&observed.id),
+            escaped(&before.meta.uid),
+            before.generation
+        );
+        // The journal of a run that this one takes over stays as it is.
+        let names =
+            (0..).map(|n| if n == 0 { format!("{stem}.json") } else { format!("{stem}-{n}.json") });
+        Some(Journal {
             version: VERSION,
-            server: api.server.clone(),
-            live: live.clone(),
-            path: self.0.join(name),
-            ..Journal::default()
-        }
+            state: State::Running,
+            server: server.into(),
+            apply_mode: deployer.mode,
+            field_manager: deployer.manager,
+            pods: observed.pods.values().map(|pod| entry(&pod.meta)).collect(),
+            pvcs: observed
+                .pvcs_of(&[&before.set])
+                .into_iter()
+                .map(|pvc| entry(&pvc.meta))
+                .collect(),
+            live: before.object.clone(),
+            manifest,
+            desired,
+            plan: plan_json::plan(plan),
+            progress: Map::default().into(),
+            path: names.map(|name| self.0.join(name)).find(|path| !path.exists())?,
+        })
     }
 
+    /// Those of this StatefulSet in this cluster, oldest first. One that cannot be read is told of.
     pub(super) fn unfinished(
         &self,
-        api: &Api,
-        id: &Id,
-        live: Option<&Value>,
-    ) -> Result<Option<Journal>> {
-        let prefix = Self::prefix(id);
-        for entry in fs::read_dir(&self.0).into_iter().flatten().flatten() {
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.starts_with(&prefix) && name.ends_with(".json") {
-                let journal = Journal::load(&entry.path())?;
-                if journal.state == State::Running && journal.is_of_this_cluster(api, live)? {
-                    return Ok(Some(journal));
+        server: &str,
+        observed: &Observed,
+        warnings: &mut Vec<String>,
+    ) -> Vec<Journal> {
+        let prefix = Self::prefix(&observed.id);
+        let mut entries: Vec<fs::DirEntry> =
+            fs::read_dir(&self.0).into_iter().flatten().flatten().collect();
+        entries.retain(|entry| {
+            entry
+                .file_name()
+                .to_str()
+                .is_some_and(|name| name.starts_with(&prefix) && name.ends_with(".json"))
+        });
+        entries.sort_by_cached_key(|entry| {
+            entry.metadata().and_then(|metadata| metadata.modified()).ok()
+        });
+        let mut journals = Vec::new();
+        for entry in entries {
+            match Journal::load(&entry.path()) {
+                Ok(journal)
+                    if journal.state == State::Running && journal.is_of(observed, server) =>
+                {
+                    journals.push(journal)
                 }
+                Ok(_) => {}
+                Err(warning) => warnings.push(warning),
             }
         }
-        Ok(None)
+        journals
     }
 }
 
@@ -204,7 +265,7 @@ mod tests {
     #[test]
     fn a_journal_from_a_later_release_is_named_as_such() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        fs::write(&file, r#"{"version": 2}"#).unwrap();
-        assert!(Journal::load(file.path()).unwrap_err().to_string().contains("version 2"));
+        fs::write(&file, r#"{"version": 3}"#).unwrap();
+        assert!(Journal::load(file.path()).unwrap_err().contains("version 3"));
     }
 }

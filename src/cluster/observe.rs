@@ -1,364 +1,152 @@
-//! Plans against what is really in the cluster. Nothing here writes to it.
+//! The one way to see a StatefulSet, its pods and its PVCs: list them, and then follow changes.
 
-use super::api::Api;
-use super::journal::{Journal, Journals};
-use super::objects::{Object, is_owned_by, is_terminating, revision, split_ordinal, uid};
-use super::watch::{Objects, Watch};
-use super::{Error, Result};
-use crate::data::{Value, listing};
-use crate::k8s::ownership::{self, Deployer};
-use crate::k8s::{ApplyMode, Gate, Id, Server, StatefulSet, Version, claim_name, deployers};
-use crate::plan::{self, Action, Current, Observed, Plan, Settings, Target};
-use crate::report::plan_json;
+use futures_util::stream::{LocalBoxStream, SelectAll};
+use futures_util::{FutureExt, StreamExt};
+use kube::api::DynamicObject;
+use kube::runtime::watcher::{self, Event};
 
-/// What the command line says, where it says anything.
-#[derive(Default)]
-pub struct Request {
-    pub namespace: Option<String>,
-    pub version: Option<Version>,
-    pub gates: Vec<(Gate, bool)>,
-    pub apply_mode: Option<ApplyMode>,
-    pub acknowledged: Vec<String>,
-    pub journals: Journals,
+use super::api::{Api, PAGE};
+use super::error::{Error, Result};
+use super::kind::Kind;
+use super::stored;
+use crate::data::Value;
+use crate::k8s::{Id, LiveSet, Meta, Owner, POD_NAME_LABEL, Pod, Pvc, Server, split_ordinal};
+use crate::reconcile::{Basis, Carrier, Observed};
+
+type Events = LocalBoxStream<'static, (Kind, watcher::Result<Event<DynamicObject>>)>;
+
+pub(super) struct Observer<'a> {
+    api: &'a Api,
+    server: &'a Server,
+    pub observed: Observed,
+    /// A watch is opened only when a change is awaited, so observing takes no more than `list`.
+    watches: SelectAll<Events>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Cascade {
-    Ordered,
-    Orphan,
+/// The cluster as it is now.
+pub(super) async fn observe<'a>(api: &'a Api, server: &'a Server, id: &Id) -> Result<Observer<'a>> {
+    let attempt = async || {
+        let observed = Observed::nothing(id.clone(), Basis::Cluster);
+        let mut observer = Observer { api, server, observed, watches: SelectAll::new() };
+        let all = watcher::Config::default().page_size(PAGE);
+        // The StatefulSet comes first, so that all that its status vouches for is seen after it.
+        let name = format!("metadata.name={}", id.name);
+        observer.list(Kind::STATEFUL_SET, all.clone().fields(&name)).await?;
+        observer.list(Kind::POD, all.clone().labels(POD_NAME_LABEL)).await?;
+        // PVCs are found by name, as the controller finds them. Their labels may be anything.
+        observer.list(Kind::PVC, all).await?;
+        Ok(observer)
+    };
+    api.retrying(attempt).await
 }
 
-/// What is to be done to one StatefulSet.
-pub struct Proposal {
-    /// `None` where an interrupted run is to be finished.
-    pub plan: Option<Plan>,
-    /// `None` where there is nothing for stskit to do.
-    pub journal: Option<Journal>,
-    /// What the user must know before saying yes.
-    pub remarks: Vec<String>,
-    /// An unfinished journal that this proposal takes the place of.
-    pub(super) supersedes: Option<Journal>,
-}
-
-impl Proposal {
-    fn resuming(journal: Journal) -> Self {
-        let remark = format!(
-            "An earlier run on StatefulSet {} was interrupted. This one finishes it, from {}",
-            journal.id(),
-            journal.path.display()
-        );
-        Self { plan: None, journal: Some(journal), remarks: vec![remark], supersedes: None }
-    }
-}
-
-struct Snapshot {
-    live: Value,
-    set: StatefulSet,
-    pods: Objects,
-    pvcs: Objects,
-}
-
-impl Request {
-    /// Asks the server for its version, which also shows that it can be reached.
-    pub fn server(&self, api: &Api) -> Result<Server> {
-        let reported = api.read("tell its version", "/version".into())?;
-        let version = self.version.or_else(|| Version::reported(reported["gitVersion"].text()));
-        Ok(Server { version: version.unwrap_or(Version::TESTED), gates: self.gates.clone() })
-    }
-
-    fn id(&self, api: &Api, written: Id) -> Result<Id> {
-        let namespace = match (written.namespace.as_str(), self.namespace.as_deref()) {
-            ("", given) => given.unwrap_or(&api.default_namespace),
-            (own, Some(given)) if own != given => {
-                return Err(Error::Config(format!(
-                    "the manifest puts {written} in another namespace than `{given}`; leave out --namespace"
-                )));
-            }
-            (own, _) => own,
-        };
-        Ok(Id { namespace: namespace.into(), name: written.name.clone() })
-    }
-
-    /// The plan for `manifest`, whatever an earlier run may have left unfinished.
-    pub fn plan(
-        &self,
-        api: &Api,
-        server: &Server,
-        manifest: &Value,
-        file: Option<&str>,
-    ) -> Result<Proposal> {
-        let id = self.id(api, Id::of(manifest))?;
-        let live = if id.name.is_empty() { None } else { api.get(&Object::set(&id))? };
-        self.plan_from(api, server, &id, live, manifest, file)
-    }
-
-    pub fn migration(&self, api: &Api, server: &Server, manifest: &Value) -> Result<Proposal> {
-        let id = self.id(api, Id::of(manifest))?;
-        let live = if id.name.is_empty() { None } else { api.get(&Object::set(&id))? };
-        let Some(journal) = self.journals.unfinished(api, &id, live.as_ref())? else {
-            if live.is_none() {
-                self.refuse_orphans(api, server, &id, manifest)?;
-            }
-            return self.plan_from(api, server, &id, live, manifest, None);
-        };
-        let mut marked = manifest.clone();
-        deployers::keep_marks(&journal.live, &mut marked);
-        let is_intact = live
-            .as_ref()
-            .is_some_and(|live| uid(live) == uid(&journal.live) && !is_terminating(live));
-        match (is_intact, marked == journal.manifest) {
-            (true, is_same) if journal.recreates() || !is_same => Ok(Proposal {
-                supersedes: Some(journal),
-                ..self.plan_from(api, server, &id, live, manifest, None)?
-            }),
-            (_, true) => Ok(Proposal::resuming(journal)),
-            (_, false) => Err(Error::Journal(format!(
-                "an earlier run on StatefulSet {id}, for another manifest, is unfinished; finish it first. \
-                 Its journal holds that manifest: {}. To give it up, delete the journal",
-                journal.path.display()
-            ))),
-        }
-    }
-
-    /// Pods without their StatefulSet mean that a migration stopped halfway somewhere else.
-    fn refuse_orphans(&self, api: &Api, server: &Server, id: &Id, manifest: &Value) -> Result<()> {
-        let pods =
-            Watch::of_pods(api, id, &StatefulSet::stored(manifest, server).selector())?.objects;
-        if pods.values().all(is_terminating) {
-            return Ok(());
-        }
-        Err(Error::Journal(format!(
-            "StatefulSet {id} is gone but its pods {} are not, and {} has no journal of that. Run this where the \
-             migration was started, or apply the manifest with `replicas: {}` to adopt them",
-            listing(pods.keys()),
-            self.journals.0.display(),
-            pods.len(),
-        )))
-    }
-
-    fn plan_from(
-        &self,
-        api: &Api,
-        server: &Server,
-        id: &Id,
-        live: Option<Value>,
-        manifest: &Value,
-        file: Option<&str>,
-    ) -> Result<Proposal> {
-        let mut settings = Settings {
-            server: server.clone(),
-            apply_mode: self.apply_mode.unwrap_or_default(),
-            acknowledged: self.acknowledged.clone(),
-        };
-        let target = |manifest, apply_mode, first_ordinal, field_manager| Target {
-            id: id.clone(),
-            first_ordinal,
-            manifest,
-            file,
-            apply_mode,
-            field_manager,
-            context: api.context.as_deref(),
-        };
-        let Some(live) = live else {
-            let plan = Plan { id: id.clone(), ..plan::plan_creation(manifest, &settings) };
-            let plan = plan.finish(
-                &Value::Null,
-                manifest,
-                &target(manifest, settings.apply_mode, 0, None),
-                &settings,
-            );
-            return Ok(Proposal {
-                plan: Some(plan),
-                journal: None,
-                remarks: vec![],
-                supersedes: None,
-            });
-        };
-        settings.server.gates.splice(0..0, gates_shown_by(&live));
-        let snapshot = Snapshot::take(api, id, live, &settings.server)?;
-        let deployer = Deployer::of(&snapshot.live, self.apply_mode);
-        settings.apply_mode = deployer.mode;
-        let mut marked = manifest.clone();
-        deployers::keep_marks(&snapshot.live, &mut marked);
-        let mut current = snapshot.current(deployer.last_applied(&marked));
-        current.observed.iter_mut().for_each(|observed| {
-            observed.conflicts = deployer.conflicts(&marked, &settings.server)
-        });
-
-        let (plan, mut desired) = plan::plan_change(&current, &marked, &settings);
-        let mut target =
-            target(&marked, deployer.mode, snapshot.set.first_ordinal(), Some(deployer.manager));
-        target.file = file.filter(|_| marked == *manifest);
-        let plan =
-            Plan { id: id.clone(), ..plan }.finish(&snapshot.live, manifest, &target, &settings);
-        desired.entry("metadata").set("namespace", id.namespace.clone());
-        if deployer.mode == ApplyMode::Client {
-            let (key, record) = ownership::record_of(manifest, &id.namespace);
-            desired.entry("metadata").entry("annotations").set(key, record);
-        }
-        let journal = (!plan.actions.is_empty()).then(|| Journal {
-            apply_mode: deployer.mode,
-            field_manager: deployer.manager.into(),
-            manifest: marked.clone(),
-            desired,
-            plan: plan_json::plan(&plan),
-            ..snapshot.journal(api, &self.journals, plan.actions.clone())
-        });
-        let remarks = vec![format!(
-            "It is applied {}-side, by the field manager `{}`.",
-            deployer.mode, deployer.manager
-        )];
-        Ok(Proposal {
-            remarks: if journal.is_some() { remarks } else { vec![] },
-            plan: Some(plan),
-            journal,
-            supersedes: None,
-        })
-    }
-
-    pub fn deletion(
-        &self,
-        api: &Api,
-        server: &Server,
-        name: &str,
-        cascade: Cascade,
-    ) -> Result<Proposal> {
-        let id = self.id(api, Id { namespace: "".into(), name: name.into() })?;
-        let live = api.get(&Object::set(&id))?;
-        let earlier = self
-            .journals
-            .unfinished(api, &id, live.as_ref())?
-            .filter(|journal| journal.manifest.is_null());
-        let is_same = |journal: &Journal| {
-            journal.actions.contains(&Action::Delete { orphan: cascade == Cascade::Orphan })
-                && live.as_ref().is_none_or(|live| uid(live) == uid(&journal.live))
-        };
-        let supersedes = match earlier {
-            Some(journal) if is_same(&journal) => return Ok(Proposal::resuming(journal)),
-            other => other,
-        };
-        let live = live.ok_or_else(|| {
-            Error::Config(format!("there is no StatefulSet {id}; check the name and --namespace"))
-        })?;
-        let server = Server { gates: gates_shown_by(&live), ..server.clone() };
-        let snapshot = Snapshot::take(api, &id, live, &server)?;
-        let (actions, mut remarks) = snapshot.deletion(cascade);
-        remarks.extend(deployers::reconciler(&snapshot.live).map(|(name, pause)| {
-            format!("{name} reconciles it and may create it again. First {pause}.")
-        }));
-        let journal = Journal {
-            plan: remarks.iter().map(String::as_str).collect(),
-            ..snapshot.journal(api, &self.journals, actions)
-        };
-        Ok(Proposal { plan: None, journal: Some(journal), remarks, supersedes })
-    }
-}
-
-/// The server fills gated fields in, or drops them, so a live object shows which gates are on.
-fn gates_shown_by(live: &Value) -> Vec<(Gate, bool)> {
-    let (spec, strategy) = (&live["spec"], &live["spec"]["updateStrategy"]);
-    let rolling = &strategy["rollingUpdate"];
-    let shown = [
-        (Gate::RetentionPolicy, Some(!spec["persistentVolumeClaimRetentionPolicy"].is_null())),
-        (Gate::MaxUnavailable, (!rolling.is_null()).then(|| !rolling["maxUnavailable"].is_null())),
-        (Gate::StartOrdinal, (!spec["ordinals"].is_null()).then_some(true)),
-        (Gate::Recreate, (strategy["type"] == "Recreate").then_some(true)),
-    ];
-    shown.into_iter().filter_map(|(gate, on)| Some((gate, on?))).collect()
-}
-
-impl Snapshot {
-    fn take(api: &Api, id: &Id, live: Value, server: &Server) -> Result<Self> {
-        if is_terminating(&live) {
-            return Err(Error::Overtaken(format!(
-                "StatefulSet {id} is being deleted by someone else; wait until it is gone"
-            )));
-        }
-        let set = StatefulSet::stored(&live, server);
-        let pods = Watch::of_pods(api, id, &set.selector())?.objects;
-        let mut pvcs = Watch::of_pvcs(api, id)?.objects;
-        let prefixes: Vec<_> =
-            set.claims().iter().map(|claim| format!("{}-{}", claim_name(claim), id.name)).collect();
-        pvcs.retain(|name, _| {
-            split_ordinal(name).is_some_and(|(prefix, _)| prefixes.iter().any(|own| own == prefix))
-        });
-        Ok(Self { live, set, pods, pvcs })
-    }
-
-    fn pod_ordinals(&self) -> impl Iterator<Item = (i64, &Value)> {
-        self.pods.iter().filter_map(|(name, pod)| Some((split_ordinal(name)?.1, pod)))
-    }
-
-    fn current(&self, applied: Value) -> Current {
-        let suffix = format!("-{}", self.set.id().name);
-        let pvcs = self.pvcs.iter().filter_map(|(name, pvc)| {
-            let (prefix, ordinal) = split_ordinal(name)?;
-            Some(((prefix.strip_suffix(&suffix)?.into(), ordinal), pvc.clone()))
-        });
-        let latest = &self.live["status"]["updateRevision"];
-        let outdated = self
-            .pod_ordinals()
-            .filter(|(_, pod)| revision(pod) != latest)
-            .map(|(ordinal, _)| ordinal);
-        let observed =
-            Observed { pvcs: pvcs.collect(), outdated: outdated.collect(), conflicts: Vec::new() };
-        Current { set: self.set.clone(), applied, observed: Some(observed) }
-    }
-
-    fn journal(&self, api: &Api, journals: &Journals, actions: Vec<Action>) -> Journal {
-        let uids = |objects: &Objects| {
-            objects.iter().map(|(name, object)| (name.clone(), uid(object).into())).collect()
-        };
-        Journal {
-            actions,
-            pods: uids(&self.pods),
-            pvcs: uids(&self.pvcs),
-            ..journals.start(api, &self.live)
-        }
-    }
-
-    fn deletion(&self, cascade: Cascade) -> (Vec<Action>, Vec<String>) {
-        let (id, set) = (self.set.id(), &self.set);
-        if cascade == Cascade::Orphan {
-            let remark = format!(
-                "StatefulSet {id} will be deleted. Its {} pods and {} PVCs stay.",
-                self.pods.len(),
-                self.pvcs.len()
-            );
-            return (vec![Action::Delete { orphan: true }], vec![remark]);
-        }
-        let mut actions = plan::removal(&self.current(Value::Null), false);
-        for action in &mut actions {
-            // Pods that are still on their way out go first.
-            if let Action::Terminate { ordinals: Some(ordinals) } = action {
-                ordinals.extend(
-                    self.pod_ordinals()
-                        .filter(|(_, pod)| is_owned_by(pod, uid(&self.live)))
-                        .map(|(ordinal, _)| ordinal),
-                );
-                ordinals.sort_unstable_by(|a, b| b.cmp(a));
-                ordinals.dedup();
+impl Observer<'_> {
+    async fn list(&mut self, kind: Kind, config: watcher::Config) -> Result<()> {
+        let (client, namespace) = (self.api.client.clone(), &self.observed.id.namespace);
+        let objects =
+            kube::Api::<DynamicObject>::namespaced_with(client, namespace, &kind.resource());
+        let mut events =
+            watcher::watcher(objects, config).map(move |event| (kind, event)).boxed_local();
+        let what = format!("list {}", kind.plural);
+        while let Some((_, event)) = self.api.in_time(&what, events.next().map(Ok)).await? {
+            match event.map_err(|error| self.error(&what, error))? {
+                Event::InitApply(object) => self.see(kind, &object)?,
+                Event::InitDone => break,
+                _ => {}
             }
         }
-        let is_doomed = |(name, pvc): &(&String, &Value)| {
-            let is_in_use = split_ordinal(name)
-                .zip(set.ordinals())
-                .is_some_and(|((_, n), range)| range.contains(&n));
-            is_owned_by(pvc, uid(&self.live)) || (set.deletes_claims_when_deleted() && is_in_use)
-        };
-        let doomed: Vec<&str> =
-            self.pvcs.iter().filter(is_doomed).map(|(name, _)| name.as_str()).collect();
-        let fate = match doomed[..] {
-            [] => format!("Its {} PVCs stay.", self.pvcs.len()),
-            _ => format!(
-                "With `whenDeleted: Delete`, these PVCs will be DESTROYED: {}.",
-                doomed.join(", ")
-            ),
-        };
-        let remark = format!(
-            "StatefulSet {id} will be deleted, after its {} pods have stopped one at a time, highest ordinal first.",
-            self.pods.len()
-        );
-        (actions, vec![remark, fate])
+        self.watches.push(events);
+        Ok(())
     }
+
+    /// Waits for a change, and takes in all that have come. After an error, observe afresh.
+    pub async fn changed(&mut self) -> Result<()> {
+        let mut next = self.watches.next().await;
+        while let Some((kind, event)) = next {
+            match event.map_err(|error| self.error("watch", error))? {
+                Event::Apply(object) => self.see(kind, &object)?,
+                Event::Delete(object) => {
+                    self.forget(kind, object.metadata.name.as_deref().unwrap_or_default())
+                }
+                Event::Init | Event::InitApply(_) | Event::InitDone => {
+                    return Err(self.lost("watch"));
+                }
+            }
+            next = self.watches.next().now_or_never().flatten();
+        }
+        Ok(())
+    }
+
+    fn lost(&self, what: &str) -> Error {
+        Error::Refused { what: what.into(), code: 410, message: "it has lost its place".into() }
+    }
+
+    fn error(&self, what: &str, error: watcher::Error) -> Error {
+        use watcher::Error::{
+            InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed,
+        };
+        match error {
+            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
+                self.api.error(what, &error)
+            }
+            WatchError(_) | NoResourceVersion => self.lost(what),
+        }
+    }
+
+    fn ordinal(&self, pod: &str) -> Option<i64> {
+        split_ordinal(pod)
+            .filter(|(set, _)| *set == self.observed.id.name)
+            .map(|(_, ordinal)| ordinal)
+    }
+
+    fn forget(&mut self, kind: Kind, name: &str) {
+        if kind == Kind::STATEFUL_SET {
+            self.observed.live = None;
+        } else if kind == Kind::PVC {
+            self.observed.pvcs.remove(name);
+            self.observed.records.remove(&Carrier::Pvc(name.into()));
+        } else if let Some(ordinal) = self.ordinal(name) {
+            self.observed.pods.remove(&ordinal);
+            self.observed.records.remove(&Carrier::Pod(ordinal));
+        }
+    }
+
+    fn see(&mut self, kind: Kind, object: &DynamicObject) -> Result<()> {
+        let name = object.metadata.name.as_deref().unwrap_or_default();
+        self.forget(kind, name);
+        let (value, set) =
+            (|| Value::from(serde_json::json!(object)), self.observed.id.name.clone());
+        if kind == Kind::STATEFUL_SET {
+            self.observed.live = Some(LiveSet::of(typed(value()), self.server));
+        } else if kind == Kind::PVC {
+            let pvc = Pvc::of(&value(), &set);
+            if pvc.slot.is_some()
+                || pvc.meta.owners.iter().any(|owner| owner.is(Owner::STATEFUL_SET, &set))
+            {
+                self.note_record(Carrier::Pvc(name.into()), &pvc.meta)?;
+                self.observed.pvcs.insert(name.into(), pvc);
+            }
+        } else if let Some(ordinal) = self.ordinal(name) {
+            let pod = Pod::of(&value());
+            if pod.meta.controller().is_none_or(|owner| owner.is(Owner::STATEFUL_SET, &set)) {
+                self.note_record(Carrier::Pod(ordinal), &pod.meta)?;
+                self.observed.pods.insert(ordinal, pod);
+            }
+        }
+        Ok(())
+    }
+
+    fn note_record(&mut self, carrier: Carrier, meta: &Meta) -> Result<()> {
+        let record = stored::decode(meta, &self.observed.id.name)?;
+        self.observed.records.extend(record.map(|record| (carrier, record)));
+        Ok(())
+    }
+}
+
+/// The items of a list come without their type.
+fn typed(mut stateful_set: Value) -> Value {
+    let (api_version, kind) = Owner::STATEFUL_SET;
+    stateful_set.set("apiVersion", api_version);
+    stateful_set.set("kind", kind);
+    stateful_set
 }

@@ -1,165 +1,183 @@
-//! Every check that can be made before the first write.
+//! What only the server can say before the first write: whether these credentials may make each
+//! write of a course, and whether it would take each write and what the controller makes of them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::api::{Api, DRY_RUN};
-use super::journal::Journal;
-use super::objects::{Kind, Object, is_ready, is_terminating, segment};
-use super::watch::{Objects, Watch};
-use super::{Error, Result};
-use crate::data::{Value, object};
-use crate::k8s::{ApplyMode, Id, Selector};
-use crate::plan::{Action, Growth};
+use super::api::Api;
+use super::call::{Call, Mode, Verb, calls, concurrently};
+use super::error::{Error, Result};
+use super::kind::{Kind, Permission};
+use crate::data::Value;
+use crate::k8s::{Claim, Meta, Owner};
+use crate::plan::Work;
+use crate::reconcile::{Migration, Observed, Step, Wanted, Write};
 
-/// The reasons why the rest of the journal's actions must not start.
-pub fn check(api: &Api, journal: &Journal) -> Result<Vec<String>> {
-    let (id, actions) = (journal.id(), journal.actions.get(journal.done..).unwrap_or_default());
-    let mut failures = denied(api, journal, actions)?;
-    if !failures.is_empty() {
-        return Ok(failures);
+/// The id by which a refusal of the new pods is acknowledged. A policy may refuse the user a pod
+/// that it lets the controller create.
+const POD_REFUSED: &str = "pod-refused";
+
+pub(super) struct Preflight<'a> {
+    pub api: &'a Api,
+    pub observed: &'a Observed,
+    pub work: &'a Work,
+    pub may_evict: bool,
+    pub acknowledged: &'a [String],
+    /// Gets each permission for want of which a check is skipped.
+    pub lacking: &'a mut BTreeSet<Permission>,
+}
+
+impl Preflight<'_> {
+    /// The reasons why the run must not start.
+    pub async fn objections(&mut self) -> Result<Vec<String>> {
+        let denied = self.denied().await?;
+        if !denied.is_empty() {
+            return Ok(denied);
+        }
+        let mut objections = self.refusals(&self.trials()?).await?;
+        if let Wanted::Migrated(migration) = &self.work.wanted
+            && objections.is_empty()
+            && !self.acknowledged.iter().any(|id| id == POD_REFUSED)
+        {
+            let offspring = self.permitted(offspring(self.observed, migration)).await?;
+            let refusals = self.refusals(&offspring).await?.into_iter();
+            objections.extend(refusals.map(|refusal| {
+                format!("{refusal}. If the controller is exempt from that, pass `--acknowledge {POD_REFUSED}`.")
+            }));
+        }
+        Ok(objections)
     }
-    let mut pvcs = None;
-    for action in actions {
-        match action {
-            Action::CheckReady { ordinals } => {
-                let pods =
-                    Watch::of_pods(api, &id, &Selector::of(&journal.live["spec"]["selector"]))?
-                        .objects;
-                let all = ordinals.iter().flatten().map(|ordinal| Object::pod(&id, *ordinal));
-                let unready = all.filter(|pod| !pods.get(&pod.name).is_some_and(is_ready));
-                failures.extend(unready.map(|pod| {
-                    format!("{pod} is not ready, and a restart would take a second pod down")
-                }));
+
+    async fn denied(&self) -> Result<Vec<String>> {
+        let (id, mut needed) = (&self.observed.id, BTreeSet::new());
+        for write in self.work.course.writes() {
+            needed
+                .extend(calls(write, self.observed, self.may_evict)?.iter().map(Call::permission));
+        }
+        // Without `watch` a wait would only poll, but the permissions are better told at once.
+        if self.work.course.steps.iter().any(|step| matches!(step, Step::Wait(..))) {
+            let on_set = Permission {
+                name: id.name.to_string(),
+                ..Permission::to("watch", Kind::STATEFUL_SET)
+            };
+            needed.extend([on_set, Permission::to("watch", Kind::POD)]);
+        }
+        let mut denied = Vec::new();
+        for permission in needed {
+            if !self.api.may(&id.namespace, &permission).await? {
+                denied.push(format!(
+                    "you lack the permission to {permission} in the namespace {}",
+                    id.namespace
+                ));
             }
-            Action::CheckGrowth(growth) => {
-                let pvcs = match &pvcs {
-                    Some(listed) => listed,
-                    None => pvcs.insert(Watch::of_pvcs(api, &id)?.objects),
-                };
-                failures.extend(cannot_grow(api, &id, growth, pvcs)?);
+        }
+        Ok(denied)
+    }
+
+    /// The course's writes, as far as they can be tried on the cluster as it is.
+    fn trials(&self) -> Result<Vec<Call>> {
+        let (mut trials, mut is_replaced) = (Vec::new(), false);
+        let mut tried_pvcs = BTreeSet::new();
+        for write in self.work.course.writes() {
+            match write {
+                Write::Create(_) | Write::CreateInterim(_) => is_replaced = true,
+                Write::Replace(object) if is_replaced => {
+                    trials.push(Call::create(Kind::STATEFUL_SET, object));
+                    continue;
+                }
+                // An apply that follows another write finds an object that is not there yet.
+                Write::Apply { .. }
+                    if trials.iter().any(|call: &Call| call.kind == Kind::STATEFUL_SET) =>
+                {
+                    continue;
+                }
+                Write::Patch(_) | Write::Delete(_) if is_replaced => continue,
+                Write::HandBack(_) | Write::Record(_, None) => continue,
+                _ => {}
             }
-            Action::Apply { .. } | Action::Recreate { .. } => {
-                failures.extend(dry_run(api, journal, action)?)
+            let mut calls = calls(write, self.observed, self.may_evict)?;
+            if let Write::Pvcs(_) = write {
+                // A later edit only lifts the guard that the first one raises.
+                calls.retain(|call| tried_pvcs.insert(call.seen.name.clone()));
             }
-            _ => {}
+            trials.extend(calls);
+        }
+        Ok(trials)
+    }
+
+    async fn permitted(&mut self, mut calls: Vec<Call>) -> Result<Vec<Call>> {
+        for permission in BTreeSet::from_iter(calls.iter().map(Call::permission)) {
+            if !self.api.may(&self.observed.id.namespace, &permission).await? {
+                calls.retain(|call| call.permission() != permission);
+                self.lacking.insert(permission);
+            }
+        }
+        Ok(calls)
+    }
+
+    async fn refusals(&self, calls: &[Call]) -> Result<Vec<String>> {
+        const MOST_SHOWN: usize = 12;
+        let answers = concurrently(calls, async |call| {
+            self.api.retrying(async || self.refusal(call).await).await
+        })
+        .await;
+        let mut refusals: Vec<String> =
+            answers.into_iter().filter_map(Result::transpose).collect::<Result<_>>()?;
+        refusals.dedup();
+        refusals.truncate(MOST_SHOWN);
+        Ok(refusals)
+    }
+
+    async fn refusal(&self, call: &Call) -> Result<Option<String>> {
+        let error = match call.send(self.api, &self.observed.id.namespace, Mode::DryRun).await {
+            Ok(answer) => return Ok(dropped(call, &answer)),
+            Err(error) => error,
+        };
+        let is_replacement = matches!(call.verb, Verb::Create(_))
+            && (call.kind == Kind::POD
+                || (call.kind == Kind::STATEFUL_SET && self.observed.live.is_some()));
+        match error {
+            // The name is looked at last, so "already exists" means that all else is fine.
+            _ if error.is_stale() => Ok(None),
+            // The quota still counts the object whose place this one takes.
+            _ if error.is_over_quota() && is_replacement => Ok(None),
+            // A budget may allow it by then, and the run waits for that.
+            Error::Refused { code: 429, .. } if call.verb == Verb::Evict => Ok(None),
+            Error::Refused { code: 500, .. } if call.verb == Verb::Evict => {
+                Ok(Some(format!("in a dry run, {error}")))
+            }
+            Error::Refused { .. } if !error.is_transient() => {
+                Ok(Some(format!("in a dry run, {error}")))
+            }
+            _ => Err(error),
         }
     }
-    Ok(failures)
 }
 
-/// The server's message, if it refuses for a reason that will not pass.
-fn refusal<T>(answer: Result<T>) -> Result<Option<String>> {
-    match answer {
-        Err(error @ Error::Refused { .. }) if !error.is_transient() => Ok(Some(error.to_string())),
-        other => other.map(|_| None),
+/// A server with the gate off takes an attributes class, and forgets it.
+fn dropped(call: &Call, answer: &Value) -> Option<String> {
+    let Verb::Patch(patch) = &call.verb else { return None };
+    let class =
+        Claim(patch).attributes_class().filter(|_| Claim(answer).attributes_class().is_none())?;
+    Some(format!(
+        "the server drops the attributes class `{class}`; it needs the gate VolumeAttributesClass"
+    ))
+}
+
+/// A pod, and a PVC of each claim that lacks one, as the controller will create them.
+fn offspring(observed: &Observed, migration: &Migration) -> Vec<Call> {
+    let set = migration.target(observed);
+    let ordinals = set.ordinals().unwrap_or_default();
+    let mut calls = Vec::new();
+    if !migration.restarts.is_empty() || set.template() != migration.before.set.template() {
+        let mut pod = set.pod_manifest(ordinals.start);
+        let owner = Owner::controller(Owner::STATEFUL_SET, &Meta::of(&migration.before.object));
+        pod.entry("metadata").set("ownerReferences", Value::from_iter([&owner]));
+        calls.push(Call::create(Kind::POD, &pod));
     }
-}
-
-fn dry_run(api: &Api, journal: &Journal, action: &Action) -> Result<Option<String>> {
-    let (set, query) = (Object::set(&journal.id()), [DRY_RUN, ("fieldValidation", "Strict")]);
-    let answer = match action {
-        // With no resource version, this is judged against the object as it is now.
-        Action::Apply { .. } => api.replace(&set, &journal.desired, &query),
-        _ => api.create(&set, &journal.desired, &query),
-    };
-    match answer {
-        // The name is looked at last, so "already exists" means that all else is fine.
-        Err(error) if error.code() == Some(409) => Ok(None),
-        answer => Ok(refusal(answer)?.map(|message| format!("in a dry run, {message}"))),
+    for claim in set.claim_templates() {
+        let lacks_pvc = |n: &i64| !observed.pvcs.contains_key(&claim.pvc_name(set.name(), *n));
+        let pvc = ordinals.clone().find(lacks_pvc).map(|n| set.pvc_manifest(claim, n));
+        calls.extend(pvc.map(|pvc| Call::create(Kind::PVC, &pvc)));
     }
-}
-
-fn cannot_grow(api: &Api, id: &Id, growth: &Growth, pvcs: &Objects) -> Result<Vec<String>> {
-    let mut expands = BTreeMap::new();
-    let mut failures = Vec::new();
-    for object in
-        growth.ordinals.iter().flatten().map(|ordinal| Object::pvc(id, &growth.claim, *ordinal))
-    {
-        let Some(pvc) = pvcs.get(&object.name) else { continue };
-        let (phase, class) =
-            (pvc["status"]["phase"].text(), pvc["spec"]["storageClassName"].text());
-        if !expands.contains_key(class) {
-            // Few may read storage classes. For the others, the dry run below has the same answer.
-            let path = format!("/apis/storage.k8s.io/v1/storageclasses/{}", segment(class));
-            let read =
-                (!class.is_empty()).then(|| api.read("get the storage class", path).ok()).flatten();
-            expands.insert(
-                class,
-                read.is_none_or(|class| class["allowVolumeExpansion"] == Value::Bool(true)),
-            );
-        }
-        failures.extend(if is_terminating(pvc) {
-            Some(format!("{object} is being deleted"))
-        } else if phase != "Bound" {
-            Some(format!("{object} is {phase}, and only a Bound one can grow"))
-        } else if !expands[class] {
-            Some(format!("{object} cannot grow: its storage class `{class}` does not have allowVolumeExpansion"))
-        } else {
-            refusal(api.patch(&object, &growth.patch(), &[DRY_RUN]))?.map(|message| format!("in a dry run, {message}"))
-        });
-    }
-    Ok(failures)
-}
-
-fn needs(action: &Action, mode: ApplyMode) -> Vec<(Kind, &'static str)> {
-    use Kind::{Pod, Pvc, StatefulSet};
-    let of =
-        |kind, verbs: &[&'static str]| verbs.iter().map(|verb| (kind, *verb)).collect::<Vec<_>>();
-    let watching = |kind| of(kind, &["list", "watch"]);
-    let all: Vec<Vec<_>> = match action {
-        Action::CheckReplicas { .. } | Action::CheckReady { .. } | Action::CheckGrowth(_) => vec![],
-        Action::Grow(_) => vec![of(Pvc, &["patch"])],
-        Action::AwaitGrowth(_) => vec![watching(Pvc)],
-        Action::ClearRollingUpdate { .. } | Action::RetainWhenScaled => {
-            vec![of(StatefulSet, &["patch"])]
-        }
-        Action::Apply { .. } => vec![of(
-            StatefulSet,
-            if mode == ApplyMode::Server { &["update", "patch"] } else { &["update"] },
-        )],
-        Action::Recreate { labels, .. } => vec![
-            of(StatefulSet, &["delete", "create", "patch"]),
-            watching(StatefulSet),
-            watching(Pod),
-            of(Pod, if labels.is_empty() { &["get"] } else { &["get", "patch"] }),
-            of(Pvc, &["get", "patch"]),
-        ],
-        Action::Restart { .. } => vec![watching(Pod), of(Pod, &["delete"])],
-        Action::AwaitRollout => vec![watching(StatefulSet), watching(Pod)],
-        Action::Terminate { .. } => vec![
-            of(StatefulSet, &["patch"]),
-            watching(StatefulSet),
-            watching(Pod),
-            of(Pod, &["get", "delete"]),
-        ],
-        Action::Delete { .. } => vec![of(StatefulSet, &["delete"]), watching(StatefulSet)],
-    };
-    all.concat()
-}
-
-fn denied(api: &Api, journal: &Journal, actions: &[Action]) -> Result<Vec<String>> {
-    let id = journal.id();
-    let needed: BTreeSet<_> =
-        actions.iter().flat_map(|action| needs(action, journal.apply_mode)).collect();
-    let mut failures = Vec::new();
-    for (kind, verb) in needed {
-        let (group, resource) = kind.resource();
-        // A role may be limited to one StatefulSet by name, except for `create`.
-        let name =
-            if kind == Kind::StatefulSet && verb != "create" { id.name.as_str() } else { "" };
-        let attributes = object! { "namespace" => id.namespace.clone(), "group" => group, "resource" => resource, "verb" => verb, "name" => name };
-        let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews".into();
-        let review = api.post(
-            "review a permission",
-            path,
-            &Value::nested("spec.resourceAttributes", attributes),
-        )?;
-        if review["status"]["allowed"] != Value::Bool(true) {
-            failures.push(format!(
-                "you lack the permission to {verb} {resource} in the namespace {}",
-                id.namespace
-            ));
-        }
-    }
-    Ok(failures)
+    calls
 }

@@ -76,6 +76,11 @@ pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -
     nearest(typed, known).map(|name| format!("did you mean `{name}`?"))
 }
 
+/// `1 error`, `2 errors`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Names joined by commas, with the tail of a long list counted instead.
 pub fn listing(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
     const SHOWN: usize = 12;

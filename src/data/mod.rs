@@ -9,7 +9,7 @@ mod value;
 
 pub use align::{Identity, align};
 pub use diff::{Change, diff};
-pub use fault::{Fault, Severity, did_you_mean, listing, nearest};
+pub use fault::{Fault, Severity, counted, did_you_mean, listing, nearest};
 pub use path::{FieldPath, Segment};
 pub(crate) use value::object;
 pub use value::{Map, Text, Value};

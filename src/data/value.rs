@@ -166,6 +166,16 @@ impl Value {
         self.entries_mut().shift_remove(key)
     }
 
+    /// Sets each entry of `patch`, and removes those that are null in it.
+    pub fn merge_flat(&mut self, patch: &Self) {
+        for (key, value) in patch.entries() {
+            match value {
+                Self::Null => _ = self.remove(key),
+                value => self.set(key, value),
+            }
+        }
+    }
+
     /// Sets the value at `path`, creating mappings on the way. A list is never extended.
     pub fn put(&mut self, path: &FieldPath, value: Self) {
         self.at_mut(path).into_iter().for_each(|place| *place = value.clone());

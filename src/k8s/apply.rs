@@ -108,15 +108,29 @@ fn keyed_list(
     if new_items.len() < new.items().len() {
         return new.clone();
     }
-    let stated = new.items().iter().map(|item| {
-        let key = field.identify(item);
-        let [live, previous] = [&live_items, &previous_items].map(|items| items.get(&key));
-        let null = &Value::Null;
-        three_way(live.unwrap_or(null), previous.unwrap_or(null), item, field.ty.item(), mode)
-    });
-    let foreign = live.items().iter().filter(|item| {
+    let places: HashMap<Option<Text>, usize> = live
+        .items()
+        .iter()
+        .enumerate()
+        .map(|(place, item)| (field.identify(item), place))
+        .collect();
+    let foreign = live.items().iter().enumerate().filter(|(_, item)| {
         let key = field.identify(item);
         !new_items.contains_key(&key) && !previous_items.contains_key(&key)
     });
-    stated.chain(foreign.cloned()).collect()
+    // What others added keeps its place, or the template would change and every pod restart.
+    let mut foreign = foreign.peekable();
+    let mut merged = Vec::new();
+    for item in new.items() {
+        let key = field.identify(item);
+        while let Some((_, earlier)) = foreign.next_if(|(place, _)| Some(place) < places.get(&key))
+        {
+            merged.push(earlier.clone());
+        }
+        let [live, previous] =
+            [&live_items, &previous_items].map(|items| items.get(&key).unwrap_or(&Value::Null));
+        merged.push(three_way(live, previous, item, field.ty.item(), mode));
+    }
+    merged.extend(foreign.map(|(_, item)| item.clone()));
+    merged.into()
 }

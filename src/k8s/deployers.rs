@@ -1,37 +1,48 @@
 //! The marks that deployment tools leave on an object, and the annotations that steer them.
 
-use crate::data::Value;
+use super::ownership::managers;
+use super::{Claim, Meta};
+use crate::data::{FieldPath, Value};
 
 pub const PULUMI_DELETION_POLICY: &str = "pulumi.com/deletionPropagationPolicy";
+const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// An annotation that makes a deployer delete the StatefulSet, pods and all, to replace it.
+#[derive(PartialEq)]
 pub struct Force {
     pub deployer: &'static str,
     pub annotation: &'static str,
     /// Whether it replaces on any change, and not only after a refused apply.
     pub always: bool,
+    /// Whether it counts on the live object too, and not only in the manifest.
+    pub counts_live: bool,
 }
 
 /// kapp, Argo CD and Flux take their marks from labels and annotations alike.
-fn mark<'v>(object: &'v Value, key: &str) -> Option<&'v Value> {
+fn mark<'v>(object: &'v Value, key: &str) -> &'v str {
     let metadata = &object["metadata"];
-    metadata["annotations"].get(key).or(metadata["labels"].get(key))
+    metadata["annotations"].get(key).unwrap_or(&metadata["labels"][key]).text()
 }
 
 pub fn forces(object: &Value) -> Vec<Force> {
     const ARGO: &str = "argocd.argoproj.io/sync-options";
     const FLUX: &str = "kustomize.toolkit.fluxcd.io/force";
     const KAPP: &str = "kapp.k14s.io/update-strategy";
-    let text = |key| mark(object, key).map_or("", Value::text);
-    let has_option = |option| text(ARGO).split(',').any(|stated| stated.trim() == option);
+    let has_option = |option| mark(object, ARGO).split(',').any(|stated| stated.trim() == option);
     let candidates = [
         ("Argo CD", ARGO, has_option("Force=true"), has_option("Replace=true")),
-        ("Flux", FLUX, text(FLUX).eq_ignore_ascii_case("enabled"), false),
-        ("kapp", KAPP, text(KAPP) == "fallback-on-replace", false),
-        ("kapp", KAPP, text(KAPP) == "always-replace", true),
+        ("Flux", FLUX, mark(object, FLUX).eq_ignore_ascii_case("enabled"), false),
+        ("kapp", KAPP, mark(object, KAPP) == "fallback-on-replace", false),
+        ("kapp", KAPP, mark(object, KAPP) == "always-replace", true),
     ];
     let set = candidates.into_iter().filter(|(_, _, is_set, _)| *is_set);
-    set.map(|(deployer, annotation, _, always)| Force { deployer, annotation, always }).collect()
+    set.map(|(deployer, annotation, _, always)| Force {
+        deployer,
+        annotation,
+        always,
+        counts_live: annotation != KAPP,
+    })
+    .collect()
 }
 
 fn has_mark_under(object: &Value, prefix: &str) -> bool {
@@ -39,35 +50,75 @@ fn has_mark_under(object: &Value, prefix: &str) -> bool {
     marks.iter().flat_map(|marks| marks.keys()).any(|key| key.starts_with(prefix))
 }
 
+fn has_manager(live: &Value, prefix: &str) -> bool {
+    managers(live).any(|manager| manager.starts_with(prefix))
+}
+
 pub fn is_deployed_by_pulumi(object: &Value) -> bool {
     has_mark_under(object, "pulumi.com/")
-        || mark(object, "app.kubernetes.io/managed-by").is_some_and(|tool| tool == "pulumi")
+        || mark(object, MANAGED_BY) == "pulumi"
+        || has_manager(object, "pulumi-")
 }
 
 pub fn pulumi_orphans(object: &Value) -> bool {
     object["metadata"]["annotations"][PULUMI_DELETION_POLICY].text().eq_ignore_ascii_case("orphan")
 }
 
-/// The GitOps controller that reconciles this object, and how to pause it.
-pub fn reconciler(object: &Value) -> Option<(&'static str, &'static str)> {
-    let known = [
-        ("argocd.argoproj.io/", "Argo CD", "turn off automated sync for its Application"),
-        ("kustomize.toolkit.fluxcd.io/", "Flux", "run `flux suspend kustomization`"),
-        ("helm.toolkit.fluxcd.io/", "Flux", "run `flux suspend helmrelease`"),
-        ("configmanagement.gke.io/", "Config Sync", "stop its RootSync or RepoSync"),
+/// Pulumi goes by a list of its own, whatever the server would accept.
+pub fn pulumi_replaces_on(path: &FieldPath) -> bool {
+    path.is_under("spec.revisionHistoryLimit")
+}
+
+pub fn is_deployed_by_helm(object: &Value) -> bool {
+    mark(object, MANAGED_BY) == "Helm"
+        || ["meta.helm.sh/", "helm.sh/"].iter().any(|prefix| has_mark_under(object, prefix))
+}
+
+pub fn is_deployed_by_kapp(object: &Value) -> bool {
+    has_mark_under(object, "kapp.k14s.io/")
+}
+
+/// A controller that keeps applying an object.
+pub struct Reconciler {
+    pub name: String,
+    /// How to pause it.
+    pub pause: &'static str,
+}
+
+/// `None` also where the object shows that its reconciler is paused.
+pub fn reconciler(object: &Value) -> Option<Reconciler> {
+    const KNOWN: [(&str, &str, &str, &str); 4] = [
+        ("argocd.argoproj.io/", "argocd", "Argo CD", "turn off automated sync for its Application"),
+        ("helm.toolkit.fluxcd.io/", "helm-controller", "Flux", "run `flux suspend helmrelease`"),
+        (
+            "kustomize.toolkit.fluxcd.io/",
+            "kustomize-controller",
+            "Flux",
+            "run `flux suspend kustomization`",
+        ),
+        ("configmanagement.gke.io/", "configsync", "Config Sync", "stop its RootSync or RepoSync"),
     ];
-    let found = known.into_iter().find(|(prefix, ..)| has_mark_under(object, prefix));
-    found.map(|(_, name, pause)| (name, pause))
+    if let Some(owner) = Meta::of(object).controller() {
+        let name = format!("The operator of its {}", owner.kind());
+        return Some(Reconciler { name, pause: "stop that operator" });
+    }
+    if mark(object, "kustomize.toolkit.fluxcd.io/reconcile") == "disabled" {
+        return None;
+    }
+    let (_, _, name, pause) = KNOWN.into_iter().find(|(prefix, manager, ..)| {
+        has_mark_under(object, prefix) || has_manager(object, manager)
+    })?;
+    Some(Reconciler { name: name.into(), pause })
 }
 
 /// Copies into `manifest` the labels and annotations by which a deployer knows `live` as its own.
 /// Without them, Helm would refuse its next upgrade and others would lose track of the object.
-#[cfg(feature = "cluster")]
 pub fn keep_marks(live: &Value, manifest: &mut Value) {
-    const MARKS: [&str; 9] = [
-        "app.kubernetes.io/managed-by",
+    const MARKS: [&str; 10] = [
+        MANAGED_BY,
         "meta.helm.sh/",
         "argocd.argoproj.io/tracking-id",
+        "argocd.argoproj.io/instance",
         "kustomize.toolkit.fluxcd.io/name",
         "helm.toolkit.fluxcd.io/name",
         "kapp.k14s.io/a",
@@ -75,13 +126,42 @@ pub fn keep_marks(live: &Value, manifest: &mut Value) {
         "config.k8s.io/owning-inventory",
         "applyset.kubernetes.io/part-of",
     ];
-    for kind in ["labels", "annotations"] {
-        for (key, value) in live["metadata"][kind].entries() {
-            if MARKS.iter().any(|mark| key.starts_with(mark))
-                && manifest["metadata"][kind].get(key).is_none()
-            {
-                manifest.entry("metadata").entry(kind).set(key, value);
-            }
+    // Before 3.0, Argo CD tracks by a label that others use too.
+    let argo = has_manager(live, "argocd").then_some("app.kubernetes.io/instance");
+    let marks: Vec<&str> = MARKS.into_iter().chain(argo).collect();
+    for keys in ["metadata.labels", "metadata.annotations"] {
+        let path = FieldPath::of(keys);
+        copy(live.at(&path), manifest, &path, &marks);
+    }
+    keep_kapp_labels(live, manifest);
+}
+
+/// kapp also writes its labels into the selector, the pods and the claims, and has each Service
+/// select on them.
+fn keep_kapp_labels(live: &Value, manifest: &mut Value) {
+    const KAPP: &[&str] = &["kapp.k14s.io/"];
+    for keys in ["spec.selector.matchLabels", "spec.template.metadata.labels"] {
+        let path = FieldPath::of(keys);
+        copy(live.at(&path), manifest, &path, KAPP);
+    }
+    let claims = FieldPath::of("spec.volumeClaimTemplates");
+    let live_claims = live.at(&claims).items();
+    for (index, claim) in manifest.at(&claims).clone().items().iter().enumerate() {
+        let namesake = live_claims.iter().find(|live| Claim(live).name() == Claim(claim).name());
+        if let Some(model) = namesake.or(live_claims.first()) {
+            let path = claims.item(index).keys("metadata.labels");
+            copy(&Claim(model).metadata()["labels"], manifest, &path, KAPP);
+        }
+    }
+}
+
+/// Adds the `marks` that start with one of `prefixes`, where `manifest` lacks them at `path`.
+fn copy(marks: &Value, manifest: &mut Value, path: &FieldPath, prefixes: &[&str]) {
+    for (key, value) in marks.entries() {
+        if prefixes.iter().any(|prefix| key.starts_with(prefix))
+            && manifest.at(path).get(key).is_none()
+        {
+            manifest.put(&path.key(key), value.clone());
         }
     }
 }

@@ -1,68 +1,160 @@
 //! Who owns which field of a live object, from its `managedFields` and its last applied form.
 
-use super::apply::LAST_APPLIED;
+use super::apply::{ApplyMode, LAST_APPLIED};
+use super::field_set::{FieldSet, extract};
 use super::schema::{self, ROOT, Type};
-use super::{ApplyMode, Server, StatefulSet, is_immutable};
-use crate::data::{Fault, FieldPath, Map, Value, diff};
+use super::{Server, StatefulSet, is_immutable};
+use crate::data::{Fault, FieldPath, Text, Value, diff, object};
 
+/// The field manager of stskit's own writes. It holds fields only until they are handed back.
+pub const STSKIT: &str = "stskit";
 const CLIENT_SIDE: &str = "kubectl-client-side-apply";
 
-/// The one who deploys a live object, and how.
-pub struct Deployer<'v> {
-    live: &'v Value,
-    pub mode: ApplyMode,
-    pub manager: &'v str,
-    entry: Option<&'v Value>,
+/// One member of `managedFields`.
+#[derive(Clone, Copy, PartialEq)]
+struct Entry<'v>(&'v Value);
+
+impl<'v> Entry<'v> {
+    /// Those for the spec and the metadata.
+    fn all(live: &'v Value) -> impl Iterator<Item = Self> {
+        let entries = live["metadata"]["managedFields"].items().iter();
+        entries.filter(|entry| entry["subresource"] != "status").map(Self)
+    }
+
+    fn manager(self) -> &'v str {
+        self.0["manager"].text()
+    }
+
+    fn mode(self) -> ApplyMode {
+        if self.0["operation"] == "Apply" { ApplyMode::Server } else { ApplyMode::Client }
+    }
+
+    /// A run with a journal of format 1 created under `stskit-` and a UID.
+    fn is_stskits(self) -> bool {
+        let uid = self.manager().strip_prefix("stskit-");
+        self.manager() == STSKIT || uid.is_some_and(|uid| uid.len() == 36)
+    }
+
+    fn is_same_writer(self, other: Self) -> bool {
+        ["manager", "operation", "subresource"].iter().all(|key| self.0[key] == other.0[key])
+    }
+
+    fn tree(self) -> &'v Value {
+        &self.0["fieldsV1"]
+    }
+
+    /// Nobody but its creator and its deployer has reason to write an immutable field.
+    fn owns_selector(self) -> bool {
+        self.tree()["f:spec"].get("f:selector").is_some()
+    }
+
+    fn owns_strategy(self) -> bool {
+        self.tree()["f:spec"]["f:updateStrategy"].get("f:type").is_some()
+    }
 }
 
-fn entries(live: &Value) -> impl Iterator<Item = &Value> {
-    live["metadata"]["managedFields"]
-        .items()
-        .iter()
-        .filter(|entry| entry["subresource"] != "status")
+/// The names of the managers of a live object.
+pub fn managers(live: &Value) -> impl Iterator<Item = &str> {
+    Entry::all(live).map(Entry::manager)
 }
 
-impl<'v> Deployer<'v> {
-    /// The deployer is the manager that owns the selector, which nobody else has reason to write.
-    pub fn of(live: &'v Value, mode: Option<ApplyMode>) -> Self {
-        let owner = |operation: &str| {
-            let owns_selector =
-                |entry: &&Value| !entry["fieldsV1"]["f:spec"]["f:selector"].is_null();
-            let owners =
-                entries(live).filter(|entry| entry["operation"] == operation).filter(owns_selector);
-            owners.max_by_key(|entry| entry["time"].text())
-        };
-        let mode = mode.unwrap_or(if owner("Apply").is_some() {
-            ApplyMode::Server
+/// Whether stskit holds fields of a live object that it has yet to hand back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Custody {
+    Deployer,
+    /// `is_applied` says whether a server-side applier shares what stskit wrote.
+    Patched {
+        is_applied: bool,
+    },
+    Created {
+        is_applied: bool,
+    },
+}
+
+impl Custody {
+    pub fn of(live: &Value) -> Self {
+        let ours = || Entry::all(live).filter(|entry| entry.is_stskits());
+        let appliers = || Entry::all(live).filter(|entry| entry.mode() == ApplyMode::Server);
+        if ours().any(Entry::owns_selector) {
+            Self::Created { is_applied: appliers().any(Entry::owns_selector) }
+        } else if ours().any(Entry::owns_strategy) {
+            Self::Patched { is_applied: appliers().any(Entry::owns_strategy) }
+        } else if ours().next().is_some() {
+            Self::Patched { is_applied: true }
         } else {
-            ApplyMode::Client
-        });
-        let (entry, default) = match mode {
-            ApplyMode::Server => (owner("Apply"), "kubectl"),
-            ApplyMode::Client => (owner("Update"), CLIENT_SIDE),
+            Self::Deployer
+        }
+    }
+
+    pub fn lacks_apply(self) -> bool {
+        matches!(self, Self::Patched { is_applied: false } | Self::Created { is_applied: false })
+    }
+}
+
+/// The one who deploys a live object, and how.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Deployer {
+    pub mode: ApplyMode,
+    pub manager: Text,
+}
+
+impl Deployer {
+    /// `mode` is what the user says, if anything.
+    pub fn of(live: &Value, mode: Option<ApplyMode>) -> Self {
+        let owner = |mode: ApplyMode| {
+            let owners = Entry::all(live).filter(|entry| {
+                entry.mode() == mode && entry.owns_selector() && !entry.is_stskits()
+            });
+            owners.max_by_key(|entry| entry.0["time"].text())
         };
-        Self { live, mode, manager: entry.map_or(default, |entry| entry["manager"].text()), entry }
+        // Where stskit made the object and nothing says for whom, the annotation is the only hint.
+        let is_made_for_server = matches!(Custody::of(live), Custody::Created { .. })
+            && live["metadata"]["annotations"][LAST_APPLIED].is_null();
+        let is_server = owner(ApplyMode::Server).is_some() || is_made_for_server;
+        let mode = mode.unwrap_or(if is_server { ApplyMode::Server } else { ApplyMode::Client });
+        let default = if mode == ApplyMode::Server { "kubectl" } else { CLIENT_SIDE };
+        Self { mode, manager: owner(mode).map_or(default, Entry::manager).into() }
+    }
+
+    fn is(&self, entry: Entry<'_>) -> bool {
+        entry.manager() == self.manager
+            && entry.mode() == self.mode
+            && entry.0["subresource"].is_null()
+    }
+
+    /// Helm and kapp remember elsewhere what they applied, and let kubectl's annotation go stale.
+    fn keeps_last_applied(&self) -> bool {
+        self.mode == ApplyMode::Client
+            && !["helm", "kapp"].iter().any(|tool| self.manager.starts_with(tool))
+    }
+
+    /// Flux and Argo CD overwrite another manager's field, where others are refused.
+    fn forces_conflicts(&self) -> bool {
+        ["kustomize-controller", "helm-controller", "argocd"]
+            .iter()
+            .any(|tool| self.manager.starts_with(tool))
     }
 
     /// The other managers, each with the part of the object that it owns.
-    fn others(&self) -> impl Iterator<Item = (&'v str, Value)> {
-        let others = entries(self.live).filter(|entry| Some(*entry) != self.entry);
+    fn others<'v>(&self, live: &'v Value) -> impl Iterator<Item = (&'v str, Value)> {
+        let others = Entry::all(live).filter(|entry| !self.is(*entry) && !entry.is_stskits());
         // On its first server-side apply, kubectl takes over from its client-side self.
         let others =
-            others.filter(|entry| entry["manager"] != CLIENT_SIDE || self.manager != "kubectl");
-        others.map(|entry| (entry["manager"].text(), extract(self.live, &entry["fieldsV1"])))
+            others.filter(|entry| entry.manager() != CLIENT_SIDE || self.manager != "kubectl");
+        others.map(|entry| (entry.manager(), extract(live, entry.tree())))
     }
 
-    /// What an apply of `manifest` removes where it no longer states it.
-    pub fn last_applied(&self, manifest: &Value) -> Value {
-        let recorded =
-            serde_json::from_str(self.live["metadata"]["annotations"][LAST_APPLIED].text());
-        let owned = self.entry.map(|entry| extract(self.live, &entry["fieldsV1"]));
-        match (self.mode, recorded, owned) {
+    /// What an apply of `manifest` removes from `live` where it no longer states it.
+    pub fn last_applied(&self, live: &Value, manifest: &Value) -> Value {
+        let annotation = live["metadata"]["annotations"][LAST_APPLIED].text();
+        let recorded = serde_json::from_str(annotation).ok();
+        let owned = Entry::all(live).find(|entry| self.is(*entry));
+        match (self.mode, recorded, owned.map(|entry| extract(live, entry.tree()))) {
             (ApplyMode::Server, _, Some(owned)) => self
-                .others()
+                .others(live)
                 .fold(owned, |owned, (_, theirs)| unshared(&owned, &theirs, manifest, &ROOT)),
-            (_, Ok(recorded), _) => recorded,
+            (ApplyMode::Server, Some(recorded), None) => recorded,
+            (_, Some(recorded), _) if self.keeps_last_applied() => recorded,
             // `kubectl create` and Helm 3 record nothing, and own the defaults too.
             (_, _, owned) => {
                 let mut owned = owned.unwrap_or_default();
@@ -73,11 +165,14 @@ impl<'v> Deployer<'v> {
         }
     }
 
-    /// The mutable fields that `manifest` changes and that someone else owns.
-    pub fn conflicts(&self, manifest: &Value, server: &Server) -> Vec<Fault> {
+    /// The mutable fields that `manifest` changes, and for which the server refuses its apply.
+    pub fn conflicts(&self, live: &Value, manifest: &Value, server: &Server) -> Vec<Fault> {
+        if self.mode == ApplyMode::Client || self.forces_conflicts() {
+            return Vec::new();
+        }
         let new = StatefulSet::stored(manifest, server);
         let mut faults = Vec::new();
-        for (manager, theirs) in self.others().filter(|_| self.mode == ApplyMode::Server) {
+        for (manager, theirs) in self.others(live) {
             for change in diff(&theirs, &new, schema::identity) {
                 let is_stated = !manifest.at(&change.path).is_null()
                     && change.new.as_ref() == Some(new.at(&change.path));
@@ -94,56 +189,79 @@ impl<'v> Deployer<'v> {
         }
         faults
     }
-}
 
-/// The `managedFields` for the object that replaces `live`. A replica count that was carried over
-/// has no applier, or the next apply, which omits it, would reset it.
-pub fn inherited(live: &Value, manifest: &Value) -> Value {
-    let inherit = |entry: &Value| {
-        let mut entry = entry.clone();
-        if manifest["spec"]["replicas"].is_null() && entry["operation"] == "Apply" {
-            entry.remove_at(&FieldPath::of("fieldsV1.f:spec.f:replicas"));
-        }
-        entry
-    };
-    entries(live).map(inherit).collect()
-}
-
-/// The part of `value` that a `FieldsV1` set names.
-fn extract(value: &Value, fields: &Value) -> Value {
-    let members = || fields.entries().iter().filter(|(name, _)| *name != ".");
-    let is_structured = value.entries().values().any(Value::is_collection);
-    match value {
-        // A mapping that is owned with no members named is atomic, or was applied empty.
-        _ if members().next().is_none() && (fields.get(".").is_none() || !is_structured) => {
-            value.clone()
-        }
-        Value::List(items) => {
-            let part = |item: &Value| {
-                members().find_map(|(name, fields)| {
-                    let key: Value = serde_json::from_str(name.get(2..)?).ok()?;
-                    let fits =
-                        key.has_children() && key.entries().iter().all(|(k, v)| item[k] == *v);
-                    let mut part = (fits || key == *item).then(|| extract(item, fields))?;
-                    key.entries().iter().for_each(|(k, v)| part.set(k, v));
-                    Some(part)
-                })
-            };
-            items.iter().filter_map(part).collect()
-        }
-        _ => {
-            let named =
-                members().filter_map(|(name, fields)| Some((name.strip_prefix("f:")?, fields)));
-            let present = named.filter_map(|(key, fields)| {
-                // Whoever applied these empty does not own the defaults that fill them.
-                let is_filled = matches!(key, "updateStrategy" | "rollingUpdate")
-                    && fields.entries().keys().all(|name| name == ".");
-                let part = extract(value.get(key)?, fields);
-                Some((key.into(), if is_filled { Value::empty_map() } else { part }))
-            });
-            present.collect::<Map>().into()
+    /// Notes in `object` that `manifest` was applied, as this deployer would.
+    pub fn note_applied(&self, object: &mut Value, manifest: &Value, namespace: &str) {
+        object.entry("metadata").set("namespace", namespace);
+        if self.keeps_last_applied() {
+            let mut recorded = manifest.clone();
+            recorded.entry("metadata").set("namespace", namespace);
+            let annotations = recorded.entry("metadata").entry("annotations");
+            annotations.entries_mut().shift_remove(LAST_APPLIED);
+            let mut json = recorded.to_json();
+            json.sort_all_objects();
+            object.entry("metadata").entry("annotations").set(LAST_APPLIED, format!("{json}\n"));
+        } else if self.mode == ApplyMode::Client {
+            object.remove_at(&FieldPath::of("metadata.annotations").key(LAST_APPLIED));
         }
     }
+
+    /// The `managedFields` of `live` without stskit. Each of its fields returns to whoever had it
+    /// `before`, and a new one goes to a client-side deployer. A replica count that `manifest`
+    /// omits goes to no applier, or the next apply would reset it.
+    pub fn handed_back(&self, live: &Value, before: &Value, manifest: &Value) -> Value {
+        let mut held = FieldSet::default();
+        let mut entries: Vec<(Entry<'_>, FieldSet)> = Vec::new();
+        for entry in Entry::all(live) {
+            if entry.is_stskits() {
+                held.add(&FieldSet::of(entry.tree()));
+            } else {
+                entries.push((entry, FieldSet::of(entry.tree())));
+            }
+        }
+        let count = FieldSet::of(&Value::nested("f:spec.f:replicas", Value::empty_map()));
+        let newcomer = object! {
+            "manager" => self.manager.clone(),
+            "operation" => "Update",
+            "apiVersion" => "apps/v1",
+            "fieldsType" => "FieldsV1",
+        };
+        let mut unclaimed = held.clone();
+        let mut heirs: Vec<(Entry<'_>, FieldSet)> = Vec::new();
+        for entry in Entry::all(before).filter(|entry| !entry.is_stskits()) {
+            let share = held.common(&FieldSet::of(entry.tree()));
+            unclaimed.subtract(&share);
+            heirs.push((entry, share));
+        }
+        if self.mode == ApplyMode::Client {
+            heirs.push((Entry(&newcomer), unclaimed));
+        }
+        for (heir, mut share) in heirs {
+            if manifest["spec"]["replicas"].is_null() && heir.mode() == ApplyMode::Server {
+                share.subtract(&count);
+            }
+            match entries.iter_mut().find(|(entry, _)| entry.is_same_writer(heir)) {
+                Some((_, fields)) => fields.add(&share),
+                None => entries.push((heir, share)),
+            }
+        }
+        let written =
+            entries.iter().filter(|(_, fields)| !fields.is_empty()).map(|(entry, fields)| {
+                let mut entry = entry.0.clone();
+                entry.set("fieldsV1", fields.tree());
+                entry
+            });
+        let written: Value = written.collect();
+        // An empty list is ignored. One empty entry is how the API says "none".
+        if written.has_children() { written } else { vec![Value::empty_map()].into() }
+    }
+}
+
+/// `live` with the field managers that it had `before`.
+pub fn with_managers_of(live: &Value, before: &Value) -> Value {
+    let mut object = live.clone();
+    object.entry("metadata").set("managedFields", &before["metadata"]["managedFields"]);
+    object
 }
 
 /// `owned` without the fields that `manifest` gives up but `theirs` holds on to.
@@ -157,15 +275,4 @@ fn unshared(owned: &Value, theirs: &Value, manifest: &Value, ty: &'static Type) 
         }
     }
     kept
-}
-
-/// The annotation in which client-side apply records `manifest`, as kubectl writes it.
-pub fn record_of(manifest: &Value, namespace: &str) -> (&'static str, String) {
-    let mut recorded = manifest.clone();
-    recorded.entry("metadata").set("namespace", namespace);
-    let annotations = recorded.entry("metadata").entry("annotations");
-    annotations.entries_mut().shift_remove(LAST_APPLIED);
-    let mut json = recorded.to_json();
-    json.sort_all_objects();
-    (LAST_APPLIED, format!("{json}\n"))
 }

@@ -26,6 +26,8 @@ pub struct Quantity {
 }
 
 impl Quantity {
+    pub const ONE: Self = Self { billionths: ONE, notation: Notation::Decimal };
+
     pub fn of(value: &Value) -> Option<Self> {
         match value {
             Value::String(text) => Self::parse(text),
@@ -50,6 +52,15 @@ impl Quantity {
         let digits = whole.bytes().chain(fraction.bytes()).map(|digit| digit - b'0');
         let size = scale(digits.collect(), twos, tens - fraction.len() as i64);
         Some(Self { billionths: if text.starts_with('-') { -size } else { size }, notation })
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        let notation = if self.billionths == 0 { other.notation } else { self.notation };
+        Self { billionths: (self.billionths + other.billionths).clamp(-MAX, MAX), notation }
+    }
+
+    pub fn times(self, factor: i64) -> Self {
+        Self { billionths: self.billionths.saturating_mul(factor.into()).clamp(-MAX, MAX), ..self }
     }
 
     pub fn sign(self) -> Ordering {
@@ -103,6 +114,19 @@ impl fmt::Display for Quantity {
             }
             (number, step) => write!(f, "{number}{}", DECIMAL[step]),
         }
+    }
+}
+
+impl serde::Serialize for Quantity {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de> serde::Deserialize<'de> for Quantity {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::of(&Value::deserialize(deserializer)?)
+            .ok_or_else(|| serde::de::Error::custom("expected a quantity"))
     }
 }
 

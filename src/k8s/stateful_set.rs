@@ -2,8 +2,8 @@
 
 use std::ops::{Deref, Range};
 
-use super::{Id, Selector, Server};
-use crate::data::{FieldPath, Value};
+use super::{Claim, Id, Selector, Server};
+use crate::data::{FieldPath, Text, Value, object};
 
 /// A manifest after defaulting. Dereferences to its value.
 #[derive(Clone, Debug, PartialEq)]
@@ -36,6 +36,93 @@ impl Strategy {
     }
 }
 
+/// Which ends destroy the PVCs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Retention {
+    pub deletes_when_deleted: bool,
+    pub deletes_when_scaled: bool,
+}
+
+impl Retention {
+    pub const RETAIN: Self = Self { deletes_when_deleted: false, deletes_when_scaled: false };
+
+    pub fn of(stateful_set: &Value) -> Self {
+        let policy = Field::Retention.of(stateful_set);
+        Self {
+            deletes_when_deleted: policy["whenDeleted"] == "Delete",
+            deletes_when_scaled: policy["whenScaled"] == "Delete",
+        }
+    }
+}
+
+impl From<Retention> for Value {
+    fn from(retention: Retention) -> Self {
+        let word = |deletes| if deletes { "Delete" } else { "Retain" };
+        object! {
+            "whenDeleted" => word(retention.deletes_when_deleted),
+            "whenScaled" => word(retention.deletes_when_scaled),
+        }
+    }
+}
+
+/// The fields of the spec that stskit writes or looks for, in a manifest, an object or a patch.
+#[derive(Clone, Copy)]
+pub enum Field {
+    Replicas,
+    Ordinals,
+    Selector,
+    Template,
+    PodLabels,
+    Claims,
+    Retention,
+    Strategy,
+    RollingUpdate,
+    MaxUnavailable,
+}
+
+impl Field {
+    fn keys(self) -> &'static str {
+        match self {
+            Self::Replicas => "spec.replicas",
+            Self::Ordinals => "spec.ordinals",
+            Self::Selector => "spec.selector",
+            Self::Template => "spec.template",
+            Self::PodLabels => "spec.template.metadata.labels",
+            Self::Claims => "spec.volumeClaimTemplates",
+            Self::Retention => "spec.persistentVolumeClaimRetentionPolicy",
+            Self::Strategy => "spec.updateStrategy",
+            Self::RollingUpdate => "spec.updateStrategy.rollingUpdate",
+            Self::MaxUnavailable => "spec.updateStrategy.rollingUpdate.maxUnavailable",
+        }
+    }
+
+    /// Null where `object` does not state it.
+    pub fn of(self, object: &Value) -> &Value {
+        self.keys().split('.').fold(object, |value, key| &value[key])
+    }
+
+    pub fn is_stated(self, object: &Value) -> bool {
+        !self.of(object).is_null()
+    }
+
+    /// A null removes it.
+    pub fn set(self, object: &mut Value, value: impl Into<Value>) {
+        match value.into() {
+            Value::Null => object.remove_at(&FieldPath::of(self.keys())),
+            value => object.put(&FieldPath::of(self.keys()), value),
+        }
+    }
+
+    /// The merge patch that sets it.
+    pub fn patch(self, value: impl Into<Value>) -> Value {
+        Value::nested(self.keys(), value)
+    }
+
+    pub fn holds(self, path: &FieldPath) -> bool {
+        path.is_under(self.keys())
+    }
+}
+
 impl Deref for StatefulSet {
     type Target = Value;
 
@@ -53,6 +140,10 @@ impl StatefulSet {
         Id::of(self)
     }
 
+    pub fn name(&self) -> &str {
+        self["metadata"]["name"].text()
+    }
+
     pub fn spec(&self) -> &Value {
         &self["spec"]
     }
@@ -61,9 +152,21 @@ impl StatefulSet {
         &self["metadata"]["annotations"]
     }
 
+    pub fn pod_name(&self, ordinal: i64) -> Text {
+        smol_str::format_smolstr!("{}-{ordinal}", self.name())
+    }
+
     /// `None` for a placeholder.
     pub fn replicas(&self) -> Option<i64> {
         self.spec()["replicas"].as_int()
+    }
+
+    pub fn scaled_to(&self, count: i64) -> Self {
+        let mut scaled = self.clone();
+        if self.replicas() != Some(count) {
+            Field::Replicas.set(&mut scaled.0, count);
+        }
+        scaled
     }
 
     pub fn first_ordinal(&self) -> i64 {
@@ -92,16 +195,41 @@ impl StatefulSet {
         self.spec()["podManagementPolicy"] == "Parallel"
     }
 
-    pub fn deletes_claims_when_scaled(&self) -> bool {
-        self.spec()["persistentVolumeClaimRetentionPolicy"]["whenScaled"] == "Delete"
+    pub fn min_ready_seconds(&self) -> i64 {
+        self.spec()["minReadySeconds"].as_int().unwrap_or(0)
     }
 
-    pub fn deletes_claims_when_deleted(&self) -> bool {
-        self.spec()["persistentVolumeClaimRetentionPolicy"]["whenDeleted"] == "Delete"
+    pub fn retention(&self) -> Retention {
+        Retention::of(self)
+    }
+
+    pub fn service_name(&self) -> &str {
+        self.spec()["serviceName"].text()
+    }
+
+    pub fn template(&self) -> &Value {
+        Field::Template.of(self)
+    }
+
+    /// Whether the set wants a pod of this ordinal. With an unknown count, it may.
+    pub fn wants(&self, ordinal: i64) -> bool {
+        self.ordinals().map_or(ordinal >= self.first_ordinal(), |all| all.contains(&ordinal))
+    }
+
+    /// Whether Kubernetes itself replaces the pod of this ordinal when it is outdated.
+    pub fn rolls(&self, ordinal: i64) -> bool {
+        self.strategy() != Some(Strategy::OnDelete)
+            && self.wants(ordinal)
+            && ordinal >= self.first_ordinal().saturating_add(self.partition())
     }
 
     pub fn selector(&self) -> Selector {
         Selector::of(&self.spec()["selector"])
+    }
+
+    /// The labels that the controller puts on each PVC.
+    pub fn match_labels(&self) -> &Value {
+        &self.spec()["selector"]["matchLabels"]
     }
 
     pub fn pod_labels(&self) -> &Value {
@@ -114,6 +242,51 @@ impl StatefulSet {
 
     pub fn claims(&self) -> &[Value] {
         self.spec()["volumeClaimTemplates"].items()
+    }
+
+    pub fn claim_templates(&self) -> impl Iterator<Item = Claim<'_>> {
+        self.claims().iter().map(Claim)
+    }
+
+    pub fn claim(&self, name: &str) -> Option<Claim<'_>> {
+        self.claim_templates().find(|claim| claim.name() == name)
+    }
+
+    /// The pod that the controller makes for this ordinal.
+    pub fn pod_manifest(&self, ordinal: i64) -> Value {
+        let mut pod = self.template().clone();
+        pod.set("apiVersion", "v1");
+        pod.set("kind", "Pod");
+        pod.entry("metadata").set("name", self.pod_name(ordinal));
+        pod.entry("metadata").remove("namespace");
+        pod.entry("metadata").entry("labels").set(super::POD_NAME_LABEL, self.pod_name(ordinal));
+        let claims = self.claim_templates().map(|claim| {
+            let source = object! { "claimName" => claim.pvc_name(self.name(), ordinal) };
+            object! { "name" => claim.name(), "persistentVolumeClaim" => source }
+        });
+        let others = self.pod()["volumes"].items().iter().cloned();
+        let others = others.filter(|volume| self.claim(volume["name"].text()).is_none());
+        let spec = pod.entry("spec");
+        spec.set("volumes", Value::from_iter(claims.chain(others)));
+        spec.set("hostname", self.pod_name(ordinal));
+        spec.set("subdomain", self.service_name());
+        pod
+    }
+
+    /// The PVC that the controller makes of `claim` for this ordinal.
+    pub fn pvc_manifest(&self, claim: Claim<'_>, ordinal: i64) -> Value {
+        let mut metadata = claim.metadata().clone();
+        metadata.set("name", claim.pvc_name(self.name(), ordinal));
+        metadata.remove("namespace");
+        for (key, value) in self.match_labels().entries() {
+            metadata.entry("labels").set(key, value);
+        }
+        object! {
+            "apiVersion" => "v1",
+            "kind" => "PersistentVolumeClaim",
+            "metadata" => metadata,
+            "spec" => &claim.0["spec"],
+        }
     }
 
     /// Each claim template with its path.
@@ -139,6 +312,16 @@ pub fn containers(stateful_set: &Value) -> impl Iterator<Item = (FieldPath, &Val
         .chain(placed(pod["containers"].items(), "spec.template.spec.containers"))
 }
 
+/// The names that the containers of a pod template mount and its volumes do not define.
+pub fn claim_mounts(template: &Value) -> impl Iterator<Item = &str> {
+    let pod = &template["spec"];
+    let containers = pod["initContainers"].items().iter().chain(pod["containers"].items());
+    let mounts =
+        containers.flat_map(|c| c["volumeMounts"].items().iter().chain(c["volumeDevices"].items()));
+    let is_volume = |name: &Value| pod["volumes"].items().iter().any(|v| v["name"] == *name);
+    mounts.map(|mount| &mount["name"]).filter(move |name| !is_volume(name)).map(Value::text)
+}
+
 pub fn claim_name(claim: &Value) -> &str {
-    claim["metadata"]["name"].text()
+    Claim(claim).name()
 }

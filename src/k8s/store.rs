@@ -1,17 +1,13 @@
 //! What the API server makes of a manifest: defaults filled in, and every way of writing nothing
 //! reduced to one. Lists keep all their items, so a path means the same before and after.
 
+use super::meta::without_server_fields;
 use super::schema::{ROOT, Type};
 use super::{Gate, Quantity, Server};
 use crate::data::{Map, Value};
 
 pub(super) fn store(manifest: &Value, server: &Server) -> Value {
-    let mut stored = normalise(manifest, &ROOT);
-    stored.remove("status");
-    let metadata = stored.entry("metadata");
-    for key in ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"] {
-        metadata.remove(key);
-    }
+    let mut stored = normalise(&without_server_fields(manifest), &ROOT);
     let spec = stored.entry("spec");
     if !spec.is_null() && spec.as_map().is_none() {
         return stored;

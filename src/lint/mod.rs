@@ -41,14 +41,12 @@ pub fn check(
     settings: &Settings,
 ) -> Result<Linted, Failure> {
     let (mut sets, mut notices) = (Vec::new(), Vec::new());
-    for resource in
-        source.resources().into_iter().filter(|r| r.node.text_of("kind") == "StatefulSet")
-    {
+    for resource in source.resources().into_iter().filter(|r| r.kind() == "StatefulSet") {
         let skip = |key: &str, why: &str| {
             resource
                 .finding(Severity::Info, Fault::new(&FieldPath::of(key), format!("skipped: {why}")))
         };
-        if resource.node.text_of("apiVersion").starts_with("apps/v1beta") {
+        if resource.api_version().starts_with("apps/v1beta") {
             notices
                 .push(skip("apiVersion", "no server since 1.16 takes this version; use apps/v1"));
         } else if resource.is_encrypted() {

@@ -7,13 +7,23 @@ use crate::k8s::schema::{Field, Type};
 
 const ORDER: &str = "$setElementOrder";
 const DELETE_FROM: &str = "$deleteFromPrimitiveList";
+const KNOWN: [&str; 4] = ["$patch", "$retainKeys", ORDER, DELETE_FROM];
 
+/// A misspelt directive counts, so that it can be refused. `${NAME}` and `$NAME` are placeholders.
 pub(super) fn is_directive(key: &str) -> bool {
-    key.starts_with('$') && !key.starts_with("${")
+    key.strip_prefix('$').is_some_and(|name| {
+        let word = name.split(|c: char| !c.is_ascii_alphanumeric()).next().unwrap_or_default();
+        word.bytes().any(|byte| byte.is_ascii_lowercase())
+    })
 }
 
+/// Whether `value` can only be a patch.
 pub fn has_directive(value: &Value) -> bool {
-    value.entries().iter().any(|(key, child)| is_directive(key) || has_directive(child))
+    let is_known = |key: &str| KNOWN.contains(&key.split('/').next().unwrap_or(key));
+    value
+        .entries()
+        .iter()
+        .any(|(key, child)| (key.starts_with('$') && is_known(key)) || has_directive(child))
         || value.items().iter().any(has_directive)
 }
 
@@ -88,11 +98,10 @@ impl<'p> Directives<'p> {
                 }
                 ORDER => all.orders.push((list, value.items())),
                 _ => {
-                    let known = ["$patch", "$retainKeys", ORDER, DELETE_FROM];
                     let fault = fault(format!("unknown directive `{name}`"));
                     return Err(fault
-                        .help(format!("use {}", known.join(", ")))
-                        .suggest(name, known));
+                        .help(format!("use {}", KNOWN.join(", ")))
+                        .suggest(name, KNOWN));
                 }
             }
             if !matches!(value, Value::List(_)) {

@@ -1,40 +1,78 @@
-//! Annotations that accept a verdict or a risk, so that a deliberate change can be merged.
+//! Flags and annotations that accept a verdict or a risk, so that a deliberate change can go ahead.
 
-use super::Plan;
+use super::judgement::Plan;
+use super::risk::Risk;
+use super::verdict::Verdict;
 use crate::data::{Value, did_you_mean};
+use crate::k8s::Meta;
 
 const PREFIX: &str = "acknowledge.stskit.dev/";
 
-/// One that `old` has too, word for word, was for an earlier change and does not count.
-pub(super) fn apply(plan: &mut Plan, old: &Value, new: &Value, given: &[String]) {
-    let open = plan.objections();
-    let mut accepted: Vec<(&str, String)> =
-        given.iter().map(|id| (id.as_str(), "by --acknowledge".into())).collect();
-    for (key, reason) in new["metadata"]["annotations"].entries() {
-        let Some(id) = key.strip_prefix(PREFIX) else { continue };
-        let is_stale = old["metadata"]["annotations"][key] == *reason;
-        let problem = match (open.contains(&id), is_stale) {
-            (true, true) => Some("it was there before this change; give it a new reason".into()),
-            (true, false) if reason.text().trim().is_empty() => {
-                Some("its value must give a reason".into())
-            }
-            (false, false) => did_you_mean(id, open.iter().copied()),
-            _ => None,
-        };
-        match problem {
-            Some(problem) => {
-                plan.notes.push(format!("The annotation {key} does not count: {problem}"))
-            }
-            None if !is_stale => accepted.push((id, reason.text().into())),
-            None => {}
+pub(super) struct Acknowledgements<'a> {
+    flags: &'a [String],
+    /// The annotations before the change, and those that come with it.
+    old: Value,
+    new: Value,
+}
+
+impl<'a> Acknowledgements<'a> {
+    pub fn new(old: &Value, new: &Value, flags: &'a [String]) -> Self {
+        Self { flags, old: Meta::of(old).annotations, new: Meta::of(new).annotations }
+    }
+
+    /// An annotation that was there before, word for word, was for an earlier change.
+    fn reason(&self, id: &str) -> Option<String> {
+        let key = format!("{PREFIX}{id}");
+        let annotated = &self.new[&key];
+        if !annotated.text().trim().is_empty() && *annotated != self.old[&key] {
+            Some(annotated.text().into())
+        } else {
+            self.flags.iter().any(|flag| flag == id).then(|| "by --acknowledge".into())
         }
     }
-    for (id, reason) in accepted {
-        if id == plan.verdict.name() {
-            plan.acknowledged = Some(reason.clone());
+
+    pub fn accept(&self, risk: Risk) -> bool {
+        self.reason(risk.id()).is_some()
+    }
+
+    /// Marks the risks that are accepted, blocks the plan if one that blocks is not, and then marks
+    /// its verdict.
+    pub fn apply(&self, plan: &mut Plan) {
+        for concern in &mut plan.risks {
+            concern.acknowledged = self.reason(concern.risk.id());
         }
-        for risk in plan.risks.iter_mut().filter(|risk| risk.id == id) {
-            risk.acknowledged = Some(reason.clone());
+        if plan.risks.iter().any(|concern| concern.blocks()) {
+            plan.verdict = Verdict::Blocked;
+            (plan.work, plan.waves, plan.notes) = Default::default();
         }
+        plan.acknowledged = self.reason(plan.verdict.name());
+        // Whoever accepts that it would be blocked accepts the lesser verdict too.
+        if plan.acknowledged.is_none() && plan.risks.iter().any(|concern| concern.can_be_waived()) {
+            plan.acknowledged = self.reason(Verdict::Blocked.name());
+        }
+        let notes = self.void_annotations(plan);
+        plan.notes.extend(notes);
+    }
+
+    fn void_annotations(&self, plan: &Plan) -> Vec<String> {
+        let waivable =
+            plan.risks.iter().filter(|concern| concern.can_be_waived() && concern.blocks());
+        let mut open = plan.objections();
+        open.extend(waivable.map(|concern| concern.risk.id()));
+        let is_used = |id: &str| {
+            id == plan.verdict.name() || plan.risks.iter().any(|concern| concern.risk.id() == id)
+        };
+        let notes = self.new.entries().iter().filter_map(|(key, reason)| {
+            let id = key.strip_prefix(PREFIX)?;
+            let is_stale = self.old[key] == *reason;
+            let problem = match open.contains(&id) {
+                true if is_stale => "it was there before this change; give it a new reason".into(),
+                true => "its value must give a reason".into(),
+                false if is_stale || is_used(id) => return None,
+                false => did_you_mean(id, open.iter().copied())?,
+            };
+            Some(format!("The annotation {key} does not count: {problem}"))
+        });
+        notes.collect()
     }
 }

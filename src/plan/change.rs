@@ -1,220 +1,268 @@
-//! The verdict on one StatefulSet, and the actions in their one correct order.
+//! The plan for one manifest: its verdict, the migration that it asks for, and what is at risk.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::claims::ClaimChanges;
-use super::risks::{self, Risk};
-use super::{Action, Current, Plan, Settings, Verdict, waves};
-use crate::data::{Fault, FieldPath, Value};
-use crate::k8s::{self, ApplyMode, StatefulSet, Strategy, validate};
-use crate::strategy::rolling_update_path;
+use super::acknowledge::Acknowledgements;
+use super::applied::{Applied, Applier};
+use super::before::before;
+use super::checks::{self, Case};
+use super::claims::Claims;
+use super::creation::plan_creation;
+use super::input::Input;
+use super::judgement::{Plan, Work};
+use super::revisions::{self, Hold};
+use super::risk::Risk;
+use super::surroundings::Surroundings;
+use super::verdict::Verdict;
+use super::{config, waves};
+use crate::data::{Text, Value};
+use crate::k8s::ownership::{Custody, Deployer};
+use crate::k8s::validate::{self, Arrival};
+use crate::k8s::{self, ApplyMode, Field, LiveSet, Retention, deployers, without_server_fields};
+use crate::reconcile::pods::{self, Cause};
+use crate::reconcile::{Course, Migration, Observed, Record, Start, Wanted, guard};
 
-pub fn plan_creation(manifest: &Value, settings: &Settings) -> Plan {
-    let new = StatefulSet::stored(manifest, &settings.server);
-    let mut plan = Plan::new(new.id(), Verdict::Create);
-    refuse(
-        &mut plan,
-        validate::refusals(manifest, &new, None, &settings.server, settings.apply_mode),
-    );
-    plan
-}
-
-fn refuse(plan: &mut Plan, refusals: Vec<Fault>) {
-    const MOST_SHOWN: usize = 20;
-    if !refusals.is_empty() {
-        (plan.verdict, plan.applies) = (Verdict::Blocked, false);
-        plan.risks.extend(refusals.iter().take(MOST_SHOWN).map(risks::invalid));
-    }
-}
-
-pub(super) fn plan_removal(current: &Current) -> Plan {
-    let old = &current.set;
-    let mut plan = Plan::new(old.id(), Verdict::Delete);
-    // With a name that the server refuses, it never existed.
-    if validate::metadata::name(old).is_empty() {
-        plan.actions = removal(current, old.deletes_claims_when_deleted());
-    }
-    plan.risks.extend(risks::of_removal(old));
-    plan.risks.extend(risks::of_reconciler(old, old));
-    plan
-}
-
-/// Ordered termination, and then the delete.
-pub fn removal(current: &Current, orphan: bool) -> Vec<Action> {
-    let ordinals = current.ordinals().map(|all| all.into_iter().rev().collect());
-    let retain = current.set.deletes_claims_when_scaled().then_some(Action::RetainWhenScaled);
-    let last = [Action::Terminate { ordinals }, Action::Delete { orphan }];
-    check_replicas(current).into_iter().chain(retain).chain(last).collect()
-}
-
-fn check_replicas(current: &Current) -> Option<Action> {
-    let replicas = current.set.replicas()?;
-    (current.observed.is_none() && current.ordinals().is_some())
-        .then_some(Action::CheckReplicas { replicas })
-}
-
-/// The plan, and the object that it ends with.
-pub fn plan_change(current: &Current, manifest: &Value, settings: &Settings) -> (Plan, Value) {
-    let (old, server) = (&current.set, &settings.server);
-    let mut applied = k8s::apply(old, &current.applied, manifest, settings.apply_mode);
-    let is_stuck = Strategy::forbids_rolling_update(&applied["spec"]["updateStrategy"])
-        && !applied.at(&rolling_update_path()).is_null()
-        && manifest.at(&rolling_update_path()).is_null();
-    if is_stuck {
-        applied.remove_at(&rolling_update_path());
-    }
-    let mut new = StatefulSet::stored(&applied, server);
-    let mut changes = k8s::changes(old, &new);
-    let recreates = changes.iter().any(|change| k8s::is_immutable(&change.path, server));
-    if recreates && manifest["spec"]["replicas"].is_null() && old.replicas() != new.replicas() {
-        // The steps carry the live count over.
-        applied.entry("spec").set("replicas", &old.spec()["replicas"]);
-        new = StatefulSet::stored(&applied, server);
-        changes = k8s::changes(old, &new);
-    }
-
-    let mut plan = Plan::new(new.id(), Verdict::Update);
-    let template_changes = changes.iter().any(|change| change.path.is_under("spec.template"));
-    let conflicts = current.observed.iter().flat_map(|observed| &observed.conflicts);
-    plan.risks.extend(conflicts.map(risks::conflict));
-    let force = !plan.risks.is_empty();
-    plan.applies = !recreates && !is_stuck && !force;
-    plan.waves = waves::of_rollout(current, &new, template_changes);
-    let rolls = !plan.waves.is_empty();
-    plan.verdict = if recreates {
-        recreate(&mut plan, current, &new, manifest, template_changes);
-        Verdict::Recreate
-    } else if is_stuck {
-        prepare(&mut plan, old, &new, settings.apply_mode);
-        plan.actions.push(Action::Apply { force });
-        Verdict::Prepare
-    } else if force {
-        plan.actions.push(Action::Apply { force });
-        Verdict::Prepare
-    } else if changes.is_empty() {
-        Verdict::Unchanged
-    } else if rolls {
-        Verdict::Rollout
-    } else {
-        Verdict::Update
+pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surroundings) -> Plan {
+    let earlier = observed.record().or(input.journal.as_ref());
+    let Some((before, start)) = before(observed, earlier, &input.settings.server) else {
+        return plan_creation(observed, input, surroundings, None);
     };
-    let predecessor = Some(old).filter(|_| !recreates);
-    refuse(&mut plan, validate::refusals(manifest, &new, predecessor, server, settings.apply_mode));
-
-    if plan.risks.iter().any(|risk| risks::REASONS_TO_BLOCK.contains(&risk.id)) {
-        plan.verdict = Verdict::Blocked;
-        (plan.actions, plan.waves, plan.notes) = Default::default();
-    } else if plan.verdict == Verdict::Unchanged {
-        plan.waves.clear();
-    } else {
-        let notes = waves::notes(current, &new, manifest, template_changes, &plan);
-        plan.notes.extend(notes);
+    let (mut manifest, mode) = (without_server_fields(input.manifest), input.settings.apply_mode);
+    let mut server = input.settings.server.clone();
+    let mut deployer = Deployer { mode: mode.unwrap_or_default(), manager: Text::default() };
+    if observed.is_live() {
+        deployers::keep_marks(&before.object, &mut manifest);
+        (server, deployer) =
+            (server.as_shown_by(&before.object), Deployer::of(&before.object, mode));
     }
-    if plan.verdict != Verdict::Unchanged {
-        let more = risks::of_change(current, &new, manifest, &plan);
-        plan.risks.extend(more);
-    }
-    let marked =
-        changes.into_iter().map(|change| (k8s::is_immutable(&change.path, server), change));
-    plan.changes = marked.map(|(immutable, change)| (change, immutable)).collect();
-    (plan, applied)
+    let is_unfinished = earlier.is_some()
+        || guard::marked(observed).next().is_some()
+        || observed.live.as_ref().is_some_and(|live| live.custody != Custody::Deployer);
+    let planner = Planner {
+        applier: Applier { observed, before: &before, deployer, server: &server, is_unfinished },
+        acknowledgements: Acknowledgements::new(
+            &before.object,
+            input.manifest,
+            &input.settings.acknowledged,
+        ),
+        earlier,
+        input,
+        surroundings,
+    };
+    planner.plan(&manifest, start)
 }
 
-fn prepare(plan: &mut Plan, old: &StatefulSet, new: &StatefulSet, mode: ApplyMode) {
-    // Clearing a partition while the type is still RollingUpdate would release the held pods.
-    let switch_to =
-        (old.partition() > 0).then(|| new.spec()["updateStrategy"]["type"].text().into());
-    plan.actions = vec![Action::ClearRollingUpdate { switch_to }];
-    plan.notes.push(match mode {
-        ApplyMode::Client => "The live object holds a `rollingUpdate` that the manifest never stated. Add \
-            `rollingUpdate: null` to the manifest (`stskit lint --fix` does), and a plain apply works."
-            .into(),
-        ApplyMode::Server => "The live object holds a `rollingUpdate` that this apply cannot remove, with or \
-            without a null."
-            .into(),
-    });
+struct Planner<'a> {
+    applier: Applier<'a>,
+    acknowledgements: Acknowledgements<'a>,
+    /// What an unfinished run recorded.
+    earlier: Option<&'a Record>,
+    input: &'a Input<'a>,
+    surroundings: &'a Surroundings,
 }
 
-fn recreate(
-    plan: &mut Plan,
-    current: &Current,
-    new: &StatefulSet,
-    manifest: &Value,
-    template_changes: bool,
-) {
-    let old = &current.set;
-    let claims = ClaimChanges::between(current, new);
-    plan.risks.extend(claims.risks);
-    plan.notes.extend(claims.notes);
+impl Planner<'_> {
+    fn plan(&self, manifest: &Value, start: Start) -> Plan {
+        let Applier { observed, before, server, is_unfinished, .. } = self.applier;
+        let (earlier, surroundings) = (self.earlier, self.surroundings);
+        let asked = self.applier.apply(manifest);
+        let is_gap = matches!(start, Start::Gap);
+        let claims =
+            Claims { observed, earlier, surroundings, server }.changes(&before.set, &asked.set);
 
-    let survivors = current.ordinals().map(|all| {
-        let stays = |ordinal: &i64| new.ordinals().is_none_or(|range| range.contains(ordinal));
-        all.into_iter().filter(stays).collect::<Vec<_>>()
-    });
-    let moves_service = old.spec()["serviceName"] != new.spec()["serviceName"];
-    let restart = if claims.adds {
-        plan.notes.push(
-            "Until its pods have the new claim, the controller reports ready but replaces no missing pod. \
-             So they go lowest ordinal first."
-                .into(),
+        let mut migration = Migration { resizes: claims.resizes, ..self.migration(&asked, start) };
+        let mut restarts = waves::restarts(observed, &migration);
+        let restarts_by_hand = restarts.values().any(|cause| *cause != Cause::Outdated);
+        let has_work = asked.is_refused() || is_unfinished || restarts_by_hand;
+        let mut awaited = Vec::new();
+        if has_work && (restarts_by_hand || asked.changes_field(Field::Template)) {
+            awaited = config::awaited(&before.set, &asked, self.input, surroundings);
+        }
+        let deferred = self.deferred(&asked, &awaited);
+        if let Some(applied) = &deferred {
+            (migration.manifest, migration.object) =
+                (applied.manifest.clone(), applied.object.clone());
+            (migration.set, migration.may_restart) = (applied.set.clone(), false);
+            restarts = waves::restarts(observed, &migration);
+        }
+        let hold = revisions::hold(before, &migration.set, &migration.revisions);
+        if let Hold::Template(template) = &hold {
+            migration.held = Some(template.clone());
+        }
+        self.agree_on_pods(&mut migration, &restarts);
+
+        let verdict = verdict(&asked, is_gap, &restarts);
+        let doomed = checks::doomed(observed, &migration, has_work);
+        migration.unguarded = self.unguarded(&migration, &doomed, asked.recreates);
+        let wanted = Wanted::Migrated(migration.clone().into());
+        let course =
+            if has_work { Course::rehearse(observed, &wanted, server) } else { Course::default() };
+        let arrival = if asked.recreates {
+            Arrival::Recreate(&before.set)
+        } else {
+            Arrival::Update(&before.set)
+        };
+        let faults = validate::judge(
+            self.input.manifest,
+            &asked.set,
+            arrival,
+            server,
+            migration.deployer.mode,
         );
-        Some(Action::Restart { ordinals: survivors.clone(), lowest_first: true })
-    } else if moves_service && !template_changes && plan.waves.is_empty() {
-        plan.notes.push("A pod keeps its old subdomain until it restarts.".into());
-        let ordinals = survivors.clone().map(|all| all.into_iter().rev().collect());
-        Some(Action::Restart { ordinals, lowest_first: false })
-    } else {
-        None
-    };
-    let holds_pods = new.strategy() == Some(Strategy::OnDelete) || new.partition() > 0;
-    if holds_pods && restart.is_some() {
-        plan.risks.push(Risk::warning("hold-overridden", "The steps restart every pod on the new template, although a partition or OnDelete would hold them back."));
-    } else if holds_pods && moves_service {
-        plan.risks.push(Risk::warning("old-subdomain", "Pods that the rollout holds back keep the old Service's subdomain until they are deleted."));
+        let case = Case {
+            observed,
+            surroundings,
+            migration: &migration,
+            asked: &asked,
+            faults: &faults,
+            claims: &claims.risks,
+            restarts: &restarts,
+            hold: &hold,
+            awaited: &awaited,
+            doomed: &doomed,
+            course: &course,
+            is_unfinished,
+        };
+
+        let mut plan = Plan::new(observed.id.clone(), verdict);
+        plan.applies = !asked.is_refused() && faults.refused.is_empty();
+        plan.risks = checks::run(&case);
+        if verdict != Verdict::Unchanged || has_work {
+            plan.waves = waves::waves(&restarts, &migration.set);
+            plan.notes = notes(&asked, migration.deployer.mode);
+            plan.notes.extend(claims.notes);
+            plan.notes.extend(waves::notes(
+                observed.basis,
+                deferred.as_ref().unwrap_or(&asked),
+                &restarts,
+            ));
+        }
+        let usage = checks::usage(&case);
+        let marked = asked
+            .changes
+            .into_iter()
+            .map(|change| (k8s::is_immutable(&change.path, server), change));
+        plan.changes = marked.map(|(immutable, change)| (change, immutable)).collect();
+        if !course.steps.is_empty() {
+            plan.work = Some(Work { wanted, course, resumes: is_unfinished, usage }.into());
+        }
+        self.acknowledgements.apply(&mut plan);
+        plan
     }
 
-    let labels = relabelling(old, new);
-    if labels.keys().any(|key| old.pod_labels().get(key).is_some()) {
-        plan.risks.push(Risk::warning("pods-relabelled", "The steps change labels of running pods. A Service that selects the old values loses them at once."));
-    }
-    let omits_replicas = manifest["spec"]["replicas"].is_null();
-    let mut carried = Value::Null;
-    if omits_replicas && current.ordinals().is_some() {
-        carried.put(&FieldPath::of("spec.replicas"), old.spec()["replicas"].clone());
-    }
-    // Without the one from `kubectl rollout restart`, say, every pod would restart.
-    let annotations = FieldPath::of("spec.template.metadata.annotations");
-    for (key, value) in new.at(&annotations).entries() {
-        if manifest.at(&annotations).get(key).is_none() {
-            carried.put(&annotations.key(key), value.clone());
+    /// The migration to `applied`, before anything is agreed about its pods and PVCs.
+    fn migration(&self, applied: &Applied, start: Start) -> Migration {
+        let Applier { observed, before, server, ref deployer, .. } = self.applier;
+        let mut selectors = vec![before.set.selector(), applied.set.selector()];
+        selectors.extend(self.earlier.into_iter().flat_map(Record::selectors));
+        selectors.retain(|selector| !selector.is_empty());
+        let mut members: BTreeSet<i64> =
+            observed.ordinals(&before.set).into_iter().flatten().collect();
+        // Above a pod that lacks a claim, one that has no PVC never was: a new count has added it.
+        if pods::first_lacking(observed, &before.set).is_some() {
+            members.retain(|n| {
+                observed.pods.contains_key(n)
+                    || observed.pvcs.values().any(|pvc| pvc.ordinal() == Some(*n))
+            });
+        }
+        Migration {
+            server: server.clone(),
+            recreates: applied.recreates,
+            start,
+            before: before.clone(),
+            deployer: deployer.clone(),
+            manifest: applied.manifest.clone(),
+            object: applied.object.clone(),
+            set: applied.set.clone(),
+            replicas: applied.set.replicas().filter(|_| !applied.keeps_count),
+            held: None,
+            revisions: revisions::known(observed, before, self.earlier, self.surroundings, server),
+            selectors,
+            resizes: Vec::new(),
+            unguarded: BTreeSet::new(),
+            restarts: BTreeSet::new(),
+            may_restart: true,
+            members,
+            excused: BTreeSet::new(),
         }
     }
 
-    let actions = &mut plan.actions;
-    actions.extend(check_replicas(current));
-    actions.extend(restart.as_ref().map(|_| Action::CheckReady { ordinals: survivors }));
-    actions.extend(claims.growths.iter().cloned().map(Action::CheckGrowth));
-    actions.extend(claims.growths.iter().cloned().map(Action::Grow));
-    let reads_replicas = omits_replicas && current.ordinals().is_none();
-    actions.push(Action::Recreate {
-        ordinals: current.ordinals(),
-        labels,
-        carried,
-        reads_replicas,
-    });
-    if let Some(Action::Restart { ordinals, .. }) = &restart {
-        let assumed = || old.ordinals().into_iter().flatten().take(1).collect();
-        plan.waves =
-            ordinals.clone().unwrap_or_else(assumed).into_iter().map(|one| vec![one]).collect();
-    } else if !plan.waves.is_empty() && new.strategy() == Some(Strategy::RollingUpdate) {
-        actions.push(Action::AwaitRollout);
+    /// The change with the live pod template, if the new one must wait and the live one can stay.
+    fn deferred(&self, asked: &Applied, awaited: &[String]) -> Option<Applied> {
+        let can_stay = asked.suits_template_of(&self.applier.before.set);
+        let goes_ahead = self.acknowledgements.accept(Risk::TemplateDeferred);
+        (!awaited.is_empty() && can_stay && !goes_ahead)
+            .then(|| self.applier.without_template(asked))
     }
-    actions.extend(restart);
-    actions.extend(claims.growths.into_iter().map(Action::AwaitGrowth));
+
+    /// Notes which pods restart, and which may be down meanwhile.
+    fn agree_on_pods(&self, migration: &mut Migration, restarts: &BTreeMap<i64, Cause>) {
+        let observed = self.applier.observed;
+        migration.restarts = restarts.keys().copied().collect();
+        if self.acknowledgements.accept(Risk::PodsUnready) {
+            for ordinal in pods::down(observed, migration) {
+                match observed.pods.get(&ordinal) {
+                    Some(pod) => _ = migration.excused.insert(pod.meta.uid.clone()),
+                    None => _ = migration.members.remove(&ordinal),
+                }
+            }
+        }
+        let Some(earlier) = self.earlier else { return };
+        migration.restarts.extend(&earlier.restarts);
+        // A pod that the unfinished run broke is what a correction is there to replace.
+        let first = LiveSet::of(earlier.before.clone(), self.applier.server).status;
+        for (ordinal, pod) in &observed.pods {
+            let is_new =
+                pod.revision != first.current_revision && pod.revision != first.update_revision;
+            if is_new && !pod.is_ready() && restarts.get(ordinal) == Some(&Cause::Outdated) {
+                migration.excused.insert(pod.meta.uid.clone());
+            }
+        }
+    }
+
+    /// Some servers let only those set an owner who may delete the object. Under `Retain`, a
+    /// migration can do without.
+    fn unguarded(
+        &self,
+        migration: &Migration,
+        doomed: &BTreeSet<Text>,
+        recreates: bool,
+    ) -> BTreeSet<Text> {
+        let observed = self.applier.observed;
+        let retains = [&migration.before.set, &migration.set]
+            .iter()
+            .all(|set| set.retention() == Retention::RETAIN);
+        if recreates && retains && self.surroundings.may_guard.ask() == Some(&false) {
+            return observed.pvcs.keys().cloned().collect();
+        }
+        doomed.clone()
+    }
 }
 
-/// The labels that the running pods need for the new selector to adopt them.
-fn relabelling(old: &StatefulSet, new: &StatefulSet) -> BTreeMap<String, Option<String>> {
-    let unmet = new.selector().unmet(old.pod_labels());
-    unmet.keys().map(|key| (key.into(), new.pod_labels().get(key).map(Value::bare))).collect()
+fn verdict(asked: &Applied, is_gap: bool, restarts: &BTreeMap<i64, Cause>) -> Verdict {
+    if asked.recreates || is_gap {
+        Verdict::Recreate
+    } else if asked.is_refused() {
+        Verdict::Prepare
+    } else if asked.changes.is_empty() {
+        Verdict::Unchanged
+    } else if restarts.is_empty() {
+        Verdict::Update
+    } else {
+        Verdict::Rollout
+    }
+}
+
+fn notes(asked: &Applied, mode: ApplyMode) -> Vec<String> {
+    let note = match mode {
+        _ if !asked.is_stuck || asked.recreates => return Vec::new(),
+        ApplyMode::Client => {
+            "The live object holds a `rollingUpdate` that the manifest never stated. Add \
+             `rollingUpdate: null` to the manifest (`stskit lint --fix` does), and a plain apply works."
+        }
+        ApplyMode::Server => {
+            "The live object holds a `rollingUpdate` that this apply cannot remove, with or without a null."
+        }
+    };
+    vec![note.into()]
 }

@@ -2,119 +2,274 @@
 
 use foldhash::HashMap;
 
-use super::Current;
-use super::action::Growth;
-use super::risks::{self, Risk};
-use crate::data::{Value, listing};
-use crate::k8s::{Quantity, StatefulSet, claim_name};
+use super::risk::{Concern, Risk};
+use super::surroundings::{Lookup, Name, Surroundings};
+use crate::data::{Text, listing};
+use crate::k8s::placement::StorageClass;
+use crate::k8s::{Claim, Driver, Pvc, Quantity, Server, StatefulSet};
+use crate::reconcile::{Observed, Record, Resize};
 
-/// The fields that a PVC keeps for life, and what each is called.
-const FIXED: [(&str, &str); 5] = [
-    ("storageClassName", "storage class"),
-    ("accessModes", "access modes"),
-    ("volumeMode", "volume mode"),
-    ("volumeName", "volume"),
-    ("selector", "volume selector"),
-];
 const MOVE_THE_DATA: &str =
     "Keep the old value, or start a second StatefulSet with the new one and move the data to it.";
 
 #[derive(Default)]
 pub(super) struct ClaimChanges {
-    pub growths: Vec<Growth>,
-    pub adds: bool,
-    pub risks: Vec<Risk>,
+    pub resizes: Vec<Resize>,
+    pub risks: Vec<Concern>,
     pub notes: Vec<String>,
 }
 
-fn size(claim: &Value) -> &Value {
-    &claim["spec"]["resources"]["requests"]["storage"]
+pub(super) struct Claims<'a> {
+    pub observed: &'a Observed,
+    pub earlier: Option<&'a Record>,
+    pub surroundings: &'a Surroundings,
+    pub server: &'a Server,
 }
 
-impl ClaimChanges {
-    pub fn between(current: &Current, new: &StatefulSet) -> Self {
-        fn by_name(set: &StatefulSet) -> HashMap<&str, &Value> {
-            set.claims().iter().map(|claim| (claim_name(claim), claim)).collect()
+fn names(pvcs: &[&Pvc]) -> String {
+    listing(pvcs.iter().map(|pvc| &pvc.meta.name))
+}
+
+/// The way to change the template alone.
+fn waiver(risk: Risk) -> String {
+    format!("With `--acknowledge {}`, only PVCs that are created later get it.", risk.id())
+}
+
+impl Claims<'_> {
+    pub fn changes(&self, old: &StatefulSet, new: &StatefulSet) -> ClaimChanges {
+        fn by_name(set: &StatefulSet) -> HashMap<&str, Claim<'_>> {
+            set.claim_templates().map(|claim| (claim.name(), claim)).collect()
         }
-        fn missing<'s>(set: &'s StatefulSet, from: &HashMap<&str, &Value>) -> Vec<&'s str> {
-            set.claims().iter().map(claim_name).filter(|name| !from.contains_key(name)).collect()
+        fn missing(set: &StatefulSet, from: &HashMap<&str, Claim<'_>>) -> String {
+            let absent = set.claim_templates().filter(|claim| !from.contains_key(claim.name()));
+            listing(absent.map(|claim| format!("`{}`", claim.name())))
         }
-        let (before, after) = (by_name(&current.set), by_name(new));
-        let (added, removed) = (missing(new, &before), missing(&current.set, &after));
-        let mut all = Self { adds: !added.is_empty(), ..Self::default() };
-        let [added, removed] =
-            [added, removed].map(|names| listing(names.iter().map(|name| format!("`{name}`"))));
-        match (all.adds, removed.is_empty()) {
-            (true, false) => all.risks.push(Risk::error(risks::CLAIM_RENAMED, format!(
+        let (before, after) = (by_name(old), by_name(new));
+        let (added, removed) = (missing(new, &before), missing(old, &after));
+        let mut all = ClaimChanges::default();
+        if !removed.is_empty() && !added.is_empty() {
+            all.risks.push(Risk::ClaimRenamed.because(format!(
                 "The claim {removed} gives way to {added}, so every pod would start on new, empty disks. Keep the \
                  old name. If the new claim is meant to be empty, add it in one change and remove the old one in the next."
-            ))),
-            (false, false) => all.risks.push(Risk::warning("claim-left-behind", format!(
+            )));
+        } else if !removed.is_empty() {
+            all.risks.push(Risk::ClaimLeftBehind.because(format!(
                 "The PVCs of the claim {removed} stay, with their data, and no pod will mount them once it restarts."
-            ))),
-            _ => {}
+            )));
         }
-        for claim in new.claims() {
-            if let Some(old) = before.get(claim_name(claim)).filter(|old| **old != claim) {
-                all.compare(current, old, claim);
+
+        let own = self.observed.pvcs_of(&[old, new]);
+        for claim in new.claim_templates() {
+            let Some(&was) = before.get(claim.name()) else { continue };
+            let agreed = self.agreed(claim);
+            if was == claim && agreed.is_none() {
+                continue;
             }
+            // Offline, one PVC stands for all, as there may be some that no count shows.
+            let assumed = Pvc::generated(was, old.name(), old.first_ordinal());
+            let pvcs = match self.observed.is_live() {
+                true => own.iter().copied().filter(|pvc| pvc.is_of(claim.name())).collect(),
+                false => vec![&assumed],
+            };
+            let left = compare_terms(was, claim, &pvcs, &mut all);
+            let resize = match agreed {
+                Some(agreed) => agreed.clone(),
+                None => self.resize(was, claim, &pvcs, left, &mut all),
+            };
+            if resize.size.is_some() || resize.attributes_class.is_some() {
+                all.notes.extend(self.strangers(&resize, &own));
+                all.resizes.push(resize);
+            }
+        }
+        if !self.observed.is_live() && all.resizes.iter().any(|resize| resize.size.is_some()) {
+            all.notes.push(
+                "PVCs of scaled-down pods are not seen offline. `stskit migrate` grows those too."
+                    .into(),
+            );
         }
         all
     }
 
-    fn compare(&mut self, current: &Current, old: &Value, new: &Value) {
-        let name = claim_name(new);
-        // Live, the PVCs are the judge: they may have been changed by hand already.
-        let pvcs: Option<Vec<(i64, &Value)>> = current.observed.as_ref().map(|observed| {
-            let own = observed.pvcs.range((name.into(), i64::MIN)..=(name.into(), i64::MAX));
-            own.map(|((_, ordinal), pvc)| (*ordinal, pvc)).collect()
-        });
-        let holds = |test: &dyn Fn(&Value) -> bool| {
-            pvcs.as_ref().is_some_and(|pvcs| pvcs.iter().all(|(_, pvc)| test(pvc)))
-        };
-        for (field, what) in FIXED {
-            let (from, to) = (&old["spec"][field], &new["spec"][field]);
-            let is_reordered = from.has_children()
-                && from.items().len() == to.items().len()
-                && !from.items().is_empty()
-                && from.items().iter().all(|item| to.items().contains(item));
-            if from != to && !is_reordered && !holds(&|pvc| pvc["spec"][field] == *to) {
-                let message = format!(
-                    "A PVC cannot change its {what}, and the claim `{name}` does. {MOVE_THE_DATA}"
-                );
-                self.risks.push(Risk::error(risks::CLAIM_FIXED, message));
+    /// What an unfinished run is doing to this claim's PVCs, if that is what is still wanted.
+    fn agreed(&self, claim: Claim<'_>) -> Option<&Resize> {
+        self.earlier?.resizes.iter().find(|resize| {
+            resize.claim == claim.name()
+                && resize.size.is_none_or(|size| Some(size) == claim.size())
+                && resize
+                    .attributes_class
+                    .as_deref()
+                    .is_none_or(|c| Some(c) == claim.attributes_class())
+        })
+    }
+
+    fn strangers(&self, resize: &Resize, own: &[&Pvc]) -> Option<String> {
+        let mut others: Vec<&Pvc> =
+            self.observed.pvcs.values().filter(|pvc| pvc.is_of(&resize.claim)).collect();
+        others.retain(|pvc| own.iter().all(|own| own.meta.name != pvc.meta.name));
+        (!others.is_empty()).then(|| {
+            format!("Left as they are, since this StatefulSet never had them: {}.", names(&others))
+        })
+    }
+
+    fn resize(
+        &self,
+        was: Claim<'_>,
+        claim: Claim<'_>,
+        pvcs: &[&Pvc],
+        left: Vec<Text>,
+        all: &mut ClaimChanges,
+    ) -> Resize {
+        let name = claim.name();
+        let mut resize =
+            Resize { claim: name.into(), left: left.into_iter().collect(), ..Resize::default() };
+        match (was.attributes_class(), claim.attributes_class()) {
+            (from, Some(to)) if from != Some(to) => resize.attributes_class = Some(to.into()),
+            (Some(_), None) if pvcs.iter().any(|pvc| pvc.attributes_class.is_some()) => {
+                all.risks.push(Risk::ClaimCannotChange.because(format!(
+                    "A PVC cannot give up its attributes class, and the claim `{name}` does. Name another class. {}",
+                    waiver(Risk::ClaimCannotChange)
+                )));
+            }
+            _ => {}
+        }
+        match (was.size(), claim.size()) {
+            (Some(from), Some(to)) if from != to => {
+                resize.size = Some(to);
+                self.lower(from, to, pvcs, &mut resize, all);
+            }
+            (Some(_), Some(_)) => {}
+            _ if was.written_size() == claim.written_size() || claim.written_size().is_null() => {}
+            _ => all.risks.push(Risk::ClaimCannotChange.because(format!(
+                "The sizes of the claim `{name}` cannot be compared. Plan with the placeholders filled in."
+            ))),
+        }
+        if self.observed.is_live() {
+            self.leave_what_cannot_change(pvcs, &mut resize, all);
+        } else if resize.size < was.size() {
+            resize.size = None;
+        }
+        resize
+    }
+
+    /// A request that its volume has not reached can come down again, from Kubernetes 1.32.
+    fn lower(
+        &self,
+        from: Quantity,
+        to: Quantity,
+        pvcs: &[&Pvc],
+        resize: &mut Resize,
+        all: &mut ClaimChanges,
+    ) {
+        let mut too_large = Vec::new();
+        for pvc in pvcs.iter().filter(|pvc| pvc.request > Some(to)) {
+            let is_mistaken =
+                to < from || self.earlier.is_some() || matches!(pvc.driver, Driver::Refuses(_));
+            if is_mistaken
+                && pvc.is_bound()
+                && pvc.capacity < Some(to)
+                && self.server.is_at_least(32)
+            {
+                resize.lowered.insert(pvc.meta.name.clone());
+            } else if to < from {
+                too_large.push(*pvc);
             }
         }
-        if old["metadata"] != new["metadata"] {
-            self.notes.push(format!("Existing PVCs of the claim `{name}` keep their labels and annotations. Only new ones get the change."));
-        }
-        let (Some(from), Some(to)) = (Quantity::of(size(old)), Quantity::of(size(new))) else {
-            if size(old) != size(new) && !size(new).is_null() {
-                let message = format!(
-                    "The sizes of the claim `{name}` cannot be compared. Plan with the placeholders filled in."
-                );
-                self.risks.push(Risk::error(risks::CLAIM_FIXED, message));
-            }
+        if too_large.is_empty() {
             return;
-        };
-        if to < from && !holds(&|pvc| Quantity::of(size(pvc)) <= Some(to)) {
-            let message = format!(
-                "A PVC cannot shrink, and the claim `{name}` goes from {from} to {to}. {MOVE_THE_DATA}"
-            );
-            self.risks.push(Risk::error(risks::CLAIM_SHRINKS, message));
-        } else if to != from {
-            let small = pvcs
-                .as_ref()
-                .map(|pvcs| pvcs.iter().filter(|(_, pvc)| Quantity::of(size(pvc)) < Some(to)));
-            let ordinals = small
-                .map(|small| small.map(|(ordinal, _)| *ordinal).collect())
-                .or_else(|| current.ordinals());
-            if pvcs.is_none() && self.growths.is_empty() {
-                self.notes.push("PVCs of scaled-down pods are not seen offline. `stskit migrate` grows those too.".into());
+        }
+        let (name, waiver) = (&resize.claim, waiver(Risk::ClaimShrinks));
+        let way_out = never_bound(&too_large, Risk::ClaimShrinks)
+            .unwrap_or(format!("{MOVE_THE_DATA} {waiver}"));
+        all.risks.push(Risk::ClaimShrinks.because(format!(
+            "A PVC cannot shrink, and the claim `{name}` goes from {from} to {to}. {way_out}"
+        )));
+    }
+
+    fn leave_what_cannot_change(&self, pvcs: &[&Pvc], resize: &mut Resize, all: &mut ClaimChanges) {
+        let mut by_obstacle: Vec<(String, Vec<&Pvc>)> = Vec::new();
+        for pvc in pvcs {
+            let Some(obstacle) =
+                resize.edit(pvc).and_then(|edit| self.obstacle(pvc, edit.size.is_some()))
+            else {
+                continue;
+            };
+            match by_obstacle.iter_mut().find(|(other, _)| *other == obstacle) {
+                Some((_, pvcs)) => pvcs.push(pvc),
+                None => by_obstacle.push((obstacle, vec![pvc])),
             }
-            if ordinals.as_ref().is_none_or(|ordinals: &Vec<i64>| !ordinals.is_empty()) {
-                self.growths.push(Growth { claim: name.into(), size: to.to_string(), ordinals });
-            }
+        }
+        for (obstacle, pvcs) in by_obstacle {
+            resize.left.extend(pvcs.iter().map(|pvc| pvc.meta.name.clone()));
+            let way_out = never_bound(&pvcs, Risk::ClaimCannotChange)
+                .unwrap_or(waiver(Risk::ClaimCannotChange));
+            all.risks.push(Risk::ClaimCannotChange.because(format!(
+                "{} cannot follow the claim `{}`: {obstacle}. {way_out}",
+                names(&pvcs),
+                resize.claim
+            )));
         }
     }
+
+    fn obstacle(&self, pvc: &Pvc, grows: bool) -> Option<String> {
+        if !pvc.is_bound() {
+            return Some(format!("each is {}, and only a Bound one can grow or change", pvc.phase));
+        }
+        if !grows {
+            return None;
+        }
+        let Some(class) = pvc.terms.class().filter(|class| !class.is_empty()) else {
+            return Some("a PVC with no storage class cannot grow".into());
+        };
+        // Where the class may not be read, the server's dry run gives the same refusal.
+        match self.surroundings.look_up(Name::StorageClass(class.into()))? {
+            Lookup::Found(found) if !StorageClass::of(found).expands => {
+                Some(format!("the storage class `{class}` does not have allowVolumeExpansion"))
+            }
+            Lookup::Missing => Some(format!("the storage class `{class}` does not exist")),
+            _ => None,
+        }
+    }
+}
+
+/// Returns the PVCs that differ from the new claim in what they keep for life.
+fn compare_terms(
+    was: Claim<'_>,
+    claim: Claim<'_>,
+    pvcs: &[&Pvc],
+    all: &mut ClaimChanges,
+) -> Vec<Text> {
+    let (name, old, new) = (claim.name(), was.terms(), claim.terms());
+    let mut left = Vec::new();
+    for (index, ((what, from), (_, to))) in old.named().zip(new.named()).enumerate() {
+        // The PVCs are the judge: they may have been replaced by hand already.
+        let differs = |pvc: &&Pvc| pvc.terms.named().nth(index).is_some_and(|(_, own)| own != to);
+        let differing: Vec<&Pvc> = pvcs.iter().copied().filter(differs).collect();
+        if from != to && !differing.is_empty() {
+            let waiver = waiver(Risk::ClaimCannotChange);
+            let way_out = never_bound(&differing, Risk::ClaimCannotChange)
+                .unwrap_or(format!("{MOVE_THE_DATA} {waiver}"));
+            all.risks.push(Risk::ClaimCannotChange.because(format!(
+                "A PVC cannot change its {what}, and the claim `{name}` does. {way_out}"
+            )));
+            left.extend(differing.iter().map(|pvc| pvc.meta.name.clone()));
+        }
+    }
+    if was.metadata() != claim.metadata() {
+        all.notes.push(format!(
+            "Existing PVCs of the claim `{name}` keep their labels and annotations. Only new ones get the change."
+        ));
+    }
+    left
+}
+
+/// The way out, if none of `pvcs` ever held data.
+fn never_bound(pvcs: &[&Pvc], risk: Risk) -> Option<String> {
+    pvcs.iter().all(|pvc| !pvc.is_bound() && pvc.volume.is_empty()).then(|| {
+        format!(
+            "These never bound, so they are empty: {}. Migrate with `--acknowledge {}`, then delete them and \
+             their pods, and they are made anew.",
+            names(pvcs),
+            risk.id()
+        )
+    })
 }

@@ -1,351 +1,313 @@
-//! Actions as `kubectl` commands.
+//! A plan's course as commands. They are `kubectl` commands where nothing can go wrong that a
+//! check beforehand does not show. In any other case the one step is stskit itself.
 
 use std::collections::BTreeMap;
 
-use super::action::{Action, Growth, Ordinals};
-use super::shell::{Command, N};
-use crate::data::{FieldPath, Value, object};
-use crate::k8s::{ApplyMode, Id};
-use crate::merge;
+use super::judgement::{Plan, Work};
+use super::risk::Risk;
+use super::shell::{Command, Instruction};
+use super::side::{Entry, Referents};
+use crate::data::{Value, counted};
+use crate::k8s::references::references;
+use crate::k8s::{ApplyMode, Field, Id, Retention, StatefulSet, deployers, has_placeholders};
+use crate::reconcile::{Basis, Migration, Observed, PvcEdit, SetPatch, Wanted, Write};
 
-const WAIT: &str = "--timeout=10m";
-
-pub struct Step {
-    pub description: String,
-    pub command: Command,
-}
-
-/// What the commands act on.
-pub struct Target<'a> {
-    pub id: Id,
-    pub first_ordinal: i64,
+/// Where the commands find the new manifest, and the cluster.
+pub struct Target<'a, 'r> {
+    pub entry: Option<Entry<'a>>,
+    /// As written.
     pub manifest: &'a Value,
-    /// A file that can be applied in place of the manifest.
-    pub file: Option<&'a str>,
-    pub apply_mode: ApplyMode,
-    pub field_manager: Option<&'a str>,
+    pub referents: &'a dyn Fn() -> &'r Referents<'r>,
     pub context: Option<&'a str>,
 }
 
-pub(super) fn steps(actions: &[Action], target: &Target<'_>) -> Vec<Step> {
-    actions.iter().flat_map(|action| target.steps(action)).collect()
+pub fn steps(plan: &Plan, observed: &Observed, target: &Target<'_, '_>) -> Vec<Instruction> {
+    let Some(work) = &plan.work else { return Vec::new() };
+    let writer = Writer { id: &plan.id, plan, work, observed, target };
+    match &work.wanted {
+        Wanted::Migrated(migration) => match writer.danger(migration) {
+            None => writer.migration(migration),
+            Some(danger) => vec![writer.migrate(danger, Some(migration))],
+        },
+        Wanted::Deleted(deletion) => writer.deletion(&deletion.before.set),
+        Wanted::Released(_) => vec![writer.migrate(UNFINISHED, None)],
+    }
 }
 
-fn step(description: impl Into<String>, command: Command) -> Step {
-    Step { description: description.into(), command }
+const UNFINISHED: &str = "an earlier run is unfinished";
+const UNKNOWN_COUNT: &str = "only the cluster knows the replica count";
+const POLICY: &str = "by hand, its retention policy could destroy PVCs";
+
+struct Writer<'a, 'r> {
+    id: &'a Id,
+    plan: &'a Plan,
+    work: &'a Work,
+    observed: &'a Observed,
+    target: &'a Target<'a, 'r>,
 }
 
-impl Target<'_> {
-    fn kubectl<W: AsRef<str>>(&self, words: impl IntoIterator<Item = W>) -> Command {
-        let words = words.into_iter().map(|word| word.as_ref().to_owned());
-        let namespace =
-            (!self.id.namespace.is_empty()).then(|| format!("--namespace={}", self.id.namespace));
-        let context = self.context.map(|context| format!("--context={context}"));
-        Command::Direct(
-            ["kubectl".into()].into_iter().chain(words).chain(namespace).chain(context).collect(),
-        )
+fn step(description: impl Into<String>, command: Command) -> Instruction {
+    Instruction { description: description.into(), command }
+}
+
+impl Writer<'_, '_> {
+    /// Why the migration cannot be made safely by hand.
+    fn danger(&self, migration: &Migration) -> Option<&'static str> {
+        let (old, new, written) = (&migration.before.set, &migration.set, self.target.manifest);
+        let either = |test: &dyn Fn(&StatefulSet) -> bool| test(old) || test(new);
+        let is_from_helm = || {
+            either(&|set| deployers::is_deployed_by_helm(set))
+                || self.target.entry.is_some_and(|it| it.is_from_helm)
+        };
+        let adds_references = || {
+            new.template() != old.template() && references(new).keys().ne(references(old).keys())
+        };
+        let loses_fields = || {
+            let as_written = StatefulSet::stored(written, &migration.server);
+            migration.manifest != *written
+                || as_written.spec() != new.spec()
+                || !Field::Replicas.is_stated(written)
+        };
+        let deletes = self.work.course.deletes();
+        let dangers: [(&dyn Fn() -> bool, &str); 10] = [
+            (&|| self.work.resumes, UNFINISHED),
+            (&|| deletes && either(&|set| set.retention() != Retention::RETAIN), POLICY),
+            (&|| deletes && self.observed.basis == Basis::UnknownCount, UNKNOWN_COUNT),
+            (
+                &|| either(&|set| set.partition() > 0),
+                "by hand, the pods below the partition could be rolled",
+            ),
+            (&is_from_helm, "an apply by hand would take it away from Helm"),
+            (&|| has_placeholders(written), "its placeholders are not filled in"),
+            (&|| !self.plan.waves.is_empty(), "pods restart, and each may go only when it is safe"),
+            (
+                &|| !migration.may_restart || adds_references(),
+                "its pods' config may not be there yet",
+            ),
+            (
+                &|| old.selector() != new.selector(),
+                "the running pods must be matched to the new selector",
+            ),
+            (
+                &|| deletes && (loses_fields() || deployers::is_deployed_by_kapp(old)),
+                "the live object has fields that the manifest lacks",
+            ),
+        ];
+        dangers.into_iter().find(|(holds, _)| holds()).map(|(_, danger)| danger)
     }
 
-    /// An orphan delete by hand can destroy the PVCs that the StatefulSet owns.
-    pub(super) fn migrate(&self) -> Step {
-        let Command::Direct(mut words) = self.kubectl(["migrate", "--yes"]) else { unreachable!() };
-        words[0] = "stskit".into();
-        words.extend(["--".into(), self.file.unwrap_or("-").into()]);
-        let command = match self.file {
-            Some(_) => Command::Direct(words),
-            None => print(self.manifest.to_string()).piped_into(Command::Direct(words)),
-        };
-        step("Let stskit make the change, as by hand it could destroy PVCs", command)
+    fn command<W: Into<String>>(
+        &self,
+        program: &str,
+        words: impl IntoIterator<Item = W>,
+    ) -> Command {
+        let namespace = Some(&self.id.namespace).filter(|namespace| !namespace.is_empty());
+        let place = namespace.map(|namespace| format!("--namespace={namespace}"));
+        let context = self.target.context.map(|context| format!("--context={context}"));
+        let words = words.into_iter().map(Into::into);
+        Command::of([program.into()].into_iter().chain(words).chain(place).chain(context))
+    }
+
+    fn kubectl<'w>(&self, words: impl IntoIterator<Item = &'w str>) -> Command {
+        self.command("kubectl", words)
     }
 
     fn set(&self) -> String {
         format!("statefulset/{}", self.id.name)
     }
 
-    fn replica_count(&self) -> Command {
-        self.kubectl(["get", &self.set(), "--output=jsonpath={.spec.replicas}"])
+    /// The manifest's own file. kubectl splits the value of `--filename` as it would a line of CSV.
+    fn file(&self) -> Option<&str> {
+        let file = self.target.entry?.own_file?;
+        (!file.contains(|c: char| matches!(c, ',' | '"') || c.is_control())).then_some(file)
     }
 
-    fn patch_set(&self, patch: Value) -> Command {
-        self.kubectl(["patch", &self.set(), "--type=merge", "--patch", &patch.to_string()])
+    /// `command`, which takes a path, with the manifest from its file or else on stdin.
+    fn with_manifest(&self, command: impl Fn(&str) -> Command) -> Command {
+        match self.file() {
+            Some(file) if file.starts_with('-') => command(&format!("./{file}")),
+            Some(file) => command(file),
+            None => Command::of(["printf", "%s", &self.target.manifest.to_string()])
+                .piped_into(command("-")),
+        }
     }
 
-    /// `kubectl VERB PREFIX-0 PREFIX-1 … FLAGS`, or a loop over as many as there are replicas.
-    fn on_all(&self, verb: &str, prefix: &str, ordinals: &Ordinals, flags: &[&str]) -> Command {
-        let command = |names: Vec<String>| {
+    fn migrate(&self, danger: &str, migration: Option<&Migration>) -> Instruction {
+        let accepted = self.plan.risks.iter().filter(|concern| concern.acknowledged.is_some());
+        let mut flags = vec!["--yes".to_owned()];
+        flags.extend(accepted.map(|concern| format!("--acknowledge={}", concern.risk.id())));
+        flags.dedup();
+        let command = |path: &str| {
+            self.command("stskit", ["migrate".into(), path.into()].into_iter().chain(flags.clone()))
+        };
+
+        // It must see the ConfigMaps and Secrets too, and those are never printed.
+        let config_is_elsewhere = migration.is_some_and(|migration| {
+            let own = self
+                .target
+                .entry
+                .filter(|_| self.file().is_some())
+                .map(|entry| entry.resource.source);
+            migration.may_restart
+                && !self.plan.waves.is_empty()
+                && (self.target.referents)().has_any_outside(&migration.set, own)
+        });
+        if has_placeholders(self.target.manifest) || config_is_elsewhere {
+            let description =
+                format!("Pipe all the new manifests, as they are deployed, into stskit: {danger}");
+            return step(description, command("-"));
+        }
+        step(format!("Let stskit make the change: {danger}"), self.with_manifest(command))
+    }
+
+    /// Fails unless the live object is as plain as `old` says.
+    fn check_assumptions(&self, old: &StatefulSet, deletes: bool) -> Instruction {
+        let count = old.replicas().unwrap_or_default().to_string();
+        let mut fields = vec![
+            (".spec.updateStrategy.rollingUpdate.partition", "0?"),
+            (r".metadata.annotations.meta\.helm\.sh/release-name", ""),
+        ];
+        let mut assumed = "holds no canary and is not deployed by Helm".to_owned();
+        if deletes {
+            fields.extend([
+                (".spec.persistentVolumeClaimRetentionPolicy.*", "(Retain Retain)?"),
+                (".metadata.finalizers", ""),
+                (r".spec.template.metadata.annotations.kubectl\.kubernetes\.io/restartedAt", ""),
+                (".spec.replicas", &count),
+            ]);
+            let pods = counted(old.replicas().unwrap_or_default() as usize, "replica");
+            assumed = format!(
+                "has {pods}, retains its PVCs, has no finalizer or restart mark, {assumed}"
+            );
+        }
+        let paths: Vec<String> = fields.iter().map(|(path, _)| format!("{{{path}}}")).collect();
+        let patterns: Vec<&str> = fields.iter().map(|(_, pattern)| *pattern).collect();
+        let get =
+            self.kubectl(["get", &self.set(), &format!("--output=jsonpath={}", paths.join("/"))]);
+        step(
+            format!("Check that it {assumed}. If this fails, use stskit instead"),
+            get.piped_into(Command::of(["grep", "-Ex", &patterns.join("/")])),
+        )
+    }
+
+    /// The server looks at the name last, so "already exists" means that all else is fine.
+    fn check_manifest(&self) -> Instruction {
+        const JUDGE: &str =
+            r#"{ print } /statefulsets.apps "[^"]*" already exists/ { ok = 1 } END { exit !ok }"#;
+        let create = |file: &str| {
+            self.kubectl(["create", &format!("--filename={file}"), "--dry-run=server"]).unchecked()
+        };
+        step(
+            "Check that the server takes the new manifest. It must say that the StatefulSet already exists",
+            self.with_manifest(create).piped_into(Command::of(["awk", JUDGE])),
+        )
+    }
+
+    fn migration(&self, migration: &Migration) -> Vec<Instruction> {
+        let (old, deletes) = (&migration.before.set, self.work.course.deletes());
+        let mut resizes = BTreeMap::<(String, String), Vec<String>>::new();
+        for edit in self.work.course.pvc_edits().filter(|edit| edit.resizes()) {
+            let patch = PvcEdit { guard: None, ..edit.clone() }.body().to_string();
+            let purpose = match edit.size {
+                Some(size) => format!("Grow the PVCs to {size}"),
+                None => "Change the attributes class of the PVCs".into(),
+            };
+            resizes.entry((purpose, patch)).or_default().push(format!("pvc/{}", edit.name));
+        }
+        let on_pvcs = |verb: &str, pvcs: &[String], flags: &[&str]| {
             self.kubectl(
                 [verb]
                     .into_iter()
-                    .chain(names.iter().map(String::as_str))
+                    .chain(pvcs.iter().map(String::as_str))
                     .chain(flags.iter().copied()),
             )
         };
-        let name = &self.id.name;
-        match ordinals {
-            Some(all) => {
-                command(all.iter().map(|ordinal| format!("{prefix}{name}-{ordinal}")).collect())
-            }
-            None => self.each_pod(true, command(vec![format!("{prefix}{name}-{N}")])),
+
+        let mut steps = vec![self.check_assumptions(old, deletes)];
+        steps.extend(deletes.then(|| self.check_manifest()));
+        for ((_, patch), pvcs) in &resizes {
+            let flags = ["--type=merge", "--patch", patch, "--dry-run=server"];
+            steps.push(step(
+                "Check that the PVCs are bound and their class allows it",
+                on_pvcs("patch", pvcs, &flags),
+            ));
         }
-    }
-
-    fn each_pod(&self, ascending: bool, body: Command) -> Command {
-        self.replica_count().for_each_ordinal(self.first_ordinal, ascending, body)
-    }
-
-    fn on_pvcs(&self, verb: &str, growth: &Growth, flags: &[&str]) -> Command {
-        self.on_all(verb, &format!("pvc/{}-", growth.claim), &growth.ordinals, flags)
-    }
-
-    fn steps(&self, action: &Action) -> Vec<Step> {
-        let name = &self.id.name;
-        let one = |description: &str, command| vec![step(description, command)];
-        match action {
-            Action::CheckReplicas { replicas } => one(
-                &format!("Check that it has {replicas} replicas, as these steps assume"),
-                self.kubectl([
-                    "wait",
-                    &self.set(),
-                    &format!("--for=jsonpath={{.spec.replicas}}={replicas}"),
-                    "--timeout=0s",
-                ]),
-            ),
-            Action::CheckReady { ordinals } if ordinals.as_ref().is_some_and(Vec::is_empty) => {
-                vec![]
-            }
-            Action::CheckReady { ordinals } => one(
-                "Check that every pod is ready",
-                self.on_all("wait", "pod/", ordinals, &["--for=condition=Ready", "--timeout=0s"]),
-            ),
-            Action::CheckGrowth(growth) => one(
-                &format!(
-                    "Check that the PVCs of `{}` are bound and their class can expand",
-                    growth.claim
-                ),
-                self.on_pvcs(
-                    "patch",
-                    growth,
-                    &["--type=merge", "--patch", &growth.patch().to_string(), "--dry-run=server"],
-                ),
-            ),
-            Action::Grow(growth) => one(
-                &format!("Grow the PVCs of `{}` to {}", growth.claim, growth.size),
-                self.on_pvcs(
-                    "patch",
-                    growth,
-                    &["--type=merge", "--patch", &growth.patch().to_string()],
-                ),
-            ),
-            Action::AwaitGrowth(growth) => one(
-                &format!(
-                    "See the capacity of `{}` reach {} (some drivers finish only when the pod restarts)",
-                    growth.claim, growth.size
-                ),
-                self.on_pvcs("get", growth, &[]),
-            ),
-            Action::ClearRollingUpdate { switch_to } => one(
-                "Remove `rollingUpdate` from the live object; no pod restarts",
-                self.patch_set(Action::clearing(switch_to)),
-            ),
-            Action::Apply { force: false } => one("Apply the new manifest", self.apply(&[])),
-            Action::Apply { force: true } => one(
-                "Apply the new manifest, and take over the conflicting fields",
-                self.apply(&["--force-conflicts"]),
-            ),
-            Action::Recreate { ordinals, labels, carried, reads_replicas } => {
-                self.recreate(ordinals, labels, carried, *reads_replicas)
-            }
-            Action::Restart { ordinals: Some(all), .. } => {
-                all.iter().flat_map(|n| self.restart(&format!("{name}-{n}"))).collect()
-            }
-            Action::Restart { ordinals: None, lowest_first } => one(
-                &format!(
-                    "Delete each pod, {} ordinal first, and wait until its successor is ready",
-                    if *lowest_first { "lowest" } else { "highest" }
-                ),
-                self.each_pod(
-                    *lowest_first,
-                    Command::all(self.restart(&format!("{name}-{N}")).map(|step| step.command)),
-                ),
-            ),
-            Action::AwaitRollout => {
-                one("Wait for the rollout", self.kubectl(["rollout", "status", &self.set()]))
-            }
-            Action::RetainWhenScaled => {
-                one("Keep the PVCs while it scales down", self.patch_set(Action::retaining()))
-            }
-            Action::Terminate { ordinals: Some(all) } => all
-                .iter()
-                .flat_map(|n| {
-                    self.terminate(&format!("{name}-{n}"), &(n - self.first_ordinal).to_string())
-                })
-                .collect(),
-            Action::Terminate { ordinals: None } => {
-                let [scale, delete] =
-                    self.terminate(&format!("{name}-{N}"), N).map(|step| step.command);
-                let shifted = |by: i64| Command::Script(format!("n=$((n + {by}))"));
-                let body = Command::all([
-                    shifted(-self.first_ordinal),
-                    scale,
-                    shifted(self.first_ordinal),
-                    delete,
-                ]);
-                one(
-                    "Stop the pods one at a time, highest ordinal first",
-                    self.each_pod(false, body),
-                )
-            }
-            Action::Delete { orphan: true } => {
-                one("Delete the StatefulSet and nothing that it owns", self.orphan())
-            }
-            Action::Delete { orphan: false } => {
-                one("Delete the StatefulSet", self.kubectl(["delete", &self.set()]))
-            }
+        for ((purpose, patch), pvcs) in &resizes {
+            steps.push(step(purpose, on_pvcs("patch", pvcs, &["--type=merge", "--patch", patch])));
         }
-    }
-
-    fn orphan(&self) -> Command {
-        self.kubectl(["delete", &self.set(), "--cascade=orphan"])
-    }
-
-    fn restart(&self, pod: &str) -> [Step; 3] {
-        let resource = format!("pod/{pod}");
-        [
-            step(format!("Delete {pod}"), self.kubectl(["delete", &resource])),
-            step(
-                format!("Wait until {pod} is back"),
-                self.kubectl(["wait", &resource, "--for=create", WAIT]),
-            ),
-            step(
-                format!("Wait until {pod} is ready"),
-                self.kubectl(["wait", &resource, "--for=condition=Ready", WAIT]),
-            ),
-        ]
-    }
-
-    /// The pod is deleted by hand too, because the controller stalls while other pods are unready.
-    fn terminate(&self, pod: &str, replicas: &str) -> [Step; 2] {
-        [
-            step(
-                format!("Scale down to {replicas}"),
-                self.kubectl(["scale", &self.set(), &format!("--replicas={replicas}")]),
-            ),
-            step(
-                format!("Stop {pod}, and wait until it is gone"),
-                self.kubectl(["delete", &format!("pod/{pod}"), "--ignore-not-found"]),
-            ),
-        ]
-    }
-
-    fn apply_from(&self, file: &str, manager: Option<&str>, flags: &[&str]) -> Command {
-        let mut words = vec!["apply".to_owned(), format!("--filename={file}")];
-        if self.apply_mode == ApplyMode::Server {
-            words.push("--server-side".into());
-            words.extend(manager.map(|manager| format!("--field-manager={manager}")));
-        }
-        self.kubectl(words.iter().map(String::as_str).chain(flags.iter().copied()))
-    }
-
-    fn apply(&self, flags: &[&str]) -> Command {
-        // kubectl splits this flag's value as it would a line of CSV.
-        match self
-            .file
-            .filter(|file| !file.contains(|c: char| matches!(c, ',' | '"') || c.is_control()))
+        if deletes {
+            let orphan = self.kubectl(["delete", &self.set(), "--cascade=orphan"]);
+            steps.push(step("Delete the StatefulSet, and keep its pods and PVCs", orphan));
+        } else if Field::RollingUpdate.is_stated(old)
+            && !Field::RollingUpdate.is_stated(&migration.set)
         {
-            Some(file) => self.apply_from(file, self.field_manager, flags),
-            None => print(self.manifest.to_string()).piped_into(self.apply_from(
-                "-",
-                self.field_manager,
-                flags,
-            )),
+            let patch = Field::RollingUpdate.patch(Value::Null).to_string();
+            let clear = self.kubectl(["patch", &self.set(), "--type=merge", "--patch", &patch]);
+            steps.push(step("Remove `rollingUpdate` from the live object; no pod restarts", clear));
+        }
+        steps.push(self.apply(migration, deletes));
+        for pvcs in resizes.values() {
+            let description =
+                "See the volumes follow (some drivers finish only when the pod restarts)";
+            steps.push(step(description, on_pvcs("get", pvcs, &[])));
+        }
+        steps
+    }
+
+    fn apply(&self, migration: &Migration, creates: bool) -> Instruction {
+        let forces =
+            !creates && self.plan.risks.iter().any(|concern| concern.risk == Risk::FieldConflict);
+        let command = self.with_manifest(|file| {
+            let mut words = vec!["apply".to_owned(), format!("--filename={file}")];
+            if migration.deployer.mode == ApplyMode::Server {
+                let manager =
+                    Some(&migration.deployer.manager).filter(|manager| !manager.is_empty());
+                words.push("--server-side".into());
+                words.extend(manager.map(|manager| format!("--field-manager={manager}")));
+            }
+            words.extend(forces.then(|| "--force-conflicts".into()));
+            self.command("kubectl", words)
+        });
+        match (creates, forces) {
+            (true, _) => step("Create it again from the new manifest", command),
+            (_, true) => {
+                step("Apply the new manifest, and take over the conflicting fields", command)
+            }
+            _ => step("Apply the new manifest", command),
         }
     }
 
-    fn recreate(
-        &self,
-        ordinals: &Ordinals,
-        labels: &BTreeMap<String, Option<String>>,
-        carried: &Value,
-        reads_replicas: bool,
-    ) -> Vec<Step> {
-        let mut steps = Vec::new();
-        let labels: Vec<String> = labels
-            .iter()
-            .map(|(key, value)| match value {
-                Some(value) => format!("{key}={value}"),
-                None => format!("{key}-"),
-            })
-            .collect();
-        let flags: Vec<&str> = labels.iter().map(String::as_str).chain(["--overwrite"]).collect();
-        let relabel = (!labels.is_empty() && ordinals.as_ref().is_none_or(|all| !all.is_empty()))
-            .then(|| match ordinals {
-                Some(_) => self.on_all("label", "pod/", ordinals, &flags),
-                None => {
-                    let pod = format!("pod/{}-{N}", self.id.name);
-                    let label =
-                        self.kubectl(["label", &pod].into_iter().chain(flags.iter().copied()));
-                    print(N.into()).for_each_ordinal(self.first_ordinal, true, label)
-                }
-            });
-        steps.push(step("Delete the StatefulSet, and keep its pods and PVCs", self.orphan()));
-        steps.extend(
-            relabel.map(|command| {
-                step("Label the pods, so that the new selector adopts them", command)
-            }),
-        );
-        if carried.is_null() && !reads_replicas {
-            steps.push(step("Create it again from the new manifest", self.apply(&[])));
-        } else {
-            steps.extend(self.create_carrying(carried, reads_replicas));
-        }
-        if reads_replicas || (ordinals.is_none() && !labels.is_empty()) {
-            // The count is gone with the StatefulSet, so these must share one shell.
-            let read = [self.replica_count().into_n(), print(format!("replicas: {N}; "))];
-            let all =
-                Command::all(read.into_iter().chain(steps.into_iter().map(|step| step.command)));
+    fn deletion(&self, old: &StatefulSet) -> Vec<Instruction> {
+        let danger = match self.observed.basis {
+            _ if old.retention() != Retention::RETAIN => Some(POLICY),
+            Basis::UnknownCount => Some(UNKNOWN_COUNT),
+            _ => None,
+        };
+        if let Some(danger) = danger {
+            let words = ["delete", &self.id.name, "--cascade=ordered", "--keep-pvcs", "--yes"];
             return vec![step(
-                "Read the live replica count, delete the StatefulSet without its pods, and create it again",
-                all,
+                format!("Let stskit stop the pods in order: {danger}"),
+                self.command("stskit", words),
             )];
         }
-        steps
-    }
-
-    /// Creates the object with fields that its manifest lacks, such that the next apply keeps them.
-    fn create_carrying(&self, carried: &Value, reads_replicas: bool) -> Vec<Step> {
-        let with_carried = |base: &Value| {
-            let mut whole =
-                merge::merge(base, carried, &mut Vec::new()).unwrap_or_else(|_| base.clone());
-            if !reads_replicas {
-                return print(whole.to_string());
+        let mut steps = vec![self.check_assumptions(old, true)];
+        for write in self.work.course.writes() {
+            match write {
+                Write::Patch(SetPatch::Scale(count)) => {
+                    let scale =
+                        self.kubectl(["scale", &self.set(), &format!("--replicas={count}")]);
+                    steps.push(step(format!("Scale down to {count}"), scale));
+                    // By hand too, because the controller stalls while other pods are unready.
+                    let pod = old.pod_name(old.first_ordinal() + count);
+                    let stop =
+                        self.kubectl(["delete", &format!("pod/{pod}"), "--ignore-not-found"]);
+                    steps.push(step(format!("Stop {pod}, and wait until it is gone"), stop));
+                }
+                Write::Delete(_) => steps
+                    .push(step("Delete the StatefulSet", self.kubectl(["delete", &self.set()]))),
+                _ => {}
             }
-            // Last in the spec and the spec last, so that the count follows all the user's text.
-            whole.remove_at(&FieldPath::of("spec.replicas"));
-            let mut spec = whole.remove("spec").unwrap_or_default();
-            spec.set("replicas", 0);
-            whole.set("spec", spec);
-            print(format!("{}{N}}}}}", whole.to_string().trim_end_matches("0}}")))
-        };
-        let create = match self.apply_mode {
-            ApplyMode::Client => self.kubectl(["create", "--filename=-"]),
-            ApplyMode::Server => self.apply_from("-", self.field_manager, &[]),
-        };
-        let mut steps = vec![step(
-            "Create it again, with the live values that the manifest leaves out",
-            with_carried(self.manifest).piped_into(create),
-        )];
-        if self.apply_mode == ApplyMode::Server {
-            let bare = object! { "apiVersion" => "apps/v1", "kind" => "StatefulSet", "metadata" => object! { "name" => self.id.name.clone() } };
-            let share =
-                with_carried(&bare).piped_into(self.apply_from("-", Some("stskit-carried"), &[]));
-            steps
-                .push(step("Give those values an owner, so that the next apply keeps them", share));
         }
-        steps.push(step("Apply the new manifest", self.apply(&[])));
         steps
     }
-}
-
-fn print(text: String) -> Command {
-    Command::Direct(vec!["printf".into(), "%s".into(), text])
 }

@@ -2,113 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::change::{plan_change, plan_creation, plan_removal};
-use super::{Current, Plan, Settings, Target, Verdict, risks};
-use crate::data::{Fault, FieldPath, Severity, Text, Value};
+use super::change::plan_change;
+use super::commands::{Target, steps};
+use super::creation::plan_creation;
+use super::input::{Input, Settings};
+use super::judgement::Plan;
+use super::removal::plan_removal;
+use super::side::{Entry, Referents, Side};
+use super::surroundings::Surroundings;
+use super::verdict::Verdict;
+use crate::data::{Text, Value};
 use crate::finding::{Failure, Finding};
-use crate::k8s::{Id, StatefulSet, claim_name};
-use crate::manifest::{Resource, Source};
-
-/// The files of one side.
-#[derive(Default)]
-pub struct Side {
-    /// Each with its path within the side, which is what its counterpart is called too.
-    pub files: Vec<(PathBuf, Source)>,
-    /// Whether the names of the sources are files that `kubectl` can read later.
-    pub is_on_disk: bool,
-    /// Whether each folder may define the same StatefulSet, as environments in a repository do.
-    pub is_repository: bool,
-}
-
-#[derive(Clone, Copy)]
-pub struct Entry<'s> {
-    pub resource: Resource<'s>,
-    path: &'s Path,
-    is_partial: bool,
-    /// The name of its file, if applying that touches no other StatefulSet.
-    pub own_file: Option<&'s str>,
-}
-
-impl Entry<'_> {
-    fn key(&self) -> Id {
-        let id = self.resource.id();
-        Id { namespace: id.namespace_or_default().into(), ..id }
-    }
-
-    fn about(&self, severity: Severity, message: String, help: &str) -> Finding {
-        self.resource
-            .finding(severity, Fault::new(&FieldPath::of("metadata.name"), message).help(help))
-    }
-
-    fn skipped(&self) -> Finding {
-        let help = "plan the rendered overlay to see what a patch does";
-        self.about(Severity::Info, "skipped a partial StatefulSet".into(), help)
-    }
-
-    fn repeats(&self, first: &Self) -> Finding {
-        let (file, line) = (&first.resource.source.name, first.resource.node.position().line);
-        let message = format!("this StatefulSet is defined twice: also at {file}:{line}");
-        self.about(Severity::Error, message, "remove one, or plan each environment on its own")
-    }
-}
-
-impl Side {
-    fn entries(&self) -> Result<Vec<Entry<'_>>, Failure> {
-        let sets = self.files.par_iter().flat_map_iter(|(path, source)| {
-            let resources = source.resources();
-            let sets: Vec<_> = resources.iter().copied().filter(|r| r.is_stateful_set()).collect();
-            let is_own =
-                self.is_on_disk && sets.len() == 1 && resources.iter().all(|r| r.is_deployable());
-            sets.into_iter()
-                .map(move |set| (set, path.as_path(), is_own.then_some(source.name.as_str())))
-        });
-        let entries = sets.collect::<Vec<_>>().into_par_iter().map(|(resource, path, own_file)| {
-            if resource.is_encrypted() {
-                let fault =
-                    Fault::new(&FieldPath::of("sops"), "this StatefulSet is encrypted with SOPS");
-                return Err(resource
-                    .finding(Severity::Error, fault.help("plan its decrypted form"))
-                    .into());
-            }
-            Ok(Entry {
-                resource,
-                path,
-                is_partial: resource.is_partial(&resource.value()?),
-                own_file,
-            })
-        });
-        Failure::gather(entries.collect::<Vec<_>>())
-    }
-
-    /// The whole StatefulSets. `promoted` keeps a partial one, and the others go to `notices`.
-    fn whole<'s>(
-        &self,
-        entries: Vec<Entry<'s>>,
-        promoted: impl Fn(&Entry<'s>) -> bool,
-        notices: &mut Vec<Finding>,
-    ) -> Result<Vec<Entry<'s>>, Failure> {
-        let (whole, partial): (Vec<_>, Vec<_>) =
-            entries.into_iter().partition(|e| !e.is_partial || promoted(e));
-        notices.extend(partial.iter().map(Entry::skipped));
-        let mut seen = HashMap::default();
-        for entry in &whole {
-            let scope = entry.path.parent().filter(|_| self.is_repository);
-            if let Some(first) = seen.insert((scope, entry.key()), entry) {
-                return Err(entry.repeats(first).into());
-            }
-        }
-        Ok(whole)
-    }
-
-    #[cfg(feature = "cluster")]
-    pub fn stateful_sets(&self, notices: &mut Vec<Finding>) -> Result<Vec<Entry<'_>>, Failure> {
-        self.whole(self.entries()?, |_| false, notices)
-    }
-}
+use crate::k8s::{Field, Id, claim_name};
+use crate::reconcile::{Basis, Model, Observed};
 
 type Pair<'s> = (Option<Entry<'s>>, Option<Entry<'s>>);
 
@@ -144,8 +55,10 @@ pub fn compare(
 
     let pairs = pair(before, after)?;
     let renames = renames(&pairs)?;
+    let referents = LazyLock::new(|| new.referents());
+    let plans = pairs.par_iter().enumerate();
     let plans =
-        pairs.par_iter().enumerate().map(|(index, pair)| plan(pair, renames.get(&index), settings));
+        plans.map(|(index, pair)| plan(pair, renames.get(&index), &|| &referents, settings));
     Failure::gather(plans.collect::<Vec<_>>())
 }
 
@@ -180,8 +93,7 @@ fn pair<'s>(before: Vec<Entry<'s>>, after: Vec<Entry<'s>>) -> Result<Vec<Pair<'s
 fn renames(pairs: &[Pair<'_>]) -> Result<HashMap<usize, Id>, Failure> {
     let traits = |entry: &Entry<'_>| -> Result<Vec<(&str, Text)>, Failure> {
         let (value, id) = (entry.resource.value()?, entry.key());
-        let claims: Vec<_> =
-            value["spec"]["volumeClaimTemplates"].items().iter().map(claim_name).collect();
+        let claims: Vec<_> = Field::Claims.of(&value).items().iter().map(claim_name).collect();
         let shape = format!("{}/{}", id.namespace, claims.join(","));
         let place = format!("{}:{}", entry.path.display(), claims.join(","));
         let all = [("name", id.name), ("file", place.into()), ("claims", shape.into())];
@@ -202,38 +114,34 @@ fn renames(pairs: &[Pair<'_>]) -> Result<HashMap<usize, Id>, Failure> {
     Ok(renames)
 }
 
-fn plan(
+fn plan<'r>(
     (before, after): &Pair<'_>,
     renamed_from: Option<&Id>,
+    referents: &dyn Fn() -> &'r Referents<'r>,
     settings: &Settings,
 ) -> Result<Plan, Failure> {
-    let value =
-        |entry: &Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |entry| entry.resource.value());
-    let (old, new) = (value(before)?, value(after)?);
-    let current = || Current {
-        set: StatefulSet::stored(&old, &settings.server),
-        applied: old.clone(),
-        observed: None,
+    let manifest =
+        |entry: &Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |entry| entry.manifest());
+    let (old, new) = (manifest(before)?, manifest(after)?);
+    let (input, nothing) = (Input::new(&new, settings), Surroundings::default());
+    let mut observed = match before {
+        Some(_) if old != new => Model::running(&old, &settings.server),
+        _ => Observed::nothing(Id::of(&new), Basis::Manifest),
     };
-    let mut plan = match (before, after) {
+    if after.is_some() {
+        observed.id = Id::of(&new);
+    }
+    let mut plan = match (&observed.live, after) {
         _ if old == new => Plan::new(Id::of(&new), Verdict::Unchanged),
-        (None, _) => plan_creation(&new, settings),
-        (_, None) => plan_removal(&current()),
-        _ => plan_change(&current(), &new, settings).0,
+        (None, _) => plan_creation(&observed, &input, &nothing, renamed_from.cloned()),
+        (Some(live), None) => plan_removal(&observed, live, settings),
+        (Some(_), Some(_)) => plan_change(&observed, &input, &nothing),
     };
-    plan.risks.extend(renamed_from.map(|old| risks::renamed(old, &plan.id)));
-    plan.file =
-        after.or(*before).map(|entry| entry.resource.source.name.clone()).unwrap_or_default();
-    let target = Target {
-        id: plan.id.clone(),
-        first_ordinal: old["spec"]["ordinals"]["start"].as_int().unwrap_or(0),
-        manifest: &new,
-        file: after.and_then(|entry| entry.own_file),
-        apply_mode: settings.apply_mode,
-        field_manager: None,
-        context: None,
-    };
-    // A removed StatefulSet has no new manifest, so its last one speaks for it.
-    let (earlier, speaking) = if after.is_some() { (&old, &new) } else { (&new, &old) };
-    Ok(plan.finish(earlier, speaking, &target, settings))
+    let entry = after.or(*before);
+    plan.file = entry.map(|entry| entry.resource.source.name.clone()).unwrap_or_default();
+    let target = Target { entry, manifest: &new, referents, context: None };
+    plan.steps = steps(&plan, &observed, &target);
+    // The steps are all that an offline plan needs of it, and there may be thousands.
+    plan.work = None;
+    Ok(plan)
 }

@@ -2,14 +2,16 @@
 
 use std::fmt;
 
-/// Stands in an argument for the value of the shell variable `n`. No real argument holds a NUL.
-pub(super) const N: &str = "\0";
+pub struct Instruction {
+    pub description: String,
+    pub command: Command,
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     /// The arguments of one program.
     Direct(Vec<String>),
-    /// For what takes a pipe or a loop.
+    /// For what takes a pipe.
     Script(String),
 }
 
@@ -21,33 +23,17 @@ impl Command {
         }
     }
 
-    /// Each command runs only if the one before it succeeded.
-    pub(super) fn all(commands: impl IntoIterator<Item = Self>) -> Self {
-        Self::Script(
-            commands
-                .into_iter()
-                .map(|command| command.to_string())
-                .collect::<Vec<_>>()
-                .join(" && "),
-        )
+    pub(super) fn of<W: Into<String>>(words: impl IntoIterator<Item = W>) -> Self {
+        Self::Direct(words.into_iter().map(Into::into).collect())
     }
 
     pub(super) fn piped_into(self, next: Self) -> Self {
         Self::Script(format!("{self} | {next}"))
     }
 
-    /// Sets `n` to what this command prints.
-    pub(super) fn into_n(self) -> Self {
-        Self::Script(format!("n=$({self})"))
-    }
-
-    /// Runs `body` with `n` set to each ordinal from `first`, for as many as this command prints.
-    pub(super) fn for_each_ordinal(self, first: i64, ascending: bool, body: Self) -> Self {
-        let ordinal = if ascending { "i" } else { "count - 1 - i" };
-        Self::Script(format!(
-            "(count=$({self}) && i=0 && while [ \"$i\" -lt \"$count\" ]; do \
-             n=$(({first} + {ordinal})) && {body} || exit; i=$((i + 1)); done)"
-        ))
+    /// Succeeds, and prints its errors with its output.
+    pub(super) fn unchecked(self) -> Self {
+        Self::Script(format!("({self} 2>&1 || true)"))
     }
 }
 
@@ -65,11 +51,11 @@ impl fmt::Display for Command {
 /// Single quotes, in which no shell expands anything, not even an interactive one's `!`.
 fn quote(word: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,@%+".contains(c);
-    let part = |part: &str| match part.chars().all(is_plain) && !word.is_empty() {
-        true => part.to_owned(),
-        false => format!("'{}'", part.replace('\'', r"'\''")),
-    };
-    word.split(N).map(part).collect::<Vec<_>>().join("\"$n\"")
+    if word.chars().all(is_plain) && !word.is_empty() {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
 }
 
 #[cfg(test)]
@@ -104,14 +90,5 @@ mod tests {
         ] {
             assert_eq!(output(&print(word)), word);
         }
-    }
-
-    #[test]
-    fn loops_count_from_the_first_ordinal_in_either_direction() {
-        let run = |ascending| {
-            output(&print("3").for_each_ordinal(5, ascending, print(&format!("db-{N} "))))
-        };
-        assert_eq!(run(true), "db-5 db-6 db-7 ");
-        assert_eq!(run(false), "db-7 db-6 db-5 ");
     }
 }

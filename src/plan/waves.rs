@@ -1,55 +1,83 @@
-//! Which pods the controller restarts, and together with which.
+//! Which pods restart, and together with which.
 
-use super::{Action, Current, MOST_PODS, Plan};
-use crate::data::Value;
+use std::collections::BTreeMap;
+
+use super::applied::Applied;
 use crate::k8s::validate::spec::percentage;
-use crate::k8s::{StatefulSet, Strategy};
+use crate::k8s::{Field, StatefulSet, Strategy};
+use crate::reconcile::pods::{self, Cause};
+use crate::reconcile::{Basis, Migration, Observed};
 
-pub(super) fn of_rollout(
-    current: &Current,
-    new: &StatefulSet,
-    template_changes: bool,
-) -> Vec<Vec<i64>> {
-    // A placeholder counts as one pod, which still shows that there is a rollout.
-    let range = |set: &StatefulSet| {
-        set.ordinals().unwrap_or(set.first_ordinal()..set.first_ordinal().saturating_add(1))
+/// By ordinal, why each pod restarts. One that is missing now counts if it would come back as it
+/// was. With an unknown count, the lowest pod that would restart stands for all.
+pub(super) fn restarts(observed: &Observed, migration: &Migration) -> BTreeMap<i64, Cause> {
+    let (old, mut new) = (&migration.before.set, migration.target(observed));
+    let mut unseen = migration.members.clone();
+    for (ordinal, _) in pods::running(observed) {
+        unseen.remove(&ordinal);
+    }
+    let adds_claim = new.claim_templates().any(|claim| old.claim(claim.name()).is_none());
+    if observed.basis == Basis::UnknownCount {
+        let skipped =
+            if adds_claim || new.template() == old.template() { 0 } else { new.partition() };
+        unseen = [new.first_ordinal().saturating_add(skipped)].into();
+        if migration.replicas.is_none() {
+            new = new.scaled_to(i32::MAX.into());
+        }
+    }
+    let cause = |ordinal: i64| {
+        if adds_claim && migration.may_restart {
+            Some(Cause::LacksClaim)
+        } else if new.template() != old.template() {
+            new.rolls(ordinal).then_some(Cause::Outdated)
+        } else {
+            let moves = migration.may_restart && new.service_name() != old.service_name();
+            moves.then_some(Cause::OldSubdomain)
+        }
     };
-    let (before, after) = (range(&current.set), range(new));
-    // The partition counts pods from the first ordinal, and pods that a scale-up adds start new.
-    let lowest = before.start.max(after.start.saturating_add(new.partition()));
-    let is_outdated = |ordinal: &i64| {
-        template_changes
-            || current.observed.as_ref().is_some_and(|observed| observed.outdated.contains(ordinal))
-    };
-    let pods = (lowest..before.end.min(after.end)).rev().take(MOST_PODS as usize);
-    let pods: Vec<i64> = pods.filter(is_outdated).collect();
-    let together = match new.strategy() {
-        Some(Strategy::OnDelete) => return Vec::new(),
-        Some(Strategy::Recreate) => pods.len(),
-        Some(Strategy::RollingUpdate) | None => usize::try_from(budget(new)).unwrap_or(1),
-    };
-    pods.chunks(together.max(1)).map(<[i64]>::to_vec).collect()
+    let mut restarts = pods::pending(observed, migration);
+    restarts
+        .extend(unseen.into_iter().filter(|n| new.wants(*n)).filter_map(|n| Some((n, cause(n)?))));
+    restarts
 }
 
-/// How many pods may be down at once. A percentage rounds down, whatever the API comment says.
-fn budget(set: &StatefulSet) -> i64 {
-    let budget = &set.rolling_update()["maxUnavailable"];
-    let share = || Some(percentage(budget.text())?.saturating_mul(set.replicas()?) / 100);
-    budget.as_int().or_else(share).unwrap_or(1)
+pub(super) fn waves(restarts: &BTreeMap<i64, Cause>, new: &StatefulSet) -> Vec<Vec<i64>> {
+    let with = |cause| restarts.iter().filter(move |(_, own)| **own == cause).map(|(n, _)| *n);
+    let rolled: Vec<i64> = with(Cause::Outdated).rev().collect();
+    let together = match new.strategy() {
+        Some(Strategy::Recreate) => rolled.len(),
+        _ => usize::try_from(max_unavailable(new)).unwrap_or(1),
+    };
+    let mut waves: Vec<Vec<i64>> = with(Cause::LacksClaim).map(|one| vec![one]).collect();
+    waves.extend(rolled.chunks(together.max(1)).map(<[i64]>::to_vec));
+    waves.extend(with(Cause::OldSubdomain).rev().map(|one| vec![one]));
+    waves
+}
+
+/// A percentage rounds down, whatever the API comment says.
+fn max_unavailable(set: &StatefulSet) -> i64 {
+    let stated = Field::MaxUnavailable.of(set);
+    let share = || Some(percentage(stated.text())?.saturating_mul(set.replicas()?) / 100);
+    stated.as_int().or_else(share).unwrap_or(1)
 }
 
 /// What the waves alone do not say.
 pub(super) fn notes(
-    current: &Current,
-    new: &StatefulSet,
-    manifest: &Value,
-    template_changes: bool,
-    plan: &Plan,
+    basis: Basis,
+    applied: &Applied,
+    restarts: &BTreeMap<i64, Cause>,
 ) -> Vec<String> {
+    let (new, has) = (&applied.set, |cause| restarts.values().any(|own| *own == cause));
     let mut notes = Vec::new();
-    let restarts_by_hand =
-        plan.actions.iter().any(|action| matches!(action, Action::Restart { .. }));
-    if template_changes && !restarts_by_hand {
+    if has(Cause::LacksClaim) {
+        notes.push(
+            "Until its pods have the new claim, the controller reports ready but replaces no missing pod. \
+             So they go lowest ordinal first."
+                .into(),
+        );
+    } else if has(Cause::OldSubdomain) {
+        notes.push("A pod keeps its old subdomain until it restarts.".into());
+    } else if applied.changes_field(Field::Template) {
         if new.strategy() == Some(Strategy::OnDelete) {
             notes.push("Under OnDelete, no pod restarts until it is deleted.".into());
         } else if new.partition() > 0 {
@@ -58,16 +86,21 @@ pub(super) fn notes(
                 new.partition()
             ));
         }
-        let stated = &manifest["spec"]["updateStrategy"]["rollingUpdate"]["maxUnavailable"];
-        if !stated.is_null() && new.rolling_update()["maxUnavailable"].is_null() {
+        if Field::MaxUnavailable.is_stated(&applied.manifest)
+            && !Field::MaxUnavailable.is_stated(new)
+        {
             notes.push(
                 "This Kubernetes version drops maxUnavailable, so pods restart one at a time."
                     .into(),
             );
         }
     }
-    if !plan.waves.is_empty() && current.ordinals().is_none() {
-        notes.push("The old manifest gives no replica count, so the waves assume one pod. `plan --live` knows the real count.".into());
+    if !restarts.is_empty() && basis == Basis::UnknownCount {
+        notes.push(
+            "The old manifest gives no replica count, so the waves show only the lowest pod that restarts. \
+             `plan --live` knows the real count."
+                .into(),
+        );
     }
     notes
 }

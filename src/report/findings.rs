@@ -2,8 +2,8 @@
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 
-use super::{counted, namespace, one_line};
-use crate::data::{Severity, Value, object};
+use super::{namespace, one_line};
+use crate::data::{Severity, Value, counted, object};
 use crate::finding::Finding;
 
 /// With colour, which the output stream strips where it is not wanted.

@@ -23,11 +23,6 @@ pub fn one_line(text: &str) -> String {
     line
 }
 
-/// `1 error`, `2 errors`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// Null where the manifest names none.
 fn namespace(id: &Id) -> Value {
     if id.namespace.is_empty() { Value::Null } else { id.namespace.clone().into() }

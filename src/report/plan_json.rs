@@ -2,7 +2,7 @@
 
 use super::namespace;
 use crate::data::{Change, Value, object};
-use crate::plan::{Plan, Risk, Step};
+use crate::plan::{Concern, Instruction, Plan};
 
 /// Written plan by plan, so that a large one is never held twice.
 pub fn json(plans: &[Plan]) -> String {
@@ -24,15 +24,15 @@ pub fn plan(plan: &Plan) -> Value {
             "immutable" => *immutable,
         }
     };
-    let risk = |risk: &Risk| {
+    let risk = |it: &Concern| {
         object! {
-            "id" => risk.id,
-            "severity" => risk.severity.name(),
-            "message" => risk.message.as_str(),
-            "acknowledged" => optional(&risk.acknowledged),
+            "id" => it.risk.id(),
+            "severity" => it.risk.severity().name(),
+            "message" => it.message.as_str(),
+            "acknowledged" => optional(&it.acknowledged),
         }
     };
-    let step = |step: &Step| {
+    let step = |step: &Instruction| {
         object! { "description" => step.description.as_str(), "command" => Value::from_iter(step.command.argv()) }
     };
     object! {

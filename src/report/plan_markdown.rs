@@ -5,13 +5,13 @@ use std::fmt::{self, Write};
 use super::one_line;
 use super::plan_text::{acknowledgement, advice, restarts, summary};
 use crate::data::Value;
-use crate::plan::{Plan, Verdict};
+use crate::plan::Plan;
 
 pub fn markdown(plans: &[Plan]) -> String {
     let document = fmt::from_fn(|out| {
         writeln!(out, "## StatefulSets\n\n**{}**", summary(plans))?;
         advice(plans).iter().try_for_each(|advice| writeln!(out, "\n{advice}"))?;
-        let mut changed = plans.iter().filter(|plan| plan.verdict != Verdict::Unchanged);
+        let mut changed = plans.iter().filter(|plan| plan.is_eventful());
         changed.try_for_each(|plan| write_plan(out, plan))
     });
     document.to_string()
@@ -35,9 +35,9 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
     }
     let remarks =
         restarts(plan).into_iter().chain(plan.notes.iter().cloned()).map(|remark| prose(&remark));
-    let risks = plan.risks.iter().map(|risk| {
-        let message = prose(&format!("{}{}", risk.message, acknowledgement(&risk.acknowledged)));
-        format!("**{}** `{}`: {message}", risk.severity.name(), risk.id)
+    let risks = plan.risks.iter().map(|it| {
+        let message = prose(&format!("{}{}", it.message, acknowledgement(&it.acknowledged)));
+        format!("**{}** `{}`: {message}", it.risk.severity().name(), it.risk.id())
     });
     for (index, item) in remarks.chain(risks).enumerate() {
         writeln!(out, "{}- {item}", if index == 0 { "\n" } else { "" })?;

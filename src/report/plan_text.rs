@@ -5,9 +5,9 @@ use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
-use super::{counted, one_line};
-use crate::data::{Change, Severity, listing};
-use crate::plan::{Plan, Risk, Verdict};
+use super::one_line;
+use crate::data::{Change, Severity, counted, listing};
+use crate::plan::{Concern, Plan, Verdict};
 
 const BOLD: Style = Style::new().bold();
 const RED: Style = AnsiColor::Red.on_default().bold();
@@ -15,7 +15,7 @@ const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
 
 pub fn text(plans: &[Plan]) -> String {
-    let changed = plans.iter().filter(|plan| plan.verdict != Verdict::Unchanged);
+    let changed = plans.iter().filter(|plan| plan.is_eventful());
     let mut out: String = changed.map(|plan| one(plan) + "\n").collect();
     out += &format!("{BOLD}{}{BOLD:#}\n", summary(plans));
     out.extend(advice(plans).map(|advice| one_line(&advice) + "\n"));
@@ -53,11 +53,7 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
         writeln!(out)?;
     }
     remarks.iter().try_for_each(|remark| writeln!(out, "  {}", one_line(remark)))?;
-    for Risk { id, severity, message, acknowledged } in &plan.risks {
-        let style = if *severity == Severity::Error { RED } else { YELLOW };
-        let message = one_line(&format!("{message}{}", acknowledgement(acknowledged)));
-        writeln!(out, "  {style}{}[{id}]{style:#}: {message}", severity.name())?;
-    }
+    plan.risks.iter().try_for_each(|concern| writeln!(out, "  {}", risk(concern)))?;
     if !plan.steps.is_empty() {
         writeln!(out, "\n  {BOLD}Steps{BOLD:#} (stop at the first that fails)")?;
     }
@@ -66,6 +62,18 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
         writeln!(out, "      {}", one_line(&step.command.to_string()))?;
     }
     Ok(())
+}
+
+/// The notes and the risks alone.
+pub fn remarks(plan: &Plan) -> String {
+    let notes = plan.notes.iter().map(|note| one_line(note));
+    notes.chain(plan.risks.iter().map(risk)).map(|line| line + "\n").collect()
+}
+
+fn risk(Concern { risk, message, acknowledged }: &Concern) -> String {
+    let style = if risk.severity() == Severity::Error { RED } else { YELLOW };
+    let message = one_line(&format!("{message}{}", acknowledgement(acknowledged)));
+    format!("{style}{}[{}]{style:#}: {message}", risk.severity().name(), risk.id())
 }
 
 pub(super) fn acknowledgement(reason: &Option<String>) -> String {

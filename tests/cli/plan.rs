@@ -80,12 +80,12 @@ fn users_text_stays_text_in_markdown() {
 
 #[test]
 fn a_file_name_stays_one_word_in_the_steps() {
-    let sandbox = Sandbox::with(&[
-        ("old.yaml", DB),
-        ("new/it's $(id).yaml", &with("spec: {serviceName: peers}")),
-    ]);
-    sandbox
-        .run("stskit plan old.yaml new")
-        .exits(1)
-        .says(r"kubectl apply '--filename=new/it'\''s $(id).yaml'");
+    for (change, command) in [
+        ("podManagementPolicy: Parallel", r"kubectl apply '--filename=new/it'\''s $(id).yaml'"),
+        ("serviceName: peers", r"stskit migrate 'new/it'\''s $(id).yaml' --yes"),
+    ] {
+        let new = with(&format!("spec: {{{change}}}"));
+        let sandbox = Sandbox::with(&[("old.yaml", DB), ("new/it's $(id).yaml", &new)]);
+        sandbox.run("stskit plan old.yaml new").exits(1).says(command);
+    }
 }

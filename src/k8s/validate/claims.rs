@@ -1,5 +1,7 @@
 //! Claim templates.
 
+use foldhash::HashSet;
+
 use super::spec::label_selector;
 use super::{misformatted, names};
 use crate::data::{Fault, Value};
@@ -13,6 +15,17 @@ pub fn names(set: &StatefulSet) -> Vec<Fault> {
             return Some(Fault::new(&path(), "the claim has no name").help("set `metadata.name`"));
         }
         misformatted(name, "claim name", names::dns_label, path)
+    });
+    faults.collect()
+}
+
+pub fn duplicates(set: &StatefulSet) -> Vec<Fault> {
+    let mut seen = HashSet::default();
+    let claims = set.placed_claims().map(|(path, claim)| (path, claim_name(claim)));
+    let repeated = claims.filter(|(_, name)| !name.is_empty() && !seen.insert(*name));
+    let faults = repeated.map(|(path, name)| {
+        Fault::new(&path.keys("metadata.name"), format!("the claim `{name}` is defined twice"))
+            .help("remove or rename one")
     });
     faults.collect()
 }

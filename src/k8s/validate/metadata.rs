@@ -1,6 +1,6 @@
 //! Names, labels and annotations.
 
-use super::{misformatted, names};
+use super::{judged, misformatted, names};
 use crate::data::{Fault, FieldPath, Value};
 use crate::k8s::StatefulSet;
 
@@ -17,11 +17,26 @@ pub fn name(set: &StatefulSet) -> Vec<Fault> {
     faults
 }
 
-/// The labels and annotations of the object, its pods and its claims.
+/// Each pod gets a label of the name and a hash, and a label holds 63 characters.
+pub fn name_length(set: &StatefulSet) -> Vec<Fault> {
+    let length = judged(&set["metadata"]["name"]).map_or(0, str::len);
+    Vec::from_iter((53..=63).contains(&length).then(|| {
+        let message = format!("the name has {length} characters, so no pod can be created");
+        Fault::new(&FieldPath::of("metadata.name"), message).help("shorten it to 52")
+    }))
+}
+
+/// The labels and annotations of the object and its pods.
 pub fn labels(set: &StatefulSet) -> Vec<Fault> {
+    marks([(FieldPath::default(), &**set), (FieldPath::of("spec.template"), set.template())])
+}
+
+pub fn claim_labels(set: &StatefulSet) -> Vec<Fault> {
+    marks(set.placed_claims())
+}
+
+fn marks<'v>(owners: impl IntoIterator<Item = (FieldPath, &'v Value)>) -> Vec<Fault> {
     const MAX_ANNOTATION_BYTES: usize = 256 << 10;
-    let template = (FieldPath::of("spec.template"), &set.spec()["template"]);
-    let owners = [(FieldPath::default(), &**set), template].into_iter().chain(set.placed_claims());
     let mut faults = Vec::new();
     for (owner, value) in owners {
         let metadata = &value["metadata"];

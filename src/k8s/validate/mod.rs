@@ -1,14 +1,18 @@
 //! What the API server refuses in a stored StatefulSet, by topic. Types, unknown fields and
 //! enumerations are the schema's to check. Placeholders and mistyped values are not judged here.
 
+mod checks;
 pub mod claims;
-pub mod metadata;
+mod metadata;
 pub mod names;
-pub mod pod;
+mod pod;
 pub mod spec;
 
 use foldhash::HashSet;
 
+pub use checks::Topic;
+
+use self::checks::{CHECKS, POD_VALIDATION, Refused};
 use super::schema::{self, Mismatch, ROOT};
 use super::{ApplyMode, Server, StatefulSet, Version, is_placeholder};
 use crate::data::{Fault, FieldPath, Value};
@@ -20,53 +24,82 @@ pub fn mismatches(manifest: &Value, server: &Server) -> Vec<(Mismatch, Fault)> {
     found
 }
 
-/// Why the server refuses `manifest`, which it would store as `new` in place of `old`. The
-/// immutable fields are left to [`super::is_immutable`].
-pub fn refusals(
+/// What is wrong with a manifest. The immutable fields are left to [`super::is_immutable`].
+#[derive(Default)]
+pub struct Faults {
+    /// Why the server refuses it.
+    pub refused: Vec<Fault>,
+    /// Why, if the server takes it, its pods or PVCs cannot be made.
+    pub cannot_run: Vec<Fault>,
+}
+
+/// How a manifest reaches the server.
+#[derive(Clone, Copy)]
+pub enum Arrival<'s> {
+    Create,
+    /// Created in place of this one.
+    Recreate(&'s StatefulSet),
+    Update(&'s StatefulSet),
+}
+
+/// The faults of `manifest`, which the server would store as `new`.
+pub fn judge(
     manifest: &Value,
     new: &StatefulSet,
-    old: Option<&StatefulSet>,
+    arrival: Arrival<'_>,
     server: &Server,
     mode: ApplyMode,
-) -> Vec<Fault> {
-    let in_pod = |fault: &Fault| fault.path.is_under("spec.template.spec");
-    let in_claims = |fault: &Fault| fault.path.is_under("spec.volumeClaimTemplates");
-    let pod_faults = |set: &StatefulSet| pod::CHECKS.map(|check| check(set)).concat();
-    // Pods and claims are validated from 1.34, and an update is not held to what was wrong before.
-    let checks_claims = server.is_at_least(34) && old.is_none();
-    let checks_pod = server.is_at_least(34) && old.is_none_or(|old| pod_faults(old).is_empty());
-
-    let mut faults: Vec<Fault> = mismatches(manifest, server)
-        .into_iter()
-        .filter(|(kind, fault)| match kind {
-            Mismatch::Unknown => !server.is_at_least(Version::TESTED.minor + 1),
-            Mismatch::Enumeration if in_pod(fault) => checks_pod,
-            Mismatch::Enumeration if in_claims(fault) => checks_claims,
-            _ => true,
-        })
-        .map(|(_, fault)| fault)
-        .collect();
-    faults.extend(metadata::name(new));
-    faults.extend(metadata::labels(new).into_iter().filter(|fault| !in_claims(fault)));
-    faults.extend(
-        [spec::selector, spec::selects_pods, spec::counts, pod::lifetime]
-            .iter()
-            .flat_map(|check| check(new)),
-    );
-    faults.extend(spec::strategy(new, server));
-    if server.is_at_least(33) && old.is_none() {
-        faults.extend(spec::service_name(new));
-    }
-    if checks_claims {
-        faults.extend(claims::specs(new));
-    }
-    if checks_pod {
-        faults.extend(pod_faults(new));
-    }
+) -> Faults {
+    let mut found = find(manifest, new, server);
     if mode == ApplyMode::Server {
-        faults.extend(repeated_keys(new));
+        found.extend(repeated_keys(new).into_iter().map(|fault| (Refused::Always, fault)));
+    }
+    let inherited = match arrival {
+        Arrival::Recreate(old) | Arrival::Update(old) if !found.is_empty() => {
+            find(old, old, server)
+        }
+        _ => Vec::new(),
+    };
+    let is_update = matches!(arrival, Arrival::Update(_));
+    let is_lenient = is_update && inherited.iter().any(|(when, _)| *when == Refused::WithThePod);
+    let inherited: HashSet<&str> = inherited.iter().map(|(_, fault)| &*fault.message).collect();
+
+    let mut faults = Faults::default();
+    for (when, fault) in found {
+        let is_refused = match when {
+            Refused::Always => true,
+            Refused::OnCreateFrom(minor) => server.is_at_least(minor) && !is_update,
+            Refused::WithThePod => server.is_at_least(POD_VALIDATION) && !is_lenient,
+            Refused::Never => false,
+        };
+        if is_refused {
+            faults.refused.push(fault);
+        } else if !inherited.contains(&*fault.message) {
+            faults.cannot_run.push(fault);
+        }
     }
     faults
+}
+
+fn find(manifest: &Value, set: &StatefulSet, server: &Server) -> Vec<(Refused, Fault)> {
+    let of_schema = mismatches(manifest, server).into_iter().filter_map(|(kind, fault)| {
+        let when = match kind {
+            // A newer server may know the field.
+            Mismatch::Unknown if server.is_at_least(Version::TESTED.minor + 1) => return None,
+            Mismatch::Enumeration if fault.path.is_under("spec.template.spec") => {
+                Refused::WithThePod
+            }
+            Mismatch::Enumeration if fault.path.is_under("spec.volumeClaimTemplates") => {
+                Refused::OnCreateFrom(POD_VALIDATION)
+            }
+            _ => Refused::Always,
+        };
+        Some((when, fault))
+    });
+    let of_table = CHECKS
+        .iter()
+        .flat_map(|(_, when, find)| find(set, server).into_iter().map(|fault| (*when, fault)));
+    of_schema.chain(of_table).collect()
 }
 
 /// Server-side apply takes no list that holds a merge key twice.

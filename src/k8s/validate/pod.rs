@@ -9,10 +9,6 @@ use crate::data::{Fault, FieldPath, Value, listing};
 use crate::k8s::schema::ROOT;
 use crate::k8s::{Quantity, StatefulSet, claim_name, containers, is_placeholder};
 
-/// Those that the server makes from 1.34. Before, the StatefulSet is accepted and gets no pods.
-pub(super) const CHECKS: [fn(&StatefulSet) -> Vec<Fault>; 8] =
-    [required, container_names, volumes, mounts, ports, alternatives, resources, node_selector];
-
 fn pod_path() -> FieldPath {
     FieldPath::of("spec.template.spec")
 }

@@ -1,12 +1,13 @@
 //! What the API server refuses, and what it accepts but can never run.
 
-use foldhash::HashSet;
-
 use crate::data::Severity::Error;
-use crate::data::{Fault, FieldPath};
-use crate::k8s::validate::{self, claims, judged, metadata, pod, spec};
-use crate::k8s::{ApplyMode, claim_name};
-use crate::lint::rule::{Rule, Scope, unfixable};
+use crate::k8s::ApplyMode;
+use crate::k8s::validate::{self, Topic};
+use crate::lint::rule::{Issue, Rule, Scope, Subject, unfixable};
+
+fn report(topic: Topic, subject: &Subject<'_>) -> Vec<Issue> {
+    unfixable(topic.faults(&subject.set, subject.server))
+}
 
 pub const INVALID_NAME: Rule = Rule {
     id: "invalid-name",
@@ -15,9 +16,7 @@ pub const INVALID_NAME: Rule = Rule {
     explanation: "They become part of each pod's host name. Older servers accept some of these and \
         then create no pods.",
     scope: Scope::WholeObjects,
-    check: |subject| {
-        unfixable([metadata::name(&subject.set), spec::service_name(&subject.set)].concat())
-    },
+    check: |subject| report(Topic::Name, subject),
 };
 
 pub const NAME_TOO_LONG: Rule = Rule {
@@ -27,13 +26,7 @@ pub const NAME_TOO_LONG: Rule = Rule {
     explanation: "The server accepts it, but no pod can be created: each gets a label of the name \
         and a hash, and a label holds 63 characters. Mind the prefixes that kustomize or Helm add.",
     scope: Scope::WholeObjects,
-    check: |subject| {
-        let length = judged(&subject.set["metadata"]["name"]).map_or(0, str::len);
-        unfixable((53..=63).contains(&length).then(|| {
-            let message = format!("the name has {length} characters, so no pod can be created");
-            Fault::new(&FieldPath::of("metadata.name"), message).help("shorten it to 52")
-        }))
-    },
+    check: |subject| report(Topic::NameLength, subject),
 };
 
 pub const INVALID_LABEL: Rule = Rule {
@@ -43,9 +36,7 @@ pub const INVALID_LABEL: Rule = Rule {
     explanation: "The server refuses it on the object and the pod template. On a claim template it \
         is accepted, and the PVC can then not be created.",
     scope: Scope::AlsoPatches,
-    check: |subject| {
-        unfixable([metadata::labels(&subject.set), pod::node_selector(&subject.set)].concat())
-    },
+    check: |subject| report(Topic::Label, subject),
 };
 
 pub const INVALID_SELECTOR: Rule = Rule {
@@ -54,7 +45,7 @@ pub const INVALID_SELECTOR: Rule = Rule {
     summary: "The selector is missing, empty or malformed.",
     explanation: "A StatefulSet needs a selector with at least one requirement.",
     scope: Scope::WholeObjects,
-    check: |subject| unfixable(spec::selector(&subject.set)),
+    check: |subject| report(Topic::Selector, subject),
 };
 
 pub const SELECTOR_MISMATCH: Rule = Rule {
@@ -63,7 +54,7 @@ pub const SELECTOR_MISMATCH: Rule = Rule {
     summary: "The selector does not match the pod labels.",
     explanation: "Change the pod labels: the selector of an existing StatefulSet is immutable.",
     scope: Scope::WholeObjects,
-    check: |subject| unfixable(spec::selects_pods(&subject.set)),
+    check: |subject| report(Topic::SelectorMatch, subject),
 };
 
 pub const NEGATIVE_COUNT: Rule = Rule {
@@ -72,7 +63,7 @@ pub const NEGATIVE_COUNT: Rule = Rule {
     summary: "`replicas`, `minReadySeconds` or `ordinals.start` is negative.",
     explanation: "The server refuses it. Use 0 or more.",
     scope: Scope::AlsoPatches,
-    check: |subject| unfixable(spec::counts(&subject.set)),
+    check: |subject| report(Topic::Count, subject),
 };
 
 pub const INVALID_CLAIM: Rule = Rule {
@@ -82,7 +73,7 @@ pub const INVALID_CLAIM: Rule = Rule {
     explanation: "Servers refuse it from 1.34. Older ones accept it and then cannot create the \
         PVCs, and the claim can no longer be corrected by an apply.",
     scope: Scope::WholeObjects,
-    check: |subject| unfixable(claims::specs(&subject.set)),
+    check: |subject| report(Topic::Claim, subject),
 };
 
 pub const DUPLICATE_CLAIM: Rule = Rule {
@@ -92,19 +83,7 @@ pub const DUPLICATE_CLAIM: Rule = Rule {
     explanation: "The server accepts it, but a pod can have only one volume of that name. Remove or \
         rename one.",
     scope: Scope::AlsoPatches,
-    check: |subject| {
-        let mut seen = HashSet::default();
-        let claims = subject.set.placed_claims().map(|(path, claim)| (path, claim_name(claim)));
-        unfixable(claims.filter(|(_, name)| !name.is_empty() && !seen.insert(*name)).map(
-            |(path, name)| {
-                Fault::new(
-                    &path.keys("metadata.name"),
-                    format!("the claim `{name}` is defined twice"),
-                )
-                .help("remove or rename one")
-            },
-        ))
-    },
+    check: |subject| report(Topic::DuplicateClaim, subject),
 };
 
 pub const MISSING_FIELD: Rule = Rule {
@@ -114,7 +93,7 @@ pub const MISSING_FIELD: Rule = Rule {
     explanation: "A patch with a mistyped container name causes this: it adds a container with no \
         image.",
     scope: Scope::WholeObjects,
-    check: |subject| unfixable(pod::required(&subject.set)),
+    check: |subject| report(Topic::RequiredField, subject),
 };
 
 pub const INVALID_CONTAINER_NAME: Rule = Rule {
@@ -123,7 +102,7 @@ pub const INVALID_CONTAINER_NAME: Rule = Rule {
     summary: "A container's name is not a DNS label, or is used twice.",
     explanation: "Containers and init containers share one set of names.",
     scope: Scope::WholeObjects,
-    check: |subject| unfixable(pod::container_names(&subject.set)),
+    check: |subject| report(Topic::ContainerName, subject),
 };
 
 pub const INVALID_VOLUME_NAME: Rule = Rule {
@@ -132,7 +111,7 @@ pub const INVALID_VOLUME_NAME: Rule = Rule {
     summary: "The name of a volume or a claim is not a DNS label, or two volumes share one.",
     explanation: "Each claim template becomes a volume of the same name in every pod.",
     scope: Scope::WholeObjects,
-    check: |subject| unfixable(pod::volumes(&subject.set)),
+    check: |subject| report(Topic::VolumeName, subject),
 };
 
 pub const INVALID_MOUNT: Rule = Rule {
@@ -142,7 +121,7 @@ pub const INVALID_MOUNT: Rule = Rule {
     explanation: "A kustomize patch to one claim template causes this: it replaces the whole list, \
         and the mounts of the other claims are left behind.",
     scope: Scope::WholeObjects,
-    check: |subject| unfixable(pod::mounts(&subject.set)),
+    check: |subject| report(Topic::Mount, subject),
 };
 
 pub const INVALID_PORT: Rule = Rule {
@@ -152,7 +131,7 @@ pub const INVALID_PORT: Rule = Rule {
     explanation: "A port name has at most 15 characters. In a probe, a quoted number is read as a \
         name.",
     scope: Scope::WholeObjects,
-    check: |subject| unfixable(pod::ports(&subject.set)),
+    check: |subject| report(Topic::Port, subject),
 };
 
 pub const CONFLICTING_ALTERNATIVES: Rule = Rule {
@@ -162,7 +141,7 @@ pub const CONFLICTING_ALTERNATIVES: Rule = Rule {
     explanation: "A patch that gives a probe another handler causes this, as the old one stays. \
         stskit's overrides clear it.",
     scope: Scope::WholeObjects,
-    check: |subject| unfixable(pod::alternatives(&subject.set)),
+    check: |subject| report(Topic::Alternatives, subject),
 };
 
 pub const INVALID_RESOURCES: Rule = Rule {
@@ -171,7 +150,7 @@ pub const INVALID_RESOURCES: Rule = Rule {
     summary: "A container's request is negative or above its limit.",
     explanation: "An override that raises a request and not the limit causes this.",
     scope: Scope::AlsoPatches,
-    check: |subject| unfixable(pod::resources(&subject.set)),
+    check: |subject| report(Topic::Resources, subject),
 };
 
 pub const POD_LIFETIME: Rule = Rule {
@@ -180,7 +159,7 @@ pub const POD_LIFETIME: Rule = Rule {
     summary: "The pod has `activeDeadlineSeconds`, or a `restartPolicy` other than Always.",
     explanation: "A StatefulSet's pods run until they are deleted. For work that ends, use a Job.",
     scope: Scope::AlsoPatches,
-    check: |subject| unfixable(pod::lifetime(&subject.set)),
+    check: |subject| report(Topic::Lifetime, subject),
 };
 
 pub const REPEATED_KEY: Rule = Rule {

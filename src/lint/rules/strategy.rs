@@ -2,7 +2,7 @@
 
 use crate::data::Severity::{Error, Warning};
 use crate::data::{Fault, FieldPath, Value};
-use crate::k8s::validate::spec;
+use crate::k8s::validate::Topic;
 use crate::k8s::{ApplyMode, Gate, Strategy};
 use crate::lint::rule::{Fix, Issue, Rule, Scope, Subject, unfixable};
 use crate::strategy::{rolling_update_path, tuning};
@@ -37,10 +37,11 @@ pub const INVALID_STRATEGY: Rule = Rule {
     scope: Scope::WholeObjects,
     check: |subject| {
         let is_empty = written(subject).is_some_and(|rolling| !rolling.has_children());
-        let issues = spec::strategy(&subject.set, subject.server).into_iter().map(|fault| {
-            let fix = (is_empty && fault.path == rolling_update_path()).then(|| clear(subject));
-            Issue::new(fault, fix)
-        });
+        let issues =
+            Topic::Strategy.faults(&subject.set, subject.server).into_iter().map(|fault| {
+                let fix = (is_empty && fault.path == rolling_update_path()).then(|| clear(subject));
+                Issue::new(fault, fix)
+            });
         issues.collect()
     },
 };

@@ -45,7 +45,7 @@ pub const SCALING_DELETES_CLAIMS: Rule = Rule {
         and deletes the PVCs of every other pod.",
     scope: Scope::WholeObjects,
     check: |subject| {
-        let applies = subject.set.deletes_claims_when_scaled()
+        let applies = subject.set.retention().deletes_when_scaled
             && subject.manifest["spec"]["replicas"].is_null();
         unfixable(applies.then(|| {
             let path = FieldPath::of("spec.persistentVolumeClaimRetentionPolicy.whenScaled");

@@ -1,0 +1,208 @@
+//! `stskit migrate` and `stskit delete`: show, check, ask, and carry out.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, BufRead, IsTerminal};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use super::args::{self, Execution};
+use super::outcome::Outcome;
+use super::progress::Progress;
+use super::{live, output, side};
+use crate::cluster::{Journals, Proposal, Session, Stopped};
+use crate::data::listing;
+use crate::k8s::Id;
+use crate::plan::{Plan, Removal, Settings, Verdict};
+use crate::reconcile::{Cascade, Stage, Wanted};
+use crate::report::{one_line, plan_text};
+
+pub fn migrate(args: &args::Migrate) -> Result<Outcome> {
+    let mut notices = Vec::new();
+    let side = side::load(&args.new, &mut notices)?;
+    let is_empty = side.stateful_sets(&mut notices)?.is_empty();
+    output::notify(&notices);
+    if is_empty {
+        bail!("{} holds no whole StatefulSet", args.new.display());
+    }
+    live::block_on(async {
+        let settings = Settings { apply_mode: args.apply_mode, ..Settings::default() };
+        let mut session = args.execution.open(settings).await?;
+        let mut proposals = live::propose(&mut session, &side).await?;
+        for Proposal { plan, .. } in &mut proposals {
+            // stskit takes the steps itself, and lists them in its own words.
+            plan.steps.clear();
+            output::show(&(plan_text::one(plan) + "\n"))?;
+            show_outline(plan)?;
+        }
+        let is_stdin_spent =
+            [Path::new("-"), Path::new("/dev/stdin")].contains(&args.new.as_path());
+        carry_out(&mut session, proposals, &args.execution, is_stdin_spent).await
+    })
+}
+
+pub fn delete(args: &args::Delete) -> Result<Outcome> {
+    let cascade = match args.cascade {
+        args::Cascade::Ordered => Cascade::Ordered,
+        args::Cascade::Orphan => Cascade::Orphan,
+    };
+    live::block_on(async {
+        let mut session = args.execution.open(Settings::default()).await?;
+        let id = session.locate(&Id { namespace: "".into(), name: args.name.as_str().into() })?;
+        let proposal =
+            session.propose_deletion(&id, Removal { cascade, keeps_pvcs: args.keep_pvcs }).await?;
+        output::show(&plan_text::remarks(&proposal.plan))?;
+        show_outline(&proposal.plan)?;
+        carry_out(&mut session, vec![proposal], &args.execution, false).await
+    })
+}
+
+impl Execution {
+    async fn open(&self, settings: Settings) -> Result<Session> {
+        let folder = self.journal_dir.clone().or_else(Journals::default_folder);
+        let folder = folder
+            .context("there is no home directory to keep the journal in; pass --journal-dir")?;
+        let settings = Settings { acknowledged: self.acknowledge.clone(), ..settings };
+        self.connection.open(settings, None, Some(Journals(folder))).await
+    }
+}
+
+fn say(line: &str) -> Result<()> {
+    output::show(&(one_line(line) + "\n"))
+}
+
+fn show_outline(plan: &Plan) -> Result<()> {
+    let Some(work) = plan.work.as_ref().filter(|work| !work.course.outline.is_empty()) else {
+        return Ok(());
+    };
+    if let Wanted::Migrated(migration) = &work.wanted {
+        let deployer = &migration.deployer;
+        say(&format!(
+            "It is applied {}-side, by the field manager `{}`.",
+            deployer.mode, deployer.manager
+        ))?;
+    }
+    say("stskit will:")?;
+    for (index, (_, title)) in work.course.outline.iter().enumerate() {
+        say(&format!("  {}. {title}", index + 1))?;
+    }
+    say("")
+}
+
+async fn carry_out(
+    session: &mut Session,
+    mut proposals: Vec<Proposal>,
+    execution: &Execution,
+    is_stdin_spent: bool,
+) -> Result<Outcome> {
+    let api = &session.api;
+    say(&format!("Context: {} ({})", api.context.as_deref().unwrap_or("in-cluster"), api.server))?;
+    let mut objections = String::new();
+    for proposal in &mut proposals {
+        let own = session.objections(proposal).await?;
+        objections.extend(own.iter().map(|objection| format!("error: {}\n", one_line(objection))));
+    }
+    live::warn(session);
+    if !objections.is_empty() {
+        output::tell(&(objections + "Nothing was changed.\n"));
+        return Ok(Outcome::Found);
+    }
+
+    let has_work = proposals.iter().any(|proposal| proposal.plan.work.is_some());
+    if has_work && execution.dry_run {
+        say("All checks passed. This was a dry run, and nothing was changed.")?;
+        return Ok(Outcome::Fine);
+    }
+    if has_work {
+        say("All checks passed.")?;
+        if !execution.yes && !confirmed(is_stdin_spent)? {
+            say("Nothing was changed.")?;
+            return Ok(Outcome::Found);
+        }
+    }
+    let mut finished = Vec::new();
+    for proposal in proposals.iter_mut().filter(|_| !execution.dry_run) {
+        let outline =
+            proposal.plan.work.as_ref().map(|work| work.course.outline.clone()).unwrap_or_default();
+        let mut progress = Progress::new(&outline);
+        // A closed stdout must not stop a migration halfway.
+        let saved = |path: &Path| {
+            _ = say(&format!("The live object and the plan are saved in {}", path.display()))
+        };
+        let outcome = session.carry_out(proposal, saved, &mut |event| progress.tell(event)).await;
+        drop(progress);
+        if let Err(stopped) = outcome {
+            let done = if finished.is_empty() {
+                String::new()
+            } else {
+                format!("Done with {}.\n", listing(&finished))
+            };
+            let standing = standing(&proposal.plan.id, &outline, &stopped);
+            output::tell(&format!(
+                "error: {}\n{done}{}\n",
+                one_line(&stopped.error.to_string()),
+                one_line(&standing)
+            ));
+            return Ok(Outcome::Failed);
+        }
+        finished.extend(proposal.plan.work.is_some().then(|| proposal.plan.id.clone()));
+    }
+    say(&conclusion(&proposals))?;
+    Ok(Outcome::Fine)
+}
+
+fn conclusion(proposals: &[Proposal]) -> String {
+    let plans = || proposals.iter().map(|proposal| &proposal.plan);
+    let deferred = plans().filter(|plan| plan.defers_template()).map(|plan| &plan.id);
+    match listing(deferred) {
+        names if !names.is_empty() => {
+            format!("Done, but for the pod template of {names}: see `template-deferred` above.")
+        }
+        _ if plans().any(|plan| plan.work.is_some()) => "Done.".into(),
+        _ if plans().all(|plan| plan.verdict == Verdict::Create) => format!(
+            "Found none of these StatefulSets in the namespace {}. If they are new, a plain apply creates them; \
+             if not, check --namespace and --context.",
+            listing(BTreeSet::from_iter(plans().map(|plan| &plan.id.namespace)))
+        ),
+        _ => "There is nothing to migrate: a plain apply does all that is needed.".into(),
+    }
+}
+
+/// Where things stand after a run has stopped early.
+fn standing(id: &Id, outline: &[(Stage, String)], stopped: &Stopped) -> String {
+    let Some(stage) = stopped.stage else {
+        return format!("Nothing of StatefulSet {id} was changed.");
+    };
+    let rest: Vec<&str> =
+        outline.iter().filter(|(own, _)| *own >= stage).map(|(_, title)| &**title).collect();
+    let rest = if rest.is_empty() { "tidy up".into() } else { rest.join("; ") };
+    if stopped.is_released {
+        return format!(
+            "Not done: {rest}. Its PVCs are kept. Remove the cause, and run the command again to plan afresh."
+        );
+    }
+    let gap = match stage {
+        Stage::Recreate => format!(
+            "StatefulSet {id} may be deleted and not yet created again; its pods and PVCs are kept. "
+        ),
+        _ => String::new(),
+    };
+    format!("{gap}Still to do: {rest}. Run the same command again to finish, here or elsewhere.")
+}
+
+/// Where the manifests came on stdin, the answer is read from the terminal itself.
+fn confirmed(is_stdin_spent: bool) -> Result<bool> {
+    let device = if cfg!(windows) { "CONIN$" } else { "/dev/tty" };
+    let mut terminal: Box<dyn BufRead> = match File::open(device) {
+        _ if io::stdin().is_terminal() => Box::new(io::stdin().lock()),
+        Ok(terminal) if is_stdin_spent => Box::new(io::BufReader::new(terminal)),
+        _ => bail!(
+            "there is no terminal to confirm on, so nothing was changed; pass --yes to go ahead"
+        ),
+    };
+    output::tell("Go ahead? Type yes: ");
+    let mut answer = String::new();
+    terminal.read_line(&mut answer)?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "yes" | "y"))
+}

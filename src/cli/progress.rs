@@ -1,0 +1,91 @@
+//! Tells how a run is going: with a bar in a terminal, and with plain lines in a log.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::output;
+use crate::cluster::Event;
+use crate::reconcile::{Stage, Wait};
+use crate::report::one_line;
+
+/// A log gets no more than one line about waiting in this time, and none for a shorter wait.
+const LOG_INTERVAL: Duration = Duration::from_secs(2);
+
+pub struct Progress<'a> {
+    outline: &'a [(Stage, String)],
+    told: HashSet<Stage>,
+    /// Hidden unless stdout is a terminal.
+    bar: ProgressBar,
+    last_line: (Instant, String),
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(outline: &'a [(Stage, String)]) -> Self {
+        let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
+        Self { outline, told: HashSet::new(), bar, last_line: (Instant::now(), String::new()) }
+    }
+
+    pub fn tell(&mut self, event: Event<'_>) {
+        match event {
+            Event::Reached(stage) => {
+                let Some(index) = self.outline.iter().position(|(own, _)| *own == stage) else {
+                    return;
+                };
+                if self.told.insert(stage) {
+                    self.line(format!(
+                        "[{}/{}] {}",
+                        index + 1,
+                        self.outline.len(),
+                        self.outline[index].1
+                    ));
+                }
+            }
+            Event::Stopped { pod, returns: true } => self.line(format!("      restarting {pod}")),
+            Event::Stopped { pod, returns: false } => self.line(format!("      stopping {pod}")),
+            Event::Waiting(wait) if self.bar.is_hidden() => self.log(wait),
+            Event::Waiting(wait) => self.draw(wait),
+        }
+    }
+
+    fn line(&mut self, line: String) {
+        self.bar.set_style(style(""));
+        // A closed stdout must not stop a migration halfway.
+        self.bar.suspend(|| _ = output::show(&(one_line(&line) + "\n")));
+        self.last_line = (Instant::now(), line);
+    }
+
+    fn log(&mut self, Wait { on, progress }: &Wait) {
+        let count = progress.map(|it| format!(" ({} of {} {} done)", it.done, it.total, it.noun));
+        let line = format!("      waiting for {on}{}", count.unwrap_or_default());
+        if line != self.last_line.1 && self.last_line.0.elapsed() >= LOG_INTERVAL {
+            self.line(line);
+        }
+    }
+
+    fn draw(&self, Wait { on, progress }: &Wait) {
+        match progress {
+            Some(progress) => {
+                self.bar
+                    .set_style(style("      {spinner} {bar:16} {pos}/{len} {prefix}, {wide_msg}"));
+                self.bar.set_prefix(progress.noun);
+                self.bar.set_length(progress.total as u64);
+                self.bar.set_position(progress.done as u64);
+            }
+            None => self.bar.set_style(style("      {spinner} {wide_msg}")),
+        }
+        self.bar.set_message(format!("waiting for {}", one_line(on)));
+        self.bar.enable_steady_tick(Duration::from_millis(120));
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
+}
+
+impl Drop for Progress<'_> {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,186 @@
+//! The reconciler's writes as requests to the API server.
+
+use std::fmt;
+
+use futures_util::StreamExt;
+use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams, Preconditions};
+
+use super::api::Api;
+use super::error::Result;
+use super::kind::{Kind, Permission};
+use super::stored::{self, RECORD_ANNOTATION};
+use crate::data::{Text, Value, object};
+use crate::k8s::ownership::STSKIT;
+use crate::k8s::{Meta, pinned};
+use crate::reconcile::{Carrier, Cascade, Observed, Write};
+
+/// How many requests of one write are under way at once.
+const AT_ONCE: usize = 16;
+
+/// Displays as `patch PVC data-db-0`.
+#[derive(Clone)]
+pub(super) struct Call {
+    pub kind: Kind,
+    /// The object as it was observed. For a create, only its name.
+    pub seen: Meta,
+    pub verb: Verb,
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Verb {
+    Create(Value),
+    Replace(Value),
+    Patch(Value),
+    Apply(Value, Text),
+    Delete { orphans: bool },
+    Evict,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Mode {
+    Real,
+    /// Not pinned, as it asks only whether such a write is allowed.
+    DryRun,
+}
+
+/// The requests of `write`. One for an object that is not there is left out.
+pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Result<Vec<Call>> {
+    let on = |kind, seen: Option<&Meta>, verb| {
+        Vec::from_iter(seen.map(|seen| Call { kind, seen: seen.clone(), verb }))
+    };
+    let on_set = |verb| on(Kind::STATEFUL_SET, observed.live.as_ref().map(|live| &live.meta), verb);
+    let on_pod = |n: &i64, verb| on(Kind::POD, observed.pods.get(n).map(|pod| &pod.meta), verb);
+    let on_pvc =
+        |name: &Text, verb| on(Kind::PVC, observed.pvcs.get(name).map(|pvc| &pvc.meta), verb);
+    let metadata =
+        |key: &str, value: Value| Verb::Patch(object! { "metadata" => object! { key => value } });
+    Ok(match write {
+        Write::Record(carriers, record) => {
+            let text = record
+                .as_ref()
+                .map(|record| stored::encode(record, &observed.id.name))
+                .transpose()?;
+            let verb = metadata(
+                "annotations",
+                object! { RECORD_ANNOTATION => text.map_or(Value::Null, Value::from) },
+            );
+            let each = carriers.iter().flat_map(|carrier| match carrier {
+                Carrier::Pvc(name) => on_pvc(name, verb.clone()),
+                Carrier::Pod(ordinal) => on_pod(ordinal, verb.clone()),
+            });
+            each.collect()
+        }
+        Write::Pvcs(edits) => {
+            edits.iter().flat_map(|edit| on_pvc(&edit.name, Verb::Patch(edit.body()))).collect()
+        }
+        Write::Relabel(labels) => labels
+            .iter()
+            .flat_map(|(n, labels)| on_pod(n, metadata("labels", labels.clone())))
+            .collect(),
+        Write::Patch(patch) => on_set(Verb::Patch(patch.body())),
+        Write::Create(object) | Write::CreateInterim(object) => {
+            vec![Call::create(Kind::STATEFUL_SET, object)]
+        }
+        Write::Replace(object) => on_set(Verb::Replace(object.clone())),
+        Write::Apply { manifest, manager } => {
+            on_set(Verb::Apply(manifest.clone(), manager.clone()))
+        }
+        Write::HandBack(managers) => on_set(metadata("managedFields", managers.clone())),
+        Write::Delete(cascade) => on_set(Verb::Delete { orphans: *cascade == Cascade::Orphan }),
+        Write::Evict(ordinal) if may_evict => on_pod(ordinal, Verb::Evict),
+        Write::Evict(ordinal) | Write::DeletePod(ordinal) => {
+            on_pod(ordinal, Verb::Delete { orphans: false })
+        }
+    })
+}
+
+impl Call {
+    pub fn create(kind: Kind, object: &Value) -> Self {
+        Self { kind, seen: Meta::of(object), verb: Verb::Create(object.clone()) }
+    }
+
+    pub fn permission(&self) -> Permission {
+        let verb = match self.verb {
+            Verb::Evict => return Permission::EVICT,
+            Verb::Create(_) => return Permission::to("create", self.kind),
+            Verb::Replace(_) => "update",
+            Verb::Patch(_) | Verb::Apply(..) => "patch",
+            Verb::Delete { .. } => "delete",
+        };
+        // A role may be limited to one StatefulSet by name.
+        let name = if self.kind == Kind::STATEFUL_SET {
+            self.seen.name.to_string()
+        } else {
+            String::new()
+        };
+        Permission { name, ..Permission::to(verb, self.kind) }
+    }
+
+    pub async fn send(&self, api: &Api, namespace: &str, mode: Mode) -> Result<Value> {
+        let (requests, name, dry_run) =
+            (Api::requests(self.kind, namespace), &self.seen.name, mode == Mode::DryRun);
+        let pin =
+            |body: &Value| if dry_run { body.clone() } else { pinned(body.clone(), &self.seen) };
+        let post = PostParams { dry_run, field_manager: Some(STSKIT.into()) };
+        let patch = PatchParams { dry_run, ..PatchParams::apply(STSKIT) };
+        // A pod's status changes all the time, and no decision to end one rests on its own.
+        let resource_version =
+            (self.kind != Kind::POD).then(|| self.seen.resource_version.to_string());
+        let preconditions =
+            Preconditions { uid: Some(self.seen.uid.to_string()), resource_version };
+        let delete = |params| DeleteParams {
+            dry_run,
+            preconditions: (!dry_run).then_some(preconditions),
+            ..params
+        };
+        let request = match &self.verb {
+            Verb::Create(object) => {
+                requests.create(&post, object.to_string().into()).map(|r| strict(r, mode))
+            }
+            Verb::Replace(object) => requests
+                .replace(name, &post, pin(object).to_string().into())
+                .map(|r| strict(r, mode)),
+            Verb::Patch(body) => requests.patch(name, &patch, &Patch::Merge(pin(body))),
+            Verb::Apply(manifest, manager) => {
+                let params = PatchParams { dry_run, ..PatchParams::apply(manager).force() };
+                requests.patch(name, &params, &Patch::Apply(pin(manifest)))
+            }
+            Verb::Delete { orphans: true } => {
+                requests.delete(name, &delete(DeleteParams::orphan()))
+            }
+            Verb::Delete { orphans: false } => {
+                requests.delete(name, &delete(DeleteParams::background()))
+            }
+            Verb::Evict => {
+                let params = EvictParams {
+                    delete_options: Some(delete(DeleteParams::default())),
+                    post_options: post,
+                };
+                requests.evict(name, &params)
+            }
+        };
+        api.send(&self.to_string(), request).await
+    }
+}
+
+/// Has a dry run refuse unknown fields, for which kube's `PostParams` have no switch.
+fn strict(mut request: http::Request<Vec<u8>>, mode: Mode) -> http::Request<Vec<u8>> {
+    if let (Mode::DryRun, Ok(uri)) =
+        (mode, format!("{}&fieldValidation=Strict", request.uri()).parse())
+    {
+        *request.uri_mut() = uri;
+    }
+    request
+}
+
+/// What `each` gives for every call, in order.
+pub(super) async fn concurrently<T>(calls: &[Call], each: impl AsyncFn(&Call) -> T) -> Vec<T> {
+    futures_util::stream::iter(calls).map(|call| each(call)).buffered(AT_ONCE).collect().await
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = if self.verb == Verb::Evict { "evict" } else { self.permission().verb };
+        write!(f, "{verb} {} {}", self.kind.noun, self.seen.name)
+    }
+}

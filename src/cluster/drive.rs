@@ -1,0 +1,240 @@
+//! The loop: observe, ask the reconciler for the next step, and take it.
+//!
+//! Every write and the final verdict rest on a fresh observation. A watch only says when a wait
+//! may be over. The loop remembers nothing but how long it has waited and how often it was undone.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use kube::api::ListParams;
+use tokio::time::{Instant, timeout_at};
+
+use super::api::{Api, Patience};
+use super::call::{Mode, calls, concurrently};
+use super::error::{Error, Result};
+use super::kind::Kind;
+use super::observe::{Observer, observe};
+use crate::data::Value;
+use crate::k8s::{Id, LiveSet, Server};
+use crate::reconcile::{
+    Observed, Progress, SetPatch, Stage, Step, Stop, Wait, Wanted, Write, next,
+};
+
+/// A watch can go quiet without ending, so a wait observes afresh at least this often.
+const RESYNC: Duration = Duration::from_secs(3);
+
+pub enum Event<'a> {
+    /// A step of this stage is being taken.
+    Reached(Stage),
+    Waiting(&'a Wait),
+    /// stskit has ended this pod.
+    Stopped {
+        pod: &'a str,
+        returns: bool,
+    },
+}
+
+/// How a run ended early.
+pub struct Stopped {
+    pub error: Error,
+    /// The stage of the last step that it took or tried. `None` if it wrote nothing.
+    pub stage: Option<Stage>,
+    /// Whether it was given up, and its guards and its record are gone.
+    pub is_released: bool,
+}
+
+pub(super) struct Driver<'a> {
+    api: &'a Api,
+    server: &'a Server,
+    id: &'a Id,
+    may_evict: bool,
+    report: &'a mut dyn FnMut(Event<'_>),
+    patience: Patience,
+    /// Only progress that was never made before renews the patience, so a flapping pod does not.
+    seen: HashSet<(Stage, Option<Progress>)>,
+    landed: Vec<Write>,
+    stage: Option<Stage>,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(
+        api: &'a Api,
+        server: &'a Server,
+        id: &'a Id,
+        may_evict: bool,
+        report: &'a mut dyn FnMut(Event<'_>),
+    ) -> Self {
+        let (patience, seen, landed) = (api.patience(), HashSet::new(), Vec::new());
+        Self { api, server, id, may_evict, report, patience, seen, landed, stage: None }
+    }
+
+    /// Reaches `wanted`. If it cannot be reached as planned, tidies up what was begun.
+    pub async fn run(&mut self, mut wanted: Wanted) -> Result<(), Stopped> {
+        let Err(error) = self.interruptibly(&mut wanted).await else { return Ok(()) };
+        let stage = self.stage;
+        let is_final = matches!(error, Error::Overtaken(_))
+            || (error.code().is_some() && !error.is_transient());
+        let mut is_released = false;
+        if is_final && stage.is_some() {
+            (self.patience, self.landed) = (self.api.patience(), Vec::new());
+            let left = self.interruptibly(&mut wanted.given_up()).await;
+            is_released = left.is_ok_and(|left| left.record().is_none());
+        }
+        Err(Stopped { error, stage, is_released })
+    }
+
+    async fn interruptibly(&mut self, wanted: &mut Wanted) -> Result<Observed> {
+        tokio::select! {
+            biased;
+            _ = tokio::signal::ctrl_c() => Err(Error::Interrupted),
+            reached = self.reach(wanted) => reached,
+        }
+    }
+
+    async fn reach(&mut self, wanted: &mut Wanted) -> Result<Observed> {
+        loop {
+            let mut observer = observe(self.api, self.server, self.id).await?;
+            match next(&observer.observed, wanted) {
+                Step::Done => return Ok(observer.observed),
+                Step::Stop(Stop::Overtaken(how)) => return Err(Error::Overtaken(how)),
+                Step::Stop(Stop::Failed(why)) => return Err(Error::Unusable(why)),
+                Step::Write(stage, write) => {
+                    self.write(stage, write, &observer.observed, wanted).await?
+                }
+                Step::Wait(stage, wait) => {
+                    self.waiting(stage, &wait);
+                    if Instant::now() >= self.patience.deadline {
+                        return Err(self.api.timed_out(self.explained(&wait).await));
+                    }
+                    self.follow(&mut observer, wanted).await;
+                }
+            }
+        }
+    }
+
+    fn waiting(&mut self, stage: Stage, wait: &Wait) {
+        if self.seen.insert((stage, wait.progress)) {
+            self.patience = self.api.patience();
+        }
+        self.stage = self.stage.map(|reached| reached.max(stage));
+        (self.report)(Event::Reached(stage));
+        (self.report)(Event::Waiting(wait));
+    }
+
+    /// Returns when the wait seems over, or it is time to look afresh.
+    async fn follow(&mut self, observer: &mut Observer<'_>, wanted: &Wanted) {
+        let resync = Instant::now() + RESYNC;
+        loop {
+            let until = resync.min(self.patience.deadline);
+            match timeout_at(until, observer.changed()).await {
+                Ok(Ok(())) => {}
+                Ok(Err(_)) if self.api.pause(&mut self.patience).await => return,
+                Ok(Err(_)) => return tokio::time::sleep_until(until).await,
+                Err(_) => return,
+            }
+            match next(&observer.observed, wanted) {
+                Step::Wait(stage, wait) => self.waiting(stage, &wait),
+                _ => return,
+            }
+        }
+    }
+
+    async fn write(
+        &mut self,
+        stage: Stage,
+        write: Write,
+        observed: &Observed,
+        wanted: &mut Wanted,
+    ) -> Result<()> {
+        if self.landed.iter().filter(|landed| **landed == write).count() >= most_often(&write) {
+            return Err(Error::Overtaken(format!(
+                "someone else keeps undoing the changes to StatefulSet {}",
+                self.id
+            )));
+        }
+        self.stage = Some(stage);
+        (self.report)(Event::Reached(stage));
+        let calls = calls(&write, observed, self.may_evict)?;
+        let answers = concurrently(&calls, async |call| {
+            call.send(self.api, &self.id.namespace, Mode::Real).await
+        })
+        .await;
+        let (answers, errors): (Vec<_>, Vec<_>) = answers.into_iter().partition(Result::is_ok);
+        if !answers.is_empty() {
+            self.patience = self.api.patience();
+        }
+        // The old object still counts against a quota for a moment after it is gone.
+        let creates = matches!(write, Write::Create(_) | Write::CreateInterim(_));
+        let may_pass = |error: &Error| {
+            error.is_stale() || error.is_transient() || (creates && error.is_over_quota())
+        };
+        match errors.into_iter().filter_map(Result::err).min_by_key(may_pass) {
+            Some(error) if may_pass(&error) => return self.try_later(&write, error).await,
+            Some(error) => return Err(error),
+            None => {}
+        }
+
+        match (&write, wanted, answers.into_iter().flatten().next()) {
+            (Write::Evict(ordinal) | Write::DeletePod(ordinal), ..) => {
+                let returns = matches!(write, Write::Evict(_));
+                (self.report)(Event::Stopped { pod: &observed.pod_name(*ordinal), returns });
+            }
+            (_, Wanted::Migrated(migration), Some(answer)) if write.is_final() => {
+                migration.accept(&LiveSet::of(answer, self.server));
+            }
+            _ => {}
+        }
+        self.landed.push(write);
+        Ok(())
+    }
+
+    /// Whether the write landed or not, the next observation shows.
+    async fn try_later(&mut self, write: &Write, error: Error) -> Result<()> {
+        let on = match (&error, write) {
+            (Error::Refused { code: 429, message, .. }, Write::Evict(ordinal)) => {
+                format!("leave to evict pod {}-{ordinal}: {message}", self.id.name)
+            }
+            _ => format!("a write to go through: {error}"),
+        };
+        let wait = Wait { on, progress: None };
+        (self.report)(Event::Waiting(&wait));
+        if self.api.pause(&mut self.patience).await {
+            Ok(())
+        } else {
+            Err(self.api.timed_out(wait.on))
+        }
+    }
+
+    /// What is waited for, with the latest warning about it or its StatefulSet, if one can be read.
+    async fn explained(&self, wait: &Wait) -> String {
+        let is_named = |name: &str| {
+            name == self.id.name || wait.on.split([' ', ',', ';']).any(|word| word == name)
+        };
+        let warning = |event: &Value| {
+            let when = event["metadata"]["resourceVersion"].text().parse::<u64>().ok();
+            is_named(event["involvedObject"]["name"].text())
+                .then(|| (when, event["message"].text().to_owned()))
+        };
+        let warnings = self.api.list(
+            Kind::EVENT,
+            &self.id.namespace,
+            ListParams::default().fields("type=Warning"),
+            warning,
+        );
+        let warnings = tokio::time::timeout(RESYNC, warnings).await;
+        match warnings.into_iter().flatten().flatten().max() {
+            Some((_, message)) => format!("{}. The latest warning is: {message}", wait.on),
+            None => wait.on.clone(),
+        }
+    }
+}
+
+/// How often the same write may land before it is plain that someone undoes it.
+fn most_often(write: &Write) -> usize {
+    match write {
+        // Each time that it is undone, pods start only to be stopped again.
+        Write::Patch(SetPatch::Scale(_)) => 1,
+        Write::Evict(_) => 2,
+        _ => 5,
+    }
+}

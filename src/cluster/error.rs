@@ -1,0 +1,45 @@
+//! Why work on the cluster stopped.
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// It is not set up or not as the command needs it.
+    #[error("{0}")]
+    Unusable(String),
+    #[error("cannot reach the API server at {server}: {cause}")]
+    Unreachable { server: String, cause: String },
+    #[error("the server refused to {what}: {message}")]
+    Refused { what: String, code: u16, message: String },
+    #[error("timed out after {timeout} waiting for {what}")]
+    TimedOut { timeout: String, what: String },
+    /// Someone else has changed the StatefulSet, so the plan no longer holds.
+    #[error("{0}, so stskit stopped")]
+    Overtaken(String),
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Error {
+    pub(super) fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// Whether the same request may get through later.
+    pub(super) fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable { .. })
+            || matches!(self.code(), Some(408 | 410 | 429 | 500..))
+    }
+
+    /// Whether the object is no longer as it was observed.
+    pub(super) fn is_stale(&self) -> bool {
+        matches!(self.code(), Some(404 | 409))
+    }
+
+    pub(super) fn is_over_quota(&self) -> bool {
+        matches!(self, Self::Refused { code: 403, message, .. } if message.contains("exceeded quota"))
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;

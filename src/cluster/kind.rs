@@ -1,0 +1,80 @@
+//! The kinds of object that stskit reads or writes, and the permissions on them.
+
+use std::fmt;
+
+use kube::core::ApiResource;
+
+use crate::k8s::references::Referent;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Kind {
+    pub group: &'static str,
+    /// As RBAC names it.
+    pub plural: &'static str,
+    /// As a message names it.
+    pub noun: &'static str,
+    pub is_namespaced: bool,
+}
+
+const fn namespaced(group: &'static str, plural: &'static str, noun: &'static str) -> Kind {
+    Kind { group, plural, noun, is_namespaced: true }
+}
+
+const fn global(group: &'static str, plural: &'static str, noun: &'static str) -> Kind {
+    Kind { group, plural, noun, is_namespaced: false }
+}
+
+impl Kind {
+    pub const STATEFUL_SET: Self = namespaced("apps", "statefulsets", "StatefulSet");
+    pub const REVISION: Self = namespaced("apps", "controllerrevisions", "revision");
+    pub const POD: Self = namespaced("", "pods", "pod");
+    pub const PVC: Self = namespaced("", "persistentvolumeclaims", "PVC");
+    pub const QUOTA: Self = namespaced("", "resourcequotas", "quota");
+    pub const EVENT: Self = namespaced("", "events", "event");
+    pub const BUDGET: Self = namespaced("policy", "poddisruptionbudgets", "disruption budget");
+    pub const NODE: Self = global("", "nodes", "node");
+    pub const VOLUME: Self = global("", "persistentvolumes", "volume");
+    pub const CLASS: Self = global("storage.k8s.io", "storageclasses", "storage class");
+    pub const REVIEW: Self = global("authorization.k8s.io", "selfsubjectaccessreviews", "review");
+
+    pub fn of(referent: Referent) -> Self {
+        match referent {
+            Referent::ConfigMap => namespaced("", "configmaps", "ConfigMap"),
+            Referent::Secret => namespaced("", "secrets", "Secret"),
+            Referent::ServiceAccount => namespaced("", "serviceaccounts", "ServiceAccount"),
+            Referent::Pvc => Self::PVC,
+        }
+    }
+
+    /// kube needs it only for the URL, which holds no kind.
+    pub fn resource(self) -> ApiResource {
+        let kind = kube::core::GroupVersionKind::gvk(self.group, "v1", "");
+        ApiResource::from_gvk_with_plural(&kind, self.plural)
+    }
+}
+
+/// Displays as `delete statefulsets`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Permission {
+    pub kind: Kind,
+    pub verb: &'static str,
+    pub subresource: &'static str,
+    /// Empty for every object of the kind.
+    pub name: String,
+}
+
+impl Permission {
+    pub const EVICT: Self =
+        Self { kind: Kind::POD, verb: "create", subresource: "eviction", name: String::new() };
+
+    pub fn to(verb: &'static str, kind: Kind) -> Self {
+        Self { kind, verb, subresource: "", name: String::new() }
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let slash = if self.subresource.is_empty() { "" } else { "/" };
+        write!(f, "{} {}{slash}{}", self.verb, self.kind.plural, self.subresource)
+    }
+}

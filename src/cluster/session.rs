@@ -1,0 +1,294 @@
+//! One command's dealings with a cluster: it proposes, checks, and then carries out.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::api::Api;
+use super::drive::{Driver, Event, Stopped};
+use super::error::{Error, Result};
+use super::journal::{Journal, Journals, State};
+use super::kind::Permission;
+use super::observe::observe;
+use super::preflight::Preflight;
+use super::survey::Survey;
+use crate::data::{Text, Value, listing};
+use crate::k8s::quota::Usage;
+use crate::k8s::references::Reference;
+use crate::k8s::validate::names;
+use crate::k8s::{Id, LiveSet, StatefulSet, Version};
+use crate::plan::{self, Input, Plan, Removal, Settings, Surroundings, Verdict};
+use crate::reconcile::{Basis, Observed, Purpose, Record, pods};
+
+pub struct Session {
+    pub api: Api,
+    pub settings: Settings,
+    /// `--namespace`.
+    namespace: Option<String>,
+    /// `None` where the command only reads.
+    journals: Option<Journals>,
+    /// The StatefulSets among the manifests.
+    pub planned: BTreeSet<Id>,
+    /// By namespace, what the proposals so far add to its quotas.
+    claimed: BTreeMap<Text, Usage>,
+    lacking: BTreeSet<Permission>,
+    warnings: Vec<String>,
+}
+
+/// What is to be done to one StatefulSet.
+pub struct Proposal {
+    pub plan: Plan,
+    pub observed: Observed,
+    /// The journals of the runs that this one takes over.
+    earlier: Vec<Journal>,
+    may_evict: bool,
+}
+
+impl Session {
+    /// `version` is what the user says of the server, if anything.
+    pub async fn open(
+        api: Api,
+        mut settings: Settings,
+        version: Option<Version>,
+        namespace: Option<String>,
+        journals: Option<Journals>,
+    ) -> Result<Self> {
+        let reported = api.version().await?;
+        settings.server.version = version.or(reported).unwrap_or(Version::TESTED);
+        let (planned, claimed, lacking, warnings) = Default::default();
+        Ok(Self { api, settings, namespace, journals, planned, claimed, lacking, warnings })
+    }
+
+    /// Where a StatefulSet that is `written` so is to be found.
+    pub fn locate(&self, written: &Id) -> Result<Id> {
+        let namespace = match (written.namespace.as_str(), self.namespace.as_deref()) {
+            ("", given) => given.unwrap_or(&self.api.default_namespace),
+            (own, Some(given)) if own != given => {
+                return Err(Error::Unusable(format!(
+                    "the manifest puts {written} in another namespace than `{given}`; leave out --namespace"
+                )));
+            }
+            (own, _) => own,
+        };
+        Ok(Id { namespace: namespace.into(), name: written.name.clone() })
+    }
+
+    /// What the user should know of what was not checked, once each.
+    pub fn take_warnings(&mut self) -> Vec<String> {
+        let lacking = std::mem::take(&mut self.lacking).into_iter().map(|permission| {
+            let consequence = match (permission.verb, permission.subresource) {
+                (_, "eviction") => "pods are deleted, which ignores disruption budgets",
+                ("delete", _) => {
+                    "this server lets no PVC be guarded; the retention policy keeps them"
+                }
+                _ => "the checks that need it are skipped",
+            };
+            format!("without the permission to {permission}, {consequence}")
+        });
+        self.warnings.drain(..).chain(lacking).collect()
+    }
+
+    /// A run judges pods by the status, so it first lets the controller catch up.
+    async fn observe(&self, id: &Id) -> Result<Observed> {
+        if names::dns_subdomain(&id.name).is_some() {
+            return Ok(Observed::nothing(id.clone(), Basis::Cluster));
+        }
+        let mut patience = self.api.patience();
+        loop {
+            let observed = observe(&self.api, &self.settings.server, id).await?.observed;
+            let is_behind = |live: &LiveSet| !live.is_settled() && !live.meta.is_terminating;
+            if self.journals.is_none()
+                || observed.pods.is_empty()
+                || !observed.live.as_ref().is_some_and(is_behind)
+            {
+                return Ok(observed);
+            }
+            if !self.api.pause(&mut patience).await {
+                return Err(self.api.timed_out(format!(
+                    "the controller to see the last change to StatefulSet {id}"
+                )));
+            }
+        }
+    }
+
+    fn earlier(&mut self, observed: &Observed) -> (Vec<Journal>, Option<Record>) {
+        let journals = self.journals.iter().flat_map(|journals| {
+            journals.unfinished(&self.api.server, observed, &mut self.warnings)
+        });
+        let journals: Vec<Journal> = journals.collect();
+        let record = journals.iter().rev().find_map(|journal| journal.record(observed));
+        (journals, record.filter(|_| observed.record().is_none()))
+    }
+
+    async fn inform(
+        &mut self,
+        observed: &Observed,
+        plan: impl Fn(&Surroundings, &Settings) -> Plan,
+    ) -> Result<Plan> {
+        let claimed = self.claimed.entry(observed.id.namespace.clone()).or_default();
+        let mut survey = Survey {
+            api: &self.api,
+            server: &self.settings.server,
+            observed,
+            planned: &self.planned,
+            claimed,
+            may_probe: self.journals.is_some(),
+            lacking: &mut self.lacking,
+        };
+        let plan = survey.inform(|surroundings| plan(surroundings, &self.settings)).await?;
+        plan.work.iter().for_each(|work| claimed.add(&work.usage, 1));
+        Ok(plan)
+    }
+
+    pub async fn propose_change(
+        &mut self,
+        id: &Id,
+        manifest: &Value,
+        namesakes: BTreeMap<Reference, Value>,
+    ) -> Result<Proposal> {
+        let observed = self.observe(id).await?;
+        let (earlier, journal) = self.earlier(&observed);
+        let record = observed.record().or(journal.as_ref());
+        if !record.is_some_and(Record::awaits_successor) {
+            refuse_going(&observed)?;
+        }
+        if self.journals.is_some() && observed.live.is_none() && record.is_none() {
+            refuse_orphans(&observed, &StatefulSet::stored(manifest, &self.settings.server))?;
+        }
+        let plan = self.inform(&observed, |surroundings, settings| {
+            let input = Input {
+                manifest,
+                namesakes: namesakes.clone(),
+                settings,
+                journal: journal.clone(),
+            };
+            plan::plan_change(&observed, &input, surroundings)
+        });
+        Ok(Proposal { plan: plan.await?, observed, earlier, may_evict: true })
+    }
+
+    pub async fn propose_deletion(&mut self, id: &Id, removal: Removal) -> Result<Proposal> {
+        let observed = self.observe(id).await?;
+        let (earlier, journal) = self.earlier(&observed);
+        let record = observed.record().or(journal.as_ref());
+        let before = match (&observed.live, record) {
+            (Some(live), _) if !live.meta.is_terminating => live.clone(),
+            (_, Some(record)) if record.purpose == Purpose::Delete => {
+                LiveSet::of(record.before.clone(), &self.settings.server)
+            }
+            (_, Some(record)) if record.awaits_successor() => {
+                return Err(Error::Unusable(format!(
+                    "StatefulSet {id} is halfway through a migration; finish that with `stskit migrate` first"
+                )));
+            }
+            _ => {
+                refuse_going(&observed)?;
+                return Err(Error::Unusable(format!(
+                    "there is no StatefulSet {id}; check the name and --namespace"
+                )));
+            }
+        };
+        let plan = self.inform(&observed, |surroundings, settings| {
+            plan::plan_deletion(&observed, &before, removal, surroundings, settings)
+        });
+        Ok(Proposal { plan: plan.await?, observed, earlier, may_evict: true })
+    }
+
+    /// The reasons why the proposal must not be carried out.
+    pub async fn objections(&mut self, proposal: &mut Proposal) -> Result<Vec<String>> {
+        let Proposal { plan, observed, may_evict, .. } = proposal;
+        if plan.verdict == Verdict::Blocked {
+            return Ok(vec![format!(
+                "the change to StatefulSet {} is blocked, for the reasons above",
+                plan.id
+            )]);
+        }
+        let Some(work) = &plan.work else { return Ok(Vec::new()) };
+        let risks = plan.risks.iter().filter(|concern| concern.stops_a_run());
+        let risks: Vec<String> = risks
+            .map(|it| {
+                format!("{} If that is meant, pass `--acknowledge {}`.", it.message, it.risk.id())
+            })
+            .collect();
+        if !risks.is_empty() {
+            return Ok(risks);
+        }
+        if !plan.waves.is_empty() {
+            *may_evict = self.api.may(&plan.id.namespace, &Permission::EVICT).await?;
+        }
+        if !*may_evict && work.course.evictions().next().is_some() {
+            self.lacking.insert(Permission::EVICT);
+        }
+        let (api, acknowledged, lacking) =
+            (&self.api, &self.settings.acknowledged, &mut self.lacking);
+        Preflight { api, observed, work, may_evict: *may_evict, acknowledged, lacking }
+            .objections()
+            .await
+    }
+
+    /// `saved` is told where the journal is, before the first write.
+    pub async fn carry_out(
+        &self,
+        proposal: &mut Proposal,
+        saved: impl FnOnce(&Path),
+        report: &mut dyn FnMut(Event<'_>),
+    ) -> Result<(), Stopped> {
+        let Proposal { plan, observed, earlier, may_evict } = proposal;
+        let unwritten = |error| Stopped { error, stage: None, is_released: false };
+        if let Some(work) = &plan.work {
+            let mut journal = self
+                .journals
+                .as_ref()
+                .and_then(|all| all.begin(&self.api.server, observed, plan, work));
+            if let Some(journal) = &mut journal {
+                journal.save(State::Running).map_err(unwritten)?;
+                saved(&journal.path);
+            }
+            earlier.extend(journal);
+            let mut driver =
+                Driver::new(&self.api, &self.settings.server, &plan.id, *may_evict, report);
+            if let Err(stopped) = driver.run(work.wanted.clone()).await {
+                if stopped.is_released {
+                    close(earlier, State::Abandoned);
+                }
+                return Err(stopped);
+            }
+        }
+        close(earlier, State::Finished);
+        Ok(())
+    }
+}
+
+/// The cluster is as it should be by now, and a journal that stays open does no harm.
+fn close(journals: &mut [Journal], state: State) {
+    journals.iter_mut().for_each(|journal| _ = journal.save(state));
+}
+
+fn refuse_going(observed: &Observed) -> Result<()> {
+    match observed.live.as_ref().filter(|live| live.meta.is_terminating) {
+        Some(_) => Err(Error::Unusable(format!(
+            "StatefulSet {} is being deleted; wait until it is gone",
+            observed.id
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Pods without their StatefulSet, and no record of how many it had.
+fn refuse_orphans(observed: &Observed, set: &StatefulSet) -> Result<()> {
+    let selector = set.selector();
+    let orphans: Vec<_> =
+        pods::running(observed).filter(|(_, pod)| selector.matches(&pod.meta.labels)).collect();
+    if orphans.is_empty() {
+        return Ok(());
+    }
+    // A pod may have been evicted since, and too low a count can destroy its PVCs.
+    let of_pvcs = observed.pvcs_of(&[set]).into_iter().filter_map(|pvc| pvc.ordinal());
+    let top = observed.pods.keys().copied().chain(of_pvcs).max().unwrap_or_default();
+    Err(Error::Unusable(format!(
+        "StatefulSet {} is gone but its pods {} are not, and stskit has no record of deleting it. To adopt them \
+         and leave no PVC out, apply the manifest with `replicas: {}`",
+        observed.id,
+        listing(orphans.iter().map(|(_, pod)| &pod.meta.name)),
+        top + 1 - set.first_ordinal(),
+    )))
+}

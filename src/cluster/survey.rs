@@ -1,0 +1,145 @@
+//! Answers what a plan asks about its StatefulSet's surroundings.
+
+use std::collections::BTreeSet;
+
+use kube::api::ListParams;
+
+use super::api::Api;
+use super::call::{Mode, calls};
+use super::error::{Error, Result};
+use super::kind::{Kind, Permission};
+use crate::data::Value;
+use crate::k8s::placement::{Budget, Node, StorageClass, Volume};
+use crate::k8s::quota::{Quota, Usage};
+use crate::k8s::validate::names;
+use crate::k8s::{Id, Revision, Server, StatefulSet};
+use crate::plan::{Fact, Lookup, Name, Surroundings};
+use crate::reconcile::{Observed, PvcEdit, Write, guard};
+
+pub(super) struct Survey<'a> {
+    pub api: &'a Api,
+    pub server: &'a Server,
+    pub observed: &'a Observed,
+    /// The StatefulSets among the manifests.
+    pub planned: &'a BTreeSet<Id>,
+    /// What the plans before this one add to the namespace's quotas.
+    pub claimed: &'a Usage,
+    /// Whether it may send dry runs. `plan --live` only reads.
+    pub may_probe: bool,
+    /// Gets each permission for want of which something stays unknown.
+    pub lacking: &'a mut BTreeSet<Permission>,
+}
+
+impl Survey<'_> {
+    /// Plans again until the plan has no more to ask.
+    pub async fn inform<T>(&mut self, plan: impl Fn(&Surroundings) -> T) -> Result<T> {
+        let mut surroundings = Surroundings::default();
+        loop {
+            let planned = plan(&surroundings);
+            if !self.answer(&mut surroundings).await? {
+                return Ok(planned);
+            }
+        }
+    }
+
+    /// Whether there was anything to answer.
+    async fn answer(&mut self, all: &mut Surroundings) -> Result<bool> {
+        let Self { server, observed, planned, claimed, .. } = *self;
+        let prefix = format!("{}-", observed.id.name);
+        let revision = |object: &Value| {
+            Id::of(object).name.starts_with(&prefix).then(|| Revision::of(object, server))
+        };
+        let neighbour = |object: &Value| {
+            (!planned.contains(&Id::of(object))).then(|| StatefulSet::stored(object, server))
+        };
+        let quota = |object: &Value| {
+            let mut quota = Quota::of(object)?;
+            quota.used.add(claimed, 1);
+            Some(quota)
+        };
+        let mut answered = [
+            self.list(&mut all.revisions, Kind::REVISION, revision).await?,
+            self.list(&mut all.neighbours, Kind::STATEFUL_SET, neighbour).await?,
+            self.list(&mut all.quotas, Kind::QUOTA, quota).await?,
+            self.list(&mut all.budgets, Kind::BUDGET, |object| Some(Budget::of(object))).await?,
+            self.list(&mut all.nodes, Kind::NODE, |object| Some(Node::of(object))).await?,
+            self.list(&mut all.classes, Kind::CLASS, |object| Some(StorageClass::of(object)))
+                .await?,
+            self.list(&mut all.volumes, Kind::VOLUME, |object| Some(Volume::of(object))).await?,
+        ]
+        .contains(&true);
+        if all.may_guard.is_open() {
+            all.may_guard.answer(self.may_guard().await?);
+            answered = true;
+        }
+        for name in all.open_names() {
+            let lookup = self.look_up(&name).await?;
+            all.answer(name, lookup);
+            answered = true;
+        }
+        Ok(answered)
+    }
+
+    async fn list<T>(
+        &mut self,
+        fact: &mut Fact<Vec<T>>,
+        kind: Kind,
+        read: impl Fn(&Value) -> Option<T>,
+    ) -> Result<bool> {
+        if !fact.is_open() {
+            return Ok(false);
+        }
+        let listed =
+            self.api.list(kind, &self.observed.id.namespace, ListParams::default(), read).await;
+        fact.answer(self.if_permitted(listed, Permission::to("list", kind))?);
+        Ok(true)
+    }
+
+    async fn look_up(&mut self, name: &Name) -> Result<Lookup> {
+        let (kind, name) = match name {
+            Name::Referent(reference) => (Kind::of(reference.kind), &reference.name),
+            Name::StorageClass(name) => (Kind::CLASS, name),
+        };
+        // No object can have a name that a URL cannot hold.
+        if names::dns_subdomain(name).is_some() {
+            return Ok(Lookup::Missing);
+        }
+        let found = self.api.get(kind, &self.observed.id.namespace, name).await;
+        Ok(match self.if_permitted(found, Permission::to("get", kind))? {
+            Some(Some(object)) => Lookup::Found(object),
+            Some(None) => Lookup::Missing,
+            None => Lookup::Forbidden,
+        })
+    }
+
+    fn if_permitted<T>(&mut self, answer: Result<T>, permission: Permission) -> Result<Option<T>> {
+        match answer {
+            Err(error) if error.code() == Some(403) => {
+                self.lacking.insert(permission);
+                Ok(None)
+            }
+            answer => answer.map(Some),
+        }
+    }
+
+    /// The admission plugin OwnerReferencesPermissionEnforcement asks for `delete` on the PVC.
+    async fn may_guard(&mut self) -> Result<Option<bool>> {
+        let (api, observed) = (self.api, self.observed);
+        let mut guards = observed.pvcs.values().filter_map(|pvc| {
+            let guard = Some(guard::raise(observed, pvc)?);
+            Some(PvcEdit { name: pvc.meta.name.clone(), guard, ..PvcEdit::default() })
+        });
+        let Some(edit) = guards.next().filter(|_| self.may_probe) else { return Ok(None) };
+        for call in calls(&Write::Pvcs(vec![edit]), observed, false)? {
+            let answer = api
+                .retrying(async || call.send(api, &observed.id.namespace, Mode::DryRun).await)
+                .await;
+            if matches!(answer, Err(Error::Refused { message, .. }) if message.contains("cannot set an ownerRef"))
+            {
+                self.lacking.insert(Permission::to("delete", Kind::PVC));
+                return Ok(Some(false));
+            }
+        }
+        Ok(Some(true))
+    }
+}

@@ -1,0 +1,213 @@
+//! Claim templates, and the PVCs that are made from them.
+
+use super::Quantity;
+use super::meta::{Meta, condition, split_ordinal};
+use crate::data::{Text, Value};
+
+/// Older than `storageClassName`, and still stronger.
+const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
+
+/// A claim template, or the like part of a PVC.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Claim<'v>(pub &'v Value);
+
+impl<'v> Claim<'v> {
+    pub fn name(self) -> &'v str {
+        self.metadata()["name"].text()
+    }
+
+    pub fn metadata(self) -> &'v Value {
+        &self.0["metadata"]
+    }
+
+    /// As written, which may be a placeholder.
+    pub fn written_size(self) -> &'v Value {
+        &self.0["spec"]["resources"]["requests"]["storage"]
+    }
+
+    pub fn size(self) -> Option<Quantity> {
+        Quantity::of(self.written_size())
+    }
+
+    pub fn attributes_class(self) -> Option<&'v str> {
+        self.0["spec"]["volumeAttributesClassName"].as_str().filter(|name| !name.is_empty())
+    }
+
+    pub fn terms(self) -> Terms {
+        let spec = &self.0["spec"];
+        let class = self.metadata()["annotations"].get(CLASS_ANNOTATION);
+        let mut modes = spec["accessModes"].items().to_vec();
+        modes.sort_by(|a, b| a.text().cmp(b.text()));
+        Terms([
+            class.unwrap_or(&spec["storageClassName"]).clone(),
+            modes.into(),
+            spec["volumeMode"].clone(),
+            spec["volumeName"].clone(),
+            spec["selector"].clone(),
+        ])
+    }
+
+    /// The name of the PVC that the pod of this ordinal gets.
+    pub fn pvc_name(self, set: &str, ordinal: i64) -> Text {
+        smol_str::format_smolstr!("{}-{set}-{ordinal}", self.name())
+    }
+}
+
+/// The merge patch that asks a PVC for this size and this attributes class.
+pub fn claim_patch(size: Option<Quantity>, attributes_class: Option<&str>) -> Value {
+    let mut patch = Value::empty_map();
+    if let Some(size) = size {
+        patch = Value::nested("spec.resources.requests.storage", size.to_string());
+    }
+    if let Some(class) = attributes_class {
+        patch.entry("spec").set("volumeAttributesClassName", class);
+    }
+    patch
+}
+
+/// What a PVC keeps for life.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Terms([Value; 5]);
+
+impl Terms {
+    const NAMES: [&str; 5] =
+        ["storage class", "access modes", "volume mode", "volume", "volume selector"];
+
+    /// `None` asks for the cluster's default, and an empty name for no class.
+    pub fn class(&self) -> Option<&str> {
+        self.0[0].as_str()
+    }
+
+    /// Each term with what it is called.
+    pub fn named(&self) -> impl Iterator<Item = (&'static str, &Value)> {
+        Self::NAMES.into_iter().zip(&self.0)
+    }
+}
+
+/// Whose PVC one is, going by its name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Slot {
+    pub claim: Text,
+    pub ordinal: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pvc {
+    pub meta: Meta,
+    /// `None` if it is not named after the StatefulSet.
+    pub slot: Option<Slot>,
+    pub terms: Terms,
+    pub request: Option<Quantity>,
+    pub attributes_class: Option<Text>,
+    pub phase: Text,
+    pub volume: Text,
+    pub capacity: Option<Quantity>,
+    pub driver: Driver,
+    /// Whether a StatefulSet's controller created it, and not a person or a restore.
+    pub is_generated: bool,
+}
+
+/// What the storage driver says of the change that was last asked of it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Driver {
+    #[default]
+    Silent,
+    /// The volume has grown, and its file system will when a node has it.
+    AwaitsNode,
+    ChangesAttributes,
+    /// It failed with this message, and tries again.
+    Retries(Text),
+    Refuses(Text),
+}
+
+impl Pvc {
+    pub const BOUND: &str = "Bound";
+
+    pub fn of(object: &Value, set: &str) -> Self {
+        let (meta, claim) = (Meta::of(object), Claim(object));
+        let slot = split_ordinal(&meta.name).and_then(|(prefix, ordinal)| {
+            Some(Slot { claim: prefix.strip_suffix(set)?.strip_suffix('-')?.into(), ordinal })
+        });
+        let is_generated = claim.metadata()["managedFields"].items().iter().any(|entry| {
+            entry["manager"] == "kube-controller-manager"
+                && entry["fieldsV1"]["f:spec"].get("f:accessModes").is_some()
+        });
+        Self {
+            meta,
+            slot,
+            terms: claim.terms(),
+            request: claim.size(),
+            attributes_class: claim.attributes_class().map(Text::from),
+            phase: object["status"]["phase"].text().into(),
+            volume: object["spec"]["volumeName"].text().into(),
+            capacity: Quantity::of(&object["status"]["capacity"]["storage"]),
+            driver: Driver::of(object),
+            is_generated,
+        }
+    }
+
+    /// What the controller makes of `claim` for this ordinal, once it is bound.
+    pub fn generated(claim: Claim<'_>, set: &str, ordinal: i64) -> Self {
+        let name = claim.pvc_name(set, ordinal);
+        Self {
+            meta: Meta { uid: name.clone(), name, ..Meta::default() },
+            slot: Some(Slot { claim: claim.name().into(), ordinal }),
+            terms: claim.terms(),
+            request: claim.size(),
+            attributes_class: claim.attributes_class().map(Text::from),
+            phase: Self::BOUND.into(),
+            capacity: claim.size(),
+            is_generated: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn is_bound(&self) -> bool {
+        self.phase == Self::BOUND
+    }
+
+    pub fn ordinal(&self) -> Option<i64> {
+        self.slot.as_ref().map(|slot| slot.ordinal)
+    }
+
+    pub fn is_of(&self, claim: &str) -> bool {
+        self.slot.as_ref().is_some_and(|slot| slot.claim == claim)
+    }
+}
+
+impl Driver {
+    fn of(pvc: &Value) -> Self {
+        let status = &pvc["status"];
+        let error = |names: &[&str]| {
+            let found = names.iter().find_map(|name| condition(pvc, name, "True"));
+            found.map(|condition| Text::from(condition["message"].text()))
+        };
+        let refusal = |error: Option<Text>| Self::Refuses(error.unwrap_or("no reason".into()));
+
+        let attributes = &status["modifyVolumeStatus"];
+        let is_current =
+            attributes["targetVolumeAttributesClassName"].as_str() == Claim(pvc).attributes_class();
+        match attributes["status"].text() {
+            "Infeasible" if is_current => return refusal(error(&["ModifyVolumeError"])),
+            "InProgress" | "Pending" => return Self::ChangesAttributes,
+            _ => {}
+        }
+
+        // After a request is corrected, the status still speaks of the old one for a while.
+        let tried = Quantity::of(&status["allocatedResources"]["storage"]);
+        if tried.is_some() && tried > Claim(pvc).size() {
+            return Self::Silent;
+        }
+        let outcome = status["allocatedResourceStatuses"]["storage"].text();
+        let error = error(&["ControllerResizeError", "NodeResizeError"]);
+        if outcome.ends_with("Infeasible") || outcome.ends_with("Failed") {
+            refusal(error)
+        } else if let Some(error) = error {
+            Self::Retries(error)
+        } else if condition(pvc, "FileSystemResizePending", "True").is_some() {
+            Self::AwaitsNode
+        } else {
+            Self::Silent
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! A StatefulSet in a cluster: its spec, its identity, and what its controller has reported.
+
+use super::meta::Meta;
+use super::ownership::Custody;
+use super::{Gate, Server, StatefulSet};
+use crate::data::{Text, Value};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LiveSet {
+    /// As the server gave it, with its status and its field managers.
+    pub object: Value,
+    pub set: StatefulSet,
+    pub meta: Meta,
+    pub generation: i64,
+    pub status: Status,
+    pub custody: Custody,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Status {
+    pub observed_generation: i64,
+    /// The revision that pods below a partition are made from.
+    pub current_revision: Text,
+    pub update_revision: Text,
+    /// The pods that have been ready for `minReadySeconds`.
+    pub available: i64,
+}
+
+impl LiveSet {
+    pub fn of(object: Value, server: &Server) -> Self {
+        let status = &object["status"];
+        Self {
+            set: StatefulSet::stored(&object, &server.as_shown_by(&object)),
+            meta: Meta::of(&object),
+            generation: object["metadata"]["generation"].as_int().unwrap_or(0),
+            status: Status {
+                observed_generation: status["observedGeneration"].as_int().unwrap_or(0),
+                current_revision: status["currentRevision"].text().into(),
+                update_revision: status["updateRevision"].text().into(),
+                available: status["availableReplicas"].as_int().unwrap_or(0),
+            },
+            custody: Custody::of(&object),
+            object,
+        }
+    }
+
+    /// Whether the controller has acted on the present spec. It takes one sync of a name at a
+    /// time, so none that began under an earlier spec or an earlier object is then in flight.
+    pub fn is_settled(&self) -> bool {
+        self.status.observed_generation >= self.generation
+    }
+}
+
+impl Server {
+    /// The server fills gated fields in, or drops them, so a live object shows which gates are on.
+    /// Gates that were stated still win.
+    pub fn as_shown_by(&self, live: &Value) -> Self {
+        let (spec, strategy) = (&live["spec"], &live["spec"]["updateStrategy"]);
+        let rolling = &strategy["rollingUpdate"];
+        let has_policy = !spec["persistentVolumeClaimRetentionPolicy"].is_null();
+        let shown = [
+            (Gate::RetentionPolicy, Some(has_policy)),
+            (Gate::MaxUnavailable, rolling.as_map().map(|map| map.contains_key("maxUnavailable"))),
+            (Gate::StartOrdinal, (!spec["ordinals"].is_null()).then_some(true)),
+            (Gate::Recreate, (strategy["type"] == "Recreate").then_some(true)),
+        ];
+        let shown = shown.into_iter().filter_map(|(gate, on)| Some((gate, on?)));
+        Self { version: self.version, gates: shown.chain(self.gates.iter().copied()).collect() }
+    }
+}
+
+/// A pod template, and the name that the controller gave it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Revision {
+    pub name: Text,
+    pub template: Value,
+}
+
+impl Revision {
+    /// From a ControllerRevision.
+    pub fn of(object: &Value, server: &Server) -> Self {
+        let mut template = StatefulSet::stored(&object["data"], server).template().clone();
+        template.remove("$patch");
+        Self { name: Meta::of(object).name, template }
+    }
+}

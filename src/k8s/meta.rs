@@ -1,0 +1,126 @@
+//! What every object in a cluster has: a name, an identity, marks and owners.
+
+use crate::data::{Text, Value, object};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Meta {
+    pub name: Text,
+    pub uid: Text,
+    pub resource_version: Text,
+    pub labels: Value,
+    pub annotations: Value,
+    pub owners: Vec<Owner>,
+    pub finalizers: Vec<Text>,
+    pub is_terminating: bool,
+}
+
+impl Meta {
+    pub fn of(object: &Value) -> Self {
+        let metadata = &object["metadata"];
+        Self {
+            name: metadata["name"].text().into(),
+            uid: metadata["uid"].text().into(),
+            resource_version: metadata["resourceVersion"].text().into(),
+            labels: metadata["labels"].clone(),
+            annotations: metadata["annotations"].clone(),
+            owners: metadata["ownerReferences"].items().iter().cloned().map(Owner).collect(),
+            finalizers: metadata["finalizers"].items().iter().map(|f| f.text().into()).collect(),
+            is_terminating: !metadata["deletionTimestamp"].is_null(),
+        }
+    }
+
+    pub fn is_owned_by(&self, uid: &str) -> bool {
+        self.owners.iter().any(|owner| owner.uid() == uid)
+    }
+
+    pub fn controller(&self) -> Option<&Owner> {
+        self.owners.iter().find(|owner| owner.0["controller"] == Value::Bool(true))
+    }
+}
+
+/// An owner reference. The garbage collector deletes an object once all its owners are gone.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Owner(Value);
+
+impl Owner {
+    pub const STATEFUL_SET: (&str, &str) = ("apps/v1", "StatefulSet");
+    pub const POD: (&str, &str) = ("v1", "Pod");
+    pub const PVC: (&str, &str) = ("v1", "PersistentVolumeClaim");
+
+    pub fn new((api_version, kind): (&str, &str), owner: &Meta) -> Self {
+        Self(object! {
+            "apiVersion" => api_version,
+            "kind" => kind,
+            "name" => owner.name.clone(),
+            "uid" => owner.uid.clone(),
+        })
+    }
+
+    pub fn controller(kind: (&str, &str), owner: &Meta) -> Self {
+        let mut reference = Self::new(kind, owner);
+        reference.0.set("controller", true);
+        reference
+    }
+
+    pub fn uid(&self) -> &str {
+        self.0["uid"].text()
+    }
+
+    pub fn kind(&self) -> &str {
+        self.0["kind"].text()
+    }
+
+    /// Whether it refers to an object of this kind and name, living or not.
+    pub fn is(&self, (api_version, kind): (&str, &str), name: &str) -> bool {
+        self.0["name"] == name && self.kind() == kind && self.0["apiVersion"] == api_version
+    }
+}
+
+impl From<&Owner> for Value {
+    fn from(owner: &Owner) -> Self {
+        owner.0.clone()
+    }
+}
+
+/// The condition of this type, if it has this status.
+pub(super) fn condition<'v>(object: &'v Value, name: &str, status: &str) -> Option<&'v Value> {
+    let conditions = object["status"]["conditions"].items();
+    conditions.iter().find(|condition| condition["type"] == name && condition["status"] == status)
+}
+
+/// `data-db` and 2, of `data-db-2`.
+pub fn split_ordinal(name: &str) -> Option<(&str, i64)> {
+    let (prefix, digits) = name.rsplit_once('-')?;
+    let ordinal = digits.parse::<i32>().ok().filter(|ordinal| ordinal.to_string() == digits)?;
+    Some((prefix, ordinal.into()))
+}
+
+/// `object` without what the server keeps about it, as an export by `kubectl get` has.
+pub fn without_server_fields(object: &Value) -> Value {
+    const FIELDS: [&str; 8] = [
+        "creationTimestamp",
+        "deletionGracePeriodSeconds",
+        "deletionTimestamp",
+        "generation",
+        "managedFields",
+        "resourceVersion",
+        "selfLink",
+        "uid",
+    ];
+    let mut object = object.clone();
+    object.remove("status");
+    for key in FIELDS {
+        if object["metadata"].get(key).is_some() {
+            object.entry("metadata").remove(key);
+        }
+    }
+    object
+}
+
+/// `body`, such that the server takes it only for exactly the object that was `seen`.
+pub fn pinned(mut body: Value, seen: &Meta) -> Value {
+    let metadata = body.entry("metadata");
+    metadata.set("uid", seen.uid.clone());
+    metadata.set("resourceVersion", seen.resource_version.clone());
+    body
+}

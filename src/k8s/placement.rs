@@ -1,0 +1,160 @@
+//! Nodes, storage classes and volumes: whether a pod has somewhere to run, and a PVC something to
+//! bind to. This is the part of scheduling that does not depend on what else is running.
+
+use std::collections::BTreeSet;
+
+use super::quota::pod_resources;
+use super::{Claim, Meta, Quantity, Selector, StatefulSet};
+use crate::data::{Text, Value};
+
+#[derive(Clone)]
+pub struct Node {
+    name: Text,
+    labels: Value,
+    taints: Value,
+    allocatable: Value,
+}
+
+impl Node {
+    pub fn of(object: &Value) -> Self {
+        let Meta { name, labels, .. } = Meta::of(object);
+        let (taints, allocatable) = (&object["spec"]["taints"], &object["status"]["allocatable"]);
+        Self { name, labels, taints: taints.clone(), allocatable: allocatable.clone() }
+    }
+
+    /// Whether the set's pod could run here if the node were empty.
+    pub fn suits(&self, set: &StatefulSet) -> bool {
+        let pod = set.pod();
+        let tolerates = |taint: &Value| {
+            taint["effect"] == "PreferNoSchedule"
+                || pod["tolerations"].items().iter().any(|toleration| covers(toleration, taint))
+        };
+        let has_room = |(name, request): (Text, Quantity)| {
+            request.sign().is_le() || Quantity::of(&self.allocatable[name]) >= Some(request)
+        };
+        (pod["nodeName"].is_unset() || pod["nodeName"] == *self.name)
+            && Selector::of_labels(&pod["nodeSelector"]).matches(&self.labels)
+            && self.is_selected_by(&pod["affinity"]["nodeAffinity"][REQUIRED])
+            && self.taints.items().iter().all(tolerates)
+            && pod_resources(pod, "requests").into_iter().all(has_room)
+    }
+
+    /// By a `NodeSelector`. A comparison of numbers or fields is taken to hold.
+    fn is_selected_by(&self, selector: &Value) -> bool {
+        let holds = |term: &Value| {
+            let all = term["matchExpressions"].items().iter();
+            let plain = all.filter(|e| !matches!(e["operator"].text(), "Gt" | "Lt"));
+            Selector::of(&Value::nested("matchExpressions", Value::from_iter(plain)))
+                .matches(&self.labels)
+        };
+        let terms = selector["nodeSelectorTerms"].items();
+        terms.is_empty() || terms.iter().any(holds)
+    }
+}
+
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
+fn covers(toleration: &Value, taint: &Value) -> bool {
+    let agrees = |key: &str| toleration[key].is_unset() || toleration[key] == taint[key];
+    let has_value = !matches!(toleration["operator"].text(), "" | "Equal")
+        || toleration["value"].text() == taint["value"].text();
+    agrees("key") && agrees("effect") && has_value
+}
+
+/// How many of the set's pods fit on `nodes` where its anti-affinity keeps them apart.
+pub fn most_apart(set: &StatefulSet, nodes: &[&Node]) -> Option<usize> {
+    let terms = set.pod()["affinity"]["podAntiAffinity"][REQUIRED].items().iter();
+    let against_itself = terms.filter(|term| {
+        !term["labelSelector"].is_null()
+            && Selector::of(&term["labelSelector"]).matches(set.pod_labels())
+    });
+    let domains = against_itself.filter_map(|term| {
+        let key = term["topologyKey"].text();
+        // A node without the label takes any number.
+        let values = nodes.iter().map(|node| node.labels[key].as_str());
+        values.collect::<Option<BTreeSet<_>>>().map(|values| values.len())
+    });
+    domains.min()
+}
+
+#[derive(Clone)]
+pub struct StorageClass {
+    pub name: Text,
+    pub is_default: bool,
+    pub expands: bool,
+    /// Whether it makes a volume for a new PVC.
+    pub provisions: bool,
+}
+
+impl StorageClass {
+    pub fn of(object: &Value) -> Self {
+        let Meta { name, annotations, .. } = Meta::of(object);
+        let marks = ["storageclass.kubernetes.io", "storageclass.beta.kubernetes.io"];
+        Self {
+            name,
+            is_default: marks
+                .iter()
+                .any(|m| annotations[format!("{m}/is-default-class")] == "true"),
+            expands: object["allowVolumeExpansion"] == Value::Bool(true),
+            provisions: object["provisioner"] != "kubernetes.io/no-provisioner",
+        }
+    }
+}
+
+/// A PersistentVolume.
+#[derive(Clone)]
+pub struct Volume {
+    pub name: Text,
+    class: Text,
+    capacity: Option<Quantity>,
+    is_available: bool,
+    nodes: Value,
+}
+
+impl Volume {
+    pub fn of(object: &Value) -> Self {
+        let spec = &object["spec"];
+        Self {
+            name: Meta::of(object).name,
+            class: Claim(object).terms().class().unwrap_or_default().into(),
+            capacity: Quantity::of(&spec["capacity"]["storage"]),
+            is_available: !matches!(
+                object["status"]["phase"].text(),
+                "Bound" | "Released" | "Failed"
+            ),
+            nodes: spec["nodeAffinity"]["required"].clone(),
+        }
+    }
+
+    pub fn is_free_for(&self, class: &str, size: Option<Quantity>) -> bool {
+        self.is_available && self.class == class && self.capacity >= size
+    }
+
+    pub fn is_reachable_from(&self, node: &Node) -> bool {
+        node.is_selected_by(&self.nodes)
+    }
+}
+
+/// A PodDisruptionBudget.
+#[derive(Clone)]
+pub struct Budget {
+    pub name: Text,
+    selector: Option<Selector>,
+    /// How many pods may go now. `None` until its controller has said.
+    pub allowed: Option<i64>,
+}
+
+impl Budget {
+    pub fn of(object: &Value) -> Self {
+        let (selector, status) = (&object["spec"]["selector"], &object["status"]);
+        Self {
+            name: Meta::of(object).name,
+            selector: selector.as_map().map(|_| Selector::of(selector)),
+            allowed: status.get("observedGeneration").and(status["disruptionsAllowed"].as_int()),
+        }
+    }
+
+    pub fn covers(&self, labels: &Value) -> bool {
+        self.selector.as_ref().is_some_and(|selector| selector.matches(labels))
+    }
+}

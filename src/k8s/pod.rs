@@ -1,0 +1,65 @@
+//! A StatefulSet's pod, as far as stskit judges one.
+
+use super::meta::{Meta, condition};
+use crate::data::{Text, Value};
+
+/// The controller puts this label on each of its pods, whatever the selector.
+pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pod {
+    pub meta: Meta,
+    pub revision: Text,
+    pub subdomain: Text,
+    /// The names of the PVCs among its volumes.
+    pub pvcs: Vec<Text>,
+    pub health: Health,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Health {
+    #[default]
+    Ready,
+    /// With what the scheduler or the kubelet says of it, if anything.
+    Unready(Option<Text>),
+    /// Its containers will not start again. The controller replaces it.
+    Ended,
+}
+
+impl Pod {
+    pub fn of(object: &Value) -> Self {
+        let (meta, spec) = (Meta::of(object), &object["spec"]);
+        let volumes = spec["volumes"].items().iter();
+        let pvcs =
+            volumes.filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
+        let health = if matches!(object["status"]["phase"].text(), "Failed" | "Succeeded") {
+            Health::Ended
+        } else if condition(object, "Ready", "True").is_some() {
+            Health::Ready
+        } else {
+            Health::Unready(trouble(object))
+        };
+        Self {
+            revision: meta.labels["controller-revision-hash"].text().into(),
+            subdomain: spec["subdomain"].text().into(),
+            pvcs: pvcs.map(Text::from).collect(),
+            health,
+            meta,
+        }
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.health == Health::Ready && !self.meta.is_terminating
+    }
+}
+
+fn trouble(pod: &Value) -> Option<Text> {
+    const ORDINARY: [&str; 2] = ["ContainerCreating", "PodInitializing"];
+    let statuses = ["initContainerStatuses", "containerStatuses"].map(|key| &pod["status"][key]);
+    let mut states = statuses.iter().flat_map(|list| list.items()).map(|s| &s["state"]["waiting"]);
+    let waiting =
+        states.find(|state| state["reason"].as_str().is_some_and(|r| !ORDINARY.contains(&r)));
+    let cause = condition(pod, "PodScheduled", "False").or(waiting)?;
+    let parts = ["reason", "message"].into_iter().filter_map(|key| cause[key].as_str());
+    Some(parts.collect::<Vec<_>>().join(": ").into())
+}

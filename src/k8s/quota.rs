@@ -1,0 +1,111 @@
+//! What pods and PVCs count against a namespace's quotas.
+
+use std::collections::BTreeMap;
+
+use super::{Meta, Quantity};
+use crate::data::{Text, Value};
+
+/// Amounts by the names that quotas give them, such as `requests.storage`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Usage(BTreeMap<Text, Quantity>);
+
+impl Usage {
+    pub fn of_pod(pod: &Value) -> Self {
+        let mut usage = Self::default();
+        for name in ["pods", "count/pods"] {
+            usage.count(name, Quantity::ONE);
+        }
+        for (name, amount) in pod_resources(pod, "requests") {
+            usage.count(&format!("requests.{name}"), amount);
+            usage.count(&name, amount);
+        }
+        for (name, amount) in pod_resources(pod, "limits") {
+            usage.count(&format!("limits.{name}"), amount);
+        }
+        usage
+    }
+
+    pub fn of_pvc(class: Option<&str>, size: Quantity) -> Self {
+        let mut usage = Self::default();
+        usage.count("count/persistentvolumeclaims", Quantity::ONE);
+        let of_class = class.map(|class| format!("{class}.storageclass.storage.k8s.io/"));
+        for prefix in of_class.iter().map(String::as_str).chain([""]) {
+            usage.count(&format!("{prefix}persistentvolumeclaims"), Quantity::ONE);
+            usage.count(&format!("{prefix}requests.storage"), size);
+        }
+        usage
+    }
+
+    fn count(&mut self, name: &str, amount: Quantity) {
+        self.0.entry(name.into()).and_modify(|sum| *sum = sum.plus(amount)).or_insert(amount);
+    }
+
+    /// Whether it takes more of anything.
+    pub fn is_positive(&self) -> bool {
+        self.0.values().any(|amount| amount.sign().is_gt())
+    }
+
+    /// Adds `other` so many times. A negative number takes it away.
+    pub fn add(&mut self, other: &Self, times: i64) {
+        for (name, amount) in &other.0 {
+            self.count(name, amount.times(times));
+        }
+    }
+}
+
+/// What a pod's spec asks for of each resource, under `requests` or `limits`.
+pub(super) fn pod_resources(pod: &Value, kind: &str) -> BTreeMap<Text, Quantity> {
+    let amounts = |holder: &Value| -> BTreeMap<Text, Quantity> {
+        let resources = &holder["resources"];
+        // A request that is left out is the limit.
+        let stated = resources["limits"].entries().iter().chain(resources[kind].entries());
+        stated.filter_map(|(name, amount)| Some((name.clone(), Quantity::of(amount)?))).collect()
+    };
+    let (sidecars, first): (Vec<_>, Vec<_>) =
+        pod["initContainers"].items().iter().partition(|init| init["restartPolicy"] == "Always");
+    let mut total = Usage::default();
+    for container in pod["containers"].items().iter().chain(sidecars) {
+        total.add(&Usage(amounts(container)), 1);
+    }
+    for (name, amount) in first.into_iter().flat_map(amounts) {
+        if total.0.get(&name).is_none_or(|sum| *sum < amount) {
+            total.0.insert(name, amount);
+        }
+    }
+    total.0.extend(amounts(pod));
+    total.0
+}
+
+/// A ResourceQuota.
+#[derive(Clone)]
+pub struct Quota {
+    pub name: Text,
+    hard: Usage,
+    pub used: Usage,
+}
+
+impl Quota {
+    /// `None` for one with scopes, which covers only some pods.
+    pub fn of(object: &Value) -> Option<Self> {
+        let read = |amounts: &Value| {
+            let entries = amounts.entries().iter();
+            Usage(entries.filter_map(|(name, n)| Some((name.clone(), Quantity::of(n)?))).collect())
+        };
+        let spec = &object["spec"];
+        (!spec["scopes"].has_children() && !spec["scopeSelector"].has_children()).then(|| Self {
+            name: Meta::of(object).name,
+            hard: read(&spec["hard"]),
+            used: read(&object["status"]["used"]),
+        })
+    }
+
+    /// Each resource of which `more` does not fit, with the total that it takes and the limit.
+    pub fn exceeded_by(&self, more: &Usage) -> Vec<(Text, Quantity, Quantity)> {
+        let exceeded = more.0.iter().filter_map(|(name, more)| {
+            let total = self.used.0.get(name).map_or(*more, |used| used.plus(*more));
+            let hard = *self.hard.0.get(name)?;
+            (more.sign().is_gt() && total > hard).then(|| (name.clone(), total, hard))
+        });
+        exceeded.collect()
+    }
+}

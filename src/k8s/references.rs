@@ -1,0 +1,125 @@
+//! The objects that a pod needs beside it, and whether those in a cluster are the ones meant.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::StatefulSet;
+use super::schema::ROOT;
+use crate::data::{FieldPath, Text, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Referent {
+    ConfigMap,
+    Secret,
+    ServiceAccount,
+    Pvc,
+}
+
+impl Referent {
+    pub const ALL: [Self; 4] = [Self::ConfigMap, Self::Secret, Self::ServiceAccount, Self::Pvc];
+
+    pub fn kind(self) -> &'static str {
+        match self {
+            Self::ConfigMap => "ConfigMap",
+            Self::Secret => "Secret",
+            Self::ServiceAccount => "ServiceAccount",
+            Self::Pvc => "PersistentVolumeClaim",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Reference {
+    pub kind: Referent,
+    pub name: Text,
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} `{}`", self.kind.kind(), self.name)
+    }
+}
+
+/// What a pod cannot start without.
+#[derive(Default)]
+pub struct Need {
+    pub is_required: bool,
+    keys: BTreeSet<Text>,
+}
+
+impl Need {
+    pub fn is_met_by(&self, object: &Value) -> bool {
+        let has =
+            |key: &Text| ["data", "binaryData"].iter().any(|map| object[map].get(key).is_some());
+        self.keys.iter().all(has)
+    }
+}
+
+/// Everything that the pod template refers to.
+pub fn references(set: &StatefulSet) -> BTreeMap<Reference, Need> {
+    let mut all = BTreeMap::<Reference, Need>::new();
+    let mut add = |kind, name: &Value, source: &Value, may_lack: bool| {
+        let Some(name) = name.as_str().filter(|name| !name.is_empty()) else { return };
+        let need = all.entry(Reference { kind, name: name.into() }).or_default();
+        if !may_lack && source["optional"] != Value::Bool(true) {
+            let items = source["items"].items().iter().chain([source]);
+            need.is_required = true;
+            need.keys.extend(items.filter_map(|item| item["key"].as_str()).map(Text::from));
+        }
+    };
+    let mut path = FieldPath::of("spec.template.spec");
+    ROOT.at(&path).walk(&mut path, set.pod(), &mut |_, object, value| match object.name {
+        "SecretVolumeSource" => add(Referent::Secret, &value["secretName"], value, false),
+        name if name.starts_with("Secret") => add(Referent::Secret, &value["name"], value, false),
+        name if name.starts_with("ConfigMap") => {
+            add(Referent::ConfigMap, &value["name"], value, false)
+        }
+        "Volume" if set.claim(value["name"].text()).is_none() => {
+            let source = &value["persistentVolumeClaim"];
+            add(Referent::Pvc, &source["claimName"], source, false);
+        }
+        _ => {}
+    });
+    // A node may have the image, or credentials of its own.
+    for secret in set.pod()["imagePullSecrets"].items() {
+        add(Referent::Secret, &secret["name"], secret, true);
+    }
+    let account = &set.pod()["serviceAccountName"];
+    add(Referent::ServiceAccount, account, &Value::Null, *account == "default");
+    all
+}
+
+impl Referent {
+    /// Whether `live` gives a pod all that `manifest` would. Others may have added to it.
+    pub fn is_applied(self, manifest: &Value, live: &Value) -> bool {
+        let holds = |stated: &Value, live: &Value| {
+            stated.entries().iter().all(|(key, value)| live[key].text() == value.text())
+        };
+        match self {
+            Self::ConfigMap => {
+                ["data", "binaryData"].iter().all(|map| holds(&manifest[map], &live[map]))
+            }
+            Self::Secret => {
+                let mut data = manifest["data"].clone();
+                // The server takes line breaks in base64, and gives none back.
+                for value in data.entries_mut().values_mut() {
+                    *value = value.text().replace(['\r', '\n'], "").into();
+                }
+                for (key, text) in manifest["stringData"].entries() {
+                    data.set(key, BASE64_STANDARD.encode(text.text()));
+                }
+                holds(&data, &live["data"])
+            }
+            Self::ServiceAccount => {
+                let mut annotations = manifest["metadata"]["annotations"].clone();
+                annotations.entries_mut().retain(|key, _| !super::is_host_annotation(key));
+                let (stated, present) = (&manifest["imagePullSecrets"], &live["imagePullSecrets"]);
+                holds(&annotations, &live["metadata"]["annotations"])
+                    && stated.items().iter().all(|secret| present.items().contains(secret))
+            }
+            Self::Pvc => true,
+        }
+    }
+}

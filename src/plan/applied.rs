@@ -1,0 +1,107 @@
+//! What the deployer's apply of a manifest makes of a StatefulSet, and whether the server takes it.
+
+use crate::data::{Change, Fault, FieldPath, Value};
+use crate::k8s::ownership::Deployer;
+use crate::k8s::{self, Field, LiveSet, Server, StatefulSet, Strategy};
+use crate::reconcile::{Basis, Observed, resolves_mounts};
+
+#[derive(Clone)]
+pub(super) struct Applied {
+    pub manifest: Value,
+    pub object: Value,
+    pub set: StatefulSet,
+    pub changes: Vec<Change>,
+    /// Whether a field changes that cannot.
+    pub recreates: bool,
+    /// Whether a `rollingUpdate` that the manifest does not state is in the way of its strategy.
+    pub is_stuck: bool,
+    /// The fields that it changes and another manager owns.
+    pub conflicts: Vec<Fault>,
+    /// Whether the count stays as it is, where the manifest states none.
+    pub keeps_count: bool,
+}
+
+/// The StatefulSet, and who applies to it.
+pub(super) struct Applier<'a> {
+    pub observed: &'a Observed,
+    pub before: &'a LiveSet,
+    pub deployer: Deployer,
+    pub server: &'a Server,
+    pub is_unfinished: bool,
+}
+
+impl Applier<'_> {
+    fn last_applied(&self, manifest: &Value) -> Value {
+        match self.observed.basis {
+            Basis::Cluster => self.deployer.last_applied(&self.before.object, manifest),
+            Basis::Manifest | Basis::UnknownCount => self.before.object.clone(),
+        }
+    }
+
+    pub fn apply(&self, manifest: &Value) -> Applied {
+        let previous = self.last_applied(manifest);
+        let object = k8s::apply(&self.before.set, &previous, manifest, self.deployer.mode);
+        self.judge(manifest.clone(), object)
+    }
+
+    /// `applied`, but for its pod template, which stays as it is.
+    pub fn without_template(&self, applied: &Applied) -> Applied {
+        let (mut manifest, mut object) = (applied.manifest.clone(), applied.object.clone());
+        let (live, previous) = (self.before.set.template(), self.last_applied(&manifest));
+        let stated = Some(Field::Template.of(&previous)).filter(|stated| !stated.is_null());
+        Field::Template.set(&mut manifest, stated.unwrap_or(live));
+        Field::Template.set(&mut object, live);
+        Applied { is_stuck: applied.is_stuck, ..self.judge(manifest, object) }
+    }
+
+    fn judge(&self, manifest: Value, mut object: Value) -> Applied {
+        let old = &self.before.set;
+        let is_stuck = Strategy::forbids_rolling_update(Field::Strategy.of(&object))
+            && Field::RollingUpdate.is_stated(&object)
+            && !Field::RollingUpdate.is_stated(&manifest);
+        if is_stuck {
+            Field::RollingUpdate.set(&mut object, Value::Null);
+        }
+        let mut set = StatefulSet::stored(&object, self.server);
+        let mut changes = k8s::changes(old, &set);
+        let recreates = changes.iter().any(|change| k8s::is_immutable(&change.path, self.server));
+
+        let omits_count = !Field::Replicas.is_stated(&manifest);
+        let is_reset = changes.iter().any(|change| Field::Replicas.holds(&change.path));
+        let keeps_count = omits_count && (recreates || self.is_unfinished || !is_reset);
+        if keeps_count && is_reset {
+            Field::Replicas.set(&mut object, Field::Replicas.of(old));
+            set = StatefulSet::stored(&object, self.server);
+            changes.retain(|change| !Field::Replicas.holds(&change.path));
+        }
+        // The old count is whatever an autoscaler made it, and not the default that stands for it.
+        if !omits_count && !Field::Replicas.is_stated(&self.before.object) {
+            let new = Some(Field::Replicas.of(&set).clone());
+            changes.retain(|change| !Field::Replicas.holds(&change.path));
+            changes.insert(0, Change { path: FieldPath::of("spec.replicas"), old: None, new });
+        }
+
+        let mut conflicts = Vec::new();
+        if self.observed.is_live() {
+            conflicts = self.deployer.conflicts(&self.before.object, &manifest, self.server);
+            self.deployer.note_applied(&mut object, &manifest, &self.observed.id.namespace);
+        }
+        Applied { manifest, object, set, changes, recreates, is_stuck, conflicts, keeps_count }
+    }
+}
+
+impl Applied {
+    pub fn is_refused(&self) -> bool {
+        self.recreates || self.is_stuck || !self.conflicts.is_empty()
+    }
+
+    /// Whether the new selector and claims can go with the pod template of `old`.
+    pub fn suits_template_of(&self, old: &StatefulSet) -> bool {
+        self.set.selector().matches(old.pod_labels())
+            && resolves_mounts(old.template(), self.set.claims())
+    }
+
+    pub fn changes_field(&self, field: Field) -> bool {
+        self.changes.iter().any(|change| field.holds(&change.path))
+    }
+}

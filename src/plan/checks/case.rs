@@ -1,0 +1,71 @@
+//! All that a check may look at.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::data::Text;
+use crate::k8s::validate::Faults;
+use crate::k8s::{Claim, StatefulSet};
+use crate::plan::applied::Applied;
+use crate::plan::revisions::Hold;
+use crate::plan::risk::{Concern, Risk};
+use crate::plan::surroundings::Surroundings;
+use crate::reconcile::pods::Cause;
+use crate::reconcile::{Course, Migration, Observed};
+
+pub(in crate::plan) struct Case<'a> {
+    pub observed: &'a Observed,
+    pub surroundings: &'a Surroundings,
+    /// What a run would bring about.
+    pub migration: &'a Migration,
+    /// What the manifest asks for, which is more where the pod template must wait.
+    pub asked: &'a Applied,
+    pub faults: &'a Faults,
+    pub claims: &'a [Concern],
+    pub restarts: &'a BTreeMap<i64, Cause>,
+    pub hold: &'a Hold,
+    /// What the pods' config lacks.
+    pub awaited: &'a [String],
+    pub doomed: &'a BTreeSet<Text>,
+    pub course: &'a Course,
+    pub is_unfinished: bool,
+}
+
+impl Case<'_> {
+    pub fn old(&self) -> &StatefulSet {
+        &self.migration.before.set
+    }
+
+    pub fn target(&self) -> StatefulSet {
+        self.migration.target(self.observed)
+    }
+
+    /// Whether it takes more than the deployer's apply.
+    pub fn has_work(&self) -> bool {
+        !self.course.steps.is_empty() || !self.awaited.is_empty()
+    }
+
+    /// Whether no acknowledgement would let it run.
+    pub fn is_hopeless(&self) -> bool {
+        !self.faults.refused.is_empty()
+            || !self.faults.cannot_run.is_empty()
+            || self.claims.iter().any(|concern| concern.risk == Risk::ClaimRenamed)
+    }
+
+    pub fn restarts_for(&self, cause: Cause) -> bool {
+        self.restarts.values().any(|own| *own == cause)
+    }
+
+    /// Each claim with the ordinals for which the controller will create a PVC of it.
+    pub fn new_pvcs(&self) -> impl Iterator<Item = (Claim<'_>, Vec<i64>)> {
+        let ordinals = self.target().ordinals().unwrap_or_default();
+        let claims = self.migration.set.claim_templates().map(move |claim| {
+            let is_new =
+                |n: &i64| !self.observed.pvcs.contains_key(&claim.pvc_name(self.old().name(), *n));
+            (claim, ordinals.clone().take(MOST_NEW).filter(is_new).collect::<Vec<_>>())
+        });
+        claims.filter(|(_, ordinals)| !ordinals.is_empty())
+    }
+}
+
+/// Keeps a mistyped count from taking all memory.
+const MOST_NEW: usize = 100_000;

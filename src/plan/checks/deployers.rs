@@ -1,0 +1,83 @@
+//! What a deployer or an operator would do about the change, or to a run.
+
+use super::case::Case;
+use crate::data::{Value, listing};
+use crate::k8s::Meta;
+use crate::k8s::deployers::{self, PULUMI_DELETION_POLICY};
+use crate::plan::risk::{Concern, Risk};
+
+pub(super) fn force(case: &Case<'_>) -> Vec<Concern> {
+    let stated = deployers::forces(&case.asked.set);
+    let mut lingering = deployers::forces(case.old());
+    lingering.retain(|force| force.counts_live && !stated.contains(force));
+    let ways_out = [
+        (stated, "Remove that annotation."),
+        (
+            lingering,
+            "It counts on the live object too, so first remove it there with `kubectl annotate`.",
+        ),
+    ];
+    let (risk, loss) =
+        match case.old().retention().deletes_when_deleted && !case.old().claims().is_empty() {
+            true => (Risk::ForceDestroys, ", and with `whenDeleted: Delete` every PVC"),
+            false => (Risk::ForceReplace, ""),
+        };
+    let mut concerns = Vec::new();
+    for (forces, way_out) in ways_out {
+        for force in forces.iter().filter(|force| {
+            force.always || case.asked.is_refused() || !case.faults.refused.is_empty()
+        }) {
+            concerns.push(risk.because(format!(
+                "{} will replace the StatefulSet because of {}, which deletes every pod at once{loss}. {way_out}",
+                force.deployer, force.annotation,
+            )));
+        }
+    }
+    concerns
+}
+
+pub(super) fn pulumi(case: &Case<'_>) -> Vec<Concern> {
+    let (old, new) = (&case.migration.before.object, &case.asked.set);
+    let replaces = case.asked.recreates
+        || case.asked.changes.iter().any(|change| deployers::pulumi_replaces_on(&change.path));
+    let is_pulumi = deployers::is_deployed_by_pulumi(old) || deployers::is_deployed_by_pulumi(new);
+    if !is_pulumi || !replaces || deployers::pulumi_orphans(old) {
+        return Vec::new();
+    }
+    let (risk, state) = match deployers::pulumi_orphans(new) {
+        true => (Risk::PulumiOrphanTooLate, "is only on the new object, where it has no effect"),
+        false => (Risk::PulumiOrphanMissing, "is missing"),
+    };
+    vec![risk.because(format!(
+        "Pulumi will replace the StatefulSet and delete every pod at once: `{PULUMI_DELETION_POLICY}: orphan` \
+         {state}. Deploy it on its own, one update earlier."
+    ))]
+}
+
+pub(super) fn unpaused(case: &Case<'_>) -> Vec<Concern> {
+    let (old, new) = (&case.migration.before.object, &case.asked.set);
+    Vec::from_iter(reconciler(old).or_else(|| reconciler(new).filter(|_| !case.observed.is_live())))
+}
+
+pub(in crate::plan) fn reconciler(object: &Value) -> Option<Concern> {
+    let deployers::Reconciler { name, pause } = deployers::reconciler(object)?;
+    Some(Risk::PauseReconciler.because(format!(
+        "{name} reconciles this StatefulSet and could undo the steps halfway. First {pause}."
+    )))
+}
+
+pub(super) fn held(case: &Case<'_>) -> Vec<Concern> {
+    let live = case.observed.live.as_ref().filter(|_| case.course.deletes());
+    Vec::from_iter(live.and_then(|live| finalizers(&live.meta)))
+}
+
+pub(in crate::plan) fn finalizers(meta: &Meta) -> Option<Concern> {
+    let foreign: Vec<_> = meta.finalizers.iter().filter(|name| *name != "orphan").collect();
+    (!foreign.is_empty()).then(|| {
+        Risk::HeldByFinalizer.because(format!(
+            "The finalizer {} keeps a deleted StatefulSet from going, and meanwhile no pod is replaced. \
+             Its owner may also take the delete for an uninstall. Remove it first.",
+            listing(foreign)
+        ))
+    })
+}

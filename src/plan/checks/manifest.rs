@@ -1,0 +1,67 @@
+//! Whether the manifest can be applied, and applied now.
+
+use super::case::Case;
+use crate::data::listing;
+use crate::k8s::validate::Faults;
+use crate::plan::risk::{Concern, Risk};
+use crate::reconcile::pods;
+
+pub(in crate::plan) fn invalid(faults: &Faults) -> Vec<Concern> {
+    const MOST_SHOWN: usize = 20;
+    let refused = faults
+        .refused
+        .iter()
+        .map(|fault| format!("The server refuses the new manifest at {fault}"));
+    let stillborn = faults.cannot_run.iter().map(|fault| {
+        format!(
+            "The server accepts the new manifest, but not the pods or PVCs made from it, at {fault}"
+        )
+    });
+    let messages = refused.chain(stillborn).take(MOST_SHOWN);
+    messages.map(|message| Risk::InvalidManifest.because(message)).collect()
+}
+
+pub(super) fn conflicts(case: &Case<'_>) -> Vec<Concern> {
+    let conflicts = case.asked.conflicts.iter();
+    conflicts
+        .map(|fault| Risk::FieldConflict.because(format!("Server-side apply conflicts at {fault}")))
+        .collect()
+}
+
+pub(super) fn unfinished(case: &Case<'_>) -> Vec<Concern> {
+    let message = if case.is_unfinished {
+        "An earlier run was interrupted. `stskit migrate` takes over from where it stopped."
+    } else if !case.asked.is_refused() {
+        "Some pods lack a claim or keep an old subdomain, and an apply does not restart those. `stskit migrate` does."
+    } else {
+        return Vec::new();
+    };
+    vec![Risk::UnfinishedMigration.because(message)]
+}
+
+pub(super) fn config(case: &Case<'_>) -> Vec<Concern> {
+    if case.awaited.is_empty() {
+        return Vec::new();
+    }
+    let (awaited, old, asked) = (listing(case.awaited), case.old(), &case.asked.set);
+    if case.migration.may_restart {
+        return vec![match case.asked.suits_template_of(old) {
+            true => Risk::TemplateDeferred.because(format!("Pods restart although {awaited}.")),
+            false => Risk::ConfigMissing.because(format!(
+                "Pods would restart while {awaited}, and the live pod template does not suit the new \
+                 selector or claims. Apply that first."
+            )),
+        }];
+    }
+    let needs_second_run = pods::first_lacking(case.observed, asked).is_some()
+        || asked.service_name() != old.service_name();
+    let then = match needs_second_run {
+        true => {
+            "Apply your manifests, and then run `stskit migrate` again at once: it must restart the pods."
+        }
+        false => "Your deployer's apply will roll the pods.",
+    };
+    vec![Risk::TemplateDeferred.because(format!(
+        "The pod template stays as it is and no pod restarts, as {awaited}. {then}"
+    ))]
+}

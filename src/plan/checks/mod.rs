@@ -1,0 +1,66 @@
+//! The one table of what a change is checked for. `plan` shows what is found, and `migrate` stops
+//! at it. Only what the server alone can say, by a dry run, is asked elsewhere.
+
+mod case;
+mod deployers;
+mod manifest;
+mod placement;
+mod pods;
+mod quota;
+mod scaling;
+
+pub(super) use case::Case;
+pub(super) use deployers::{finalizers, reconciler};
+pub(super) use manifest::invalid;
+pub(super) use pods::terminating;
+pub(super) use quota::usage;
+pub(super) use scaling::{doomed, renamed};
+
+use super::risk::Concern;
+
+/// Which changes a check is for.
+#[derive(Clone, Copy)]
+enum Scope {
+    Any,
+    Changed,
+    /// Those that stskit would carry out.
+    Run,
+    /// The same, with a cluster to ask.
+    LiveRun,
+}
+
+type Check = fn(&Case<'_>) -> Vec<Concern>;
+
+const CHECKS: [(Scope, Check); 21] = [
+    (Scope::Any, manifest::conflicts),
+    (Scope::Any, |case| case.claims.to_vec()),
+    (Scope::Run, pods::held_back),
+    (Scope::Run, pods::relabelled),
+    (Scope::Any, |case| manifest::invalid(case.faults)),
+    (Scope::Changed, scaling::count),
+    (Scope::Changed, scaling::claims),
+    (Scope::Changed, scaling::ordinals),
+    (Scope::Changed, deployers::force),
+    (Scope::Changed, deployers::pulumi),
+    (Scope::Run, deployers::unpaused),
+    (Scope::Changed, pods::released),
+    (Scope::LiveRun, manifest::unfinished),
+    (Scope::LiveRun, manifest::config),
+    (Scope::LiveRun, deployers::held),
+    (Scope::LiveRun, pods::unready),
+    (Scope::LiveRun, pods::let_go_of_claims),
+    (Scope::LiveRun, pods::budgets),
+    (Scope::LiveRun, placement::nodes),
+    (Scope::LiveRun, placement::volumes),
+    (Scope::LiveRun, quota::exceeded),
+];
+
+pub(super) fn run(case: &Case<'_>) -> Vec<Concern> {
+    let is_in = |scope| match scope {
+        Scope::Any => true,
+        Scope::Changed => case.has_work() || !case.asked.changes.is_empty(),
+        Scope::Run => case.has_work() && !case.is_hopeless(),
+        Scope::LiveRun => case.has_work() && !case.is_hopeless() && case.observed.is_live(),
+    };
+    CHECKS.iter().filter(|(scope, _)| is_in(*scope)).flat_map(|(_, check)| check(case)).collect()
+}

@@ -1,0 +1,94 @@
+//! Whether a pod that restarts has a node to return to, and its new PVC a volume to bind to.
+
+use super::case::Case;
+use crate::k8s::placement::{Node, StorageClass, most_apart};
+use crate::k8s::{Claim, StatefulSet};
+use crate::plan::risk::{Concern, Risk};
+use crate::plan::surroundings::{Lookup, Name};
+
+pub(super) fn nodes(case: &Case<'_>) -> Vec<Concern> {
+    let (old, new) = (case.old(), case.target());
+    if case.restarts.is_empty() || old.pod() == new.pod() {
+        return Vec::new();
+    }
+    let Some(nodes) = case.surroundings.nodes.ask() else { return Vec::new() };
+    // Where the pods that run could not be placed either, the nodes do not tell the whole story.
+    let obstacle = obstacle(case, &new, nodes).filter(|_| obstacle(case, old, nodes).is_none());
+    Vec::from_iter(obstacle.map(|obstacle| {
+        Risk::Unschedulable.because(format!(
+            "A pod that restarts could not be scheduled: {obstacle}. Correct the pod template, unless nodes \
+             are added on demand."
+        ))
+    }))
+}
+
+fn obstacle(case: &Case<'_>, set: &StatefulSet, nodes: &[Node]) -> Option<String> {
+    let suited: Vec<&Node> = nodes.iter().filter(|node| node.suits(set)).collect();
+    if suited.is_empty() {
+        return Some(
+            "no node has its labels, only taints that it tolerates, and room for its requests"
+                .into(),
+        );
+    }
+    let count = set.replicas().unwrap_or_default();
+    if let Some(most) = most_apart(set, &suited).filter(|most| (*most as i64) < count) {
+        return Some(format!("its anti-affinity leaves places for {most} of {count} pods"));
+    }
+    if suited.len() == nodes.len() {
+        return None;
+    }
+    let volumes = case.surroundings.volumes.ask()?;
+    let mut pvcs = case.observed.pvcs_of(&[set]).into_iter();
+    let cut_off = pvcs.find(|pvc| {
+        let volume = volumes.iter().find(|volume| volume.name == pvc.volume);
+        pvc.ordinal().is_some_and(|ordinal| case.restarts.contains_key(&ordinal))
+            && volume
+                .is_some_and(|volume| !suited.iter().any(|node| volume.is_reachable_from(node)))
+    })?;
+    Some(format!("no node that suits it can reach the volume of {}", cut_off.meta.name))
+}
+
+pub(super) fn volumes(case: &Case<'_>) -> Vec<Concern> {
+    let concerns = case.new_pvcs().filter_map(|(claim, ordinals)| {
+        // Only a pod that runs now has something to lose.
+        let needed = ordinals.iter().filter(|n| case.observed.pods.contains_key(n)).count();
+        let (class, why) = unprovisioned(case, claim).filter(|_| needed > 0)?;
+        let volumes = case.surroundings.volumes.ask().filter(|volumes| !volumes.is_empty());
+        let is_proven = case.observed.pvcs.values().any(|pvc| {
+            pvc.is_bound() && pvc.terms.class().unwrap_or_default() == class
+        });
+        let free = volumes.into_iter().flatten().filter(|v| v.is_free_for(&class, claim.size())).count();
+        (free < needed && (volumes.is_some() || !is_proven)).then(|| {
+            Risk::ClaimCannotBind.because(format!(
+                "The new PVCs of the claim `{}` would stay Pending, and their pods with them: {why}, and \
+                 {free} of the {needed} volumes that they need are free. Name a class that provisions, or \
+                 create the volumes first.",
+                claim.name()
+            ))
+        })
+    });
+    concerns.collect()
+}
+
+/// The class of a claim for which nothing makes volumes, and why.
+fn unprovisioned(case: &Case<'_>, claim: Claim<'_>) -> Option<(String, String)> {
+    let class = match claim.terms().class() {
+        Some("") => return Some((String::new(), "it asks for no storage class".into())),
+        Some(name) => match case.surroundings.look_up(Name::StorageClass(name.into()))? {
+            Lookup::Found(found) => StorageClass::of(found),
+            Lookup::Missing => {
+                return Some((name.into(), format!("the storage class `{name}` does not exist")));
+            }
+            Lookup::Forbidden => return None,
+        },
+        None => match case.surroundings.classes.ask()?.iter().find(|class| class.is_default) {
+            Some(default) => default.clone(),
+            None => {
+                return Some((String::new(), "the cluster has no default storage class".into()));
+            }
+        },
+    };
+    let name = &class.name;
+    (!class.provisions)
+        .then(|| (name.to_string(), format!("the storage class `{name}` makes no volumes")))
+}

@@ -1,0 +1,132 @@
+//! What the change does to the pods that run.
+
+use std::collections::BTreeSet;
+
+use super::case::Case;
+use crate::data::{Text, listing};
+use crate::k8s::{Pvc, Strategy};
+use crate::plan::revisions::Hold;
+use crate::plan::risk::{Concern, Risk};
+use crate::reconcile::Write;
+use crate::reconcile::pods::{self, Cause};
+
+/// Pods that a partition or `OnDelete` holds on an older template.
+pub(super) fn held_back(case: &Case<'_>) -> Vec<Concern> {
+    let (old, new) = (case.old(), &case.migration.set);
+    let is_on_delete = new.strategy() == Some(Strategy::OnDelete);
+    let by_hand = case.restarts_for(Cause::LacksClaim) || case.restarts_for(Cause::OldSubdomain);
+    let mut concerns = Vec::new();
+    if by_hand && is_on_delete {
+        concerns.push(Risk::HoldOverridden.because(
+            "The steps restart pods, on the newest template, although OnDelete would hold them back.",
+        ));
+    } else if by_hand && new.partition() > 0 {
+        concerns.push(Risk::HoldOverridden.because(
+            "The steps restart pods below the partition too. Those come back on the template that it holds.",
+        ));
+    }
+    let stays_behind = |n: &i64| new.wants(*n) && !case.restarts.contains_key(n);
+    let some_stay =
+        !case.observed.is_live() && !by_hand || case.observed.pods.keys().any(stays_behind);
+    let holds = is_on_delete || new.partition() > 0;
+    if holds && some_stay && case.migration.may_restart && old.service_name() != new.service_name()
+    {
+        concerns.push(Risk::OldSubdomain.because(
+            "Pods that the rollout holds back keep the old Service's subdomain until they are deleted.",
+        ));
+    }
+    let creates = case.course.writes().any(|write| matches!(write, Write::Create(_)));
+    if let (Hold::Lost(why), true) = (case.hold, creates) {
+        concerns.push(Risk::HoldLost.because(format!(
+            "A pod below the partition would come back on the new template: the revision that is held \
+             cannot be carried over, as {why}."
+        )));
+    }
+    concerns
+}
+
+/// Offline, nothing shows whether any pod was held back.
+pub(super) fn released(case: &Case<'_>) -> Vec<Concern> {
+    let (old, new) = (case.old(), &case.asked.set);
+    let releases = old.strategy() == Some(Strategy::OnDelete) || new.partition() < old.partition();
+    let may_roll =
+        releases && new.strategy() == Some(Strategy::RollingUpdate) && !case.observed.is_live();
+    Vec::from_iter(may_roll.then(|| {
+        Risk::PendingRollout.because(
+            "Pods that were held on an older template now restart. `plan --live` knows whether there are any.",
+        )
+    }))
+}
+
+pub(super) fn relabelled(case: &Case<'_>) -> Vec<Concern> {
+    let real = case.observed.pods.values().map(|pod| &pod.meta.labels);
+    let overwrites = real.chain([case.old().pod_labels()]).any(|labels| {
+        let missing = pods::missing_labels(labels, &case.migration.set);
+        missing.entries().keys().any(|key| labels.get(key).is_some())
+    });
+    Vec::from_iter(overwrites.then(|| {
+        Risk::PodsRelabelled.because(
+            "The steps change labels of running pods. A Service that selects the old values loses them at once.",
+        )
+    }))
+}
+
+/// A run that takes over waits for them instead: it may be the cause that they are down.
+pub(super) fn unready(case: &Case<'_>) -> Vec<Concern> {
+    let mut strict = case.migration.clone();
+    strict.excused.clear();
+    let down = pods::down(case.observed, &strict);
+    if case.is_unfinished || down.is_empty() || !pods::needs_all_up(case.observed, &strict) {
+        return Vec::new();
+    }
+    let verb = if down.len() == 1 { "is" } else { "are" };
+    vec![Risk::PodsUnready.because(format!(
+        "{} {verb} not ready, and a restart would take a second pod down.",
+        listing(down.iter().map(|ordinal| case.observed.pod_name(*ordinal)))
+    ))]
+}
+
+pub(super) fn let_go_of_claims(case: &Case<'_>) -> Vec<Concern> {
+    Vec::from_iter(terminating(&case.migration.at_stake(case.observed), case.doomed))
+}
+
+/// PVCs that someone has deleted, and that last only while their pod does.
+pub(in crate::plan) fn terminating(pvcs: &[&Pvc], doomed: &BTreeSet<Text>) -> Option<Concern> {
+    let going =
+        pvcs.iter().filter(|pvc| pvc.meta.is_terminating && !doomed.contains(&pvc.meta.name));
+    let names: Vec<&str> = going.map(|pvc| &*pvc.meta.name).collect();
+    (!names.is_empty()).then(|| {
+        Risk::ClaimTerminating.because(format!(
+            "Someone has deleted the PVCs {}, and each goes as soon as its pod stops. Save their data first.",
+            names.join(", ")
+        ))
+    })
+}
+
+pub(super) fn budgets(case: &Case<'_>) -> Vec<Concern> {
+    if case.restarts.is_empty() {
+        return Vec::new();
+    }
+    let (before, after) = (case.old().pod_labels(), case.migration.set.pod_labels());
+    let budgets = case.surroundings.budgets.ask().into_iter().flatten();
+    let covering: Vec<_> =
+        budgets.filter(|budget| budget.covers(before) || budget.covers(after)).collect();
+    let names = listing(covering.iter().map(|budget| format!("`{}`", budget.name)));
+    let evicts = case.course.evictions().next().is_some();
+    let mut concerns = Vec::new();
+    if case.restarts_for(Cause::Outdated) && !covering.is_empty() {
+        concerns.push(Risk::BudgetIgnored.because(format!(
+            "Kubernetes rolls these pods itself, and ignores the disruption budget {names}."
+        )));
+    }
+    if evicts && covering.iter().filter(|budget| budget.covers(before)).count() > 1 {
+        concerns.push(Risk::BudgetsOverlap.because(format!(
+            "The server evicts no pod that two disruption budgets cover, and {names} do. Keep one."
+        )));
+    } else if evicts && covering.iter().any(|budget| budget.allowed == Some(0)) {
+        concerns.push(Risk::BudgetBlocks.because(format!(
+            "The disruption budget {names} lets no pod go now. The run will wait until it does."
+        )));
+    }
+    concerns
+}

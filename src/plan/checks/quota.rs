@@ -1,0 +1,52 @@
+//! Whether the whole change fits the namespace's quotas. A dry run judges one write at a time.
+
+use super::case::Case;
+use crate::k8s::quota::Usage;
+use crate::plan::risk::{Concern, Risk};
+
+/// What the change adds once it is complete.
+pub(in crate::plan) fn usage(case: &Case<'_>) -> Usage {
+    let mut usage = Usage::default();
+    if !case.observed.is_live() || !case.has_work() {
+        return usage;
+    }
+    for edit in case.course.pvc_edits() {
+        let Some(pvc) = case.observed.pvcs.get(&edit.name) else { continue };
+        // A lowered request keeps counting until the driver has given up the higher one.
+        if let (Some(from), Some(to)) =
+            (pvc.request, edit.size.filter(|to| Some(*to) > pvc.request))
+        {
+            usage.add(&Usage::of_pvc(pvc.terms.class(), to), 1);
+            usage.add(&Usage::of_pvc(pvc.terms.class(), from), -1);
+        }
+    }
+    for (claim, ordinals) in case.new_pvcs() {
+        if let Some(size) = claim.size() {
+            usage.add(&Usage::of_pvc(claim.terms().class(), size), ordinals.len() as i64);
+        }
+    }
+    let (old, new) = (case.old(), case.target());
+    let replaced =
+        case.restarts.keys().filter(|n| case.observed.pods.contains_key(n)).count() as i64;
+    let added = (new.replicas().unwrap_or_default() - old.replicas().unwrap_or_default()).max(0);
+    usage.add(&Usage::of_pod(new.pod()), replaced + added);
+    usage.add(&Usage::of_pod(old.pod()), -replaced);
+    usage
+}
+
+pub(super) fn exceeded(case: &Case<'_>) -> Vec<Concern> {
+    let more = usage(case);
+    if !more.is_positive() {
+        return Vec::new();
+    }
+    let mut concerns = Vec::new();
+    for quota in case.surroundings.quotas.ask().into_iter().flatten() {
+        for (resource, total, hard) in quota.exceeded_by(&more) {
+            concerns.push(Risk::QuotaExceeded.because(format!(
+                "The change takes {resource} to {total}, and the quota `{}` allows {hard}. Raise it first.",
+                quota.name
+            )));
+        }
+    }
+    concerns
+}

@@ -1,0 +1,41 @@
+//! Who rolls the pods. stskit writes only the StatefulSet, so a new pod template may need a
+//! ConfigMap or a Secret that the deployer has yet to apply. Then the template waits for it too.
+
+use super::applied::Applied;
+use super::input::Input;
+use super::surroundings::{Lookup, Name, Surroundings};
+use crate::k8s::StatefulSet;
+use crate::k8s::references::references;
+
+/// For each object that new pods would find missing or outdated, a phrase that says so.
+pub(super) fn awaited(
+    old: &StatefulSet,
+    applied: &Applied,
+    input: &Input<'_>,
+    surroundings: &Surroundings,
+) -> Vec<String> {
+    let in_use = references(old);
+    // With nothing left to change, the deployer has been here. What still differs, such as a
+    // password that a chart makes up on each rendering, always will.
+    let is_deployed = applied.changes.is_empty();
+    let mut awaited = Vec::new();
+    for (reference, need) in references(&applied.set) {
+        let namesake = input.namesakes.get(&reference);
+        let problem = match surroundings.look_up(Name::Referent(reference.clone())) {
+            Some(Lookup::Missing) if need.is_required || namesake.is_some() => "is missing",
+            Some(Lookup::Forbidden) if !in_use.contains_key(&reference) => {
+                "is new and may not be read"
+            }
+            Some(Lookup::Found(live)) if !need.is_met_by(live) => "lacks a key",
+            Some(Lookup::Found(live))
+                if !is_deployed
+                    && namesake.is_some_and(|new| !reference.kind.is_applied(new, live)) =>
+            {
+                "differs from its manifest"
+            }
+            _ => continue,
+        };
+        awaited.push(format!("{reference} {problem}"));
+    }
+    awaited
+}

@@ -1,0 +1,62 @@
+//! The plan for a StatefulSet that is not there yet.
+
+use super::acknowledge::Acknowledgements;
+use super::checks::{invalid, renamed};
+use super::input::Input;
+use super::judgement::{Plan, Work};
+use super::risk::Risk;
+use super::surroundings::Surroundings;
+use super::verdict::Verdict;
+use crate::data::Value;
+use crate::k8s::validate::{self, Arrival};
+use crate::k8s::{Id, StatefulSet};
+use crate::reconcile::{Course, Observed, Release, Wanted, guard};
+
+/// `former` is a StatefulSet that this one seems to take the place of.
+pub(super) fn plan_creation(
+    observed: &Observed,
+    input: &Input<'_>,
+    surroundings: &Surroundings,
+    former: Option<Id>,
+) -> Plan {
+    let (settings, manifest) = (input.settings, input.manifest);
+    let new = StatefulSet::stored(manifest, &settings.server);
+    let mode = settings.apply_mode.unwrap_or_default();
+    let faults = validate::judge(manifest, &new, Arrival::Create, &settings.server, mode);
+    let mut plan = Plan::new(observed.id.clone(), Verdict::Create);
+    plan.applies = faults.refused.is_empty();
+    plan.risks = invalid(&faults);
+    let former = former.or_else(|| running_under_another_name(observed, &new, surroundings));
+    plan.risks.extend(former.map(|old| renamed(&old, &plan.id)));
+
+    if observed.record().is_some() || guard::marked(observed).next().is_some() {
+        let wanted = Wanted::Released(Release::default());
+        let course = Course::rehearse(observed, &wanted, &settings.server);
+        plan.work = Some(Work { wanted, course, resumes: true, usage: Default::default() }.into());
+        plan.risks.push(Risk::UnfinishedMigration.because(
+            "An earlier run has left its marks on the PVCs or pods. `stskit migrate` removes them.",
+        ));
+    }
+    Acknowledgements::new(&Value::Null, manifest, &settings.acknowledged).apply(&mut plan);
+    plan
+}
+
+/// A neighbour with the same claims, which either selects the new pods or has the same pods under
+/// a name that is part of the other. Sharing a Service is no sign: the zones of one database do.
+fn running_under_another_name(
+    observed: &Observed,
+    new: &StatefulSet,
+    surroundings: &Surroundings,
+) -> Option<Id> {
+    if new.claims().is_empty() || !observed.pvcs_of(&[new]).is_empty() {
+        return None;
+    }
+    let claims =
+        |set: &StatefulSet| set.claim_templates().map(|c| c.name().to_owned()).collect::<Vec<_>>();
+    let is_alike = |old: &&StatefulSet| {
+        let is_namesake = old.name().contains(new.name()) || new.name().contains(old.name());
+        claims(old) == claims(new)
+            && (old.selector().matches(new.pod_labels()) || (is_namesake && old.pod() == new.pod()))
+    };
+    surroundings.neighbours.ask()?.iter().find(is_alike).map(StatefulSet::id)
+}

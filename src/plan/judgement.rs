@@ -1,0 +1,77 @@
+//! The plan for one StatefulSet.
+
+use super::risk::{Concern, Risk};
+use super::shell::Instruction;
+use super::verdict::Verdict;
+use crate::data::{Change, Text};
+use crate::k8s::Id;
+use crate::k8s::quota::Usage;
+use crate::reconcile::{Course, Wanted};
+
+pub struct Plan {
+    pub id: Id,
+    pub file: Text,
+    pub verdict: Verdict,
+    /// Whether the API server accepts a plain apply.
+    pub applies: bool,
+    /// Each with whether its field is immutable.
+    pub changes: Vec<(Change, bool)>,
+    /// The ordinals of the pods that restart together, in order.
+    pub waves: Vec<Vec<i64>>,
+    pub risks: Vec<Concern>,
+    pub notes: Vec<String>,
+    /// `None` where there is nothing for stskit to do, or no safe way to do it.
+    pub work: Option<Box<Work>>,
+    /// The work as commands.
+    pub steps: Vec<Instruction>,
+    /// The reason why the verdict is accepted.
+    pub acknowledged: Option<String>,
+}
+
+/// What a run must reach, and how it will get there.
+pub struct Work {
+    pub wanted: Wanted,
+    pub course: Course,
+    /// Whether it finishes or takes over an earlier run.
+    pub resumes: bool,
+    /// What it adds to the namespace's use of its quotas.
+    pub usage: Usage,
+}
+
+impl Plan {
+    pub(super) fn new(id: Id, verdict: Verdict) -> Self {
+        Self {
+            id,
+            file: Text::default(),
+            verdict,
+            applies: true,
+            changes: Vec::new(),
+            waves: Vec::new(),
+            risks: Vec::new(),
+            notes: Vec::new(),
+            work: None,
+            steps: Vec::new(),
+            acknowledged: None,
+        }
+    }
+
+    /// Whether there is anything to say of it.
+    pub fn is_eventful(&self) -> bool {
+        self.verdict != Verdict::Unchanged || !self.risks.is_empty()
+    }
+
+    /// Whether a run leaves the pod template to the deployer.
+    pub fn defers_template(&self) -> bool {
+        self.risks.iter().any(|it| it.risk == Risk::TemplateDeferred && it.acknowledged.is_none())
+    }
+
+    /// The verdict and the risks that stop a merge until they are acknowledged.
+    pub fn objections(&self) -> Vec<&'static str> {
+        let is_open = self.verdict.needs_more_than_an_apply() && self.acknowledged.is_none();
+        let risks = self.risks.iter().filter(|concern| concern.fails_the_gate());
+        let mut all: Vec<_> = is_open.then(|| self.verdict.name()).into_iter().collect();
+        all.extend(risks.map(|concern| concern.risk.id()));
+        all.dedup();
+        all
+    }
+}

@@ -1,0 +1,150 @@
+//! The plan for a StatefulSet that is to go.
+
+use std::collections::BTreeSet;
+
+use super::acknowledge::Acknowledgements;
+use super::checks;
+use super::input::Settings;
+use super::judgement::{Plan, Work};
+use super::risk::{Concern, Risk};
+use super::surroundings::Surroundings;
+use super::verdict::Verdict;
+use crate::data::{Text, Value, counted};
+use crate::k8s::ownership::Deployer;
+use crate::k8s::validate::Topic;
+use crate::k8s::{Field, LiveSet, Pvc, Retention, deployers};
+use crate::reconcile::{Cascade, Course, Deletion, Observed, Wanted, guard};
+
+#[derive(Clone, Copy)]
+pub struct Removal {
+    pub cascade: Cascade,
+    /// Whatever the retention policy.
+    pub keeps_pvcs: bool,
+}
+
+/// For a manifest that is removed. Its steps keep every PVC.
+pub(super) fn plan_removal(observed: &Observed, before: &LiveSet, settings: &Settings) -> Plan {
+    let mut plan = Plan::new(observed.id.clone(), Verdict::Delete);
+    // With a name that the server refuses, it never existed.
+    if Topic::Name.faults(&before.set, &settings.server).is_empty() {
+        let (doomed, unguarded) = Default::default();
+        let deletion =
+            Deletion { before: before.clone(), cascade: Cascade::Ordered, doomed, unguarded };
+        plan.work = Some(work(observed, deletion, settings));
+    }
+    if before.set.retention().deletes_when_deleted && !before.set.claims().is_empty() {
+        plan.risks.push(Risk::RemovalDeletesClaims.because(
+            "With `whenDeleted: Delete`, a plain delete or a prune destroys every PVC. The steps keep them.",
+        ));
+    }
+    plan.risks.extend(checks::reconciler(&before.object));
+    // There is no new manifest, so the annotations of the last one count.
+    Acknowledgements::new(&Value::Null, &before.object, &settings.acknowledged).apply(&mut plan);
+    plan
+}
+
+fn work(observed: &Observed, deletion: Deletion, settings: &Settings) -> Box<Work> {
+    let wanted = Wanted::Deleted(deletion.into());
+    let course = Course::rehearse(observed, &wanted, &settings.server);
+    let resumes = observed.record().is_some() || observed.live.is_none();
+    Work { wanted, course, resumes, usage: Default::default() }.into()
+}
+
+/// For `stskit delete`. `before` is the live StatefulSet, or the one that an earlier run deleted.
+pub fn plan_deletion(
+    observed: &Observed,
+    before: &LiveSet,
+    removal: Removal,
+    surroundings: &Surroundings,
+    settings: &Settings,
+) -> Plan {
+    let (id, Removal { cascade, keeps_pvcs }) = (&observed.id, removal);
+    let pvcs = guard::at_stake(observed, &[&before.set]);
+    let is_there = observed.live.as_ref().is_some_and(|live| !live.meta.is_terminating);
+    let destroys = is_there && cascade == Cascade::Ordered && !keeps_pvcs;
+    let doomed: BTreeSet<Text> = match destroys {
+        true => pvcs
+            .iter()
+            .filter(|pvc| is_doomed(observed, before, pvc))
+            .map(|pvc| pvc.meta.name.clone())
+            .collect(),
+        false => BTreeSet::new(),
+    };
+
+    let mut plan = Plan::new(id.clone(), Verdict::Delete);
+    let (pods, kept) =
+        (counted(observed.pods.len(), "pod"), counted(pvcs.len() - doomed.len(), "PVC"));
+    plan.notes = match cascade {
+        _ if !is_there => {
+            vec![format!("An earlier run has deleted StatefulSet {id}. This one finishes it.")]
+        }
+        Cascade::Orphan => {
+            vec![format!("StatefulSet {id} will be deleted. Its {pods} and {kept} stay.")]
+        }
+        Cascade::Ordered => vec![
+            format!(
+                "StatefulSet {id} will be deleted, after its {pods} have stopped one at a time, highest ordinal first."
+            ),
+            fate(&doomed, &kept),
+        ],
+    };
+    if is_there {
+        plan.risks.extend(checks::finalizers(&before.meta));
+        plan.risks
+            .extend(checks::terminating(&pvcs, &doomed).filter(|_| cascade == Cascade::Ordered));
+        plan.risks.extend(checks::reconciler(&before.object));
+        plan.risks
+            .extend(orphans_scaled_away(observed, before).filter(|_| cascade == Cascade::Orphan));
+    }
+
+    let mut unguarded = doomed.clone();
+    if before.set.retention() == Retention::RETAIN
+        && is_there
+        && surroundings.may_guard.ask() == Some(&false)
+    {
+        unguarded.extend(observed.pvcs.keys().cloned());
+    }
+    plan.work = Some(work(
+        observed,
+        Deletion { before: before.clone(), cascade, doomed, unguarded },
+        settings,
+    ));
+    Acknowledgements::new(&Value::Null, &Value::Null, &settings.acknowledged).apply(&mut plan);
+    plan
+}
+
+fn is_doomed(observed: &Observed, before: &LiveSet, pvc: &Pvc) -> bool {
+    let is_in_use =
+        pvc.ordinal().is_some_and(|n| before.set.wants(n) || observed.pods.contains_key(&n));
+    before.set.retention().deletes_when_deleted
+        && (is_in_use || pvc.meta.is_owned_by(&before.meta.uid))
+}
+
+fn fate(doomed: &BTreeSet<Text>, kept: &str) -> String {
+    if doomed.is_empty() {
+        return format!("Its {kept} stay.");
+    }
+    let names = doomed.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
+    format!(
+        "With `whenDeleted: Delete`, these PVCs will be DESTROYED: {names}. `--keep-pvcs` keeps them."
+    )
+}
+
+/// No guard outlives the run, so nothing protects the PVCs from a deployer that comes afterwards.
+fn orphans_scaled_away(observed: &Observed, before: &LiveSet) -> Option<Concern> {
+    let reconciler = deployers::reconciler(&before.object)?;
+    let applied = Deployer::of(&before.object, None).last_applied(&before.object, &Value::Null);
+    let first = before.set.first_ordinal();
+    let mut pvcs = observed.pvcs_of(&[&before.set]);
+    pvcs.retain(|pvc| pvc.ordinal().is_some_and(|n| n > first && observed.pods.contains_key(&n)));
+    let is_exposed =
+        before.set.retention().deletes_when_scaled && !Field::Replicas.is_stated(&applied);
+    (is_exposed && !pvcs.is_empty()).then(|| {
+        Risk::ScaleDownDeletesClaims.because(format!(
+            "{} would create it again with one replica, and `whenScaled: Delete` then destroys the PVCs {}. First {}.",
+            reconciler.name,
+            pvcs.iter().map(|pvc| &*pvc.meta.name).collect::<Vec<_>>().join(", "),
+            reconciler.pause,
+        ))
+    })
+}

@@ -1,0 +1,67 @@
+//! Which template each pod runs on, and which one a partition holds.
+
+use super::surroundings::Surroundings;
+use crate::data::Value;
+use crate::k8s::{LiveSet, Revision, Server, StatefulSet, Strategy};
+use crate::reconcile::{Observed, Record, resolves_mounts, with_selector_labels};
+
+/// The revisions that can be named, those that ran longest first.
+pub(super) fn known(
+    observed: &Observed,
+    before: &LiveSet,
+    earlier: Option<&Record>,
+    surroundings: &Surroundings,
+    server: &Server,
+) -> Vec<Revision> {
+    let first = earlier.map(|record| LiveSet::of(record.before.clone(), server));
+    let live = observed.live.as_ref().filter(|live| live.is_settled());
+    let mut known: Vec<Revision> = Vec::new();
+    let learn = |known: &mut Vec<Revision>, revision: Revision| {
+        if !revision.name.is_empty() && known.iter().all(|other| other.name != revision.name) {
+            known.push(revision);
+        }
+    };
+    for set in first.iter().chain([before]).chain(live) {
+        let (name, template) = (set.status.update_revision.clone(), set.set.template().clone());
+        learn(&mut known, Revision { name, template });
+    }
+    let in_use = observed.pods.values().map(|pod| &pod.revision);
+    let is_unknown = |name| known.iter().all(|revision| revision.name != name);
+    let held = Some(&before.status.current_revision).filter(|_| before.set.partition() > 0);
+    if in_use.chain(held).any(|name| !name.is_empty() && is_unknown(name.clone())) {
+        for revision in surroundings.revisions.ask().into_iter().flatten() {
+            learn(&mut known, revision.clone());
+        }
+    }
+    known
+}
+
+/// What the pods below a partition must come back on, when they are deleted.
+pub(super) enum Hold {
+    /// The same template as the others.
+    Nothing,
+    Template(Value),
+    /// A template that cannot be kept, for this reason.
+    Lost(&'static str),
+}
+
+pub(super) fn hold(before: &LiveSet, new: &StatefulSet, known: &[Revision]) -> Hold {
+    if new.strategy() != Some(Strategy::RollingUpdate) || new.partition() == 0 {
+        return Hold::Nothing;
+    }
+    let current = &before.status.current_revision;
+    let template = match known.iter().find(|revision| revision.name == *current) {
+        Some(revision) => &revision.template,
+        None if current.is_empty() => before.set.template(),
+        None => {
+            return Hold::Lost("its template can be read only with `list` on controllerrevisions");
+        }
+    };
+    if !resolves_mounts(template, new.claims()) {
+        Hold::Lost("its template mounts a claim that is removed")
+    } else if with_selector_labels(template, new) == *new.template() {
+        Hold::Nothing
+    } else {
+        Hold::Template(template.clone())
+    }
+}

@@ -1,0 +1,172 @@
+//! The manifests on one side of a change.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use crate::data::{Fault, FieldPath, Severity, Value};
+use crate::finding::{Failure, Finding};
+use crate::k8s::references::{Reference, Referent, references};
+use crate::k8s::{Id, StatefulSet};
+use crate::manifest::{Resource, Source};
+
+/// The files of one side.
+#[derive(Default)]
+pub struct Side {
+    /// Each with its path within the side, which is what its counterpart is called too.
+    pub files: Vec<(PathBuf, Source)>,
+    /// Whether the names of the sources are files that `kubectl` can read later.
+    pub is_on_disk: bool,
+    /// Whether each folder may define the same StatefulSet, as environments in a repository do.
+    pub is_repository: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry<'s> {
+    pub resource: Resource<'s>,
+    pub(super) path: &'s Path,
+    pub(super) is_partial: bool,
+    /// Whether `helm template` wrote its file.
+    pub(super) is_from_helm: bool,
+    /// The name of its file, if applying that touches no other StatefulSet.
+    pub(super) own_file: Option<&'s str>,
+}
+
+impl Entry<'_> {
+    pub(super) fn key(&self) -> Id {
+        let id = self.resource.id();
+        Id { namespace: id.namespace_or_default().into(), ..id }
+    }
+
+    /// As written, and with its type where a list only implied it.
+    pub fn manifest(&self) -> Result<Value, Failure> {
+        let mut manifest = self.resource.value()?;
+        if manifest.get("kind").is_none() {
+            manifest.set("apiVersion", self.resource.api_version());
+            manifest.set("kind", self.resource.kind());
+        }
+        Ok(manifest)
+    }
+
+    fn about(&self, severity: Severity, message: String, help: &str) -> Finding {
+        self.resource
+            .finding(severity, Fault::new(&FieldPath::of("metadata.name"), message).help(help))
+    }
+
+    fn skipped(&self) -> Finding {
+        let help = "plan the rendered overlay to see what a patch does";
+        self.about(Severity::Info, "skipped a partial StatefulSet".into(), help)
+    }
+
+    pub(super) fn repeats(&self, first: &Self) -> Finding {
+        let (file, line) = (&first.resource.source.name, first.resource.node.position().line);
+        let message = format!("this StatefulSet is defined twice: also at {file}:{line}");
+        self.about(Severity::Error, message, "remove one, or plan each environment on its own")
+    }
+}
+
+impl Side {
+    pub(super) fn entries(&self) -> Result<Vec<Entry<'_>>, Failure> {
+        let sets = self.files.par_iter().flat_map_iter(|(path, source)| {
+            let resources = source.resources();
+            let sets: Vec<_> = resources.iter().copied().filter(|r| r.is_stateful_set()).collect();
+            let is_own =
+                self.is_on_disk && sets.len() == 1 && resources.iter().all(|r| r.is_deployable());
+            let own_file = is_own.then_some(source.name.as_str());
+            let is_from_helm = !sets.is_empty() && source.stream.text().contains("# Source: ");
+            sets.into_iter().map(move |resource| Entry {
+                resource,
+                path,
+                is_partial: false,
+                is_from_helm,
+                own_file,
+            })
+        });
+        let entries = sets.collect::<Vec<_>>().into_par_iter().map(|entry| {
+            let resource = entry.resource;
+            if resource.is_encrypted() {
+                let fault =
+                    Fault::new(&FieldPath::of("sops"), "this StatefulSet is encrypted with SOPS");
+                return Err(resource
+                    .finding(Severity::Error, fault.help("plan its decrypted form"))
+                    .into());
+            }
+            Ok(Entry { is_partial: resource.is_partial(&resource.value()?), ..entry })
+        });
+        Failure::gather(entries.collect::<Vec<_>>())
+    }
+
+    /// The whole StatefulSets. `promoted` keeps a partial one, and the others go to `notices`.
+    pub(super) fn whole<'s>(
+        &self,
+        entries: Vec<Entry<'s>>,
+        promoted: impl Fn(&Entry<'s>) -> bool,
+        notices: &mut Vec<Finding>,
+    ) -> Result<Vec<Entry<'s>>, Failure> {
+        let (whole, partial): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|e| !e.is_partial || promoted(e));
+        notices.extend(partial.iter().map(Entry::skipped));
+        let mut seen = HashMap::default();
+        for entry in &whole {
+            let scope = entry.path.parent().filter(|_| self.is_repository);
+            if let Some(first) = seen.insert((scope, entry.key()), entry) {
+                return Err(entry.repeats(first).into());
+            }
+        }
+        Ok(whole)
+    }
+
+    /// The objects that a pod can refer to, by what they would be referred to as.
+    pub fn referents(&self) -> Referents<'_> {
+        let resources = self.files.iter().flat_map(|(_, source)| source.resources());
+        let mut referents = Referents::default();
+        for resource in resources.filter(|r| r.api_version() == "v1") {
+            if let Some(kind) =
+                Referent::ALL.into_iter().find(|kind| kind.kind() == resource.kind())
+            {
+                let reference = Reference { kind, name: resource.id().name };
+                referents.0.entry(reference).or_default().push(resource);
+            }
+        }
+        referents
+    }
+
+    pub fn stateful_sets(&self, notices: &mut Vec<Finding>) -> Result<Vec<Entry<'_>>, Failure> {
+        self.whole(self.entries()?, |_| false, notices)
+    }
+}
+
+#[derive(Default)]
+pub struct Referents<'s>(HashMap<Reference, Vec<Resource<'s>>>);
+
+impl Referents<'_> {
+    /// Whether the pods of `set` refer to one that is not in `file`.
+    pub(super) fn has_any_outside(&self, set: &StatefulSet, file: Option<&Source>) -> bool {
+        references(set).keys().filter_map(|reference| self.0.get(reference)).any(|namesakes| {
+            !namesakes.iter().any(|found| file.is_some_and(|file| file.name == found.source.name))
+        })
+    }
+
+    /// Those that the pods of `set` refer to, which runs in `namespace`. What SOPS has encrypted
+    /// cannot be compared, and counts as empty.
+    pub fn of(
+        &self,
+        set: &StatefulSet,
+        namespace: &str,
+    ) -> Result<BTreeMap<Reference, Value>, Failure> {
+        let is_beside =
+            |resource: &&Resource<'_>| ["", namespace].contains(&&*resource.id().namespace);
+        let mut found = BTreeMap::new();
+        for reference in references(set).into_keys() {
+            if let Some(resource) = self.0.get(&reference).into_iter().flatten().find(is_beside) {
+                found.insert(
+                    reference,
+                    if resource.is_encrypted() { Value::Null } else { resource.value()? },
+                );
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,87 @@
+//! What lies around a StatefulSet in its cluster. A plan asks only for what its change touches;
+//! whoever can answer does, and plans again. Offline, nothing is ever answered.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::data::{Text, Value};
+use crate::k8s::placement::{Budget, Node, StorageClass, Volume};
+use crate::k8s::quota::Quota;
+use crate::k8s::references::Reference;
+use crate::k8s::{Revision, StatefulSet};
+
+#[derive(Default)]
+pub struct Surroundings {
+    pub revisions: Fact<Vec<Revision>>,
+    pub budgets: Fact<Vec<Budget>>,
+    pub quotas: Fact<Vec<Quota>>,
+    pub nodes: Fact<Vec<Node>>,
+    pub classes: Fact<Vec<StorageClass>>,
+    pub volumes: Fact<Vec<Volume>>,
+    /// The other StatefulSets of the namespace that are not among the manifests.
+    pub neighbours: Fact<Vec<StatefulSet>>,
+    /// Whether the server lets these credentials set an owner on a PVC.
+    pub may_guard: Fact<bool>,
+    objects: BTreeMap<Name, Lookup>,
+    asked: RefCell<BTreeSet<Name>>,
+}
+
+pub struct Fact<T> {
+    is_asked: Cell<bool>,
+    is_answered: bool,
+    value: Option<T>,
+}
+
+impl<T> Default for Fact<T> {
+    fn default() -> Self {
+        Self { is_asked: Cell::new(false), is_answered: false, value: None }
+    }
+}
+
+impl<T> Fact<T> {
+    /// `None` where it is not known.
+    pub(super) fn ask(&self) -> Option<&T> {
+        self.is_asked.set(true);
+        self.value.as_ref()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.is_asked.get() && !self.is_answered
+    }
+
+    /// `None` where it may not be read.
+    pub fn answer(&mut self, value: Option<T>) {
+        (self.is_answered, self.value) = (true, value);
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Name {
+    Referent(Reference),
+    StorageClass(Text),
+}
+
+pub enum Lookup {
+    Found(Value),
+    Missing,
+    Forbidden,
+}
+
+impl Surroundings {
+    /// `None` until it is answered.
+    pub(super) fn look_up(&self, name: Name) -> Option<&Lookup> {
+        let found = self.objects.get(&name);
+        if found.is_none() {
+            self.asked.borrow_mut().insert(name);
+        }
+        found
+    }
+
+    pub fn open_names(&mut self) -> BTreeSet<Name> {
+        self.asked.take()
+    }
+
+    pub fn answer(&mut self, name: Name, lookup: Lookup) {
+        self.objects.insert(name, lookup);
+    }
+}

@@ -1,0 +1,178 @@
+//! The steps that a run will take if nothing else happens, found by asking [`next`] of a model.
+
+use std::collections::BTreeMap;
+
+use super::model::Model;
+use super::next::next;
+use super::observed::Observed;
+use super::step::{Cascade, PvcEdit, Stage, Step, Write};
+use super::wanted::Wanted;
+use crate::data::{Value, counted};
+use crate::k8s::{Server, split_ordinal};
+
+#[derive(Clone, Default)]
+pub struct Course {
+    pub steps: Vec<Step>,
+    /// Each stage that is worth telling, in order, with what it does.
+    pub outline: Vec<(Stage, String)>,
+}
+
+impl Course {
+    pub fn rehearse(observed: &Observed, wanted: &Wanted, server: &Server) -> Self {
+        let mut wanted = wanted.clone();
+        let revisions = match &wanted {
+            Wanted::Migrated(migration) => migration.revisions.clone(),
+            _ => Vec::new(),
+        };
+        let mut model = Model::new(observed.clone(), server, revisions);
+        let mut steps: Vec<Step> = Vec::new();
+        // A pod takes four steps at most. The bound only keeps a fault here from hanging a plan.
+        while steps.len() < 100 + 4 * observed.pods.len() {
+            let step = next(&model.observed, &wanted);
+            match (&step, &mut wanted) {
+                (Step::Done | Step::Stop(_), _) => break,
+                (Step::Wait(..), _) if steps.last() == Some(&step) => break,
+                (Step::Wait(..), _) => model.settle(),
+                (Step::Write(_, write), Wanted::Migrated(migration)) => {
+                    model.write(write, &migration.body(&model.observed));
+                    if let Some(live) = model.observed.live.as_ref().filter(|_| write.is_final()) {
+                        migration.accept(live);
+                    }
+                }
+                (Step::Write(_, write), _) => model.write(write, &Value::Null),
+            }
+            steps.push(step);
+        }
+        let mut course = Self { steps, outline: Vec::new() };
+        // Offline, nobody is told: the steps are printed as commands.
+        if observed.is_live() {
+            course.outline = course.outlined(observed);
+        }
+        course
+    }
+
+    pub fn writes(&self) -> impl Iterator<Item = &Write> {
+        self.steps.iter().filter_map(|step| match step {
+            Step::Write(_, write) => Some(write),
+            _ => None,
+        })
+    }
+
+    pub fn pvc_edits(&self) -> impl Iterator<Item = &PvcEdit> {
+        self.writes().flat_map(|write| match write {
+            Write::Pvcs(edits) => &edits[..],
+            _ => &[],
+        })
+    }
+
+    /// The ordinals of the pods that stskit restarts itself, in order.
+    pub fn evictions(&self) -> impl Iterator<Item = i64> {
+        self.writes().filter_map(|write| match write {
+            Write::Evict(ordinal) => Some(*ordinal),
+            _ => None,
+        })
+    }
+
+    pub fn deletes(&self) -> bool {
+        self.writes().any(|write| matches!(write, Write::Delete(_)))
+    }
+
+    fn outlined(&self, observed: &Observed) -> Vec<(Stage, String)> {
+        let mut outline: Vec<(Stage, String)> = Vec::new();
+        for step in &self.steps {
+            if let Step::Write(stage, _) | Step::Wait(stage, _) = step
+                && outline.iter().all(|(told, _)| told != stage)
+            {
+                outline.extend(self.title(*stage, observed).map(|title| (*stage, title)));
+            }
+        }
+        if outline.is_empty() && !self.steps.is_empty() {
+            outline.push((Stage::Tidy, "remove what an earlier run left behind".into()));
+        }
+        outline
+    }
+
+    fn title(&self, stage: Stage, observed: &Observed) -> Option<String> {
+        let guarded = |raised: bool| {
+            let guards = self.pvc_edits().filter_map(|edit| edit.guard.as_ref());
+            guards.filter(|guard| guard.mark.is_some() == raised).count()
+        };
+        let evictions: Vec<i64> = self.evictions().collect();
+        Some(match stage {
+            Stage::Await | Stage::Tidy => return None,
+            Stage::Rescale => "restore the replica count".into(),
+            Stage::Guard if guarded(true) == 0 => "record the StatefulSet in the cluster".into(),
+            Stage::Guard => format!(
+                "record the StatefulSet in the cluster, and guard {}",
+                counted(guarded(true), "PVC")
+            ),
+            Stage::Resize => self.resizes(observed),
+            Stage::Apply => "apply the new manifest".into(),
+            Stage::Recreate if self.deletes() => {
+                "delete the StatefulSet without its pods, and create it again".into()
+            }
+            Stage::Recreate => "finish creating the StatefulSet again".into(),
+            Stage::Terminate => "stop the pods one at a time, highest ordinal first".into(),
+            Stage::Delete
+                if self.writes().any(|write| *write == Write::Delete(Cascade::Orphan)) =>
+            {
+                "delete the StatefulSet without its pods".into()
+            }
+            Stage::Delete => "delete the StatefulSet".into(),
+            Stage::Release => {
+                let hands_back = self.writes().any(|write| matches!(write, Write::HandBack(_)));
+                match (hands_back, guarded(false) > 0) {
+                    (true, true) => "give its fields back to their managers, and lift the guards",
+                    (true, false) => "give its fields back to their managers",
+                    (false, true) => "lift the guards",
+                    (false, false) => return None,
+                }
+                .into()
+            }
+            Stage::Restart if evictions.len() == 1 => {
+                format!("restart {}", observed.pod_name(evictions[0]))
+            }
+            Stage::Restart if evictions.is_sorted() => {
+                "restart the pods one at a time, lowest ordinal first".into()
+            }
+            Stage::Restart => "restart the pods one at a time, highest ordinal first".into(),
+            Stage::Rollout => "wait until every pod that restarts is ready".into(),
+            Stage::Growth => "wait for the storage driver".into(),
+        })
+    }
+
+    /// What is asked of which PVCs, each by name.
+    fn resizes(&self, observed: &Observed) -> String {
+        let mut groups = BTreeMap::<(&str, &str, String), Vec<&str>>::new();
+        for edit in self.pvc_edits() {
+            let Some(pvc) = observed.pvcs.get(&edit.name) else { continue };
+            let claim = pvc.slot.as_ref().map_or("", |slot| &slot.claim);
+            let verb = if edit.size < pvc.request { "lower the request of" } else { "grow" };
+            let size = edit.size.map(|size| (verb, size.to_string()));
+            let class = edit.attributes_class.as_ref();
+            let class = class.map(|class| ("move", format!("the attributes class `{class}`")));
+            for (verb, to) in size.into_iter().chain(class) {
+                groups.entry((claim, verb, to)).or_default().push(&edit.name);
+            }
+        }
+        let sentences = groups.into_iter().map(|((claim, verb, to), names)| {
+            format!(
+                "{verb} {} of `{claim}` to {to} ({})",
+                counted(names.len(), "PVC"),
+                ranges(&names)
+            )
+        });
+        sentences.collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// Names that end in ordinals, with each long run of them as its first and its last.
+fn ranges(names: &[&str]) -> String {
+    let ordinal = |name: &str| split_ordinal(name).map(|(_, ordinal)| ordinal);
+    let runs =
+        names.chunk_by(|a, b| ordinal(a).map(|n| n + 1) == ordinal(b)).map(|run| match run {
+            [first, _, _, _, _, .., last] => format!("{first} to {last}"),
+            short => short.join(", "),
+        });
+    runs.collect::<Vec<_>>().join(", ")
+}

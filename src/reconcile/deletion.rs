@@ -1,0 +1,64 @@
+//! Deleting a StatefulSet in order, or without its pods.
+
+use super::observed::Observed;
+use super::record::{Purpose, Record};
+use super::step::{Cascade, Flow, HOLDS, Progress, SetPatch, Stage, Write, overtaken};
+use super::wanted::Deletion;
+use super::{guard, release};
+use crate::k8s::{LiveSet, Retention};
+
+pub(super) fn deleted(observed: &Observed, deletion: &Deletion) -> Flow {
+    match &observed.live {
+        Some(live) if live.meta.uid != deletion.before.meta.uid => overtaken(format!(
+            "StatefulSet {} was deleted, but someone else has created it again",
+            observed.id
+        )),
+        Some(live) if live.meta.is_terminating => Stage::Delete.wait(release::going(live)),
+        Some(live) => delete(observed, deletion, live),
+        None => {
+            guard::lifted(observed, Stage::Release)?;
+            guard::forgotten(observed)
+        }
+    }
+}
+
+fn delete(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
+    let pvcs = guard::at_stake(observed, &[&deletion.before.set, &live.set]);
+    let count = live.set.replicas().filter(|_| deletion.cascade == Cascade::Orphan);
+    let replaces = Some(live.meta.uid.clone());
+    let record = Record::new(Purpose::Delete, deletion.before.object.clone(), replaces, count);
+    let carriers = guard::carriers(observed, &pvcs, &deletion.unguarded);
+    guard::recorded(observed, record, carriers, Stage::Guard)?;
+    guard::guarded(observed, &pvcs, &deletion.unguarded)?;
+
+    let allowed =
+        Retention { deletes_when_deleted: !deletion.doomed.is_empty(), ..Retention::RETAIN };
+    if deletion.cascade == Cascade::Ordered {
+        guard::disarmed(live, allowed, Stage::Terminate)?;
+        terminated(observed, deletion, live)?;
+    } else {
+        guard::disarmed(live, allowed, Stage::Delete)?;
+    }
+    Stage::Delete.write(Write::Delete(deletion.cascade))
+}
+
+/// `live`, which is settled, wants no pod and has none. It gives them up from the top, one by one.
+fn terminated(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
+    let mut own = observed.pods.iter().filter(|(_, pod)| pod.meta.is_owned_by(&live.meta.uid));
+    let left = own.clone().count();
+    let top = own.next_back();
+    let below = top.map_or(0, |(ordinal, _)| (ordinal - live.set.first_ordinal()).max(0));
+    if live.set.replicas() > Some(below) {
+        Stage::Terminate.write(Write::Patch(SetPatch::Scale(below)))?;
+    }
+    let Some((ordinal, pod)) = top else { return HOLDS };
+    // Left to the controller, it would stay for as long as other pods are unready.
+    if !pod.meta.is_terminating {
+        Stage::Terminate.write(Write::DeletePod(*ordinal))?;
+    }
+    let total = left.max(deletion.before.set.replicas().unwrap_or_default() as usize);
+    Stage::Terminate.wait_counting(
+        format!("pod {} to terminate", pod.meta.name),
+        Progress { done: total - left, total, noun: "pods" },
+    )
+}

@@ -1,0 +1,78 @@
+//! The object that stands in until the wanted one is safe to write. No pod restarts under it, and
+//! a missing pod comes back as it was.
+//!
+//! It serves two ends. A new StatefulSet takes its first template as the one that a partition
+//! holds, so that must be the held one. And while a pod is down, a rollout under `Parallel` would
+//! take a second, and an added claim would keep the first from coming back.
+
+use super::observed::Observed;
+use super::pods;
+use super::wanted::Migration;
+use crate::data::{Value, object};
+use crate::k8s::{Claim, Field, Retention, StatefulSet, claim_mounts};
+
+/// `None` where the wanted object can be created at once, or no template suits a stand-in.
+pub(super) fn interim(observed: &Observed, migration: &Migration) -> Option<Value> {
+    let is_short =
+        pods::needs_all_up(observed, migration) && !pods::down(observed, migration).is_empty();
+    let sheltering = if is_short { shelter(observed, migration) } else { None };
+    sheltering.or_else(|| hold(observed, migration))
+}
+
+fn hold(observed: &Observed, migration: &Migration) -> Option<Value> {
+    Some(stand_in(observed, migration, migration.held.as_ref()?, migration.set.claims().to_vec()))
+}
+
+/// A stand-in with only the claims that every pod has, so that the controller does not stall.
+pub(super) fn shelter(observed: &Observed, migration: &Migration) -> Option<Value> {
+    let (before, target) = (&migration.before.set, migration.target(observed));
+    let dropped = before.claim_templates().filter(|claim| target.claim(claim.name()).is_none());
+    let claims = target.claim_templates().chain(dropped);
+    let claims: Vec<Value> = claims
+        .filter(|claim| !pods::some_lack(observed, &target, *claim))
+        .map(|claim| claim.0.clone())
+        .collect();
+    let earlier = migration.revisions.iter().map(|revision| &revision.template);
+    let mut templates = migration.held.iter().chain(earlier).chain([target.template()]);
+    let template = templates.find(|template| resolves_mounts(template, &claims))?;
+    Some(stand_in(observed, migration, template, claims))
+}
+
+fn stand_in(
+    observed: &Observed,
+    migration: &Migration,
+    template: &Value,
+    claims: Vec<Value>,
+) -> Value {
+    let (before, mut object) = (&migration.before.set, migration.object.clone());
+    // Pods that a new count adds should start on the wanted template, so they wait.
+    let mut count = migration.present_count(observed);
+    if migration.replicas.is_some() {
+        let top = observed.pods.keys().next_back().map(|top| top + 1 - before.first_ordinal());
+        count = count.min(top.max(before.replicas()).unwrap_or_default());
+    }
+    let all_held = object! { "partition" => i32::MAX / 2 };
+    Field::Template.set(&mut object, with_selector_labels(template, &migration.set));
+    Field::Claims.set(&mut object, claims);
+    Field::Replicas.set(&mut object, count);
+    Field::Ordinals.set(&mut object, Field::Ordinals.of(before));
+    Field::Strategy
+        .set(&mut object, object! { "type" => "RollingUpdate", "rollingUpdate" => all_held });
+    Field::Retention.set(&mut object, Retention::RETAIN);
+    object
+}
+
+/// Whether a pod can be made of `template` with these claim templates.
+pub fn resolves_mounts(template: &Value, claims: &[Value]) -> bool {
+    claim_mounts(template).all(|name| claims.iter().any(|claim| Claim(claim).name() == name))
+}
+
+/// `template` with the labels that the selector of `set` asks for.
+pub fn with_selector_labels(template: &Value, set: &StatefulSet) -> Value {
+    let mut holder = Field::Template.patch(template);
+    let mut labels = Field::PodLabels.of(&holder).clone();
+    let missing = pods::missing_labels(&labels, set);
+    labels.merge_flat(&missing);
+    Field::PodLabels.set(&mut holder, labels);
+    Field::Template.of(&holder).clone()
+}

@@ -1,0 +1,253 @@
+//! The states of a migration, and what each must reach before it is left.
+
+use super::interim::{interim, shelter};
+use super::observed::{Carrier, Observed};
+use super::record::{Purpose, Record};
+use super::step::{Cascade, Flow, HOLDS, Stage, Write, overtaken};
+use super::wanted::{Migration, Start};
+use super::{guard, pods, release, volumes};
+use crate::data::{FieldPath, Text, listing};
+use crate::k8s::ownership::Custody;
+use crate::k8s::{self, ApplyMode, Field, LiveSet, Retention, StatefulSet, Strategy};
+
+enum State<'o> {
+    /// It differs in a field that cannot change, or cannot replace a pod that it has lost.
+    MustGo(&'o LiveSet),
+    Going(&'o LiveSet),
+    /// There is no StatefulSet.
+    Gap,
+    /// It differs only in fields that can change.
+    MustChange(&'o LiveSet),
+    /// The object is as wanted. Its managers, pods and PVCs may not be yet.
+    Arrived(&'o LiveSet),
+    /// Someone else has done this to it, so the plan no longer holds.
+    Overtaken(String),
+}
+
+pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
+    match state(observed, migration) {
+        State::MustGo(live) => leave(observed, migration, live),
+        State::Going(live) => Stage::Recreate.wait(release::going(live)),
+        State::Gap => create(observed, migration),
+        State::MustChange(live) => change(observed, migration, live),
+        State::Arrived(live) => finish(observed, migration, live),
+        State::Overtaken(how) => {
+            overtaken(format!("someone else has {how} StatefulSet {} meanwhile", observed.id))
+        }
+    }
+}
+
+fn state<'o>(observed: &'o Observed, migration: &Migration) -> State<'o> {
+    let Some(live) = &observed.live else {
+        return if is_our_gap(observed, migration) {
+            State::Gap
+        } else {
+            State::Overtaken("deleted".into())
+        };
+    };
+    if live.meta.is_terminating {
+        return State::Going(live);
+    }
+    let differences = differences(migration, live);
+    if let Some(how) = interference(migration, live).filter(|_| !differences.is_empty()) {
+        return State::Overtaken(how);
+    }
+    let is_stranded =
+        pods::is_stranded(observed, migration, live) && shelter(observed, migration).is_some();
+    if is_stranded || differences.iter().any(|path| k8s::is_immutable(path, &migration.server)) {
+        State::MustGo(live)
+    } else if differences.is_empty() {
+        State::Arrived(live)
+    } else {
+        State::MustChange(live)
+    }
+}
+
+/// Whether the StatefulSet is gone by this run's doing, or by that of the run that it finishes.
+fn is_our_gap(observed: &Observed, migration: &Migration) -> bool {
+    match (observed.record(), &migration.start) {
+        (Some(record), _) => record.awaits_successor(),
+        (None, Start::Gap) => true,
+        (None, Start::Written) => false,
+        // With nothing to carry it, there is no record.
+        (None, Start::Live { .. }) => {
+            migration.recreates && carriers(observed, migration).is_empty()
+        }
+    }
+}
+
+fn carriers(observed: &Observed, migration: &Migration) -> Vec<Carrier> {
+    guard::carriers(observed, &migration.at_stake(observed), &migration.unguarded)
+}
+
+/// The StatefulSet as it was planned against, if `live` still is that object.
+fn original<'m>(migration: &'m Migration, live: &LiveSet) -> Option<&'m StatefulSet> {
+    match &migration.start {
+        Start::Live { uid, set } if *uid == live.meta.uid => Some(set),
+        _ => None,
+    }
+}
+
+/// The fields in which `live` is not as wanted. Once the wanted object is there, its count and its
+/// metadata are for others to change.
+fn differences(migration: &Migration, live: &LiveSet) -> Vec<FieldPath> {
+    let original = original(migration, live);
+    let is_count_ours = migration.replicas.is_some()
+        && original.is_some_and(|set| set.replicas() == live.set.replicas());
+    let paths = k8s::changes(&live.set, &migration.set).into_iter().map(|change| change.path);
+    paths
+        .filter(|path| {
+            if Field::Replicas.holds(path) {
+                is_count_ours
+            } else {
+                original.is_some() || path.is_under("spec")
+            }
+        })
+        .collect()
+}
+
+/// What someone else has done to `live`, which is not as wanted.
+fn interference(migration: &Migration, live: &LiveSet) -> Option<String> {
+    let Some(original) = original(migration, live) else {
+        let how =
+            if matches!(migration.start, Start::Written) { "changed" } else { "created another" };
+        return (live.custody == Custody::Deployer).then(|| how.into());
+    };
+    // Writing the wanted count over a higher one would stop pods that nobody announced.
+    let ceiling = migration.replicas.max(migration.before.set.replicas());
+    let is_harmless = |path: &FieldPath| {
+        Field::Retention.holds(path)
+            || (Field::Replicas.holds(path)
+                && (migration.replicas.is_none() || live.set.replicas() <= ceiling))
+    };
+    let mut changed: Vec<FieldPath> =
+        k8s::changes(original, &live.set).into_iter().map(|change| change.path).collect();
+    changed.retain(|path| !is_harmless(path));
+    (!changed.is_empty()).then(|| format!("changed {} of", listing(changed)))
+}
+
+fn record(migration: &Migration, replaces: Option<Text>, count: i64) -> Record {
+    Record {
+        selector: Field::Selector.of(&migration.set).clone(),
+        resizes: migration.resizes.clone(),
+        restarts: migration.restarts.clone(),
+        ..Record::new(Purpose::Migrate, migration.before.object.clone(), replaces, Some(count))
+    }
+}
+
+/// Writing the wanted object restarts only pods that were announced, and none is down.
+fn ready_for_restarts(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    if !pods::needs_all_up(observed, migration) {
+        return HOLDS;
+    }
+    // A pod that came after the StatefulSet was replaced was never the plan's to announce.
+    let is_original = original(migration, live).is_some();
+    let mut unannounced = pods::pending(observed, migration);
+    unannounced.retain(|ordinal, _| is_original && !migration.restarts.contains(ordinal));
+    if !unannounced.is_empty() {
+        let names = listing(unannounced.keys().map(|ordinal| observed.pod_name(*ordinal)));
+        overtaken(format!("{names} would now restart too, which the plan did not say"))?;
+    }
+    if pods::is_stranded(observed, migration, live) {
+        return HOLDS;
+    }
+    pods::all_up(
+        observed,
+        migration,
+        live,
+        if is_original { Stage::Await } else { Stage::Recreate },
+    )
+}
+
+fn leave(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    release::count_restored(observed, live, migration.replicas)?;
+    pods::adopted(observed, &migration.selectors, live, Stage::Await)?;
+    guard::settled(live, Stage::Await)?;
+    ready_for_restarts(observed, migration, live)?;
+
+    let record = record(migration, Some(live.meta.uid.clone()), migration.present_count(observed));
+    guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)?;
+    volumes::prepared(observed, migration)?;
+    guard::disarmed(live, Retention::RETAIN, Stage::Recreate)?;
+    Stage::Recreate.write(Write::Delete(Cascade::Orphan))
+}
+
+fn create(observed: &Observed, migration: &Migration) -> Flow {
+    if observed.record().is_none() {
+        // The run that left this gap kept only a journal.
+        let replaces = Some(migration.before.meta.uid.clone());
+        let record = record(migration, replaces, migration.present_count(observed));
+        guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)?;
+    }
+    volumes::guarded(observed, migration)?;
+    pods::relabelled(observed, &migration.selectors, &migration.set, Stage::Recreate)?;
+    match interim(observed, migration) {
+        Some(object) => Stage::Recreate.write(Write::CreateInterim(object)),
+        None => Stage::Recreate.write(Write::Create(migration.body(observed))),
+    }
+}
+
+fn change(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    let is_interim = matches!(live.custody, Custody::Created { .. });
+    let stage = if is_interim { Stage::Recreate } else { Stage::Apply };
+    release::count_restored(observed, live, migration.replicas)?;
+    if is_interim || !observed.pods.is_empty() {
+        pods::adopted(observed, &migration.selectors, live, Stage::Await)?;
+        guard::settled(live, Stage::Await)?;
+    }
+    ready_for_restarts(observed, migration, live)?;
+    if let Some(Record { replaces, .. }) = observed.record() {
+        let record = record(migration, replaces.clone(), migration.present_count(observed));
+        guard::recorded(observed, record, Vec::new(), Stage::Guard)?;
+        volumes::guarded(observed, migration)?;
+    }
+
+    // No apply removes a `rollingUpdate` that the server filled in, or that another manager owns.
+    let must_clear = Strategy::forbids_rolling_update(Field::Strategy.of(&migration.set))
+        && Field::RollingUpdate.is_stated(&live.set);
+    if migration.deployer.mode == ApplyMode::Server
+        && live.custody == Custody::Deployer
+        && !must_clear
+    {
+        stage.write(apply(migration))
+    } else {
+        stage.write(Write::Replace(migration.body(observed)))
+    }
+}
+
+fn apply(migration: &Migration) -> Write {
+    let (manifest, manager) = (migration.manifest.clone(), migration.deployer.manager.clone());
+    Write::Apply { manifest, manager }
+}
+
+fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    release::count_restored(observed, live, migration.replicas)?;
+    if migration.deployer.mode == ApplyMode::Server && live.custody.lacks_apply() {
+        // It states the count again, which an autoscaler may have raised.
+        if observed.record().is_some() {
+            volumes::guarded(observed, migration)?;
+        }
+        Stage::Release.write(apply(migration))?;
+    }
+    release::handed_back(live, &migration.deployer, &migration.before.object, &migration.manifest)?;
+    pods::adopted(observed, &migration.selectors, live, Stage::Release)?;
+    if !observed.pods.is_empty()
+        || observed.record().is_some()
+        || guard::marked(observed).next().is_some()
+    {
+        guard::settled(live, Stage::Release)?;
+    }
+    volumes::requested(observed, migration)?;
+    guard::lifted(observed, Stage::Release)?;
+    // From here on, a delete is someone else's.
+    let count = observed.record().and_then(|record| record.replicas).unwrap_or_default();
+    guard::recorded(observed, record(migration, None, count), Vec::new(), Stage::Release)?;
+
+    pods::restarted(observed, migration, live)?;
+    volumes::delivered(observed, migration)?;
+    guard::all_lifted(observed)?;
+    if pods::leave_the_controller_free(observed, &live.set) {
+        volumes::owned(observed, live)?;
+    }
+    guard::forgotten(observed)
+}

@@ -1,0 +1,220 @@
+//! A cluster in which all goes well: every write is taken, and every wait is soon over.
+
+use super::observed::{Basis, Carrier, Observed};
+use super::pods;
+use super::step::{GUARD_ANNOTATION, PvcEdit, SetPatch, Write};
+use crate::data::{Text, Value, object};
+use crate::k8s::ownership::Custody;
+use crate::k8s::{
+    Field, Health, Id, LiveSet, Meta, Owner, Pod, Pvc, Revision, Server, StatefulSet, Status,
+};
+
+/// Beyond this count, pods are not made up one by one, and the count is as good as unknown.
+const MOST_PODS: i64 = 2_000;
+
+#[derive(Clone)]
+pub struct Model {
+    pub observed: Observed,
+    pub server: Server,
+    pub revisions: Vec<Revision>,
+    /// Makes up UIDs.
+    serial: usize,
+}
+
+impl Model {
+    pub fn new(observed: Observed, server: &Server, revisions: Vec<Revision>) -> Self {
+        Self { observed, server: server.clone(), revisions, serial: 0 }
+    }
+
+    /// What runs some time after `manifest` was applied to an empty cluster.
+    pub fn running(manifest: &Value, server: &Server) -> Observed {
+        let count = Field::Replicas.of(manifest).as_int().filter(|count| *count <= MOST_PODS);
+        let basis = if count.is_some() { Basis::Manifest } else { Basis::UnknownCount };
+        let mut model = Self::new(Observed::nothing(Id::of(manifest), basis), server, Vec::new());
+        model.create(manifest, Custody::Deployer);
+        model.settle();
+        model.observed
+    }
+
+    fn unique(&mut self) -> Text {
+        self.serial += 1;
+        smol_str::format_smolstr!("assumed-{}-{}", self.revisions.len(), self.serial)
+    }
+
+    pub fn create(&mut self, object: &Value, custody: Custody) {
+        let meta = Meta { uid: self.unique(), ..Meta::of(object) };
+        let (set, status) = (StatefulSet::stored(object, &self.server), Status::default());
+        self.observed.live =
+            Some(LiveSet { object: object.clone(), set, meta, generation: 1, status, custody });
+    }
+
+    /// Changes the StatefulSet as stskit's field manager.
+    fn update(&mut self, change: impl FnOnce(&mut Value)) {
+        let Some(live) = &mut self.observed.live else { return };
+        change(&mut live.object);
+        live.set = StatefulSet::stored(&live.object, &self.server);
+        live.generation += 1;
+        if live.custody == Custody::Deployer {
+            live.custody = Custody::Patched { is_applied: true };
+        }
+    }
+
+    fn hand_to(&mut self, custody: impl FnOnce(Custody) -> Custody) {
+        if let Some(live) = &mut self.observed.live {
+            live.custody = custody(live.custody);
+        }
+    }
+
+    /// `wanted` is the object that an apply of the wanted manifest gives.
+    pub fn write(&mut self, write: &Write, wanted: &Value) {
+        let custody = self.observed.live.as_ref().map(|live| live.custody);
+        match write {
+            Write::Record(carriers, record) => {
+                for carrier in carriers {
+                    self.observed.records.remove(carrier);
+                    self.observed.records.extend(record.clone().map(|r| (carrier.clone(), *r)));
+                }
+            }
+            Write::Pvcs(edits) => edits.iter().for_each(|edit| self.edit(edit)),
+            Write::Relabel(patches) => {
+                for (ordinal, pod) in &mut self.observed.pods {
+                    pod.meta.labels.merge_flat(patches.get(ordinal).unwrap_or(&Value::Null));
+                }
+            }
+            Write::Patch(patch) => self.update(|object| match patch {
+                SetPatch::Retention(policy) => Field::Retention.set(object, *policy),
+                SetPatch::Scale(count) => Field::Replicas.set(object, *count),
+            }),
+            Write::Create(object) | Write::CreateInterim(object) => {
+                self.create(object, Custody::Created { is_applied: false })
+            }
+            Write::Replace(new) => self.update(|object| *object = new.clone()),
+            Write::Apply { .. } => {
+                self.update(|object| *object = wanted.clone());
+                self.hand_to(|_| match custody {
+                    Some(Custody::Created { .. }) => Custody::Created { is_applied: true },
+                    Some(Custody::Patched { .. }) => Custody::Patched { is_applied: true },
+                    _ => Custody::Deployer,
+                });
+            }
+            Write::HandBack(_) => self.hand_to(|_| Custody::Deployer),
+            Write::Delete(_) => {
+                self.observed.live.iter_mut().for_each(|l| l.meta.is_terminating = true)
+            }
+            Write::Evict(ordinal) | Write::DeletePod(ordinal) => {
+                self.observed.pods.entry(*ordinal).and_modify(|pod| pod.meta.is_terminating = true);
+            }
+        }
+    }
+
+    fn edit(&mut self, edit: &PvcEdit) {
+        let Some(pvc) = self.observed.pvcs.get_mut(&edit.name) else { return };
+        if let Some(guard) = &edit.guard {
+            let mark = guard.mark.clone().map_or(Value::Null, Value::from);
+            pvc.meta.annotations.merge_flat(&object! { GUARD_ANNOTATION => mark });
+            pvc.meta.owners = guard.owners.clone();
+        }
+        pvc.request = edit.size.or(pvc.request);
+        pvc.attributes_class = edit.attributes_class.clone().or(pvc.attributes_class.take());
+    }
+
+    /// Lets the controllers, the nodes and the storage driver do all that they have to.
+    pub fn settle(&mut self) {
+        for pvc in self.observed.pvcs.values_mut() {
+            pvc.phase = Pvc::BOUND.into();
+            pvc.driver = Default::default();
+            if pvc.capacity < pvc.request {
+                pvc.capacity = pvc.request;
+            }
+        }
+        self.observed.pods.retain(|_, pod| !pod.meta.is_terminating && pod.health != Health::Ended);
+        match self.observed.live.take() {
+            Some(gone) if gone.meta.is_terminating => {
+                let pods = self.observed.pods.values_mut().map(|pod| &mut pod.meta);
+                for meta in pods.chain(self.observed.pvcs.values_mut().map(|pvc| &mut pvc.meta)) {
+                    meta.owners.retain(|owner| owner.uid() != gone.meta.uid);
+                }
+            }
+            Some(mut live) => {
+                self.sync(&mut live);
+                self.observed.live = Some(live);
+            }
+            None => {}
+        }
+        let pods = &self.observed.pods;
+        self.observed.records.retain(|carrier, _| match carrier {
+            Carrier::Pod(ordinal) => pods.contains_key(ordinal),
+            Carrier::Pvc(_) => true,
+        });
+    }
+
+    /// The name of the revision with this template, which is made if there is none.
+    pub fn revision(&mut self, template: &Value) -> Text {
+        if let Some(known) = self.revisions.iter().find(|known| known.template == *template) {
+            return known.name.clone();
+        }
+        let name = self.unique();
+        self.revisions.push(Revision { name: name.clone(), template: template.clone() });
+        name
+    }
+
+    fn sync(&mut self, live: &mut LiveSet) {
+        let (set, owner) = (live.set.clone(), Owner::controller(Owner::STATEFUL_SET, &live.meta));
+        let update = self.revision(set.template());
+        let status = &mut live.status;
+        if status.current_revision.is_empty() {
+            status.current_revision = update.clone();
+        }
+        (status.observed_generation, status.update_revision) = (live.generation, update.clone());
+
+        let (selector, stalls_at) = (set.selector(), pods::first_lacking(&self.observed, &set));
+        for pod in self.observed.pods.values_mut() {
+            pod.health = Health::Ready;
+            if pod.meta.owners.is_empty() && selector.matches(&pod.meta.labels) {
+                pod.meta.owners.push(owner.clone());
+            }
+        }
+        if stalls_at.is_none() {
+            self.observed
+                .pods
+                .retain(|n, pod| set.wants(*n) && (!set.rolls(*n) || pod.revision == update));
+        }
+        let wanted = self.observed.ordinals(&set).into_iter().flatten().take(MOST_PODS as usize);
+        for ordinal in wanted.take_while(|ordinal| stalls_at != Some(*ordinal)) {
+            if !self.observed.pods.contains_key(&ordinal) {
+                let is_held = ordinal < set.first_ordinal().saturating_add(set.partition());
+                let revision = if is_held { &status.current_revision } else { &update };
+                self.start(&set, ordinal, revision, &owner);
+            }
+            for claim in set.claim_templates().filter(|_| set.retention().deletes_when_deleted) {
+                let pvc = self.observed.pvcs.get_mut(&claim.pvc_name(set.name(), ordinal));
+                if let Some(pvc) = pvc.filter(|pvc| pvc.meta.controller().is_none()) {
+                    pvc.meta.owners.push(owner.clone());
+                }
+            }
+        }
+        status.available = self.observed.pods.len() as i64;
+    }
+
+    /// Adds a ready pod, and the PVCs that it lacks.
+    pub fn start(&mut self, set: &StatefulSet, ordinal: i64, revision: &Text, owner: &Owner) {
+        let pvcs = set.claim_templates().map(|claim| {
+            let name = claim.pvc_name(set.name(), ordinal);
+            let made = || Pvc::generated(claim, set.name(), ordinal);
+            self.observed.pvcs.entry(name.clone()).or_insert_with(made);
+            name
+        });
+        let pvcs = pvcs.collect();
+        let meta = Meta {
+            name: set.pod_name(ordinal),
+            uid: self.unique(),
+            labels: set.pod_labels().clone(),
+            owners: vec![owner.clone()],
+            ..Meta::default()
+        };
+        let (revision, subdomain) = (revision.clone(), set.service_name().into());
+        self.observed
+            .pods
+            .insert(ordinal, Pod { meta, revision, subdomain, pvcs, health: Health::Ready });
+    }
+}

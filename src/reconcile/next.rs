@@ -1,0 +1,15 @@
+//! The one decision.
+
+use super::observed::Observed;
+use super::step::Step;
+use super::wanted::Wanted;
+use super::{deletion, migration, release};
+
+pub fn next(observed: &Observed, wanted: &Wanted) -> Step {
+    let flow = match wanted {
+        Wanted::Migrated(migration) => migration::migrated(observed, migration),
+        Wanted::Deleted(deletion) => deletion::deleted(observed, deletion),
+        Wanted::Released(release) => release::released(observed, release),
+    };
+    flow.break_value().unwrap_or(Step::Done)
+}

@@ -1,0 +1,95 @@
+//! One StatefulSet, its pods and its PVCs, at one moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use super::record::Record;
+use crate::data::Text;
+use crate::k8s::{Id, LiveSet, Pod, Pvc, Selector, StatefulSet};
+
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub id: Id,
+    pub basis: Basis,
+    pub live: Option<LiveSet>,
+    /// By ordinal.
+    pub pods: BTreeMap<i64, Pod>,
+    /// By name: all that are named after the StatefulSet, or owned by it.
+    pub pvcs: BTreeMap<Text, Pvc>,
+    pub records: BTreeMap<Carrier, Record>,
+}
+
+/// Where an observation comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    Cluster,
+    /// A manifest that states its replica count. Every pod is taken to be ready.
+    Manifest,
+    /// A manifest that leaves the count to someone else. No pod or PVC is known.
+    UnknownCount,
+}
+
+/// An object that outlives the StatefulSet, and so can hold its record.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Carrier {
+    Pvc(Text),
+    Pod(i64),
+}
+
+impl Observed {
+    pub fn nothing(id: Id, basis: Basis) -> Self {
+        let (live, pods, pvcs, records) = Default::default();
+        Self { id, basis, live, pods, pvcs, records }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.basis == Basis::Cluster
+    }
+
+    /// The ordinals that `set` wants, unless its count is only a default or a placeholder.
+    pub fn ordinals(&self, set: &StatefulSet) -> Option<Range<i64>> {
+        set.ordinals().filter(|_| self.basis != Basis::UnknownCount)
+    }
+
+    /// Carriers differ only while a record is being rewritten, for the StatefulSet that is there.
+    pub fn record(&self) -> Option<&Record> {
+        let uid = self.live.as_ref().map(|live| &live.meta.uid);
+        let mut all = self.records.values();
+        all.clone().find(|record| record.replaces.as_ref() == uid).or(all.next())
+    }
+
+    pub fn pod_name(&self, ordinal: i64) -> String {
+        format!("{}-{ordinal}", self.id.name)
+    }
+
+    /// The PVCs of the claims of `sets`, by claim and ordinal. Beyond the pods that are wanted,
+    /// a name alone does not make a PVC theirs: `data-db-20261201` is someone's backup.
+    pub fn pvcs_of(&self, sets: &[&StatefulSet]) -> Vec<&Pvc> {
+        let claims: BTreeSet<&str> =
+            sets.iter().flat_map(|set| set.claim_templates()).map(|claim| claim.name()).collect();
+        let mut named: Vec<&Pvc> = self.pvcs.values().collect();
+        named.retain(|pvc| pvc.slot.as_ref().is_some_and(|slot| claims.contains(&*slot.claim)));
+        named.sort_by_key(|pvc| &pvc.slot);
+
+        let mut own: Vec<&Pvc> = Vec::new();
+        for pvc in named {
+            let Some(slot) = &pvc.slot else { continue };
+            let is_in_use = self.pods.contains_key(&slot.ordinal)
+                || sets.iter().any(|set| set.wants(slot.ordinal));
+            let is_next_in_line = || {
+                let follows = |last: &&Pvc| {
+                    last.is_of(&slot.claim) && last.ordinal() == Some(slot.ordinal - 1)
+                };
+                let is_labelled = |set: &&StatefulSet| {
+                    Selector::of_labels(set.match_labels()).matches(&pvc.meta.labels)
+                };
+                (slot.ordinal == 0 || own.last().is_some_and(follows))
+                    && sets.iter().any(is_labelled)
+            };
+            if is_in_use || pvc.is_generated || is_next_in_line() {
+                own.push(pvc);
+            }
+        }
+        own
+    }
+}

@@ -1,0 +1,240 @@
+//! Which pods must restart, when the next one may, and which need help to be adopted.
+
+use std::collections::BTreeMap;
+
+use super::observed::Observed;
+use super::step::{Flow, HOLDS, Progress, Stage, Write};
+use super::wanted::Migration;
+use crate::data::{Map, Value};
+use crate::k8s::{Claim, Health, LiveSet, Pod, Selector, StatefulSet};
+
+/// Why a pod restarts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The controller stalls at such a pod: it rolls none, and replaces none above it.
+    LacksClaim,
+    /// Kubernetes replaces it.
+    Outdated,
+    OldSubdomain,
+}
+
+fn lacks(pod: &Pod, ordinal: i64, set: &StatefulSet, claim: Claim<'_>) -> bool {
+    !pod.pvcs.contains(&claim.pvc_name(set.name(), ordinal))
+}
+
+/// The pods that are not on their way out.
+pub fn running(observed: &Observed) -> impl DoubleEndedIterator<Item = (i64, &Pod)> {
+    let pods = observed.pods.iter().map(|(ordinal, pod)| (*ordinal, pod));
+    pods.filter(|(_, pod)| !pod.meta.is_terminating && pod.health != Health::Ended)
+}
+
+/// Whether some pod that `set` wants runs without the claim of this name.
+pub(super) fn some_lack(observed: &Observed, set: &StatefulSet, claim: Claim<'_>) -> bool {
+    running(observed).any(|(n, pod)| set.wants(n) && lacks(pod, n, set, claim))
+}
+
+/// The lowest pod that `set` wants and that runs without one of its claims.
+pub fn first_lacking(observed: &Observed, set: &StatefulSet) -> Option<i64> {
+    let is_lacking = |(n, pod): &(i64, &Pod)| {
+        set.wants(*n) && set.claim_templates().any(|claim| lacks(pod, *n, set, claim))
+    };
+    running(observed).find(is_lacking).map(|(ordinal, _)| ordinal)
+}
+
+/// Whether no pod keeps the controller from getting to the rest of its work.
+pub(super) fn leave_the_controller_free(observed: &Observed, set: &StatefulSet) -> bool {
+    let is_ready = |ordinal| observed.pods.get(&ordinal).is_some_and(Pod::is_ready);
+    set.ordinals().into_iter().flatten().all(is_ready) && first_lacking(observed, set).is_none()
+}
+
+/// The name of the revision that is wanted, where a pod can be on it already.
+pub fn wanted_revision<'a>(observed: &'a Observed, migration: &'a Migration) -> Option<&'a str> {
+    let template = migration.set.template();
+    let known = || migration.revisions.iter();
+    // A new object can carry its predecessor's status for a moment.
+    let is_another = |name: &str| known().any(|r| r.name == name && r.template != *template);
+    let reported = observed.live.as_ref().filter(|live| live.set.template() == template);
+    let reported = reported.map(|live| &*live.status.update_revision);
+    let reported = reported.filter(|name| !name.is_empty() && !is_another(name));
+    reported.or(known().find(|revision| revision.template == *template).map(|r| &*r.name))
+}
+
+/// The pods that have yet to restart, by ordinal.
+pub fn pending(observed: &Observed, migration: &Migration) -> BTreeMap<i64, Cause> {
+    let (set, revision) = (migration.target(observed), wanted_revision(observed, migration));
+    let cause = |(n, pod): (i64, &Pod)| {
+        let is_outdated = revision != Some(&pod.revision);
+        if migration.may_restart && set.claim_templates().any(|claim| lacks(pod, n, &set, claim)) {
+            Some((n, Cause::LacksClaim))
+        } else if is_outdated {
+            // A pod that is held back stays so, even at the price of its subdomain.
+            set.rolls(n).then_some((n, Cause::Outdated))
+        } else {
+            let is_due = migration.may_restart && pod.subdomain != set.service_name();
+            is_due.then_some((n, Cause::OldSubdomain))
+        }
+    };
+    running(observed).filter(|(ordinal, _)| set.wants(*ordinal)).filter_map(cause).collect()
+}
+
+/// Whether every pod must be up before the wanted object is written: it would restart some, or
+/// leave the controller unable to replace one.
+pub fn needs_all_up(observed: &Observed, migration: &Migration) -> bool {
+    !pending(observed, migration).is_empty()
+        || first_lacking(observed, &migration.target(observed)).is_some()
+}
+
+/// What the pod of this ordinal must do to be up, if it is not.
+fn awaited(observed: &Observed, ordinal: i64) -> Option<String> {
+    let name = observed.pod_name(ordinal);
+    let Some(pod) = observed.pods.get(&ordinal) else {
+        return Some(format!("pod {name} to be created"));
+    };
+    match &pod.health {
+        _ if pod.meta.is_terminating => Some(format!("pod {name} to terminate")),
+        Health::Ready => None,
+        Health::Ended => Some(format!("pod {name} to be replaced, as it has ended")),
+        Health::Unready(Some(why)) => Some(format!("pod {name} to be ready ({why})")),
+        Health::Unready(None) => Some(format!("pod {name} to be ready")),
+    }
+}
+
+fn is_excused(migration: &Migration, pod: &Pod) -> bool {
+    migration.excused.contains(&pod.meta.uid) && !pod.is_ready() && !pod.meta.is_terminating
+}
+
+/// The pods that are down, and beside which no other may go.
+pub fn down(observed: &Observed, migration: &Migration) -> Vec<i64> {
+    let set = migration.target(observed);
+    let present = observed.live.as_ref().map_or(&set, |live| &live.set);
+    let mut down = Vec::new();
+    // Under OrderedReady, no pod is created above one that is not ready.
+    let mut is_held_up = false;
+    for ordinal in set.ordinals().into_iter().flatten().filter(|n| present.wants(*n)) {
+        match observed.pods.get(&ordinal) {
+            Some(pod) if is_excused(migration, pod) => is_held_up = !present.is_parallel(),
+            Some(pod) if pod.is_ready() => {}
+            None if is_held_up || !migration.members.contains(&ordinal) => {}
+            _ => down.push(ordinal),
+        }
+    }
+    down
+}
+
+/// What to wait for before one more pod may go.
+fn obstacle(observed: &Observed, migration: &Migration, live: &LiveSet) -> Option<String> {
+    if let Some(ordinal) = down(observed, migration).first() {
+        return awaited(observed, *ordinal);
+    }
+    let is_ready = |pod: &&Pod| pod.is_ready() && pod.meta.is_owned_by(&live.meta.uid);
+    let (ready, seconds) =
+        (observed.pods.values().filter(is_ready).count(), live.set.min_ready_seconds());
+    (seconds > 0 && live.status.available < ready as i64)
+        .then(|| format!("every pod to have been ready for {seconds} s"))
+}
+
+pub(super) fn all_up(
+    observed: &Observed,
+    migration: &Migration,
+    live: &LiveSet,
+    stage: Stage,
+) -> Flow {
+    let Some(on) = obstacle(observed, migration, live) else { return HOLDS };
+    let total = migration.members.len();
+    let done = total.saturating_sub(down(observed, migration).len());
+    stage.wait_counting(on, Progress { done, total, noun: "pods" })
+}
+
+/// Whether a pod is gone that `live` cannot replace, because a lower one lacks a claim.
+pub(super) fn is_stranded(observed: &Observed, migration: &Migration, live: &LiveSet) -> bool {
+    let Some(lacking) = first_lacking(observed, &live.set) else { return false };
+    let is_gone = |n: &i64| observed.pods.get(n).is_none_or(|pod| pod.health == Health::Ended);
+    down(observed, migration).iter().any(|ordinal| *ordinal > lacking && is_gone(ordinal))
+}
+
+/// Every pod has restarted that must, one at a time, and is up again.
+pub(super) fn restarted(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    let pending = pending(observed, migration);
+    let with = |cause| pending.iter().filter(move |(_, own)| **own == cause).map(|(n, _)| *n);
+    let lacking = with(Cause::LacksClaim).next();
+
+    // Kubernetes never replaces an unready pod under OrderedReady, and replacing it costs nothing.
+    let is_stuck =
+        |n: &i64| is_excused(migration, &observed.pods[n]) && lacking.is_none_or(|l| *n < l);
+    if let Some(ordinal) = with(Cause::Outdated).find(is_stuck) {
+        Stage::Restart.write(Write::Evict(ordinal))?;
+    }
+
+    let expected: Vec<i64> =
+        migration.restarts.iter().copied().filter(|n| live.set.wants(*n)).collect();
+    let is_over = |n: &&i64| !pending.contains_key(n) && awaited(observed, **n).is_none();
+    let progress = Progress {
+        done: expected.iter().filter(is_over).count(),
+        total: expected.len(),
+        noun: "pods",
+    };
+    let rolling = with(Cause::Outdated).next_back();
+    let by_hand = lacking.or(with(Cause::OldSubdomain).next_back().filter(|_| rolling.is_none()));
+    let stage = if by_hand.is_some() { Stage::Restart } else { Stage::Rollout };
+    if pending.is_empty() && expected.is_empty() {
+        return HOLDS;
+    }
+    if let Some(on) = obstacle(observed, migration, live) {
+        stage.wait_counting(on, progress)?;
+    }
+    if let Some(ordinal) = by_hand {
+        stage.write(Write::Evict(ordinal))?;
+    }
+    match rolling {
+        Some(n) => {
+            stage.wait_counting(format!("pod {} to be replaced", observed.pod_name(n)), progress)
+        }
+        None => HOLDS,
+    }
+}
+
+/// The pods of this StatefulSet that nobody controls.
+fn orphans<'o>(observed: &'o Observed, selectors: &[Selector]) -> Vec<(i64, &'o Pod)> {
+    let is_orphan = |(_, pod): &(i64, &Pod)| {
+        pod.meta.controller().is_none()
+            && !pod.meta.is_terminating
+            && selectors.iter().any(|selector| selector.matches(&pod.meta.labels))
+    };
+    observed.pods.iter().map(|(ordinal, pod)| (*ordinal, pod)).filter(is_orphan).collect()
+}
+
+/// What `labels` need for `set` to select them, as a merge patch. Empty if it does.
+pub fn missing_labels(labels: &Value, set: &StatefulSet) -> Value {
+    let unmet = set.selector().unmet(labels);
+    unmet.keys().map(|key| (key.into(), set.pod_labels()[key].clone())).collect::<Map>().into()
+}
+
+/// `set` selects each orphan. A pod is judged by its own labels, as it may be of any revision.
+pub(super) fn relabelled(
+    observed: &Observed,
+    selectors: &[Selector],
+    set: &StatefulSet,
+    stage: Stage,
+) -> Flow {
+    let orphans = orphans(observed, selectors).into_iter();
+    let mut patches: BTreeMap<i64, Value> =
+        orphans.map(|(n, pod)| (n, missing_labels(&pod.meta.labels, set))).collect();
+    patches.retain(|_, patch| patch.has_children());
+    if patches.is_empty() { HOLDS } else { stage.write(Write::Relabel(patches)) }
+}
+
+/// `live` has adopted every orphan.
+pub(super) fn adopted(
+    observed: &Observed,
+    selectors: &[Selector],
+    live: &LiveSet,
+    stage: Stage,
+) -> Flow {
+    relabelled(observed, selectors, &live.set, stage)?;
+    let (orphans, total) = (orphans(observed, selectors), observed.pods.len());
+    let Some((_, first)) = orphans.first() else { return HOLDS };
+    stage.wait_counting(
+        format!("the controller to adopt pod {}", first.meta.name),
+        Progress { done: total - orphans.len(), total, noun: "pods" },
+    )
+}

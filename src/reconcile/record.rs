@@ -1,0 +1,69 @@
+//! What cannot be observed once a StatefulSet is gone. A run keeps it on a PVC, or on the pods.
+//! Clusters store it: a name or a field here is part of the format in `docs/migrate.md`.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Text, Value};
+use crate::k8s::{Field, Quantity, Selector};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    pub purpose: Purpose,
+    /// The StatefulSet from before the run, with its status and its field managers.
+    pub before: Value,
+    /// The UID of the StatefulSet that the run deletes. `None` once its successor stands.
+    pub replaces: Option<Text>,
+    /// The count that a successor must have. `None` where the pods are meant to stop.
+    pub replicas: Option<i64>,
+    /// The selector for which the run may have relabelled pods.
+    pub selector: Value,
+    pub resizes: Vec<Resize>,
+    /// The ordinals of the pods that the run restarts.
+    pub restarts: BTreeSet<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Purpose {
+    Migrate,
+    Delete,
+}
+
+/// What the PVCs of one claim template are to become.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Resize {
+    pub claim: Text,
+    pub size: Option<Quantity>,
+    pub attributes_class: Option<Text>,
+    /// The PVCs whose request comes down to `size`, which their volumes have not reached.
+    pub lowered: BTreeSet<Text>,
+    /// The PVCs that stay as they are.
+    pub left: BTreeSet<Text>,
+}
+
+impl Record {
+    pub fn new(
+        purpose: Purpose,
+        before: Value,
+        replaces: Option<Text>,
+        count: Option<i64>,
+    ) -> Self {
+        let (selector, resizes, restarts) = Default::default();
+        Self { purpose, before, replaces, replicas: count, selector, resizes, restarts }
+    }
+
+    /// Whether the run that wrote this still owes the cluster a StatefulSet.
+    pub fn awaits_successor(&self) -> bool {
+        self.purpose == Purpose::Migrate && self.replaces.is_some()
+    }
+
+    /// The selectors that the pods may match by now.
+    pub fn selectors(&self) -> Vec<Selector> {
+        let stated = [Field::Selector.of(&self.before), &self.selector];
+        stated.into_iter().filter(|selector| selector.has_children()).map(Selector::of).collect()
+    }
+}

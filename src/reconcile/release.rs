@@ -1,0 +1,82 @@
+//! Leaving a StatefulSet to its deployer again: with its count, its policy and its fields, and
+//! with no guard or record behind.
+
+use super::observed::Observed;
+use super::step::{Flow, HOLDS, SetPatch, Stage, Write};
+use super::wanted::Release;
+use super::{guard, pods};
+use crate::data::{Value, listing};
+use crate::k8s::ownership::{Custody, Deployer};
+use crate::k8s::{LiveSet, Retention};
+
+pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
+    let record = observed.record();
+    match &observed.live {
+        // Only a run with a manifest can finish these. The guards and the record stay for it.
+        None if record.is_some_and(|record| record.awaits_successor()) => return HOLDS,
+        Some(live) if matches!(live.custody, Custody::Created { .. }) => return HOLDS,
+        Some(live) if live.meta.is_terminating => Stage::Release.wait(going(live))?,
+        Some(live) => {
+            count_restored(observed, live, None)?;
+            policy_restored(observed, live)?;
+            handed_back(live, &release.deployer, &release.before, &release.before)?;
+            let mut selectors = vec![live.set.selector()];
+            selectors.extend(record.into_iter().flat_map(|record| record.selectors()));
+            pods::adopted(observed, &selectors, live, Stage::Release)?;
+            guard::settled(live, Stage::Release)?;
+        }
+        None => {}
+    }
+    guard::all_lifted(observed)?;
+    guard::forgotten(observed)
+}
+
+pub(super) fn going(live: &LiveSet) -> String {
+    let finalizers = listing(&live.meta.finalizers);
+    format!("StatefulSet {} to go; its finalizers are {finalizers}", live.meta.name)
+}
+
+/// The count that `live` should have, if a deployer has created it in the gap from a manifest with
+/// no count, and nobody has scaled it since. `stated` is the count of the wanted manifest.
+pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> Option<i64> {
+    let record = observed.record()?;
+    let is_usurper = record.replaces.as_ref().is_some_and(|uid| *uid != live.meta.uid)
+        && !matches!(live.custody, Custody::Created { .. });
+    let is_defaulted = live.generation == 1 && live.set.replicas() == Some(1);
+    let count = record.replicas.filter(|_| is_usurper && is_defaulted && stated != Some(1))?;
+    Some(count.min(stated.unwrap_or(count))).filter(|count| *count != 1)
+}
+
+pub(super) fn count_restored(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> Flow {
+    match lost_count(observed, live, stated) {
+        Some(count) => Stage::Rescale.write(Write::Patch(SetPatch::Scale(count))),
+        None => HOLDS,
+    }
+}
+
+/// The retention policy that `live` had, if a run has since turned it off.
+pub fn lost_policy(observed: &Observed, live: &LiveSet) -> Option<Retention> {
+    let record = observed.record().filter(|r| r.replaces.as_ref() == Some(&live.meta.uid))?;
+    let before = Retention::of(&record.before);
+    (live.custody != Custody::Deployer && before != live.set.retention()).then_some(before)
+}
+
+fn policy_restored(observed: &Observed, live: &LiveSet) -> Flow {
+    match lost_policy(observed, live) {
+        Some(policy) => Stage::Release.write(Write::Patch(SetPatch::Retention(policy))),
+        None => HOLDS,
+    }
+}
+
+/// stskit holds no field of `live`, so the deployer's next apply meets no conflict.
+pub(super) fn handed_back(
+    live: &LiveSet,
+    deployer: &Deployer,
+    before: &Value,
+    manifest: &Value,
+) -> Flow {
+    if live.custody == Custody::Deployer {
+        return HOLDS;
+    }
+    Stage::Release.write(Write::HandBack(deployer.handed_back(&live.object, before, manifest)))
+}

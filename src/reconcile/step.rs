@@ -1,0 +1,180 @@
+//! What the reconciler can ask for.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
+use super::observed::Carrier;
+use super::record::Record;
+use crate::data::{Text, Value, object};
+use crate::k8s::{Field, Owner, Quantity, Retention, claim_patch};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    Write(Stage, Write),
+    Wait(Stage, Wait),
+    Stop(Stop),
+    /// What was observed is what is wanted.
+    Done,
+}
+
+/// The part of a run that a step belongs to, as people are told of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Stage {
+    /// Before anything is changed.
+    Await,
+    Rescale,
+    Guard,
+    Resize,
+    Apply,
+    Recreate,
+    Terminate,
+    Delete,
+    Release,
+    Restart,
+    Rollout,
+    Growth,
+    /// The last writes, which only remove stskit's own marks.
+    Tidy,
+}
+
+/// Each is pinned to the object as it was observed, so a write on a stale view is refused.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Write {
+    /// With no record, the carriers lose theirs.
+    Record(Vec<Carrier>, Option<Box<Record>>),
+    Pvcs(Vec<PvcEdit>),
+    /// By ordinal, the labels to set. A null removes one.
+    Relabel(BTreeMap<i64, Value>),
+    Patch(SetPatch),
+    Create(Value),
+    /// Creates a stand-in, under which no pod restarts.
+    CreateInterim(Value),
+    Replace(Value),
+    /// A forced server-side apply. The plan has shown each conflict.
+    Apply {
+        manifest: Value,
+        manager: Text,
+    },
+    /// Sets `managedFields`.
+    HandBack(Value),
+    Delete(Cascade),
+    /// Restarts a pod, as far as disruption budgets allow.
+    Evict(i64),
+    /// Ends a pod that the StatefulSet no longer wants.
+    DeletePod(i64),
+}
+
+impl Write {
+    /// Whether it writes the wanted object, so that its answer is for `Migration::accept`.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Create(_) | Self::Replace(_) | Self::Apply { .. })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cascade {
+    /// The pods stop first, highest ordinal first.
+    Ordered,
+    Orphan,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PvcEdit {
+    pub name: Text,
+    pub guard: Option<Guard>,
+    pub size: Option<Quantity>,
+    pub attributes_class: Option<Text>,
+}
+
+impl PvcEdit {
+    pub fn resizes(&self) -> bool {
+        self.size.is_some() || self.attributes_class.is_some()
+    }
+
+    /// As a JSON merge patch.
+    pub fn body(&self) -> Value {
+        let mut patch = claim_patch(self.size, self.attributes_class.as_deref());
+        if let Some(Guard { mark, owners }) = &self.guard {
+            let mark = mark.clone().map_or(Value::Null, Value::from);
+            let metadata = patch.entry("metadata");
+            metadata.set("annotations", object! { GUARD_ANNOTATION => mark });
+            metadata.set("ownerReferences", Value::from_iter(owners));
+        }
+        patch
+    }
+}
+
+/// On a guarded PVC: a version, `/`, and the name of the StatefulSet.
+pub const GUARD_ANNOTATION: &str = "stskit.dev/guard";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Guard {
+    /// The annotation that says whose guard it is. `None` lifts it.
+    pub mark: Option<Text>,
+    pub owners: Vec<Owner>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum SetPatch {
+    Retention(Retention),
+    Scale(i64),
+}
+
+impl SetPatch {
+    /// As a JSON merge patch.
+    pub fn body(&self) -> Value {
+        match self {
+            Self::Retention(retention) => Field::Retention.patch(*retention),
+            Self::Scale(count) => Field::Replicas.patch(*count),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Wait {
+    /// Completes "waiting for".
+    pub on: String,
+    pub progress: Option<Progress>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Progress {
+    pub done: usize,
+    pub total: usize,
+    pub noun: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stop {
+    /// Someone else's change has voided the plan. The run is given up.
+    Overtaken(String),
+    /// The cluster will not get there. The run stays unfinished, for a correction to take over.
+    Failed(String),
+}
+
+/// A part of a decision: it breaks with a step, or continues if its part is as wanted. So a
+/// function of parts joined by `?` reads as the order in which things must hold.
+pub(super) type Flow = ControlFlow<Step>;
+pub(super) const HOLDS: Flow = ControlFlow::Continue(());
+
+impl Stage {
+    pub(super) fn write(self, write: Write) -> Flow {
+        ControlFlow::Break(Step::Write(self, write))
+    }
+
+    pub(super) fn wait(self, on: impl Into<String>) -> Flow {
+        ControlFlow::Break(Step::Wait(self, Wait { on: on.into(), progress: None }))
+    }
+
+    pub(super) fn wait_counting(self, on: String, progress: Progress) -> Flow {
+        ControlFlow::Break(Step::Wait(self, Wait { on, progress: Some(progress) }))
+    }
+}
+
+pub(super) fn overtaken(how: impl Into<String>) -> Flow {
+    ControlFlow::Break(Step::Stop(Stop::Overtaken(how.into())))
+}
+
+pub(super) fn failed(why: String) -> Flow {
+    ControlFlow::Break(Step::Stop(Stop::Failed(why)))
+}

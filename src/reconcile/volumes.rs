@@ -1,0 +1,137 @@
+//! Bringing a StatefulSet's PVCs to their new size and attributes.
+
+use super::guard;
+use super::observed::Observed;
+use super::record::Resize;
+use super::step::{Flow, HOLDS, Progress, PvcEdit, Stage, failed};
+use super::wanted::Migration;
+use crate::k8s::{Driver, LiveSet, Pvc, StatefulSet};
+
+impl Resize {
+    /// What `pvc` must still be asked for.
+    pub fn edit(&self, pvc: &Pvc) -> Option<PvcEdit> {
+        let name = &pvc.meta.name;
+        if !pvc.is_of(&self.claim) || self.left.contains(name) || pvc.meta.is_terminating {
+            return None;
+        }
+        let is_lowered = self.lowered.contains(name) && pvc.capacity < self.size;
+        let size = self
+            .size
+            .filter(|size| pvc.request < Some(*size) || (is_lowered && pvc.request > Some(*size)));
+        let attributes_class = self
+            .attributes_class
+            .clone()
+            .filter(|class| pvc.attributes_class.as_ref() != Some(class));
+        (size.is_some() || attributes_class.is_some()).then(|| PvcEdit {
+            name: name.clone(),
+            guard: None,
+            size,
+            attributes_class,
+        })
+    }
+}
+
+impl Migration {
+    fn forms<'m>(&'m self, observed: &'m Observed) -> Vec<&'m StatefulSet> {
+        let live = observed.live.iter().map(|live| &live.set);
+        [&self.before.set, &self.set].into_iter().chain(live).collect()
+    }
+
+    /// Every PVC that the run must keep.
+    pub fn at_stake<'o>(&self, observed: &'o Observed) -> Vec<&'o Pvc> {
+        guard::at_stake(observed, &self.forms(observed))
+    }
+
+    fn edit(&self, pvc: &Pvc) -> Option<PvcEdit> {
+        // The server lets only a bound PVC change.
+        self.resizes.iter().find_map(|resize| resize.edit(pvc)).filter(|_| pvc.is_bound())
+    }
+}
+
+/// Every PVC is guarded and asks for what it should. One write to each does both.
+pub(super) fn prepared(observed: &Observed, migration: &Migration) -> Flow {
+    let own = observed.pvcs_of(&migration.forms(observed));
+    let edits = own.into_iter().filter_map(|pvc| {
+        let is_guarded = !migration.unguarded.contains(&pvc.meta.name);
+        let guard = guard::raise(observed, pvc).filter(|_| is_guarded);
+        Some(PvcEdit { guard, ..migration.edit(pvc)? })
+    });
+    guard::edited(Stage::Resize, edits.collect())?;
+    guarded(observed, migration)
+}
+
+pub(super) fn guarded(observed: &Observed, migration: &Migration) -> Flow {
+    guard::guarded(observed, &migration.at_stake(observed), &migration.unguarded)
+}
+
+/// Every PVC asks for what it should, also one that came while the run was under way.
+pub(super) fn requested(observed: &Observed, migration: &Migration) -> Flow {
+    let own = observed.pvcs_of(&migration.forms(observed));
+    guard::edited(Stage::Resize, own.into_iter().filter_map(|pvc| migration.edit(pvc)).collect())
+}
+
+/// Every volume has what its PVC asks for.
+pub(super) fn delivered(observed: &Observed, migration: &Migration) -> Flow {
+    let mut pending = Vec::new();
+    let mut total = 0;
+    for pvc in observed.pvcs_of(&migration.forms(observed)) {
+        let name = &pvc.meta.name;
+        let resize = migration.resizes.iter().find(|resize| pvc.is_of(&resize.claim));
+        let Some(resize) = resize.filter(|r| !r.left.contains(name) && !pvc.meta.is_terminating)
+        else {
+            continue;
+        };
+        total += 1;
+        let growing =
+            resize.size.filter(|size| pvc.request == Some(*size) && pvc.capacity < pvc.request);
+        let is_changing = resize.attributes_class.is_some();
+        let is_mounted = pvc.ordinal().is_some_and(|ordinal| observed.pods.contains_key(&ordinal));
+        pending.extend(match (&pvc.driver, growing) {
+            _ if !pvc.is_bound() => resize.edit(pvc).map(|_| format!("PVC {name} to be bound")),
+            (Driver::Refuses(why), _) if growing.is_some() || is_changing => {
+                return failed(format!(
+                    "the storage driver refuses the change to PVC {name}: {why}. \
+                     Correct the manifest, and run `stskit migrate` with that"
+                ));
+            }
+            (Driver::ChangesAttributes, _) if is_changing => {
+                Some(format!("the storage driver to change the attributes of PVC {name}"))
+            }
+            (_, None) => None,
+            // With no pod, the rest happens when it is next mounted.
+            (Driver::AwaitsNode, _) => is_mounted.then(|| {
+                format!(
+                    "PVC {name}, whose resize is pending on the node; some drivers need its pod restarted"
+                )
+            }),
+            (Driver::Retries(why), Some(size)) => {
+                Some(format!("the storage driver to resize PVC {name} to {size}; it says: {why}"))
+            }
+            (_, Some(size)) => Some(format!("the storage driver to resize PVC {name} to {size}")),
+        });
+    }
+    let progress = Progress { done: total - pending.len(), total, noun: "PVCs" };
+    pending.into_iter().next().map_or(HOLDS, |on| Stage::Growth.wait_counting(on, progress))
+}
+
+/// Under `whenDeleted: Delete`, the PVCs in use belong to `live`.
+pub(super) fn owned(observed: &Observed, live: &LiveSet) -> Flow {
+    if !live.set.retention().deletes_when_deleted {
+        return HOLDS;
+    }
+    let mut in_use = observed.pvcs_of(&[&live.set]);
+    in_use.retain(|pvc| {
+        pvc.ordinal().is_some_and(|n| live.set.wants(n) && observed.pods.contains_key(&n))
+    });
+    let is_unowned = |pvc: &&&Pvc| {
+        !pvc.meta.is_owned_by(&live.meta.uid)
+            && pvc.meta.controller().is_none()
+            && !pvc.meta.is_terminating
+    };
+    let unowned: Vec<_> = in_use.iter().filter(is_unowned).collect();
+    let Some(first) = unowned.first() else { return HOLDS };
+    Stage::Tidy.wait_counting(
+        format!("the controller to take PVC {} under its retention policy", first.meta.name),
+        Progress { done: in_use.len() - unowned.len(), total: in_use.len(), noun: "PVCs" },
+    )
+}

@@ -1,0 +1,137 @@
+//! What a run is to reach, and what the user has agreed that it may cost.
+
+use std::collections::BTreeSet;
+
+use super::observed::Observed;
+use super::record::Resize;
+use super::step::Cascade;
+use crate::data::{Text, Value};
+use crate::k8s::ownership::{Custody, Deployer};
+use crate::k8s::{Field, LiveSet, Revision, Selector, Server, StatefulSet};
+
+#[derive(Clone, Debug)]
+pub enum Wanted {
+    Migrated(Box<Migration>),
+    Deleted(Box<Deletion>),
+    /// The StatefulSet as it is, with no trace of a run.
+    Released(Release),
+}
+
+#[derive(Clone, Debug)]
+pub struct Migration {
+    pub server: Server,
+    pub start: Start,
+    /// The StatefulSet that the change was judged against.
+    pub before: LiveSet,
+    pub deployer: Deployer,
+    /// What the deployer is to have applied.
+    pub manifest: Value,
+    /// The manifest applied over `before`: what is written.
+    pub object: Value,
+    /// `object` as the server stores it.
+    pub set: StatefulSet,
+    /// Whether the plan said that it is deleted and created again.
+    pub recreates: bool,
+    /// The count to give it. `None` keeps whatever count it has.
+    pub replicas: Option<i64>,
+    /// The template on which a partition holds the lower pods.
+    pub held: Option<Value>,
+    /// Templates that pods have run on, those that ran longest first.
+    pub revisions: Vec<Revision>,
+    /// A pod with no owner is this StatefulSet's if it matches one of these.
+    pub selectors: Vec<Selector>,
+    pub resizes: Vec<Resize>,
+    /// The PVCs that are not guarded. The user has agreed to lose them, or nothing can doom them.
+    pub unguarded: BTreeSet<Text>,
+    /// The ordinals of the pods that were announced to restart.
+    pub restarts: BTreeSet<i64>,
+    /// Whether stskit may restart pods itself. It may not while their config is yet to come.
+    pub may_restart: bool,
+    /// The ordinals whose pods count as down while they are missing.
+    pub members: BTreeSet<i64>,
+    /// The UIDs of unready pods that hold up nothing.
+    pub excused: BTreeSet<Text>,
+}
+
+/// Which object a migration expects to find.
+#[derive(Clone, Debug)]
+pub enum Start {
+    /// This one, as it was when the plan was made.
+    Live { uid: Text, set: StatefulSet },
+    /// None: an earlier run has deleted it.
+    Gap,
+    /// The wanted one, which the server has taken.
+    Written,
+}
+
+impl Migration {
+    /// Takes `answer`, which the server made of the wanted object, as what is wanted. Admission
+    /// webhooks and feature gates may have changed it in ways that no plan can foresee.
+    pub fn accept(&mut self, answer: &LiveSet) {
+        (self.start, self.set) = (Start::Written, answer.set.clone());
+    }
+
+    /// The count that the StatefulSet has, or had before it was deleted.
+    pub fn present_count(&self, observed: &Observed) -> i64 {
+        let recorded = observed.record().and_then(|record| record.replicas);
+        let live = observed.live.as_ref().and_then(|live| live.set.replicas());
+        live.or(recorded).or(self.before.set.replicas()).unwrap_or_default()
+    }
+
+    /// The count that it is to have. After the change has landed, that is an autoscaler's business.
+    pub fn count(&self, observed: &Observed) -> i64 {
+        let has_landed = matches!(self.start, Start::Written)
+            && observed
+                .live
+                .as_ref()
+                .is_some_and(|live| !matches!(live.custody, Custody::Created { .. }));
+        self.replicas.filter(|_| !has_landed).unwrap_or_else(|| self.present_count(observed))
+    }
+
+    /// The object to write now.
+    pub fn body(&self, observed: &Observed) -> Value {
+        let mut object = self.object.clone();
+        // A placeholder stays, for the server to refuse.
+        if self.set.replicas().is_some() {
+            Field::Replicas.set(&mut object, self.count(observed));
+        }
+        object
+    }
+
+    /// The StatefulSet that the run ends with, at the count that it is to have.
+    pub fn target(&self, observed: &Observed) -> StatefulSet {
+        self.set.scaled_to(self.count(observed))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Deletion {
+    /// The StatefulSet to delete. It may be gone already.
+    pub before: LiveSet,
+    pub cascade: Cascade,
+    /// The PVCs that were named as going with it.
+    pub doomed: BTreeSet<Text>,
+    /// The PVCs that are not guarded: those, and any that nothing can doom.
+    pub unguarded: BTreeSet<Text>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Release {
+    /// The StatefulSet from before the run, whose managers get their fields back.
+    pub before: Value,
+    pub deployer: Deployer,
+}
+
+impl Wanted {
+    /// What is wanted instead, when this has to be given up.
+    pub fn given_up(&self) -> Self {
+        let (before, deployer) = match self {
+            Self::Migrated(migration) => (&migration.before.object, migration.deployer.clone()),
+            Self::Deleted(deletion) => {
+                (&deletion.before.object, Deployer::of(&deletion.before.object, None))
+            }
+            Self::Released(release) => (&release.before, release.deployer.clone()),
+        };
+        Self::Released(Release { before: before.clone(), deployer })
+    }
+}
