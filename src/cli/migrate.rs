@@ -131,6 +131,9 @@ async fn carry_out(
             _ = say(&format!("The live object and the plan are saved in {}", path.display()))
         };
         let outcome = session.carry_out(proposal, saved, &mut |event| progress.tell(event)).await;
+        if outcome.is_ok() {
+            progress.finish();
+        }
         drop(progress);
         if let Err(stopped) = outcome {
             let done = if finished.is_empty() {

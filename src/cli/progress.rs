@@ -29,23 +29,23 @@ impl<'a> Progress<'a> {
 
     pub fn tell(&mut self, event: Event<'_>) {
         match event {
-            Event::Reached(stage) => {
-                let Some(index) = self.outline.iter().position(|(own, _)| *own == stage) else {
-                    return;
-                };
-                if self.told.insert(stage) {
-                    self.line(format!(
-                        "[{}/{}] {}",
-                        index + 1,
-                        self.outline.len(),
-                        self.outline[index].1
-                    ));
-                }
-            }
+            Event::Reached(stage) => self.reach(stage),
             Event::Stopped { pod, returns: true } => self.line(format!("      restarting {pod}")),
             Event::Stopped { pod, returns: false } => self.line(format!("      stopping {pod}")),
             Event::Waiting(wait) if self.bar.is_hidden() => self.log(wait),
             Event::Waiting(wait) => self.draw(wait),
+        }
+    }
+
+    /// A wait that was over before it began is done too.
+    pub fn finish(&mut self) {
+        self.outline.iter().for_each(|(stage, _)| self.reach(*stage));
+    }
+
+    fn reach(&mut self, stage: Stage) {
+        let Some(index) = self.outline.iter().position(|(own, _)| *own == stage) else { return };
+        if self.told.insert(stage) {
+            self.line(format!("[{}/{}] {}", index + 1, self.outline.len(), self.outline[index].1));
         }
     }
 
@@ -67,13 +67,12 @@ impl<'a> Progress<'a> {
     fn draw(&self, Wait { on, progress }: &Wait) {
         match progress {
             Some(progress) => {
-                self.bar
-                    .set_style(style("      {spinner} {bar:16} {pos}/{len} {prefix}, {wide_msg}"));
+                self.bar.set_style(style("      {spinner} {bar:16} {pos}/{len} {prefix}, {msg}"));
                 self.bar.set_prefix(progress.noun);
                 self.bar.set_length(progress.total as u64);
                 self.bar.set_position(progress.done as u64);
             }
-            None => self.bar.set_style(style("      {spinner} {wide_msg}")),
+            None => self.bar.set_style(style("      {spinner} {msg}")),
         }
         self.bar.set_message(format!("waiting for {}", one_line(on)));
         self.bar.enable_steady_tick(Duration::from_millis(120));

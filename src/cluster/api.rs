@@ -1,9 +1,10 @@
 //! The connection to the API server, and its one layer of retries. Objects stay plain values: a
 //! typed struct would drop the fields that it does not know.
 
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
 
+use http::header::{DATE, RETRY_AFTER};
 use kube::api::{DynamicObject, GetParams, ListParams, PostParams};
 use kube::client::ClientBuilder;
 use kube::core::{Request, Resource};
@@ -28,8 +29,27 @@ pub struct Api {
     pub default_namespace: String,
     /// The bound on each wait, retries included.
     pub(super) timeout: Duration,
-    /// When the last `Retry-After` runs out.
-    not_before: Arc<Mutex<Instant>>,
+    headers: Arc<Mutex<Headers>>,
+}
+
+/// What the latest answers said in their headers, which kube does not pass on.
+#[derive(Clone, Copy)]
+pub(super) struct Headers {
+    /// When `Retry-After` runs out.
+    not_before: Instant,
+    pub date: SystemTime,
+}
+
+impl Headers {
+    fn note(&mut self, all: &http::HeaderMap) {
+        let text = |name| all.get(name)?.to_str().ok();
+        if let Some(seconds) = text(RETRY_AFTER).and_then(|text| text.parse::<u32>().ok()) {
+            self.not_before = Instant::now() + Duration::from_secs(seconds.into());
+        }
+        if let Some(date) = text(DATE).and_then(|text| httpdate::parse_http_date(text).ok()) {
+            self.date = date;
+        }
+    }
 }
 
 /// Growing pauses between attempts, until a deadline.
@@ -43,20 +63,22 @@ impl Api {
         let (config, context) = connect::config(context).await?;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let default_namespace = config.default_namespace.clone();
-        let not_before = Arc::new(Mutex::new(Instant::now()));
-        let noted = not_before.clone();
-        // kube's errors keep no headers, so this one is read on the way.
-        let note_retry_after = MapResponseLayer::new(move |response: http::Response<_>| {
-            let header = response.headers().get(http::header::RETRY_AFTER);
-            let seconds = header.and_then(|value| value.to_str().ok()?.parse::<u32>().ok());
-            if let (Some(seconds), Ok(mut not_before)) = (seconds, noted.lock()) {
-                *not_before = Instant::now() + Duration::from_secs(seconds.into());
-            }
+        let headers = Arc::new(Mutex::new(Headers {
+            not_before: Instant::now(),
+            date: SystemTime::UNIX_EPOCH,
+        }));
+        let shared = headers.clone();
+        let note_headers = MapResponseLayer::new(move |response: http::Response<_>| {
+            shared.lock().unwrap_or_else(PoisonError::into_inner).note(response.headers());
             response
         });
         let builder = ClientBuilder::try_from(config).map_err(|error| connect::unusable(&error))?;
-        let client = builder.with_layer(&note_retry_after).build();
-        Ok(Self { client, context, server, default_namespace, timeout, not_before })
+        let client = builder.with_layer(&note_headers).build();
+        Ok(Self { client, context, server, default_namespace, timeout, headers })
+    }
+
+    pub(super) fn headers(&self) -> Headers {
+        *self.headers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn patience(&self) -> Patience {
@@ -65,8 +87,7 @@ impl Api {
 
     /// Sleeps before the next attempt. False, and at once, if that would come too late.
     pub(super) async fn pause(&self, patience: &mut Patience) -> bool {
-        let asked = self.not_before.lock().map_or(Instant::now(), |instant| *instant);
-        let until = asked.max(Instant::now() + patience.pause);
+        let until = self.headers().not_before.max(Instant::now() + patience.pause);
         patience.pause = (patience.pause * 2).min(Duration::from_secs(5));
         if until < patience.deadline {
             tokio::time::sleep_until(until).await;

@@ -35,6 +35,7 @@ pub(super) async fn observe<'a>(api: &'a Api, server: &'a Server, id: &Id) -> Re
         observer.list(Kind::POD, all.clone().labels(POD_NAME_LABEL)).await?;
         // PVCs are found by name, as the controller finds them. Their labels may be anything.
         observer.list(Kind::PVC, all).await?;
+        observer.observed.now = api.headers().date;
         Ok(observer)
     };
     api.retrying(attempt).await

@@ -22,8 +22,6 @@ pub struct Status {
     /// The revision that pods below a partition are made from.
     pub current_revision: Text,
     pub update_revision: Text,
-    /// The pods that have been ready for `minReadySeconds`.
-    pub available: i64,
 }
 
 impl LiveSet {
@@ -37,7 +35,6 @@ impl LiveSet {
                 observed_generation: status["observedGeneration"].as_int().unwrap_or(0),
                 current_revision: status["currentRevision"].text().into(),
                 update_revision: status["updateRevision"].text().into(),
-                available: status["availableReplicas"].as_int().unwrap_or(0),
             },
             custody: Custody::of(&object),
             object,

@@ -1,5 +1,7 @@
 //! A StatefulSet's pod, as far as stskit judges one.
 
+use std::time::{Duration, SystemTime};
+
 use super::meta::{Meta, condition};
 use crate::data::{Text, Value};
 
@@ -14,6 +16,7 @@ pub struct Pod {
     /// The names of the PVCs among its volumes.
     pub pvcs: Vec<Text>,
     pub health: Health,
+    pub ready_since: Option<SystemTime>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -32,9 +35,10 @@ impl Pod {
         let volumes = spec["volumes"].items().iter();
         let pvcs =
             volumes.filter_map(|volume| volume["persistentVolumeClaim"]["claimName"].as_str());
+        let ready = condition(object, "Ready", "True");
         let health = if matches!(object["status"]["phase"].text(), "Failed" | "Succeeded") {
             Health::Ended
-        } else if condition(object, "Ready", "True").is_some() {
+        } else if ready.is_some() {
             Health::Ready
         } else {
             Health::Unready(trouble(object))
@@ -44,12 +48,19 @@ impl Pod {
             subdomain: spec["subdomain"].text().into(),
             pvcs: pvcs.map(Text::from).collect(),
             health,
+            ready_since: ready
+                .and_then(|it| humantime::parse_rfc3339(it["lastTransitionTime"].text()).ok()),
             meta,
         }
     }
 
     pub fn is_ready(&self) -> bool {
         self.health == Health::Ready && !self.meta.is_terminating
+    }
+
+    /// Whether it got ready within the last `span`. Both times are cut to whole seconds.
+    pub fn is_newly_ready(&self, span: Duration, now: SystemTime) -> bool {
+        !span.is_zero() && self.ready_since.is_some_and(|since| now <= since + span)
     }
 }
 

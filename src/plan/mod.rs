@@ -19,6 +19,8 @@ mod risk;
 mod shell;
 mod side;
 mod surroundings;
+#[cfg(test)]
+mod tests;
 mod verdict;
 mod waves;
 

@@ -32,6 +32,7 @@ impl Course {
             match (&step, &mut wanted) {
                 (Step::Done | Step::Stop(_), _) => break,
                 (Step::Wait(..), _) if steps.last() == Some(&step) => break,
+                (Step::Wait(Stage::Growth, _), _) => model.deliver(),
                 (Step::Wait(..), _) => model.settle(),
                 (Step::Write(_, write), Wanted::Migrated(migration)) => {
                     model.write(write, &migration.body(&model.observed));

@@ -2,12 +2,13 @@
 //!
 //! Nothing here does I/O or remembers a step, so a run that is killed is finished by another. A
 //! cluster answers the steps in `cluster`, and a model answers them in a [`Course`], which is what
-//! a plan shows.
+//! a plan shows. Its tests are in `plan::tests`, as they need a plan to say what is wanted.
 
 mod course;
 mod deletion;
 pub mod guard;
 mod interim;
+mod losses;
 mod migration;
 mod model;
 mod next;
@@ -16,18 +17,16 @@ pub mod pods;
 mod record;
 mod release;
 mod step;
-#[cfg(test)]
-mod tests;
 mod volumes;
 mod wanted;
 
 pub use course::Course;
 pub use interim::{resolves_mounts, with_selector_labels};
+pub use losses::{lost_count, lost_policy};
 pub use model::Model;
 pub use next::next;
 pub use observed::{Basis, Carrier, Observed};
 pub use record::{Purpose, Record, Resize};
-pub use release::{lost_count, lost_policy};
 pub use step::{
     Cascade, GUARD_ANNOTATION, Progress, PvcEdit, SetPatch, Stage, Step, Stop, Wait, Write,
 };

@@ -118,8 +118,8 @@ impl Model {
         pvc.attributes_class = edit.attributes_class.clone().or(pvc.attributes_class.take());
     }
 
-    /// Lets the controllers, the nodes and the storage driver do all that they have to.
-    pub fn settle(&mut self) {
+    /// Lets the storage driver do all that it has to. That takes longer than anything else.
+    pub fn deliver(&mut self) {
         for pvc in self.observed.pvcs.values_mut() {
             pvc.phase = Pvc::BOUND.into();
             pvc.driver = Default::default();
@@ -127,6 +127,10 @@ impl Model {
                 pvc.capacity = pvc.request;
             }
         }
+    }
+
+    /// Lets the controllers and the nodes do all that they have to.
+    pub fn settle(&mut self) {
         self.observed.pods.retain(|_, pod| !pod.meta.is_terminating && pod.health != Health::Ended);
         match self.observed.live.take() {
             Some(gone) if gone.meta.is_terminating => {
@@ -161,6 +165,8 @@ impl Model {
     fn sync(&mut self, live: &mut LiveSet) {
         let (set, owner) = (live.set.clone(), Owner::controller(Owner::STATEFUL_SET, &live.meta));
         let update = self.revision(set.template());
+        // A pod that is scaled away may linger, as it does while others are unready.
+        let is_news = !live.is_settled();
         let status = &mut live.status;
         if status.current_revision.is_empty() {
             status.current_revision = update.clone();
@@ -169,15 +175,15 @@ impl Model {
 
         let (selector, stalls_at) = (set.selector(), pods::first_lacking(&self.observed, &set));
         for pod in self.observed.pods.values_mut() {
-            pod.health = Health::Ready;
+            (pod.health, pod.ready_since) = (Health::Ready, None);
             if pod.meta.owners.is_empty() && selector.matches(&pod.meta.labels) {
                 pod.meta.owners.push(owner.clone());
             }
         }
         if stalls_at.is_none() {
-            self.observed
-                .pods
-                .retain(|n, pod| set.wants(*n) && (!set.rolls(*n) || pod.revision == update));
+            self.observed.pods.retain(|n, pod| {
+                if set.wants(*n) { !set.rolls(*n) || pod.revision == update } else { is_news }
+            });
         }
         let wanted = self.observed.ordinals(&set).into_iter().flatten().take(MOST_PODS as usize);
         for ordinal in wanted.take_while(|ordinal| stalls_at != Some(*ordinal)) {
@@ -193,7 +199,6 @@ impl Model {
                 }
             }
         }
-        status.available = self.observed.pods.len() as i64;
     }
 
     /// Adds a ready pod, and the PVCs that it lacks.
@@ -215,6 +220,6 @@ impl Model {
         let (revision, subdomain) = (revision.clone(), set.service_name().into());
         self.observed
             .pods
-            .insert(ordinal, Pod { meta, revision, subdomain, pvcs, health: Health::Ready });
+            .insert(ordinal, Pod { meta, revision, subdomain, pvcs, ..Pod::default() });
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
+use std::time::SystemTime;
 
 use super::record::Record;
 use crate::data::Text;
@@ -11,6 +12,8 @@ use crate::k8s::{Id, LiveSet, Pod, Pvc, Selector, StatefulSet};
 pub struct Observed {
     pub id: Id,
     pub basis: Basis,
+    /// By the server's clock.
+    pub now: SystemTime,
     pub live: Option<LiveSet>,
     /// By ordinal.
     pub pods: BTreeMap<i64, Pod>,
@@ -39,7 +42,7 @@ pub enum Carrier {
 impl Observed {
     pub fn nothing(id: Id, basis: Basis) -> Self {
         let (live, pods, pvcs, records) = Default::default();
-        Self { id, basis, live, pods, pvcs, records }
+        Self { id, basis, now: SystemTime::UNIX_EPOCH, live, pods, pvcs, records }
     }
 
     pub fn is_live(&self) -> bool {

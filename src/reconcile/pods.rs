@@ -1,6 +1,7 @@
 //! Which pods must restart, when the next one may, and which need help to be adopted.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, Progress, Stage, Write};
@@ -126,11 +127,10 @@ fn obstacle(observed: &Observed, migration: &Migration, live: &LiveSet) -> Optio
     if let Some(ordinal) = down(observed, migration).first() {
         return awaited(observed, *ordinal);
     }
-    let is_ready = |pod: &&Pod| pod.is_ready() && pod.meta.is_owned_by(&live.meta.uid);
-    let (ready, seconds) =
-        (observed.pods.values().filter(is_ready).count(), live.set.min_ready_seconds());
-    (seconds > 0 && live.status.available < ready as i64)
-        .then(|| format!("every pod to have been ready for {seconds} s"))
+    // The status cannot tell: while a pod lacks a claim, the controller backs off from updating it.
+    let span = Duration::from_secs(live.set.min_ready_seconds().unsigned_abs());
+    let (_, pod) = running(observed).find(|(_, pod)| pod.is_newly_ready(span, observed.now))?;
+    Some(format!("pod {} to have been ready for {} s", pod.meta.name, span.as_secs()))
 }
 
 pub(super) fn all_up(

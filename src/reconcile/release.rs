@@ -1,13 +1,14 @@
 //! Leaving a StatefulSet to its deployer again: with its count, its policy and its fields, and
 //! with no guard or record behind.
 
+use super::losses::{lost_count, lost_policy};
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, SetPatch, Stage, Write};
 use super::wanted::Release;
 use super::{guard, pods};
 use crate::data::{Value, listing};
+use crate::k8s::LiveSet;
 use crate::k8s::ownership::{Custody, Deployer};
-use crate::k8s::{LiveSet, Retention};
 
 pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
     let record = observed.record();
@@ -36,29 +37,11 @@ pub(super) fn going(live: &LiveSet) -> String {
     format!("StatefulSet {} to go; its finalizers are {finalizers}", live.meta.name)
 }
 
-/// The count that `live` should have, if a deployer has created it in the gap from a manifest with
-/// no count, and nobody has scaled it since. `stated` is the count of the wanted manifest.
-pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> Option<i64> {
-    let record = observed.record()?;
-    let is_usurper = record.replaces.as_ref().is_some_and(|uid| *uid != live.meta.uid)
-        && !matches!(live.custody, Custody::Created { .. });
-    let is_defaulted = live.generation == 1 && live.set.replicas() == Some(1);
-    let count = record.replicas.filter(|_| is_usurper && is_defaulted && stated != Some(1))?;
-    Some(count.min(stated.unwrap_or(count))).filter(|count| *count != 1)
-}
-
 pub(super) fn count_restored(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> Flow {
     match lost_count(observed, live, stated) {
         Some(count) => Stage::Rescale.write(Write::Patch(SetPatch::Scale(count))),
         None => HOLDS,
     }
-}
-
-/// The retention policy that `live` had, if a run has since turned it off.
-pub fn lost_policy(observed: &Observed, live: &LiveSet) -> Option<Retention> {
-    let record = observed.record().filter(|r| r.replaces.as_ref() == Some(&live.meta.uid))?;
-    let before = Retention::of(&record.before);
-    (live.custody != Custody::Deployer && before != live.set.retention()).then_some(before)
 }
 
 fn policy_restored(observed: &Observed, live: &LiveSet) -> Flow {

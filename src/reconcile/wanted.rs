@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::losses::lost_count;
 use super::observed::Observed;
 use super::record::Resize;
 use super::step::Cascade;
@@ -74,7 +75,8 @@ impl Migration {
     /// The count that the StatefulSet has, or had before it was deleted.
     pub fn present_count(&self, observed: &Observed) -> i64 {
         let recorded = observed.record().and_then(|record| record.replicas);
-        let live = observed.live.as_ref().and_then(|live| live.set.replicas());
+        let rightful = |live| lost_count(observed, live, self.replicas).or(live.set.replicas());
+        let live = observed.live.as_ref().and_then(rightful);
         live.or(recorded).or(self.before.set.replicas()).unwrap_or_default()
     }
 

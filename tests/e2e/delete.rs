@@ -27,8 +27,7 @@ fn ordered_stops_one_pod_at_a_time_from_the_top_and_keeps_the_pvcs() {
 #[test]
 fn ordered_does_not_stall_on_unready_pods() {
     let namespace = running("{}");
-    namespace.node().sick = vec!["db-0", "db-1", "db-2"];
-    eventually("the pods to fail", || namespace.set()["status"]["readyReplicas"].is_null());
+    namespace.sicken(&["db-0", "db-1", "db-2"]);
     namespace.ok("stskit delete db --cascade ordered --yes --timeout 1m");
     assert_eq!(namespace.node().stopped, ["db-2", "db-1", "db-0"]);
     assert_eq!(namespace.node().most_stopping, 1);
@@ -59,4 +58,19 @@ fn orphan_keeps_pods_and_pvcs_whatever_the_policy() {
         .run("stskit delete db --cascade orphan --yes")
         .exits(2)
         .says("there is no StatefulSet");
+}
+
+#[test]
+fn keep_pvcs_overrides_the_policy() {
+    let namespace = running(
+        "{persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}}",
+    );
+    let pvcs = namespace.pvcs();
+    namespace
+        .run("stskit delete db --cascade ordered --keep-pvcs --yes")
+        .exits(0)
+        .says("Its 6 PVCs stay.");
+    assert_eq!((namespace.set(), namespace.list("pods")), (Value::Null, vec![]));
+    namespace.assert_kept(&pvcs);
+    namespace.assert_tidy();
 }

@@ -33,7 +33,11 @@ fn examples_give_the_output_that_is_shown() {
                 output =
                     output.replace(journal.to_str().unwrap().rsplit('_').nth(1).unwrap(), "UID");
             }
-            output
+            // A slow machine has waits long enough to be told of.
+            let lines = output.lines().filter(|line| !line.starts_with("      waiting for "));
+            lines
+                .map(|line| format!("{line}\n"))
+                .collect::<String>()
                 .replace(&namespace.name, "prod")
                 .replace(&server, "https://127.0.0.1:6443")
                 .replace(&home, "~")

@@ -1,38 +1,23 @@
-//! Killed after any one of its writes, the same command finishes the job.
-
-use std::process::{Command, Stdio};
-use std::sync::{Arc, OnceLock};
+//! Killed after any one of its writes, the same command finishes the job, with no journal.
 
 use serde_json::{Value, json};
 
 use crate::harness::{Ran, patched};
-use crate::rig::{Fate, Namespace, Relay, db, each, grown, single_claim};
+use crate::rig::{
+    Fate, MIGRATE, MODES, Namespace, THE_CREATE, THE_DELETE, db, each, grown, signal, single_claim,
+};
 
-/// Sends `signal` once the server has acted on write number `count`, before stskit hears of it.
-/// Returns how the run ended, and its writes.
-fn run_until(
-    namespace: &Namespace,
-    command: &str,
-    count: usize,
-    signal: &'static str,
-) -> (Ran, usize) {
-    let process = Arc::new(OnceLock::<String>::new());
-    let target = process.clone();
-    let relay = Relay::start(namespace, move |request, earlier| {
-        if !request.is_write()
-            || earlier.iter().filter(|request| request.is_write()).count() + 1 != count
-        {
-            return Fate::Pass;
+/// Kills it once the server has acted on write number `count`. Returns how the run ended, and how
+/// many writes it made.
+fn run_until(namespace: &Namespace, command: &str, count: usize) -> (Ran, usize) {
+    let command = format!("{command} --journal-dir lost");
+    let (ran, relay) = namespace.run_relayed(&command, move |request, earlier, process| {
+        match request.is_write() && earlier.iter().filter(|it| it.is_write()).count() + 1 == count {
+            true => Fate::LoseAnswer(Box::new(move || signal(process, "KILL"))),
+            false => Fate::Pass,
         }
-        let script = format!("kill -{signal} {}", target.wait());
-        Fate::LoseAnswer(Box::new(move || {
-            assert!(Command::new("sh").args(["-c", &script]).status().unwrap().success())
-        }))
     });
-    let mut command = namespace.command(&format!("KUBECONFIG=relayed exec {command}"));
-    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    process.set(child.id().to_string()).unwrap();
-    (child.wait_with_output().unwrap().into(), relay.writes().len())
+    (ran, relay.writes().len())
 }
 
 fn end_state(namespace: &Namespace, pods_before: &Value) -> Value {
@@ -51,16 +36,18 @@ fn survives_every_interruption(old: &Value, new: &Value, flag: &str, command: &s
     let outcome = |count: usize| {
         let namespace = Namespace::running(old, new, flag);
         let (pods, pvcs) = (json!(namespace.pods()), namespace.pvcs());
-        let (ran, writes) = run_until(&namespace, command, count, "KILL");
+        let (ran, writes) = run_until(&namespace, command, count);
         if ran.code != 0 {
             ran.exits(-1);
-            let again = namespace.run(&format!("KUBECONFIG=relayed {command}"));
-            assert_eq!(again.code, 0, "after write {count}: {again:#?}");
+            let again = namespace.run(command);
+            let was_over = new.is_null() && again.stderr.contains("there is no StatefulSet");
+            assert!(again.code == 0 || was_over, "after write {count}: {again:#?}");
         }
         if !new.is_null() {
             namespace.assert_reached_new(flag);
         }
         namespace.assert_kept(&pvcs);
+        namespace.assert_tidy();
         (end_state(&namespace, &pods), writes)
     };
     let (undisturbed, writes) = outcome(usize::MAX);
@@ -69,24 +56,23 @@ fn survives_every_interruption(old: &Value, new: &Value, flag: &str, command: &s
     });
 }
 
-const MIGRATE: &str = "stskit migrate new.yaml --yes";
-
 #[test]
 fn growing_a_claim() {
-    let old = db(
+    let old = single_claim(&db(
         "spec: {replicas: null, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete, whenDeleted: Delete}}",
-    );
+    ));
     survives_every_interruption(&old, &grown(&old), "--server-side", MIGRATE);
 }
 
 #[test]
 fn adding_a_claim() {
-    survives_every_interruption(&single_claim(&db("{}")), &db("{}"), "", MIGRATE);
+    let new = db("spec: {replicas: 2}");
+    survives_every_interruption(&single_claim(&new), &new, "--server-side", MIGRATE);
 }
 
 #[test]
 fn changing_the_selector() {
-    let old = db("spec: {replicas: 2}");
+    let old = single_claim(&db("spec: {replicas: 2}"));
     let new = patched(
         &old,
         "spec: {selector: {matchLabels: {role: main}}, template: {metadata: {labels: {role: main}}}}",
@@ -104,7 +90,9 @@ fn switching_to_on_delete() {
 
 #[test]
 fn deleting() {
-    let old = db("spec: {replicas: 2, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}");
+    let old = single_claim(&db(
+        "spec: {replicas: 2, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}",
+    ));
     for cascade in ["ordered", "orphan"] {
         survives_every_interruption(
             &old,
@@ -119,20 +107,41 @@ fn deleting() {
 fn ctrl_c_says_where_things_stand() {
     let new = db("spec: {podManagementPolicy: Parallel}");
     let namespace = Namespace::running(&db("{}"), &new, "");
-    let (ran, _) = run_until(&namespace, MIGRATE, 1, "INT");
-    ran.exits(2)
+    namespace
+        .signal_after(MIGRATE, "INT", THE_DELETE)
+        .exits(2)
         .says("may be deleted and not yet created again")
         .says("Run the same command again");
-
-    namespace.ok("kubectl wait --for=delete sts/db");
+    namespace.run("stskit plan --live new.yaml").exits(1).says("unfinished-migration");
     namespace
-        .run(&format!("{MIGRATE} --journal-dir elsewhere"))
+        .run("stskit delete db --cascade ordered --yes")
         .exits(2)
-        .says("has no journal of that");
-    namespace
-        .run("stskit migrate old.yaml --yes")
-        .exits(2)
-        .says("for another manifest, is unfinished");
+        .says("halfway through a migration");
     namespace.run(MIGRATE).exits(0).says("was interrupted");
     namespace.assert_reached_new("");
+}
+
+#[test]
+fn the_old_manifest_takes_over_from_an_unfinished_run() {
+    let deleting =
+        "spec: {replicas: null, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}";
+    let relabelled =
+        "spec: {selector: {matchLabels: {app: pg}}, template: {metadata: {labels: {app: pg}}}}";
+    let old = single_claim(&db(deleting));
+    let changes =
+        [db(deleting), patched(&old, "spec: {serviceName: peers}"), patched(&old, relabelled)];
+    let mut cases = Vec::new();
+    for (index, new) in changes.iter().enumerate() {
+        let writes = [("PATCH", "/statefulsets/"), THE_DELETE, THE_CREATE];
+        cases.extend(writes.map(|write| (new, write, MODES[index % 2].1)));
+    }
+    each(&cases, |(new, write, flag)| {
+        let namespace = Namespace::running(&old, new, flag);
+        let pvcs = namespace.pvcs();
+        namespace.kill_after(MIGRATE, *write);
+        namespace.ok(&format!("cp old.yaml new.yaml; {MIGRATE}"));
+        namespace.assert_reached_new(flag);
+        namespace.assert_kept(&pvcs);
+        assert!(namespace.set()["spec"]["replicas"] == 3 && namespace.node().fewest_ready >= 2);
+    });
 }

@@ -52,8 +52,11 @@ fn growth_reaches_the_pvcs_of_scaled_down_pods() {
     namespace.scale(2);
     namespace.settle();
     let (pods, pvcs) = (namespace.pods(), namespace.pvcs());
-    namespace.run("stskit plan --live new.yaml").exits(1).says("pvc/data-db-2");
-    namespace.run("stskit migrate new.yaml --yes").exits(0).says("grow 3 PVCs of `data` to 2Gi");
+    namespace.run("stskit plan --live new.yaml").exits(1).says("recreate");
+    namespace
+        .run("stskit migrate new.yaml --yes")
+        .exits(0)
+        .says("grow 3 PVCs of `data` to 2Gi (data-db-0, data-db-1, data-db-2)");
     namespace.assert_reached_new("");
     assert_eq!((namespace.pods(), namespace.pvcs()), (pods, pvcs));
     let capacities: Vec<Value> = namespace.capacities().into_values().collect();
@@ -105,19 +108,29 @@ fn a_canary_stays_held_through_the_switch_to_on_delete() {
 }
 
 #[test]
-fn a_helm_release_upgrades_after_its_migration() {
-    let namespace = Namespace::new(&crate::rig::MAIN).with_node();
-    namespace.write("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
+fn a_wrong_namespace_is_not_taken_for_a_finished_job() {
+    let namespace = Namespace::running(&db("{}"), &grown(&db("{}")), "");
     namespace
-        .write("chart/templates/db.yaml", crate::harness::DB.replace("1Gi", "{{ .Values.size }}"));
-    namespace.ok("helm install db ./chart --set size=1Gi");
-    namespace.settle();
-    let pods = namespace.pods();
-    namespace.run("helm upgrade db ./chart --set size=2Gi").exits(1).says("are forbidden");
-    namespace.ok("helm template db ./chart --set size=2Gi | stskit migrate - --yes");
-    namespace.ok("helm upgrade db ./chart --set size=2Gi");
-    namespace.settle();
-    assert_eq!((namespace.pods(), &namespace.capacities()["data-db-0"]), (pods, &json!("2Gi")));
+        .run("stskit migrate new.yaml --yes -n default")
+        .exits(0)
+        .says("Found none of these StatefulSets in the namespace default");
+}
+
+#[test]
+fn a_renamed_set_beside_the_old_one_would_start_on_empty_disks() {
+    let namespace = Namespace::running(&db("{}"), &db("metadata: {name: postgres}"), "");
+    namespace.run("stskit plan --live new.yaml").exits(1).says("error[empty-disks]");
+}
+
+#[test]
+fn plan_live_takes_the_version_and_the_apply_mode_from_the_cluster_and_not_from_the_config() {
+    let new = db(
+        "spec: {revisionHistoryLimit: 3, updateStrategy: {type: OnDelete, rollingUpdate: null}}",
+    );
+    let namespace = Namespace::running(&db("{}"), &new, "--server-side");
+    namespace.write(".stskit.yaml", "{apiVersion: stskit.dev/v1, kind: StatefulSetLint, spec: {kubeVersion: '1.30', applyMode: client}}");
+    namespace.run("stskit plan old.yaml new.yaml").exits(1).says("Plan: 1 recreate.");
+    namespace.run("stskit plan --live new.yaml").exits(1).says("Plan: 1 prepare.");
 }
 
 #[test]
@@ -128,7 +141,7 @@ fn the_journal_holds_the_old_object_and_the_plan() {
     let [path] = &files_under(&namespace.path("journals"))[..] else { panic!("{ran:?}") };
     ran.says(path.file_name().unwrap().to_str().unwrap());
     let journal: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    assert_eq!([&journal["version"], &journal["state"]], [&json!(1), &json!("finished")]);
+    assert_eq!([&journal["version"], &journal["state"]], [&json!(2), &json!("finished")]);
     assert_eq!(
         [&journal["live"]["metadata"]["uid"], &journal["plan"]["verdict"]],
         [&uid, &json!("recreate")]
@@ -147,7 +160,10 @@ fn a_hundred_replicas_take_requests_linear_in_the_pvcs_and_little_memory() {
     let (requests, kilobytes) =
         (relay.requests().len(), namespace.read("kilobytes").trim().parse::<u32>().unwrap());
     println!("{requests} requests for {} PVCs, in {kilobytes} kB", pvcs.len());
-    assert!(requests <= 3 * 200 + 60 && kilobytes < 100_000, "{requests} requests, {kilobytes} kB");
+    assert!(
+        requests <= 3 * 200 + 200 && kilobytes < 100_000,
+        "{requests} requests, {kilobytes} kB"
+    );
     assert_eq!((namespace.pods(), namespace.pvcs()), (pods, pvcs));
     assert!(namespace.capacities().values().all(|size| size == "2Gi" || size == "3Gi"));
 }

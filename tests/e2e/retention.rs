@@ -1,9 +1,10 @@
 //! A `Delete` retention policy, and the ways in which it reaches PVCs that were meant to stay.
 
-use serde_json::Value;
-
 use crate::harness::patched;
-use crate::rig::{Namespace, STOCK, db, grown};
+use crate::rig::{
+    Fate, MIGRATE, MODES, Namespace, STOCK, THE_DELETE, db, each, eventually, grown, printed_steps,
+    while_deploying,
+};
 
 const TWENTY: &str = "spec: {replicas: 20, podManagementPolicy: Parallel}";
 const DELETING: &str = "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}";
@@ -16,11 +17,8 @@ fn right_after_the_policy_arrives(command: &str) {
     namespace.write("newer.yaml", grown(&deleting).to_string().replace("2Gi", "3Gi"));
     let pvcs = namespace.pvcs();
     namespace.ok(&format!("set -e; kubectl apply -f deleting.yaml; {command}"));
-    namespace.await_collection();
     namespace.assert_kept(&pvcs);
-    let is_guarded =
-        |pvc: &Value| pvc.to_string().contains("\"kind\":\"PersistentVolumeClaim\",\"name\"");
-    assert!(!namespace.list("persistentvolumeclaims").iter().any(is_guarded));
+    namespace.assert_tidy();
 }
 
 #[test]
@@ -37,9 +35,105 @@ fn an_orphan_delete_keeps_every_pvc() {
 
 #[test]
 fn the_printed_steps_keep_every_pvc() {
-    right_after_the_policy_arrives(
-        "for sides in 'deleting.yaml new.yaml' 'new.yaml newer.yaml'; do
-           { stskit plan $sides || true; } | sed -n 's/^      //p' | grep . | sh -e
-         done",
-    );
+    let steps = ["deleting.yaml new.yaml", "new.yaml newer.yaml"].map(printed_steps);
+    right_after_the_policy_arrives(&steps.join(";"));
+}
+
+const SCALING: &str =
+    "spec: {replicas: null, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}";
+const FLUX: &str = "metadata: {labels: {kustomize.toolkit.fluxcd.io/name: apps}}";
+
+#[test]
+fn a_deployer_that_keeps_applying_the_old_manifest_costs_no_pvc() {
+    let old = patched(&db(SCALING), FLUX);
+    each(&[MIGRATE, "stskit delete db --cascade ordered --yes"], |command| {
+        let namespace = Namespace::running(&old, &grown(&old), "--server-side");
+        let pvcs = namespace.pvcs();
+        let ran = while_deploying(&namespace, "--server-side", || namespace.run(command));
+        assert!([0, 2].contains(&ran.code), "{ran:#?}");
+        namespace.assert_kept(&pvcs);
+    });
+}
+
+#[test]
+fn a_deployer_that_wins_the_gap_with_one_replica_costs_no_pvc_and_the_count_comes_back() {
+    let old = patched(&db(SCALING), FLUX);
+    each(&MODES, |(_, flag)| {
+        let namespace = Namespace::running(&old, &grown(&old), flag);
+        let pvcs = namespace.pvcs();
+        namespace.kill_after(MIGRATE, THE_DELETE);
+        namespace
+            .ok(&format!("kubectl wait --for=delete sts/db && kubectl apply {flag} -f old.yaml"));
+        eventually("two pods to be scaled away", || namespace.list("pods").len() == 1);
+        namespace.assert_kept(&pvcs);
+
+        namespace.ok(MIGRATE);
+        namespace.assert_reached_new(flag);
+        namespace.assert_kept(&pvcs);
+        assert_eq!(namespace.set()["spec"]["replicas"], 3);
+    });
+}
+
+#[test]
+fn an_orphan_delete_under_such_a_deployer_needs_an_acknowledgement() {
+    let old = patched(&db(SCALING), FLUX);
+    let namespace = Namespace::running(&old, &old, "--server-side");
+    namespace
+        .refuses("stskit delete db --cascade orphan --yes")
+        .says("destroys the PVCs data-db-1, data-db-2, wal-db-1, wal-db-2")
+        .says("--acknowledge scale-down-deletes-claims");
+}
+
+#[test]
+fn a_pod_that_is_evicted_in_the_gap_still_counts() {
+    each(&["db-1", "db-2"], |pod| {
+        let namespace = Namespace::running(&db(SCALING), &grown(&db(SCALING)), "");
+        let pvcs = namespace.pvcs();
+        namespace.kill_after(MIGRATE, THE_DELETE);
+        namespace.ok("kubectl wait --for=delete sts/db");
+        namespace.delete_pod(pod);
+        namespace.ok(MIGRATE);
+        namespace.assert_reached_new("");
+        namespace.assert_kept(&pvcs);
+        assert_eq!(namespace.set()["spec"]["replicas"], 3);
+    });
+}
+
+#[test]
+fn a_scale_down_under_way_loses_no_pvc_to_a_delete_and_is_named_by_a_migration() {
+    each(&["ordered", "orphan"], |cascade| {
+        let namespace = Namespace::running(&db(SCALING), &grown(&db(SCALING)), "");
+        let pvcs = namespace.pvcs();
+        namespace.node().holds_pods = true;
+        namespace.scale(1);
+        eventually("the pods to own their PVCs", || {
+            let is_doomed =
+                |pvc: &&serde_json::Value| pvc["metadata"]["ownerReferences"][0]["kind"] == "Pod";
+            namespace.list("persistentvolumeclaims").iter().filter(is_doomed).count() == 4
+        });
+        namespace.sicken(&["db-0"]);
+        namespace
+            .refuses(MIGRATE)
+            .says("destroys the PVCs data-db-1, data-db-2, wal-db-1, wal-db-2");
+
+        let node = namespace.shared_node();
+        let command = format!("stskit delete db --cascade {cascade} --yes");
+        let (ran, _) = namespace.run_relayed(&command, move |request, _, _| {
+            node.lock().unwrap().holds_pods &= !request.writes("PATCH", "/statefulsets/");
+            Fate::Pass
+        });
+        ran.exits(0).says("6 PVCs stay");
+        namespace.ok("kubectl delete pods --all");
+        namespace.assert_kept(&pvcs);
+    });
+}
+
+#[test]
+fn a_pvc_that_lasts_only_as_long_as_its_pod_stops_a_restart() {
+    let namespace = Namespace::running(&db("{}"), &db("spec: {serviceName: peers}"), "");
+    namespace.ok("kubectl delete pvc/data-db-1 --wait=false");
+    namespace
+        .refuses(MIGRATE)
+        .says("deleted the PVCs data-db-1")
+        .says("--acknowledge claim-terminating");
 }

@@ -1,16 +1,15 @@
-//! What stops a migration, and what it gets past.
-
-use std::fs;
+//! What stops a run before its first write.
 
 use serde_json::{Value, json};
 
-use crate::harness::{patched, repository};
-use crate::rig::{Fate, MAIN, Namespace, Relay, db, each, eventually, grown, single_claim};
-
-const MIGRATE: &str = "KUBECONFIG=relayed stskit migrate new.yaml --yes";
+use crate::harness::patched;
+use crate::rig::{
+    Fate, MAIN, MIGRATE, Namespace, Relay, db, each, eventually, grown, replaced, single_claim,
+    with_image,
+};
 
 fn of_class(class: &str) -> Value {
-    serde_json::from_str(&db("{}").to_string().replace("fast", class)).unwrap()
+    replaced(&db("{}"), "fast", class)
 }
 
 #[test]
@@ -27,14 +26,12 @@ fn a_failed_check_names_its_cause_and_writes_nothing() {
             grown(&of_class("absent")),
             "is Pending, and only a Bound one can grow",
         ),
+        (of_class("absent"), db("{}"), "never bound, so they are empty: data-db-0, data-db-1"),
         (db("{}"), unseen_by_lint, "in a dry run, the server refused to create"),
         (grown(&db("{}")), db("{}"), "A PVC cannot shrink"),
     ];
     each(&cases, |(old, new, cause)| {
-        let namespace = Namespace::running(old, new, "");
-        let relay = Relay::start(&namespace, |_, _| Fate::Pass);
-        namespace.run(MIGRATE).exits(1).says(cause).says("Nothing was changed.");
-        assert_eq!(relay.writes().len(), 0);
+        Namespace::running(old, new, "").refuses(MIGRATE).says(cause);
     });
 }
 
@@ -51,132 +48,13 @@ fn nothing_is_written_without_consent() {
     run("stskit delete db --cascade ordered").exits(2).says("pass --yes");
     answering("no").exits(1).says("Nothing was changed.");
     assert_eq!(relay.writes().len(), 0);
-    answering("yes").exits(0).says("Done.");
-}
-
-#[test]
-fn the_documented_role_is_enough_and_less_is_refused_beforehand() {
-    let namespace = Namespace::running(&single_claim(&db("{}")), &grown(&db("{}")), "");
-    let page = fs::read_to_string(repository("docs/migrate.md")).unwrap();
-    let role = page
-        .split("```yaml\n")
-        .map(|block| block.split("```").next().unwrap())
-        .find(|b| b.contains("kind: Role\n"));
-    namespace.write(
-        "limited",
-        namespace.read("kubeconfig").replace("user: {token", "user: {as: operator, token"),
-    );
-    namespace.ok("kubectl create rolebinding operator --role stskit --user operator");
-    let grant = |role: &str, answer: &str| {
-        namespace.write("role.yaml", role);
-        namespace.ok("kubectl apply -f role.yaml");
-        let asks = |verb: &str| {
-            namespace.run(&format!("KUBECONFIG=limited kubectl auth can-i {verb} sts")).stdout
-        };
-        eventually("the role to take effect", || {
-            asks("get") == "yes\n" && asks("delete") == answer
-        });
-    };
-
-    grant(&role.unwrap().replace(", delete", ""), "no\n");
-    let before = (namespace.set(), namespace.capacities());
-    namespace
-        .run("KUBECONFIG=limited stskit migrate new.yaml --yes")
+    run("echo no | script -qec 'cat new.yaml | stskit migrate -' /dev/null")
         .exits(1)
-        .says("permission to delete statefulsets");
-    assert_eq!((namespace.set(), namespace.capacities()), before);
-
-    grant(role.unwrap(), "yes\n");
-    namespace.ok("export KUBECONFIG=limited; stskit migrate new.yaml --yes && stskit delete db --cascade ordered --yes");
-}
-
-/// Changes the StatefulSet just before stskit's first delete reaches the server.
-fn racing(namespace: &Namespace, patch: Value) -> Relay {
-    let path = namespace.set_path();
-    Relay::start(namespace, move |request, earlier| {
-        if request.line.starts_with("DELETE")
-            && !earlier.iter().any(|request| request.line.starts_with("DELETE"))
-        {
-            assert!(
-                request.body.contains("\"uid\"") && request.body.contains("\"resourceVersion\"")
-            );
-            MAIN.send("PATCH", &path, &patch);
-        }
-        Fate::Pass
-    })
-}
-
-#[test]
-fn a_concurrent_change_stops_it_and_the_next_run_plans_afresh() {
-    let old = db("spec: {replicas: null}");
-    let namespace = Namespace::running(&old, &grown(&old), "");
-    let (uid, pvcs) = (namespace.set()["metadata"]["uid"].clone(), namespace.pvcs());
-    racing(&namespace, json!({"spec": {"replicas": 4}}));
-    namespace.run(MIGRATE).exits(2).says("someone else has changed spec.replicas");
-    assert_eq!(namespace.set()["metadata"]["uid"], uid);
-    namespace.settle();
-    namespace.ok(MIGRATE);
-    namespace.assert_reached_new("");
-    namespace.assert_kept(&pvcs);
-    assert_eq!((namespace.pods().len(), &namespace.capacities()["data-db-3"]), (4, &json!("2Gi")));
-}
-
-#[test]
-fn an_object_that_someone_else_created_meanwhile_is_not_overwritten() {
-    let namespace = Namespace::running(&db("{}"), &db("spec: {podManagementPolicy: Parallel}"), "");
-    let path = namespace.set_path().replace("/db", "");
-    Relay::start(&namespace, move |request, _| {
-        if request.is_write() && request.line.starts_with("POST") {
-            MAIN.send("POST", &path, &db("{}"));
-        }
-        Fate::Pass
-    });
-    let pods = namespace.pods();
-    namespace.run(MIGRATE).exits(2).says("someone else has created another");
-    namespace.settle();
-    assert_eq!(
-        (&namespace.set()["spec"]["podManagementPolicy"], namespace.pods()),
-        (&json!("OrderedReady"), pods)
-    );
-}
-
-#[test]
-fn throttling_lost_answers_and_dropped_watches_are_retried() {
-    let namespace = Namespace::running(&single_claim(&db("{}")), &grown(&db("{}")), "");
-    let pvcs = namespace.pvcs();
-    Relay::start(&namespace, |request, earlier| {
-        let is_first = !earlier.iter().any(|other| other.line == request.line);
-        let watches = earlier.iter().filter(|other| other.line.contains("watch=")).count();
-        match request.line.contains("watch=") {
-            true if watches < 3 => Fate::LoseAnswer(Box::new(|| ())),
-            false if is_first && request.is_write() => Fate::LoseAnswer(Box::new(|| ())),
-            false if is_first => Fate::Throttle,
-            _ => Fate::Pass,
-        }
-    });
-    namespace.ok(MIGRATE);
-    namespace.assert_reached_new("");
-    namespace.assert_kept(&pvcs);
-    assert_eq!(namespace.node().stopped, ["db-0", "db-1", "db-2"]);
-}
-
-#[test]
-fn waits_are_bounded_and_name_what_they_wait_for() {
-    let namespace = Namespace::running(&single_claim(&db("{}")), &grown(&db("{}")), "");
-    let migrate = |flags: &str| namespace.run(&format!("stskit migrate new.yaml --yes {flags}"));
-    namespace.node().sick = vec!["db-2"];
-    eventually("db-2 to fail", || namespace.set()["status"]["readyReplicas"] == 2);
-    migrate("").exits(1).says("db-2 is not ready, and a restart would take a second pod down");
-
-    namespace.node().sick.clear();
-    namespace.settle();
-    (namespace.node().holds_pods, namespace.node().holds_resizes) = (true, true);
-    migrate("--timeout 8s").exits(2).says("timed out after 8s").says("db-0 to terminate");
-    namespace.node().holds_pods = false;
-    migrate("--timeout 8s").exits(2).says("data-db-0, whose resize is pending on the node");
-    namespace.node().holds_resizes = false;
-    migrate("").exits(0);
-    namespace.assert_reached_new("");
+        .says("Go ahead?");
+    assert_eq!(relay.writes().len(), 0);
+    run("echo yes | script -qec 'cat new.yaml | stskit migrate -' /dev/null")
+        .exits(0)
+        .says("Done.");
 }
 
 #[test]
@@ -189,4 +67,162 @@ fn a_field_that_another_manager_owns_is_taken_only_when_acknowledged() {
     namespace.run("stskit migrate new.yaml --yes").exits(1).says("--acknowledge field-conflict");
     namespace.ok("stskit migrate new.yaml --yes --acknowledge field-conflict");
     namespace.assert_reached_new("--server-side");
+}
+
+/// Refuses each request with this operation on `resource` that fails the CEL expression.
+fn enforce(
+    namespace: &Namespace,
+    (operation, resource): (&str, &str),
+    expression: &str,
+    probe: &str,
+) {
+    let name = &namespace.name;
+    let head = format!("apiVersion: admissionregistration.k8s.io/v1, metadata: {{name: {name}}}");
+    let rule = format!(
+        "apiGroups: ['*'], apiVersions: [v1], operations: [{operation}], resources: [{resource}]"
+    );
+    namespace.apply(&format!(
+        "{{{head}, kind: ValidatingAdmissionPolicy, spec: {{matchConstraints: {{resourceRules: [{{{rule}}}]}},
+          validations: [{{expression: \"{expression}\", message: against house rules}}]}}}}"
+    ));
+    namespace.apply(&format!(
+        "{{{head}, kind: ValidatingAdmissionPolicyBinding, spec: {{policyName: {name}, validationActions: [Deny],
+          matchResources: {{namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {name}}}}}}}}}}}"
+    ));
+    eventually("the policy to take effect", || {
+        namespace.run(&format!("kubectl {probe} --dry-run=server")).stderr.contains("house rules")
+    });
+}
+
+#[test]
+fn a_policy_that_would_refuse_a_later_write_stops_it_beforehand() {
+    const DELETE: &str = "stskit delete db --cascade ordered --yes";
+    let relabelled = db(
+        "spec: {selector: {matchLabels: {role: main}}, template: {metadata: {labels: {role: main}}}}",
+    );
+    let newer = with_image(&grown(&db("{}")), "postgres:17");
+    let same_labels = "object.metadata.labels == oldObject.metadata.labels";
+    let old_image = "object.spec.containers[0].image == 'postgres:16'";
+    let cases = [
+        (&relabelled, ("UPDATE", "pods"), same_labels, "label pod/db-0 a=b", MIGRATE),
+        (&newer, ("DELETE", "statefulsets"), "false", "delete sts/db", MIGRATE),
+        (&newer, ("DELETE", "statefulsets"), "false", "delete sts/db", DELETE),
+        (&newer, ("DELETE", "pods"), "false", "delete pod/db-0", DELETE),
+        (&newer, ("CREATE", "pods"), old_image, "run x --image y", MIGRATE),
+        (&newer, ("UPDATE", "persistentvolumeclaims"), "false", "label pvc/data-db-0 a=b", MIGRATE),
+    ];
+    each(&cases, |(new, rule, expression, probe, command)| {
+        let namespace = Namespace::running(&db("{}"), new, "");
+        enforce(&namespace, *rule, expression, probe);
+        namespace.refuses(command).says("against house rules");
+    });
+}
+
+#[test]
+fn a_foreign_finalizer_stops_it_beforehand() {
+    let namespace = Namespace::running(&db("{}"), &grown(&db("{}")), "");
+    namespace.ok(r#"kubectl patch sts/db -p '{"metadata":{"finalizers":["backup.test/last"]}}'"#);
+    for command in [MIGRATE, "stskit delete db --cascade ordered --yes"] {
+        namespace.refuses(command).says("The finalizer backup.test/last");
+    }
+}
+
+fn limit(namespace: &Namespace, resource: &str, hard: &str, used: &str) {
+    namespace.ok(&format!("kubectl create quota house --hard {resource}={hard}"));
+    eventually("the quota to be counted", || {
+        namespace.list("resourcequotas")[0]["status"]["used"][resource] == used
+    });
+}
+
+#[test]
+fn a_quota_that_fits_only_a_part_of_the_change_stops_it_beforehand() {
+    let old = single_claim(&db("{}"));
+    let hungry = |cpu: &str| {
+        replaced(
+            &old,
+            r#""image":"#,
+            &format!(r#""resources":{{"requests":{{"cpu":"{cpu}"}}}},"image":"#),
+        )
+    };
+    let cases = [
+        (&old, grown(&old), ("requests.storage", "5Gi", "3Gi"), "6Gi"),
+        (&old, db("{}"), ("persistentvolumeclaims", "5", "3"), "6"),
+        (&hungry("1"), grown(&hungry("2")), ("requests.cpu", "5", "3"), "6"),
+    ];
+    each(&cases, |(old, new, (resource, hard, used), total)| {
+        let namespace = Namespace::running(old, new, "");
+        limit(&namespace, resource, hard, used);
+        namespace
+            .refuses(MIGRATE)
+            .says(&format!("takes {resource} to {total}, and the quota `house` allows {hard}"));
+    });
+}
+
+#[test]
+fn a_quota_that_is_full_with_what_is_replaced_is_no_obstacle() {
+    each(&[("count/statefulsets.apps", "1"), ("pods", "3")], |(resource, count)| {
+        let namespace = Namespace::running(&db("{}"), &db("spec: {serviceName: peers}"), "");
+        limit(&namespace, resource, count, count);
+        namespace.ok(MIGRATE);
+        namespace.assert_reached_new("");
+    });
+}
+
+#[test]
+fn what_would_keep_a_new_pod_from_being_created_stops_it_beforehand() {
+    let range = |limit: &str| {
+        format!(
+            "{{apiVersion: v1, kind: LimitRange, metadata: {{name: house}}, spec: {{limits: [{limit}]}}}}"
+        )
+    };
+    let with_pod = |spec: &str| db(&format!("spec: {{template: {{spec: {{{spec}}}}}}}"));
+    let hungry =
+        replaced(&db("{}"), r#""image":"#, r#""resources":{"limits":{"cpu":"2"}},"image":"#);
+    let cases = [
+        (
+            db("{}"),
+            range("{type: PersistentVolumeClaim, min: {storage: 1Gi}}"),
+            "minimum storage usage",
+        ),
+        (hungry, range("{type: Container, max: {cpu: 1}}"), "maximum cpu usage"),
+        (with_pod("priorityClassName: absent"), String::new(), "no PriorityClass with name absent"),
+        (with_pod("hostPID: true"), String::new(), "violates PodSecurity"),
+        (
+            replaced(
+                &db("{}"),
+                r#""fast","resources":{"requests":{"storage":"512Mi""#,
+                r#""absent","resources":{"requests":{"storage":"512Mi""#,
+            ),
+            String::new(),
+            "the storage class `absent` does not exist",
+        ),
+    ];
+    each(&cases, |(new, object, cause)| {
+        let namespace = Namespace::running(&single_claim(&db("{}")), new, "");
+        namespace.ok(&format!(
+            "kubectl label namespace {} pod-security.kubernetes.io/enforce=baseline",
+            namespace.name
+        ));
+        if !object.is_empty() {
+            namespace.apply(object);
+        }
+        eventually("admission to know", || {
+            namespace.run(&format!("{MIGRATE} --dry-run")).code == 1
+        });
+        namespace.refuses(MIGRATE).says(cause);
+    });
+}
+
+#[test]
+fn a_pod_that_no_node_would_take_stops_it_beforehand() {
+    let node = json!({"metadata": {"name": "node", "labels": {"disk": "ssd"}}, "status": {"allocatable": {"cpu": 8}}});
+    MAIN.send("POST", "/api/v1/nodes", &node);
+    MAIN.send("PATCH", "/api/v1/nodes/node", &json!({"spec": {"taints": null}}));
+    let on = |disk: &str| {
+        grown(&db(&format!("spec: {{template: {{spec: {{nodeSelector: {{disk: {disk}}}}}}}}}")))
+    };
+    let namespace = Namespace::running(&db("{}"), &on("sdd"), "");
+    namespace.refuses(MIGRATE).says("--acknowledge unschedulable");
+    namespace.write("new.yaml", on("ssd").to_string());
+    namespace.ok(&format!("{MIGRATE} --dry-run"));
 }

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::harness::{entries, patched, repository, yaml};
-use crate::rig::{MODES, Namespace, db, each, grown};
+use crate::rig::{MODES, Namespace, db, each, grown, printed_steps};
 
 /// The old and new manifest of each golden plan that has steps. A removal has no new one.
 pub fn golden_changes(prefixes: &[&str]) -> Vec<(String, Value, Value)> {
@@ -89,4 +89,32 @@ fn steps_work_for_streams_and_for_an_unknown_replica_count() {
         ),
     ];
     each(&cases, |(case, old, new, side)| follow(case, old, new, MODES[0], side));
+}
+
+#[test]
+fn steps_stop_before_the_delete_at_a_manifest_that_the_server_refuses() {
+    let refused = patched(&grown(&db("{}")), "metadata: {finalizers: [not a name]}");
+    let namespace = Namespace::running(&db("{}"), &refused, "");
+    let before = (namespace.set(), namespace.list("persistentvolumeclaims"));
+    namespace.run(&printed_steps("old.yaml new.yaml")).exits(1).says("metadata.finalizers");
+    assert_eq!((namespace.set(), namespace.list("persistentvolumeclaims")), before);
+}
+
+#[test]
+fn steps_stop_at_once_where_the_cluster_is_not_as_the_old_manifest_says() {
+    let patches = [
+        r#"{"spec":{"replicas":4}}"#,
+        r#"{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Delete"}}}"#,
+        r#"{"spec":{"updateStrategy":{"rollingUpdate":{"partition":2}}}}"#,
+    ];
+    each(&patches, |patch| {
+        let namespace = Namespace::running(&db("{}"), &grown(&db("{}")), "");
+        let uid = namespace.set()["metadata"]["uid"].take();
+        namespace.ok(&format!("kubectl patch sts/db -p '{patch}'"));
+        namespace.run(&printed_steps("old.yaml new.yaml")).exits(1);
+        assert_eq!(
+            (&namespace.set()["metadata"]["uid"], &namespace.capacities()["data-db-0"]),
+            (&uid, &"1Gi".into())
+        );
+    });
 }

@@ -3,11 +3,17 @@
 
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
 use super::Cluster;
+use super::watch::{Objects, Watch, name};
+
+/// A pod with this image never gets ready.
+pub const CRASHING: &str = "postgres:crash";
+/// The driver refuses to grow a volume to this size.
+pub const TOO_LARGE: &str = "200Ti";
 
 #[derive(Default)]
 pub struct Node {
@@ -16,12 +22,17 @@ pub struct Node {
     /// Resizes stop at `FileSystemResizePending`.
     pub holds_resizes: bool,
     /// The pods that are not let be ready.
-    pub sick: Vec<&'static str>,
-    /// The names of the pods that were seen terminating, in order.
+    pub sick: Vec<String>,
+    /// The record leaves out what happened up to this revision.
+    pub since: u64,
+    /// The names of the pods that began to terminate, in order.
     pub stopped: Vec<String>,
     pub most_stopping: usize,
     pub fewest_ready: usize,
-    seen_stopping: BTreeSet<String>,
+    pods: Objects,
+    pvcs: Objects,
+    /// By UID, the pods that have been terminating for a round.
+    overdue: BTreeSet<String>,
 }
 
 pub fn is_stopping(object: &Value) -> bool {
@@ -34,66 +45,67 @@ pub fn is_ready(pod: &Value) -> bool {
         && conditions.into_iter().flatten().any(|c| c["type"] == "Ready" && c["status"] == "True")
 }
 
-pub fn name(object: &Value) -> &str {
-    object["metadata"]["name"].as_str().unwrap()
-}
-
 /// Runs until the returned node is dropped.
 pub fn start(cluster: &'static Cluster, namespace: &str) -> Arc<Mutex<Node>> {
     let node = Arc::<Mutex<Node>>::default();
-    let (weak, root) = (Arc::downgrade(&node), format!("/api/v1/namespaces/{namespace}"));
+    let weak = Arc::downgrade(&node);
+    let [pods, pvcs] = ["pods", "persistentvolumeclaims"]
+        .map(|kind| format!("/api/v1/namespaces/{namespace}/{kind}"));
+    let watches = [&pods, &pvcs].map(|path| Watch::start(cluster, path.clone()));
     std::thread::spawn(move || {
         while let Some(node) = weak.upgrade() {
             let Ok(mut node) = node.lock() else { return };
-            node.tend_volumes(cluster, &format!("{root}/persistentvolumeclaims"));
-            node.tend_pods(cluster, &format!("{root}/pods"));
+            node.take_in(&watches);
+            node.tend_volumes(cluster, &pvcs);
+            node.tend_pods(cluster, &pods);
             drop(node);
-            std::thread::sleep(Duration::from_millis(100));
+            std::thread::sleep(Duration::from_millis(60));
         }
     });
     node
 }
 
 impl Node {
+    fn take_in(&mut self, [pods, pvcs]: &[Watch; 2]) {
+        pvcs.events.try_iter().for_each(|event| drop(event.apply_to(&mut self.pvcs)));
+        for event in pods.events.try_iter() {
+            let was_running = event.apply_to(&mut self.pods).is_some_and(|pod| !is_stopping(&pod));
+            if event.revision > self.since {
+                let count =
+                    |test: fn(&Value) -> bool| self.pods.values().filter(|pod| test(pod)).count();
+                self.fewest_ready = self.fewest_ready.min(count(is_ready));
+                self.most_stopping = self.most_stopping.max(count(is_stopping));
+                if was_running && is_stopping(&event.object) {
+                    self.stopped.push(name(&event.object).into());
+                }
+            }
+        }
+    }
+
     fn tend_pods(&mut self, cluster: &Cluster, root: &str) {
-        let list = cluster.get(root);
-        let pods = list["items"].as_array().unwrap();
-        self.fewest_ready = self.fewest_ready.min(pods.iter().filter(|pod| is_ready(pod)).count());
-        self.most_stopping =
-            self.most_stopping.max(pods.iter().filter(|pod| is_stopping(pod)).count());
-        for pod in pods {
-            let (path, uid) = (format!("{root}/{}", name(pod)), &pod["metadata"]["uid"]);
-            let is_healthy = !self.sick.contains(&name(pod));
+        for (name, pod) in &self.pods {
+            let (path, uid) = (format!("{root}/{name}"), &pod["metadata"]["uid"]);
+            let is_healthy =
+                !self.sick.contains(name) && pod["spec"]["containers"][0]["image"] != CRASHING;
             if is_stopping(pod) {
-                if self.seen_stopping.insert(uid.to_string()) {
-                    self.stopped.push(name(pod).into());
-                } else if !self.holds_pods {
-                    cluster.send(
-                        "DELETE",
-                        &path,
-                        &json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}}),
-                    );
+                if !self.overdue.insert(uid.to_string()) && !self.holds_pods {
+                    let now = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": uid}});
+                    cluster.send("DELETE", &path, &now);
                 }
             } else if pod["spec"]["nodeName"].is_null() {
-                let binding = json!({"metadata": {"name": name(pod)}, "target": {"name": "node"}});
+                let binding = json!({"metadata": {"name": name}, "target": {"name": "node"}});
                 cluster.send("POST", &format!("{path}/binding"), &binding);
-            } else if is_ready(pod) != is_healthy {
-                let ready = if is_healthy { "True" } else { "False" };
-                let status =
-                    json!({"phase": "Running", "conditions": [{"type": "Ready", "status": ready}]});
-                cluster.send(
-                    "PATCH",
-                    &format!("{path}/status"),
-                    &json!({"metadata": {"uid": uid}, "status": status}),
-                );
+            } else if is_ready(pod) != is_healthy || pod["status"]["phase"] != "Running" {
+                let patch = json!({"metadata": {"uid": uid}, "status": running(pod, is_healthy)});
+                cluster.send("PATCH", &format!("{path}/status"), &patch);
             }
         }
     }
 
     fn tend_volumes(&self, cluster: &Cluster, root: &str) {
-        for pvc in cluster.get(root)["items"].as_array().unwrap() {
+        for (name, pvc) in &self.pvcs {
             let (path, size) =
-                (format!("{root}/{}", name(pvc)), &pvc["spec"]["resources"]["requests"]["storage"]);
+                (format!("{root}/{name}"), &pvc["spec"]["resources"]["requests"]["storage"]);
             let status = match &pvc["status"]["capacity"]["storage"] {
                 capacity if capacity == size || pvc["spec"]["storageClassName"] == "absent" => {
                     continue;
@@ -106,12 +118,38 @@ impl Node {
                     );
                     json!({"phase": "Bound", "capacity": {"storage": size}})
                 }
+                _ if size == TOO_LARGE => json!({
+                    "allocatedResources": {"storage": size},
+                    "allocatedResourceStatuses": {"storage": "ControllerResizeInfeasible"},
+                    "conditions": [
+                        {"type": "ControllerResizeError", "status": "True", "message": "disks end at 64Ti"},
+                    ],
+                }),
                 _ if self.holds_resizes => {
                     json!({"conditions": [{"type": "FileSystemResizePending", "status": "True"}]})
                 }
-                _ => json!({"capacity": {"storage": size}, "conditions": null}),
+                _ => json!({
+                    "capacity": {"storage": size},
+                    "allocatedResources": null,
+                    "allocatedResourceStatuses": null,
+                    "conditions": null,
+                }),
             };
             cluster.send("PATCH", &format!("{path}/status"), &json!({"status": status}));
         }
     }
+}
+
+fn running(pod: &Value, is_healthy: bool) -> Value {
+    let (ready, state) = match is_healthy {
+        true => ("True", json!({"running": {}})),
+        false => ("False", json!({"waiting": {"reason": "CrashLoopBackOff"}})),
+    };
+    let (now, container) =
+        (humantime::format_rfc3339_seconds(SystemTime::now()), &pod["spec"]["containers"][0]);
+    json!({
+        "phase": "Running",
+        "conditions": [{"type": "Ready", "status": ready, "lastTransitionTime": now.to_string()}],
+        "containerStatuses": [{"name": container["name"], "image": container["image"], "state": state}],
+    })
 }

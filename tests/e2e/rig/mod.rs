@@ -1,9 +1,12 @@
 //! Throwaway clusters, and what stands in for their nodes.
 
 mod cluster;
+mod deployer;
+mod kill;
 mod kubelet;
 mod namespace;
 mod relay;
+pub mod watch;
 
 use std::time::{Duration, Instant};
 
@@ -11,21 +14,41 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 pub use cluster::{BARE, Cluster, GATED, MAIN, OLD, STOCK};
+pub use deployer::while_deploying;
+pub use kill::{THE_CREATE, THE_DELETE, signal};
+pub use kubelet::{CRASHING, Node, TOO_LARGE, is_ready, is_stopping};
 pub use namespace::Namespace;
-pub use relay::{Fate, Relay};
+pub use relay::{Fate, Relay, Request};
 
 use crate::harness::{DB, patched, yaml};
 
 /// kubectl's flag for each apply mode.
 pub const MODES: [(&str, &str); 2] = [("client", ""), ("server", "--server-side")];
 
+pub const MIGRATE: &str = "stskit migrate new.yaml --yes";
+
+/// A script that pastes into a shell the steps that `stskit plan` prints for these arguments.
+pub fn printed_steps(arguments: &str) -> String {
+    format!("{{ stskit plan {arguments} || true; }} | sed -n 's/^      //p' | grep . | sh -e")
+}
+
 pub fn db(patch: &str) -> Value {
     patched(&yaml(DB), patch)
 }
 
+/// `set` with one text in place of another.
+pub fn replaced(set: &Value, from: &str, to: &str) -> Value {
+    assert!(set.to_string().contains(from));
+    serde_json::from_str(&set.to_string().replace(from, to)).unwrap()
+}
+
 /// `set` with 2Gi for the claim `data`.
 pub fn grown(set: &Value) -> Value {
-    serde_json::from_str(&set.to_string().replace("1Gi", "2Gi")).unwrap()
+    replaced(set, "1Gi", "2Gi")
+}
+
+pub fn with_image(set: &Value, image: &str) -> Value {
+    replaced(set, "postgres:16", image)
 }
 
 /// `set` without the claim `wal`.

@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
 
-use super::kubelet::{self, Node, is_ready, is_stopping, name};
-use super::{Cluster, MAIN, eventually};
-use crate::harness::Sandbox;
+use super::kubelet::{self, Node, is_ready, is_stopping};
+use super::watch::{name, revision};
+use super::{Cluster, Fate, MAIN, Relay, eventually};
+use crate::harness::{Ran, Sandbox, yaml};
 
 pub struct Namespace {
     pub cluster: &'static Cluster,
@@ -73,9 +74,48 @@ impl Namespace {
         self.node.as_ref().unwrap().lock().unwrap()
     }
 
+    pub fn shared_node(&self) -> Arc<Mutex<Node>> {
+        self.node.clone().unwrap()
+    }
+
     pub fn start_record(&self) {
+        let now = self.revision();
         let mut node = self.node();
+        node.since = now;
         (node.stopped, node.most_stopping, node.fewest_ready) = (vec![], 0, usize::MAX);
+    }
+
+    /// The cluster's latest.
+    pub fn revision(&self) -> u64 {
+        revision(&self.cluster.get(&(self.path_of("configmaps") + "?limit=1")))
+    }
+
+    /// The URL of a resource of the core group, or of one of its objects.
+    pub fn path_of(&self, resource: &str) -> String {
+        format!("/api/v1/namespaces/{}/{resource}", self.name)
+    }
+
+    /// Applies an object that is written in YAML.
+    #[track_caller]
+    pub fn apply(&self, object: &str) {
+        self.write("object.json", yaml(object).to_string());
+        self.ok("kubectl apply -f object.json");
+    }
+
+    /// Returns once they are unready.
+    pub fn sicken(&self, pods: &[&str]) {
+        self.node().sick = pods.iter().map(|pod| (*pod).into()).collect();
+        eventually("the pods to fail", || {
+            let is_sick = |pod: &&Value| pods.contains(&name(pod)) && !is_ready(pod);
+            self.list("pods").iter().filter(is_sick).count() == pods.len()
+        });
+    }
+
+    /// Returns once it is gone.
+    pub fn delete_pod(&self, pod: &str) {
+        let path = self.path_of(&format!("pods/{pod}"));
+        let uid = self.cluster.send("DELETE", &path, &Value::Null)["metadata"]["uid"].take();
+        eventually("the pod to go", || self.cluster.get(&path)["metadata"]["uid"] != uid);
     }
 
     pub fn set_path(&self) -> String {
@@ -95,7 +135,7 @@ impl Namespace {
     }
 
     pub fn list(&self, resource: &str) -> Vec<Value> {
-        let list = self.cluster.get(&format!("/api/v1/namespaces/{}/{resource}", self.name));
+        let list = self.cluster.get(&self.path_of(resource));
         list["items"].as_array().unwrap().clone()
     }
 
@@ -119,6 +159,10 @@ impl Namespace {
 
     pub fn capacities(&self) -> BTreeMap<String, Value> {
         self.by_name("persistentvolumeclaims", "/status/capacity/storage")
+    }
+
+    pub fn images(&self) -> Vec<Value> {
+        self.by_name("pods", "/spec/containers/0/image").into_values().collect()
     }
 
     pub fn stopping(&self) -> Vec<String> {
@@ -145,7 +189,7 @@ impl Namespace {
 
     /// Returns once the garbage collector has dealt with an object that was doomed after all others.
     pub fn await_collection(&self) {
-        let root = format!("/api/v1/namespaces/{}/configmaps", self.name);
+        let root = self.path_of("configmaps");
         let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "gone"});
         let doomed = json!({"metadata": {"name": "doomed", "ownerReferences": [owner]}});
         for _ in 0..3 {
@@ -160,6 +204,7 @@ impl Namespace {
     #[track_caller]
     pub fn assert_reached_new(&self, apply_flag: &str) {
         self.settle();
+        self.assert_tidy();
         let set = self.set();
         self.ok(&format!("kubectl apply {apply_flag} -f new.yaml"));
         assert_eq!(self.set()["spec"], set["spec"]);
@@ -173,8 +218,34 @@ impl Namespace {
         }
     }
 
+    /// `command` exits 1 without a single write.
+    #[track_caller]
+    pub fn refuses(&self, command: &str) -> Ran {
+        let relay = Relay::start(self, |_, _| Fate::Pass);
+        let ran = self.run(&format!("export KUBECONFIG=relayed; {command}"));
+        assert!(relay.writes().is_empty(), "{ran:#?}");
+        ran.exits(1).says("Nothing was changed.")
+    }
+
+    /// No guard, record or field manager of stskit's is left.
+    #[track_caller]
+    pub fn assert_tidy(&self) {
+        for object in [self.list("pods"), self.list("persistentvolumeclaims")].concat() {
+            let marks =
+                json!([object["metadata"]["annotations"], object["metadata"]["ownerReferences"]])
+                    .to_string();
+            assert!(
+                !marks.contains("stskit") && !marks.contains("PersistentVolumeClaim"),
+                "{object}"
+            );
+        }
+        let managers = self.set()["metadata"]["managedFields"].to_string();
+        assert!(!managers.contains("\"manager\":\"stskit"), "{managers}");
+    }
+
     #[track_caller]
     pub fn assert_kept(&self, pvcs: &BTreeMap<String, Value>) {
+        self.await_collection();
         let now = self.pvcs();
         assert!(
             !pvcs.is_empty() && pvcs.iter().all(|(name, uid)| now.get(name) == Some(uid)),

@@ -3,6 +3,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use super::Namespace;
 
@@ -11,18 +12,35 @@ pub struct Request {
     /// The method and the URL.
     pub line: String,
     pub body: String,
+    pub arrived: Instant,
 }
 
 impl Request {
     pub fn is_write(&self) -> bool {
         !["GET ", "dryRun=", "selfsubjectaccessreviews"].iter().any(|sign| self.line.contains(sign))
+            && !self.body.contains("\"dryRun\":[")
+    }
+
+    /// Whether it is a real write with this method, to a URL that holds `part`.
+    pub fn writes(&self, method: &str, part: &str) -> bool {
+        self.is_write() && self.line.starts_with(method) && self.line.contains(part)
+    }
+
+    pub fn is_watch(&self) -> bool {
+        self.line.contains("watch=")
     }
 }
 
 pub enum Fate {
     Pass,
-    /// The server never sees it.
-    Throttle,
+    /// The server never sees it. The answer is 429, with these seconds as `Retry-After`.
+    Throttle(u32),
+    /// The server acts on it, and the answer is 504.
+    TimeOut,
+    /// The server acts on it, and the answer comes this much later.
+    Delay(Duration),
+    /// The answer begins and then stays open, with nothing more.
+    Silence,
     /// The server acts on it. Then this runs, and the connection closes with no answer.
     LoseAnswer(Box<dyn FnOnce()>),
 }
@@ -77,24 +95,40 @@ fn serve(
         reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let length = head.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let Some(line) = head.first().cloned() else { return Ok(()) };
-    let request = Request { line, body: io::read_to_string(reader.take(length.unwrap_or(0)))? };
+    let body = io::read_to_string(reader.take(length.unwrap_or(0)))?;
+    let request = Request { line, body, arrived: Instant::now() };
     let fate = {
         let mut log = log.lock().unwrap();
         let fate = judge(&request, &log);
         log.push(request.clone());
         fate
     };
-    if let Fate::Throttle = fate {
-        return client.write_all(
-            b"HTTP/1.1 429 Too Many Requests\r\nconnection: close\r\ncontent-length: 0\r\n\r\n",
-        );
-    }
-    let mut upstream = TcpStream::connect(server)?;
-    upstream.write_all(
-        format!("{}\r\nconnection: close\r\n\r\n{}", head.join("\r\n"), request.body).as_bytes(),
-    )?;
+    let pass_on = || -> io::Result<TcpStream> {
+        let mut upstream = TcpStream::connect(server)?;
+        let whole = format!("{}\r\nconnection: close\r\n\r\n{}", head.join("\r\n"), request.body);
+        upstream.write_all(whole.as_bytes()).map(|()| upstream)
+    };
+    let empty = |status: &str| {
+        format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
+    };
     match fate {
-        Fate::LoseAnswer(then) => upstream.read_exact(&mut [0]).map(|()| then()),
-        _ => io::copy(&mut upstream, &mut client).map(drop),
+        Fate::Pass => io::copy(&mut pass_on()?, &mut client).map(drop),
+        Fate::Throttle(seconds) => client.write_all(
+            empty(&format!("429 Too Many Requests\r\nretry-after: {seconds}")).as_bytes(),
+        ),
+        Fate::TimeOut => {
+            pass_on()?.read_exact(&mut [0])?;
+            client.write_all(empty("504 Gateway Timeout").as_bytes())
+        }
+        Fate::Delay(pause) => {
+            let mut upstream = pass_on()?;
+            std::thread::sleep(pause);
+            io::copy(&mut upstream, &mut client).map(drop)
+        }
+        Fate::Silence => {
+            client.write_all(b"HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n")?;
+            client.read(&mut [0]).map(drop)
+        }
+        Fate::LoseAnswer(then) => pass_on()?.read_exact(&mut [0]).map(|()| then()),
     }
 }

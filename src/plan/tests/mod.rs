@@ -1,0 +1,5 @@
+//! `next`, asked for what a plan wants: in chosen states, and in those that a seed leads to.
+
+mod invariants;
+mod states;
+mod world;

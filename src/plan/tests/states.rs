@@ -1,0 +1,185 @@
+//! What `next` says in the states that matter most.
+
+use std::time::Duration;
+
+use super::world::{
+    Command, DELETING, GROWN, NEW_IMAGE, NEW_SELECTOR, THIRD_CLAIM, World, db, with,
+};
+use crate::data::Value;
+use crate::k8s::{Driver, Field, Health, Owner, Retention};
+use crate::reconcile::{Cascade, SetPatch, Stage, Step, Stop, Write};
+
+fn migrating(old: &Value, change: &str) -> World {
+    let mut world = World::running(old, 3);
+    world.plan(&Command::Migrate(with(old, change)));
+    world
+}
+
+fn is_delete(step: &Step) -> bool {
+    matches!(step, Step::Write(_, Write::Delete(_)))
+}
+
+fn is_create(step: &Step) -> bool {
+    matches!(step, Step::Write(_, Write::Create(_) | Write::CreateInterim(_)))
+}
+
+fn is_eviction(step: &Step) -> bool {
+    matches!(step, Step::Write(_, Write::Evict(_)))
+}
+
+fn is_done(step: &Step) -> bool {
+    *step == Step::Done
+}
+
+#[track_caller]
+fn assert_waits(world: &World, on: &str) {
+    let step = world.next();
+    assert!(matches!(&step, Step::Wait(_, wait) if wait.on.contains(on)), "{step:?}");
+}
+
+/// Up to the moment when there is no StatefulSet.
+fn open_the_gap(world: &mut World) {
+    world.run_until(is_delete);
+    world.write(&Write::Delete(Cascade::Orphan), true);
+    world.model.settle();
+}
+
+#[test]
+fn the_delete_comes_after_the_record_the_guards_and_a_policy_that_the_controller_has_seen() {
+    let mut world = migrating(&db(DELETING), GROWN);
+    assert!(matches!(world.next(), Step::Write(Stage::Guard, Write::Record(..))));
+    let disarm = Write::Patch(SetPatch::Retention(Retention::RETAIN));
+    world.run_until(|step| matches!(step, Step::Write(_, write) if *write == disarm));
+    assert!(world.observed().pvcs.values().all(|pvc| pvc.meta.is_owned_by(&pvc.meta.uid)));
+    world.write(&disarm, true);
+    assert_waits(&world, "the controller to see the change");
+    world.model.settle();
+    assert!(is_delete(&world.next()));
+}
+
+#[test]
+fn an_owner_that_a_late_sync_wrote_goes_with_the_guard() {
+    let mut world = migrating(&db(DELETING), GROWN);
+    let dead = Owner::controller(Owner::STATEFUL_SET, &world.live().meta);
+    open_the_gap(&mut world);
+    world.pvc("data-db-1").meta.owners.push(dead);
+    world.run_until(is_done);
+    let heir = Owner::controller(Owner::STATEFUL_SET, &world.live().meta);
+    assert_eq!(world.pvc("data-db-1").meta.owners, [heir]);
+}
+
+#[test]
+fn a_second_run_takes_the_count_from_the_record_and_not_from_the_pods() {
+    let old = db(&format!("replicas: null, {DELETING}"));
+    let mut world = migrating(&old, GROWN);
+    open_the_gap(&mut world);
+    world.model.observed.pods.remove(&2);
+    world.plan(&Command::Migrate(with(&old, GROWN)));
+    let Step::Write(_, Write::Create(object)) = world.next() else { panic!() };
+    assert_eq!(Field::Replicas.of(&object).as_int(), Some(3));
+}
+
+#[test]
+fn a_deployer_that_wins_the_gap_ends_the_run_and_gets_the_count_back() {
+    let old = db("replicas: null");
+    let mut world = migrating(&old, GROWN);
+    open_the_gap(&mut world);
+    world.deploy(&old);
+    assert!(matches!(world.next(), Step::Stop(Stop::Overtaken(_))));
+    world.wanted = world.wanted.map(|wanted| wanted.given_up());
+    assert_eq!(world.next(), Step::Write(Stage::Rescale, Write::Patch(SetPatch::Scale(3))));
+}
+
+#[test]
+fn a_set_that_someone_else_deletes_is_not_created_again() {
+    let mut world = migrating(&db(""), GROWN);
+    world.model.observed.live = None;
+    assert!(matches!(world.next(), Step::Stop(Stop::Overtaken(how)) if how.contains("deleted")));
+}
+
+#[test]
+fn no_pod_is_evicted_while_another_is_down() {
+    let mut world = migrating(&db(""), THIRD_CLAIM);
+    assert_eq!(world.run_until(is_eviction), Step::Write(Stage::Restart, Write::Evict(0)));
+    world.pod(2).health = Health::Unready(Some("CrashLoopBackOff".into()));
+    assert_waits(&world, "pod db-2 to be ready (CrashLoopBackOff)");
+}
+
+#[test]
+fn min_ready_seconds_are_counted_from_each_pods_own_condition() {
+    let mut world = migrating(&db("minReadySeconds: 30"), THIRD_CLAIM);
+    world.run_until(is_eviction);
+    world.pod(1).ready_since = Some(world.observed().now);
+    world.model.observed.now += Duration::from_secs(30);
+    assert_waits(&world, "pod db-1 to have been ready for 30 s");
+    world.model.observed.now += Duration::from_secs(1);
+    assert!(is_eviction(&world.next()));
+}
+
+#[test]
+fn a_pod_that_is_missing_in_the_gap_comes_back_under_a_stand_in_without_the_added_claim() {
+    let mut world = migrating(&db(""), THIRD_CLAIM);
+    open_the_gap(&mut world);
+    world.model.observed.pods.remove(&1);
+    let Step::Write(_, Write::CreateInterim(object)) = world.next() else { panic!() };
+    assert_eq!(Field::Claims.of(&object).items().len(), 2);
+    world.run_until(is_done);
+    assert!(world.observed().pods.values().all(|pod| pod.pvcs.len() == 3));
+}
+
+#[test]
+fn a_held_template_is_the_first_of_the_new_object() {
+    let held = db("updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 2}}");
+    let mut world = migrating(&held, &format!("{GROWN}, {NEW_IMAGE}"));
+    let before = world.pod(0).revision.clone();
+    assert!(matches!(world.run_until(is_create), Step::Write(_, Write::CreateInterim(_))));
+    world.run_until(is_done);
+    world.model.observed.pods.remove(&0);
+    world.model.settle();
+    assert!(world.pod(0).revision == before && world.pod(2).revision != before);
+}
+
+#[test]
+fn pods_are_relabelled_only_once_no_set_would_release_them() {
+    let mut world = migrating(&db(""), NEW_SELECTOR);
+    world.run_until(
+        |step| matches!(step, Step::Write(_, Write::Relabel(labels)) if labels.len() == 3),
+    );
+    assert!(world.observed().live.is_none());
+}
+
+#[test]
+fn a_status_that_was_written_for_the_old_object_is_no_finished_rollout() {
+    let mut world = migrating(&db(""), &format!("{GROWN}, {NEW_IMAGE}"));
+    let (pods, status) = (world.observed().pods.clone(), world.live().status.clone());
+    world.run_until(|step| matches!(step, Step::Write(_, Write::Record(_, None))));
+    let owner = Owner::controller(Owner::STATEFUL_SET, &world.live().meta);
+    (world.model.observed.pods, world.live().status) = (pods, status);
+    world.model.observed.pods.values_mut().for_each(|pod| pod.meta.owners = vec![owner.clone()]);
+    assert_waits(&world, "pod db-2 to be replaced");
+}
+
+#[test]
+fn a_refusal_by_the_driver_fails_at_once_with_its_words() {
+    let mut world = migrating(&db(""), GROWN);
+    world.run_until(|step| matches!(step, Step::Wait(Stage::Growth, _)));
+    world.pvc("data-db-2").driver = Driver::Refuses("too large".into());
+    assert!(
+        matches!(world.next(), Step::Stop(Stop::Failed(why)) if why.contains("data-db-2: too large"))
+    );
+}
+
+#[test]
+fn an_ordered_delete_waits_for_the_top_pod_before_it_scales_further() {
+    let mut world = World::running(&db("podManagementPolicy: Parallel"), 3);
+    world.plan(&Command::Delete(Cascade::Ordered));
+    let scale = |count| Step::Write(Stage::Terminate, Write::Patch(SetPatch::Scale(count)));
+    world.run_until(|step| *step == scale(2));
+    world.scale(2);
+    let live = world.live();
+    live.status.observed_generation = live.generation;
+    world.pod(2).meta.is_terminating = true;
+    assert_waits(&world, "pod db-2 to terminate");
+    world.model.settle();
+    assert_eq!(world.next(), scale(1));
+}

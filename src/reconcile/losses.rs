@@ -1,0 +1,23 @@
+//! What a StatefulSet has lost to an unfinished run, and must get back.
+
+use super::observed::Observed;
+use crate::k8s::ownership::Custody;
+use crate::k8s::{LiveSet, Retention};
+
+/// The count that `live` should have, if a deployer has created it in the gap from a manifest with
+/// no count, and nobody has scaled it since. `stated` is the count of the wanted manifest.
+pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> Option<i64> {
+    let record = observed.record()?;
+    let is_usurper = record.replaces.as_ref().is_some_and(|uid| *uid != live.meta.uid)
+        && !matches!(live.custody, Custody::Created { .. });
+    let is_defaulted = live.generation == 1 && live.set.replicas() == Some(1);
+    let count = record.replicas.filter(|_| is_usurper && is_defaulted && stated != Some(1))?;
+    Some(count.min(stated.unwrap_or(count))).filter(|count| *count != 1)
+}
+
+/// The retention policy that `live` had, if a run has since turned it off.
+pub fn lost_policy(observed: &Observed, live: &LiveSet) -> Option<Retention> {
+    let record = observed.record().filter(|r| r.replaces.as_ref() == Some(&live.meta.uid))?;
+    let before = Retention::of(&record.before);
+    (live.custody != Custody::Deployer && before != live.set.retention()).then_some(before)
+}

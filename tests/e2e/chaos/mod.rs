@@ -1,0 +1,187 @@
+//! Seeded runs on a cluster where much goes wrong, with a witness that judges the five invariants.
+//!
+//! `CHAOS_SEEDS=FROM..UNTIL` picks other seeds, and `CHAOS_STSKIT` another binary. A seed fixes what
+//! happens at which write, but not the controllers' timing.
+
+mod disturber;
+mod scenario;
+mod witness;
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use self::disturber::{Deeds, Disturber};
+use self::scenario::{Prelude, Scenario};
+use self::witness::{Run, Witness};
+use crate::harness::{STSKIT, patched};
+use crate::rig::{Fate, MAIN, Namespace, STOCK, each, while_deploying};
+
+#[test]
+fn no_invariant_is_broken() {
+    let seeds = std::env::var("CHAOS_SEEDS").unwrap_or("0..8".into());
+    let (from, until) = seeds.split_once("..").expect("CHAOS_SEEDS is FROM..UNTIL");
+    let seeds = Vec::from_iter(from.parse::<u64>().unwrap()..until.parse().unwrap());
+    let failed = Mutex::new(Vec::new());
+    each(&seeds, |seed| {
+        if !std::panic::catch_unwind(|| Trial::start(Scenario::of(*seed)).holds()).unwrap_or(false)
+        {
+            failed.lock().unwrap().push(*seed);
+        }
+    });
+    assert_eq!(failed.into_inner().unwrap(), [0; 0], "of {} seeds, these failed", seeds.len());
+}
+
+struct Trial {
+    scenario: Scenario,
+    namespace: Namespace,
+    stskit: String,
+    runs: Mutex<Vec<Run>>,
+}
+
+impl Trial {
+    fn start(scenario: Scenario) -> Self {
+        let namespace =
+            Namespace::new(if scenario.has_stock_rate_limit { &STOCK } else { &MAIN }).with_node();
+        namespace.write("old.yaml", scenario.old().to_string());
+        namespace.write("new.yaml", scenario.new_manifest().to_string());
+        // A canary needs an earlier template for the partition to hold.
+        let first = scenario.first().to_string();
+        for manifest in [first.replace("postgres:17", "postgres:16"), first] {
+            namespace.write("first.yaml", manifest);
+            namespace.ok(&format!("kubectl apply {} -f first.yaml", scenario.apply_flag));
+            if scenario.omits_count {
+                namespace.scale(scenario.replicas as u32);
+            }
+            namespace.settle();
+        }
+        namespace.ok("kubectl rollout status sts/db");
+        namespace.settle();
+        let stskit = std::env::var("CHAOS_STSKIT").unwrap_or(STSKIT.into());
+        Self { scenario, namespace, stskit, runs: Mutex::default() }
+    }
+
+    /// Each run has a journal folder of its own, as on another machine. Returns its exit code.
+    fn run(&self, disturber: Option<Arc<Mutex<Disturber>>>) -> i32 {
+        let (namespace, mut runs) = (&self.namespace, self.runs.lock().unwrap());
+        let command = self.scenario.command().replacen("stskit", &self.stskit, 1);
+        let command = format!("{command} --timeout 1m --journal-dir journals-{}", runs.len());
+        let start = namespace.revision();
+        let (ran, relay) = namespace.run_relayed(&command, move |request, earlier, process| {
+            disturber
+                .as_ref()
+                .map_or(Fate::Pass, |it| it.lock().unwrap().judge(request, earlier, process))
+        });
+        let is_gone = self.scenario.new_manifest().is_null()
+            && ran.stderr.contains("there is no StatefulSet");
+        let code = if is_gone { 0 } else { ran.code };
+        runs.push(Run { ran, writes: relay.writes().len(), span: (start, namespace.revision()) });
+        code
+    }
+
+    /// Runs it until it is not killed.
+    fn disturbed(&self) -> (i32, Deeds) {
+        let Self { scenario, namespace, stskit, .. } = self;
+        match scenario.prelude {
+            Prelude::Nothing => {}
+            Prelude::PolicyArrives => {
+                _ = namespace.ok(&format!("kubectl apply {} -f old.yaml", scenario.apply_flag))
+            }
+            Prelude::EarlierGrowth => _ = namespace.ok(&format!("{stskit} migrate old.yaml --yes")),
+        }
+        let disturber = Arc::new(Mutex::new(Disturber::new(scenario, namespace)));
+        let survive = || {
+            std::iter::repeat_with(|| self.run(Some(disturber.clone())))
+                .find(|code| *code != -1)
+                .unwrap()
+        };
+        let code = match scenario.has_deployer {
+            true => while_deploying(namespace, scenario.apply_flag, survive),
+            false => survive(),
+        };
+        (code, disturber.lock().unwrap().deeds.clone())
+    }
+
+    /// With the deployer paused, it may refuse only while pods are still on their way.
+    fn calm(&self) -> i32 {
+        if self.scenario.has_deployer {
+            let pause = json!({"metadata": {"annotations": {"kustomize.toolkit.fluxcd.io/reconcile": "disabled"}}});
+            self.namespace.cluster.send("PATCH", &self.namespace.set_path(), &pause);
+        }
+        for _ in 0..60 {
+            match self.run(None) {
+                1 => std::thread::sleep(Duration::from_secs(1)),
+                code => return code,
+            }
+        }
+        1
+    }
+
+    /// What shows that the deployer does not have its StatefulSet back as it was.
+    fn handover(&self, deeds: &Deeds) -> Option<String> {
+        let Self { scenario, namespace, .. } = self;
+        let (spec, count) = (
+            namespace.set()["spec"].take(),
+            deeds.scaled.map_or(scenario.replicas, |(_, count)| count),
+        );
+        if spec["replicas"] != count {
+            return Some(format!("4: it has {} replicas, and not {count}", spec["replicas"]));
+        }
+        namespace.settle();
+        let later = patched(
+            &scenario.new_manifest(),
+            "spec: {template: {metadata: {annotations: {a: b}}}}",
+        );
+        namespace.write("later.yaml", later.to_string());
+        let apply = |file: &str| {
+            let ran = namespace.run(&format!(
+                "kubectl apply {} -f {file} --dry-run=server -o json",
+                scenario.apply_flag
+            ));
+            serde_json::from_str::<Value>(&ran.stdout).unwrap_or_default()["spec"].take()
+        };
+        (apply("new.yaml") != spec || apply("later.yaml")["replicas"] != count)
+            .then(|| "4: the deployer's next apply is refused, or changes it".into())
+    }
+
+    fn holds(self) -> bool {
+        let Self { scenario, namespace, .. } = &self;
+        let witness = Witness::start(namespace);
+        let (code, deeds) = self.disturbed();
+        let mut breaches = Vec::new();
+        if code != 0 && !scenario.has_meddlers() {
+            breaches.push(format!("5: exit {code}, though nobody meddled"));
+        }
+        match self.calm() {
+            0 if scenario.new_manifest().is_null() => {}
+            0 => breaches.extend(self.handover(&deeds)),
+            code => breaches.push(format!("5: exit {code} on a calm cluster")),
+        }
+        namespace.await_collection();
+        let runs = self.runs.lock().unwrap();
+        breaches.extend(witness.verdict(namespace, scenario, &deeds, &runs));
+
+        let codes = Vec::from_iter(runs.iter().map(|run| run.ran.code));
+        let Deeds { evicted, has_crashed, scaled, .. } = &deeds;
+        println!(
+            "seed {}: {:?} of {}, exits {codes:?}, evicted {}, crashed {has_crashed}, scaled {}, deployer {}: {} breaches",
+            scenario.seed,
+            scenario.change,
+            scenario.replicas,
+            evicted.is_some(),
+            scaled.is_some(),
+            scenario.has_deployer,
+            breaches.len(),
+        );
+        if !breaches.is_empty() {
+            let told: String = runs
+                .iter()
+                .take(5)
+                .map(|run| format!("--- {:?}\n{}{}", run.span, run.ran.stdout, run.ran.stderr))
+                .collect();
+            println!("{scenario:?}\ninvariant {}\n{told}", breaches.join("\ninvariant "));
+        }
+        breaches.is_empty()
+    }
+}

@@ -1,0 +1,109 @@
+//! Someone else changes the StatefulSet or its pods while a run is under way.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::harness::Ran;
+use crate::rig::{
+    Fate, MAIN, MIGRATE, Namespace, THE_CREATE, THE_DELETE, db, each, grown, single_claim,
+    with_image,
+};
+
+/// Sends the request just before stskit's first such write reaches the server.
+fn racing(
+    namespace: &Namespace,
+    (method, part): (&'static str, &'static str),
+    (verb, path, body): (&'static str, String, Value),
+) -> Ran {
+    let (ran, _) = namespace.run_relayed(MIGRATE, move |request, earlier, _| {
+        if request.writes(method, part) && !earlier.iter().any(|it| it.writes(method, part)) {
+            assert_ne!(MAIN.send(verb, &path, &body)["status"], "Failure");
+        }
+        Fate::Pass
+    });
+    ran
+}
+
+#[test]
+fn a_concurrent_change_stops_it_and_the_next_run_plans_afresh() {
+    let old = db("spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}");
+    let namespace = Namespace::running(&old, &grown(&old), "");
+    let (set, pvcs) = (namespace.set(), namespace.pvcs());
+    let patch = json!({"spec": {"minReadySeconds": 1}});
+    racing(&namespace, THE_DELETE, ("PATCH", namespace.set_path(), patch))
+        .exits(2)
+        .says("someone else has changed spec.minReadySeconds");
+    for kept in ["/metadata/uid", "/spec/persistentVolumeClaimRetentionPolicy"] {
+        assert_eq!(namespace.set().pointer(kept), set.pointer(kept));
+    }
+    namespace.assert_tidy();
+    namespace.ok(MIGRATE);
+    namespace.assert_reached_new("");
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn a_count_that_an_autoscaler_sets_at_the_last_moment_is_kept() {
+    let old = db("spec: {replicas: null}");
+    let namespace = Namespace::running(&old, &grown(&old), "");
+    let patch = json!({"spec": {"replicas": 4}});
+    racing(&namespace, THE_DELETE, ("PATCH", namespace.set_path() + "/scale", patch)).exits(0);
+    namespace.assert_reached_new("");
+    assert_eq!((namespace.pods().len(), &namespace.capacities()["data-db-3"]), (4, &json!("2Gi")));
+}
+
+#[test]
+fn a_scale_down_in_the_middle_of_the_restarts_does_not_hold_it_up() {
+    let new = db("spec: {replicas: null}");
+    let namespace = Namespace::running(&single_claim(&new), &new, "");
+    let patch = json!({"spec": {"replicas": 2}});
+    racing(
+        &namespace,
+        ("POST", "/db-1/eviction"),
+        ("PATCH", namespace.set_path() + "/scale", patch),
+    )
+    .exits(0);
+    namespace.assert_reached_new("");
+    assert_eq!(namespace.pods().len(), 2);
+}
+
+#[test]
+fn an_object_that_someone_else_created_meanwhile_is_not_overwritten() {
+    let namespace = Namespace::running(&db("{}"), &db("spec: {podManagementPolicy: Parallel}"), "");
+    let pods = namespace.pods();
+    racing(&namespace, THE_CREATE, ("POST", namespace.set_path().replace("/db", ""), db("{}")))
+        .exits(2)
+        .says("someone else has created another");
+    namespace.settle();
+    namespace.assert_tidy();
+    assert_eq!(
+        (&namespace.set()["spec"]["podManagementPolicy"], namespace.pods()),
+        (&json!("OrderedReady"), pods)
+    );
+}
+
+#[test]
+fn a_pod_that_is_replaced_while_the_prompt_waits_is_still_restarted() {
+    let old = single_claim(&db("{}"));
+    let changes = [
+        db("{}"),
+        single_claim(&db("spec: {serviceName: peers}")),
+        with_image(&grown(&old), "postgres:17"),
+    ];
+    each(&changes, |new| {
+        let namespace = Namespace::running(&old, new, "");
+        let mut command = namespace.command("script -qec 'stskit migrate new.yaml' /dev/null");
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut output = BufReader::new(child.stdout.take().unwrap());
+        assert!(output.by_ref().lines().any(|line| line.unwrap().contains("All checks passed")));
+        namespace.delete_pod("db-1");
+        namespace.settle();
+        child.stdin.as_mut().unwrap().write_all(b"yes\n").unwrap();
+        let rest = std::io::read_to_string(output).unwrap();
+        assert!(child.wait().unwrap().success(), "{rest}");
+        namespace.assert_reached_new("");
+        assert_eq!(namespace.node().stopped.len(), 4);
+    });
+}

@@ -1,0 +1,52 @@
+//! Stops stskit at a chosen write.
+
+use std::process::{Command, Stdio};
+use std::sync::{Arc, OnceLock};
+
+use super::{Fate, Namespace, Relay, Request};
+use crate::harness::Ran;
+
+pub fn signal(process: u32, name: &str) {
+    _ = Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).output();
+}
+
+impl Namespace {
+    /// Runs `command` through a relay. `judge` also gets the id of its process.
+    pub fn run_relayed(
+        &self,
+        command: &str,
+        judge: impl Fn(&Request, &[Request], u32) -> Fate + Send + Sync + 'static,
+    ) -> (Ran, Relay) {
+        let process = Arc::new(OnceLock::new());
+        let known = process.clone();
+        let relay =
+            Relay::start(self, move |request, earlier| judge(request, earlier, *known.wait()));
+        let mut command = self.command(&format!("KUBECONFIG=relayed exec {command}"));
+        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        process.set(child.id()).unwrap();
+        (child.wait_with_output().unwrap().into(), relay)
+    }
+
+    /// Sends the signal once the server has acted on the first write with this method to a URL that
+    /// holds `part`, before stskit hears of it.
+    pub fn signal_after(&self, command: &str, name: &'static str, (method, part): Write) -> Ran {
+        let judge =
+            move |request: &Request, _: &[Request], process| match request.writes(method, part) {
+                true => Fate::LoseAnswer(Box::new(move || signal(process, name))),
+                false => Fate::Pass,
+            };
+        self.run_relayed(command, judge).0
+    }
+
+    /// The killed run's journal is out of reach of the next, as on another machine.
+    #[track_caller]
+    pub fn kill_after(&self, command: &str, write: Write) {
+        self.signal_after(&format!("{command} --journal-dir lost"), "KILL", write).exits(-1);
+    }
+}
+
+/// A method, and a part of the URL.
+type Write = (&'static str, &'static str);
+
+pub const THE_DELETE: Write = ("DELETE", "/statefulsets/");
+pub const THE_CREATE: Write = ("POST", "/statefulsets");
