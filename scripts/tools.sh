@@ -21,7 +21,8 @@ server_bin() {
   conda_bin "kubernetes-server=$1"
 }
 
-# Puts the hosts and the newest server on PATH, with no cluster in reach.
+# Puts the hosts and the newest server, or the release that SERVER names, on PATH,
+# with no cluster in reach.
 use_tools() {
   local bin
   if ! command -v micromamba >/dev/null; then
@@ -30,5 +31,8 @@ use_tools() {
   fi
   bin=$(conda_bin kustomize=5.8.1 kubernetes-client=1.34.3 kubernetes-server=1.34.3 etcd=3.4.16 \
     kubernetes-helm=4.2.0 go-yq=4.53.2 pre-commit actionlint openssl time) || return
+  if [[ -n ${SERVER:-} ]]; then
+    bin=$(server_bin "$SERVER"):$bin || return
+  fi
   export PATH=$bin:$PATH KUBECONFIG=/dev/null
 }

@@ -1,4 +1,4 @@
-//! The record and the guard as annotations. `docs/migrate.md` gives their format, which every later
+//! The record and the guard as annotations. `docs/formats.md` gives their format, which every later
 //! release must read.
 
 use std::io::{self, Read, Write};

@@ -1,5 +1,5 @@
 //! What cannot be observed once a StatefulSet is gone. A run keeps it on a PVC, or on the pods.
-//! Clusters store it: a name or a field here is part of the format in `docs/migrate.md`.
+//! Clusters store it: a name or a field here is part of the format in `docs/formats.md`.
 
 use std::collections::BTreeSet;
 

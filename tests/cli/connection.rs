@@ -1,5 +1,6 @@
 //! What `migrate`, `delete` and `plan --live` say when there is no cluster.
 
+use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
 
 use crate::harness::{DB, Sandbox};
@@ -47,4 +48,29 @@ fn offline_commands_never_connect() {
     sandbox.ok("export KUBECONFIG=config; stskit render db.yaml && stskit lint db.yaml && stskit plan db.yaml db.yaml");
     server.set_nonblocking(true).unwrap();
     assert!(server.accept().is_err());
+}
+
+#[test]
+fn a_proxy_with_no_scheme_is_an_http_proxy() {
+    let [server, proxy] = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let secure = kubeconfig(&server)
+        .replace("server: 'http:", "insecure-skip-tls-verify: true, server: 'https:");
+    let sandbox = Sandbox::with(&[("db.yaml", DB), ("config", &secure)]);
+    let environment = format!("KUBECONFIG=config HTTPS_PROXY={}", proxy.local_addr().unwrap());
+    sandbox.run(&format!("{environment} stskit plan --live db.yaml --timeout 1s")).exits(2);
+    proxy.set_nonblocking(true).unwrap();
+    let mut line = String::new();
+    BufReader::new(proxy.accept().unwrap().0).read_line(&mut line).unwrap();
+    assert_eq!(line.trim(), format!("CONNECT {} HTTP/1.1", server.local_addr().unwrap()));
+}
+
+#[test]
+fn a_broken_kubeconfig_in_a_pod_is_no_reason_to_use_the_pods_cluster() {
+    let sandbox = Sandbox::with(&[("db.yaml", DB)]);
+    let in_pod =
+        "export KUBERNETES_SERVICE_HOST=127.0.0.1 KUBERNETES_SERVICE_PORT=1; unset KUBECONFIG";
+    sandbox
+        .run(&format!("{in_pod}; mkdir ~/.kube; echo 'clusters: [' > ~/.kube/config; stskit migrate db.yaml --yes"))
+        .exits(2)
+        .says("cannot read the kubeconfig: failed to parse");
 }

@@ -16,3 +16,4 @@ mod limits;
 mod lint;
 mod plan;
 mod render;
+mod risks;
