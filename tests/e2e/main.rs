@@ -16,6 +16,7 @@ mod git;
 mod hosts;
 mod install;
 mod interruption;
+mod journals;
 mod meddling;
 mod migrate;
 mod network;
