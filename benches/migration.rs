@@ -1,5 +1,5 @@
 //! Grows both claims of a large StatefulSet on a throwaway cluster, and prints the table of
-//! `docs/performance.md`. `BESIDE` names another stskit, which then takes turns with this one.
+//! `docs/performance.md`. `BINARIES=A:B` names the builds to measure, which take turns.
 #![allow(dead_code, unused_imports, clippy::unwrap_used, clippy::print_stdout)]
 
 #[path = "../tests/harness/mod.rs"]
@@ -13,7 +13,8 @@ use self::rig::{Fate, Namespace, Relay, db, replaced};
 const RUNS: usize = 5;
 
 fn main() {
-    let binaries = Vec::from_iter([STSKIT.into()].into_iter().chain(std::env::var("BESIDE")));
+    let binaries = std::env::var("BINARIES").unwrap_or(STSKIT.into());
+    let binaries = Vec::from_iter(binaries.split(':'));
     println!(
         "| Binary | Replicas | PVCs | Time | Peak memory | Requests |\n|---|--:|--:|--:|--:|--:|"
     );
@@ -30,7 +31,7 @@ fn main() {
                 "new.yaml",
                 replaced(&replaced(&set, "1Gi", &size), "512Mi", &size).to_string(),
             );
-            namespace.ok(&format!("KUBECONFIG={kubeconfig} command time -f '%e %M' -o cost {binary} migrate new.yaml --yes"));
+            namespace.ok(&format!("KUBECONFIG={kubeconfig} command time -f '%e %M' -o cost {binary} migrate new.yaml --yes --journal-dir {size}"));
             namespace.settle();
             assert!(namespace.capacities().values().all(|capacity| *capacity == size));
             let cost = namespace.read("cost");
@@ -47,8 +48,7 @@ fn main() {
             let relay = Relay::start(&namespace, |_, _| Fate::Pass);
             grow(binary, "relayed");
             println!(
-                "| {} | {replicas} | {} | {:.1} s | {megabytes:.0} MB | {} |",
-                if index == 0 { "This one" } else { binary },
+                "| {binary} | {replicas} | {} | {:.1} s | {megabytes:.0} MB | {} |",
                 pvcs.len(),
                 costs[RUNS / 2].0,
                 relay.requests().len(),

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 
 use super::args::{self, Execution};
 use super::outcome::Outcome;
-use super::progress::Progress;
+use super::progress::Reporter;
 use super::{live, output, side};
 use crate::cluster::{Journals, Proposal, Session, Stopped};
 use crate::data::listing;
@@ -96,63 +96,81 @@ async fn carry_out(
     execution: &Execution,
     is_stdin_spent: bool,
 ) -> Result<Outcome> {
-    let api = &session.api;
-    say(&format!("Context: {} ({})", api.context.as_deref().unwrap_or("in-cluster"), api.server))?;
-    let mut objections = String::new();
-    for proposal in &mut proposals {
-        let own = session.objections(proposal).await?;
-        objections.extend(own.iter().map(|objection| format!("error: {}\n", one_line(objection))));
-    }
-    live::warn(session);
-    if !objections.is_empty() {
-        output::tell(&(objections + "Nothing was changed.\n"));
+    if !passes_checks(session, &mut proposals).await? {
         return Ok(Outcome::Found);
     }
-
-    let has_work = proposals.iter().any(|proposal| proposal.plan.work.is_some());
-    if has_work && execution.dry_run {
-        say("All checks passed. This was a dry run, and nothing was changed.")?;
-        return Ok(Outcome::Fine);
-    }
-    if has_work {
+    if proposals.iter().any(|proposal| proposal.plan.work.is_some()) {
+        if execution.dry_run {
+            say("All checks passed. This was a dry run, and nothing was changed.")?;
+            return Ok(Outcome::Fine);
+        }
         say("All checks passed.")?;
         if !execution.yes && !confirmed(is_stdin_spent)? {
             say("Nothing was changed.")?;
             return Ok(Outcome::Found);
         }
     }
-    let mut finished = Vec::new();
-    for proposal in proposals.iter_mut().filter(|_| !execution.dry_run) {
-        let outline =
-            proposal.plan.work.as_ref().map(|work| work.course.outline.clone()).unwrap_or_default();
-        let mut progress = Progress::new(&outline);
-        // A closed stdout must not stop a migration halfway.
-        let saved = |path: &Path| {
-            _ = say(&format!("The live object and the plan are saved in {}", path.display()))
-        };
-        let outcome = session.carry_out(proposal, saved, &mut |event| progress.tell(event)).await;
-        if outcome.is_ok() {
-            progress.finish();
-        }
-        drop(progress);
-        if let Err(stopped) = outcome {
-            let done = if finished.is_empty() {
-                String::new()
-            } else {
-                format!("Done with {}.\n", listing(&finished))
-            };
-            let standing = standing(&proposal.plan.id, &outline, &stopped);
-            output::tell(&format!(
-                "error: {}\n{done}{}\n",
-                one_line(&stopped.error.to_string()),
-                one_line(&standing)
-            ));
-            return Ok(Outcome::Failed);
-        }
-        finished.extend(proposal.plan.work.is_some().then(|| proposal.plan.id.clone()));
+    if !execution.dry_run && !completes(session, &mut proposals).await {
+        return Ok(Outcome::Failed);
     }
     say(&conclusion(&proposals))?;
     Ok(Outcome::Fine)
+}
+
+/// Tells each objection.
+async fn passes_checks(session: &mut Session, proposals: &mut [Proposal]) -> Result<bool> {
+    let api = &session.api;
+    say(&format!("Context: {} ({})", api.context.as_deref().unwrap_or("in-cluster"), api.server))?;
+    let mut objections = Vec::new();
+    for proposal in proposals {
+        objections.extend(session.objections(proposal).await?);
+    }
+    live::warn(session);
+    if !objections.is_empty() {
+        let errors: String = objections
+            .iter()
+            .map(|objection| format!("error: {}\n", one_line(objection)))
+            .collect();
+        output::tell(&(errors + "Nothing was changed.\n"));
+    }
+    Ok(objections.is_empty())
+}
+
+/// Runs one after another. At the first that stops, tells where things stand.
+async fn completes(session: &Session, proposals: &mut [Proposal]) -> bool {
+    let mut finished = Vec::new();
+    for proposal in proposals {
+        let outline =
+            proposal.plan.work.as_ref().map(|work| work.course.outline.clone()).unwrap_or_default();
+        if let Err(stopped) = run(session, proposal, &outline).await {
+            let mut lines = vec![format!("error: {}", stopped.error)];
+            if !finished.is_empty() {
+                lines.push(format!("Done with {}.", listing(&finished)));
+            }
+            lines.push(standing(&proposal.plan.id, &outline, &stopped));
+            output::tell(&lines.iter().map(|line| one_line(line) + "\n").collect::<String>());
+            return false;
+        }
+        if proposal.plan.work.is_some() {
+            finished.push(proposal.plan.id.clone());
+        }
+    }
+    true
+}
+
+async fn run(
+    session: &Session,
+    proposal: &mut Proposal,
+    outline: &[(Stage, String)],
+) -> Result<(), Stopped> {
+    let mut reporter = Reporter::new(outline);
+    // A closed stdout must not stop a migration halfway.
+    let saved = |path: &Path| {
+        _ = say(&format!("The live object and the plan are saved in {}", path.display()))
+    };
+    session.carry_out(proposal, saved, &mut |event| reporter.tell(event)).await?;
+    reporter.finish();
+    Ok(())
 }
 
 fn conclusion(proposals: &[Proposal]) -> String {

@@ -13,7 +13,7 @@ use crate::report::one_line;
 /// A log gets no more than one line about waiting in this time, and none for a shorter wait.
 const LOG_INTERVAL: Duration = Duration::from_secs(2);
 
-pub struct Progress<'a> {
+pub struct Reporter<'a> {
     outline: &'a [(Stage, String)],
     told: HashSet<Stage>,
     /// Hidden unless stdout is a terminal.
@@ -21,7 +21,7 @@ pub struct Progress<'a> {
     last_line: (Instant, String),
 }
 
-impl<'a> Progress<'a> {
+impl<'a> Reporter<'a> {
     pub fn new(outline: &'a [(Stage, String)]) -> Self {
         let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
         Self { outline, told: HashSet::new(), bar, last_line: (Instant::now(), String::new()) }
@@ -83,7 +83,7 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner())
 }
 
-impl Drop for Progress<'_> {
+impl Drop for Reporter<'_> {
     fn drop(&mut self) {
         self.bar.finish_and_clear();
     }

@@ -43,12 +43,15 @@ pub(super) enum Mode {
     DryRun,
 }
 
-/// The requests of `write`. One for an object that is not there is left out.
+/// The requests of `write`. One for a pod or a PVC that is not there is left out.
 pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Result<Vec<Call>> {
     let on = |kind, seen: Option<&Meta>, verb| {
         Vec::from_iter(seen.map(|seen| Call { kind, seen: seen.clone(), verb }))
     };
-    let on_set = |verb| on(Kind::STATEFUL_SET, observed.live.as_ref().map(|live| &live.meta), verb);
+    // In the gap, a run's later writes are checked for the StatefulSet that it will create.
+    let future = Meta { name: observed.id.name.clone(), ..Meta::default() };
+    let set = observed.live.as_ref().map_or(&future, |live| &live.meta);
+    let on_set = |verb| on(Kind::STATEFUL_SET, Some(set), verb);
     let on_pod = |n: &i64, verb| on(Kind::POD, observed.pods.get(n).map(|pod| &pod.meta), verb);
     let on_pvc =
         |name: &Text, verb| on(Kind::PVC, observed.pvcs.get(name).map(|pvc| &pvc.meta), verb);

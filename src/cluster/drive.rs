@@ -1,9 +1,11 @@
 //! The loop: observe, ask the reconciler for the next step, and take it.
 //!
 //! Every write and the final verdict rest on a fresh observation. A watch only says when a wait
-//! may be over. The loop remembers nothing but how long it has waited and how often it was undone.
+//! may be over. The loop remembers only how long it has waited, how often it was undone, and what
+//! the server made of the wanted object.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::time::Duration;
 
 use kube::api::ListParams;
@@ -15,13 +17,16 @@ use super::error::{Error, Result};
 use super::kind::Kind;
 use super::observe::{Observer, observe};
 use crate::data::Value;
-use crate::k8s::{Id, LiveSet, Server};
+use crate::k8s::{self, Id, LiveSet, Server};
 use crate::reconcile::{
     Observed, Progress, SetPatch, Stage, Step, Stop, Wait, Wanted, Write, next,
 };
 
-/// A watch can go quiet without ending, so a wait observes afresh at least this often.
-const RESYNC: Duration = Duration::from_secs(3);
+/// A watch can go quiet without ending, so a wait observes afresh now and then: less often, the
+/// longer it has lasted.
+const RESYNC: Range<Duration> = Duration::from_secs(5)..Duration::from_secs(30);
+/// A wait can also end by the clock alone.
+const TICK: Duration = Duration::from_secs(1);
 
 pub enum Event<'a> {
     /// A step of this stage is being taken.
@@ -43,7 +48,7 @@ pub struct Stopped {
     pub is_released: bool,
 }
 
-pub(super) struct Driver<'a> {
+pub(super) struct Run<'a> {
     api: &'a Api,
     server: &'a Server,
     id: &'a Id,
@@ -56,7 +61,7 @@ pub(super) struct Driver<'a> {
     stage: Option<Stage>,
 }
 
-impl<'a> Driver<'a> {
+impl<'a> Run<'a> {
     pub fn new(
         api: &'a Api,
         server: &'a Server,
@@ -64,12 +69,21 @@ impl<'a> Driver<'a> {
         may_evict: bool,
         report: &'a mut dyn FnMut(Event<'_>),
     ) -> Self {
-        let (patience, seen, landed) = (api.patience(), HashSet::new(), Vec::new());
-        Self { api, server, id, may_evict, report, patience, seen, landed, stage: None }
+        Self {
+            api,
+            server,
+            id,
+            may_evict,
+            report,
+            patience: api.patience(),
+            seen: HashSet::new(),
+            landed: Vec::new(),
+            stage: None,
+        }
     }
 
     /// Reaches `wanted`. If it cannot be reached as planned, tidies up what was begun.
-    pub async fn run(&mut self, mut wanted: Wanted) -> Result<(), Stopped> {
+    pub async fn complete(&mut self, mut wanted: Wanted) -> Result<(), Stopped> {
         let Err(error) = self.interruptibly(&mut wanted).await else { return Ok(()) };
         let stage = self.stage;
         let is_final = matches!(error, Error::Overtaken(_))
@@ -78,7 +92,10 @@ impl<'a> Driver<'a> {
         if is_final && stage.is_some() {
             (self.patience, self.landed) = (self.api.patience(), Vec::new());
             let left = self.interruptibly(&mut wanted.given_up()).await;
-            is_released = left.is_ok_and(|left| left.record().is_none());
+            // With nothing to carry a record, only the journal knows that a StatefulSet is owed.
+            let may_be_gone = matches!(wanted, Wanted::Deleted(_));
+            is_released = left
+                .is_ok_and(|left| left.record().is_none() && (left.live.is_some() || may_be_gone));
         }
         Err(Stopped { error, stage, is_released })
     }
@@ -104,7 +121,9 @@ impl<'a> Driver<'a> {
                 Step::Wait(stage, wait) => {
                     self.waiting(stage, &wait);
                     if Instant::now() >= self.patience.deadline {
-                        return Err(self.api.timed_out(self.explained(&wait).await));
+                        return Err(self
+                            .api
+                            .timed_out(self.explained(&wait, &observer.observed).await));
                     }
                     self.follow(&mut observer, wanted).await;
                 }
@@ -123,15 +142,23 @@ impl<'a> Driver<'a> {
 
     /// Returns when the wait seems over, or it is time to look afresh.
     async fn follow(&mut self, observer: &mut Observer<'_>, wanted: &Wanted) {
-        let resync = Instant::now() + RESYNC;
+        let (start, date) = (Instant::now(), observer.observed.now);
+        let waited = self.api.timeout.saturating_sub(self.patience.deadline - start);
+        let resync = start + waited.clamp(RESYNC.start, RESYNC.end);
         loop {
             let until = resync.min(self.patience.deadline);
-            match timeout_at(until, observer.changed()).await {
-                Ok(Ok(())) => {}
-                Ok(Err(_)) if self.api.pause(&mut self.patience).await => return,
-                Ok(Err(_)) => return tokio::time::sleep_until(until).await,
-                Err(_) => return,
+            if Instant::now() >= until {
+                return;
             }
+            if let Ok(Err(_)) =
+                timeout_at(until.min(Instant::now() + TICK), observer.changed()).await
+            {
+                if !self.api.pause(&mut self.patience).await {
+                    tokio::time::sleep_until(until).await;
+                }
+                return;
+            }
+            observer.observed.now = date + start.elapsed();
             match next(&observer.observed, wanted) {
                 Step::Wait(stage, wait) => self.waiting(stage, &wait),
                 _ => return,
@@ -163,15 +190,13 @@ impl<'a> Driver<'a> {
         if !answers.is_empty() {
             self.patience = self.api.patience();
         }
-        // The old object still counts against a quota for a moment after it is gone.
-        let creates = matches!(write, Write::Create(_) | Write::CreateInterim(_));
-        let may_pass = |error: &Error| {
-            error.is_stale() || error.is_transient() || (creates && error.is_over_quota())
-        };
-        match errors.into_iter().filter_map(Result::err).min_by_key(may_pass) {
-            Some(error) if may_pass(&error) => return self.try_later(&write, error).await,
-            Some(error) => return Err(error),
-            None => {}
+        let (passing, mut lasting): (Vec<_>, Vec<_>) =
+            errors.into_iter().filter_map(Result::err).partition(|error| may_pass(error, &write));
+        if let Some(error) = lasting.pop() {
+            return Err(error);
+        }
+        if let Some(error) = passing.first() {
+            return self.try_later(&write, error).await;
         }
 
         match (&write, wanted, answers.into_iter().flatten().next()) {
@@ -189,8 +214,8 @@ impl<'a> Driver<'a> {
     }
 
     /// Whether the write landed or not, the next observation shows.
-    async fn try_later(&mut self, write: &Write, error: Error) -> Result<()> {
-        let on = match (&error, write) {
+    async fn try_later(&mut self, write: &Write, error: &Error) -> Result<()> {
+        let on = match (error, write) {
             (Error::Refused { code: 429, message, .. }, Write::Evict(ordinal)) => {
                 format!("leave to evict pod {}-{ordinal}: {message}", self.id.name)
             }
@@ -205,28 +230,37 @@ impl<'a> Driver<'a> {
         }
     }
 
-    /// What is waited for, with the latest warning about it or its StatefulSet, if one can be read.
-    async fn explained(&self, wait: &Wait) -> String {
-        let is_named = |name: &str| {
-            name == self.id.name || wait.on.split([' ', ',', ';']).any(|word| word == name)
+    /// What is waited for, with the latest warning about anything that is not as it should be.
+    async fn explained(&self, wait: &Wait, observed: &Observed) -> String {
+        let is_troubled = |name: &str| {
+            name == self.id.name
+                || observed.pods.values().any(|pod| pod.meta.name == name && !pod.is_ready())
+                || observed.pvcs.get(name).is_some_and(|pvc| pvc.capacity < pvc.request)
         };
-        let warning = |event: &Value| {
-            let when = event["metadata"]["resourceVersion"].text().parse::<u64>().ok();
-            is_named(event["involvedObject"]["name"].text())
-                .then(|| (when, event["message"].text().to_owned()))
-        };
+        let read =
+            |object: &Value| Some(k8s::Event::of(object)).filter(|event| is_troubled(&event.about));
         let warnings = self.api.list(
             Kind::EVENT,
             &self.id.namespace,
             ListParams::default().fields("type=Warning"),
-            warning,
+            read,
         );
-        let warnings = tokio::time::timeout(RESYNC, warnings).await;
+        let warnings = tokio::time::timeout(RESYNC.start, warnings).await;
         match warnings.into_iter().flatten().flatten().max() {
-            Some((_, message)) => format!("{}. The latest warning is: {message}", wait.on),
+            Some(event) => format!(
+                "{}. The latest warning, on {}, is: {}",
+                wait.on, event.about, event.message
+            ),
             None => wait.on.clone(),
         }
     }
+}
+
+/// Whether a write may go through later, or turn out to be needless.
+fn may_pass(error: &Error, write: &Write) -> bool {
+    // The old object still counts against a quota for a moment after it is gone.
+    let creates = matches!(write, Write::Create(_) | Write::CreateInterim(_));
+    error.is_stale() || error.is_transient() || (creates && error.is_over_quota())
 }
 
 /// How often the same write may land before it is plain that someone undoes it.

@@ -10,7 +10,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::error::{Error, Result};
-use crate::data::{Map, Text, Value};
+use crate::data::{Text, Value};
 use crate::k8s::ownership::{Custody, Deployer};
 use crate::k8s::{ApplyMode, Field, Id, LiveSet, Meta, Quantity};
 use crate::plan::{Plan, Work};
@@ -47,11 +47,40 @@ pub(super) struct Journal {
     desired: Value,
     /// The plan as `stskit plan --format json` gives it, for people to read.
     plan: Value,
-    /// Format 1 also has `actions`, `done`, `deleting` and `createdUid`.
     #[serde(flatten)]
-    progress: Value,
+    format_1: Option<Format1>,
     #[serde(skip)]
     pub path: PathBuf,
+}
+
+/// The steps that a run of format 1 fixed at its start, and how far it got.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Format1 {
+    actions: Vec<Action>,
+    done: usize,
+    /// Whether the delete was sent.
+    deleting: bool,
+    created_uid: Option<Text>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Action {
+    action: Text,
+    #[serde(flatten)]
+    arguments: Value,
+}
+
+impl Format1 {
+    fn resizes(&self) -> Vec<Resize> {
+        let growths = self.actions.iter().filter(|it| it.action == "grow").map(|it| &it.arguments);
+        let resize = |growth: &Value| Resize {
+            claim: growth["claim"].text().into(),
+            size: Quantity::of(&growth["size"]),
+            ..Resize::default()
+        };
+        growths.map(resize).collect()
+    }
 }
 
 impl Journal {
@@ -105,11 +134,24 @@ impl Journal {
     }
 
     fn has_created(&self, live: &LiveSet) -> bool {
-        self.progress["createdUid"] == *live.meta.uid
+        self.format_1.as_ref().is_some_and(|run| run.created_uid.as_ref() == Some(&live.meta.uid))
     }
 
-    fn actions(&self, name: &str) -> impl Iterator<Item = &Value> {
-        self.progress["actions"].items().iter().filter(move |action| action["action"] == name)
+    /// Whether this migration has begun to change the StatefulSet, which is now `live`.
+    fn is_under_way(&self, live: Option<&LiveSet>) -> bool {
+        let Some(live) = live else {
+            return match &self.format_1 {
+                Some(run) => run.deleting,
+                // With a PVC to carry a record, the lack of one means that another run has finished.
+                None => self.pvcs.is_empty(),
+            };
+        };
+        let changes_in_place = |run: &Format1| run.actions.iter().all(|it| it.action != "recreate");
+        if live.meta.uid == Meta::of(&self.live).uid {
+            self.format_1.as_ref().is_some_and(changes_in_place)
+        } else {
+            self.has_created(live) || matches!(live.custody, Custody::Created { .. })
+        }
     }
 
     /// The record that the cluster would hold, had the run been able to leave one.
@@ -121,26 +163,11 @@ impl Journal {
                 .is_none()
                 .then(|| Record::new(Purpose::Delete, self.live.clone(), Some(uid), None));
         }
-        let is_unfinished = match (self.version, live) {
-            (1, None) => self.progress["deleting"] == Value::Bool(true),
-            (1, Some(live)) if live.meta.uid == uid => self.actions("recreate").next().is_none(),
-            (1, Some(live)) => {
-                self.has_created(live) || matches!(live.custody, Custody::Created { .. })
-            }
-            // With a PVC to carry a record, the lack of one means that another run has finished.
-            (_, None) => self.pvcs.is_empty(),
-            (_, Some(live)) => matches!(live.custody, Custody::Created { .. }),
-        };
-        let resizes = self.actions("grow").map(|action| Resize {
-            claim: action["claim"].text().into(),
-            size: Quantity::of(&action["size"]),
-            ..Resize::default()
-        });
         let restarts =
             self.plan["waves"].items().iter().flat_map(Value::items).filter_map(Value::as_int);
-        is_unfinished.then(|| Record {
+        self.is_under_way(live).then(|| Record {
             selector: Field::Selector.of(&self.desired).clone(),
-            resizes: resizes.collect(),
+            resizes: self.format_1.iter().flat_map(Format1::resizes).collect(),
             restarts: restarts.collect(),
             ..Record::new(Purpose::Migrate, self.live.clone(), live.is_none().then_some(uid), count)
         })
@@ -205,7 +232,7 @@ impl Journals {
             manifest,
             desired,
             plan: plan_json::plan(plan),
-            progress: Map::default().into(),
+            format_1: None,
             path: names.map(|name| self.0.join(name)).find(|path| !path.exists())?,
         })
     }

@@ -9,19 +9,14 @@ use super::error::{Error, Result};
 use super::kind::{Kind, Permission};
 use crate::data::Value;
 use crate::k8s::{Claim, Meta, Owner};
-use crate::plan::Work;
+use crate::plan::{Risk, Work};
 use crate::reconcile::{Migration, Observed, Step, Wanted, Write};
-
-/// The id by which a refusal of the new pods is acknowledged. A policy may refuse the user a pod
-/// that it lets the controller create.
-const POD_REFUSED: &str = "pod-refused";
 
 pub(super) struct Preflight<'a> {
     pub api: &'a Api,
     pub observed: &'a Observed,
     pub work: &'a Work,
     pub may_evict: bool,
-    pub acknowledged: &'a [String],
     /// Gets each permission for want of which a check is skipped.
     pub lacking: &'a mut BTreeSet<Permission>,
 }
@@ -36,12 +31,15 @@ impl Preflight<'_> {
         let mut objections = self.refusals(&self.trials()?).await?;
         if let Wanted::Migrated(migration) = &self.work.wanted
             && objections.is_empty()
-            && !self.acknowledged.iter().any(|id| id == POD_REFUSED)
+            && self.work.tries_pods
         {
-            let offspring = self.permitted(offspring(self.observed, migration)).await?;
-            let refusals = self.refusals(&offspring).await?.into_iter();
+            let new_objects = self.permitted(new_objects(self.observed, migration)).await?;
+            let refusals = self.refusals(&new_objects).await?.into_iter();
             objections.extend(refusals.map(|refusal| {
-                format!("{refusal}. If the controller is exempt from that, pass `--acknowledge {POD_REFUSED}`.")
+                format!(
+                    "{refusal}. If the controller is exempt from that, pass `--acknowledge {}`.",
+                    Risk::PodRefused.id()
+                )
             }));
         }
         Ok(objections)
@@ -164,7 +162,7 @@ fn dropped(call: &Call, answer: &Value) -> Option<String> {
 }
 
 /// A pod, and a PVC of each claim that lacks one, as the controller will create them.
-fn offspring(observed: &Observed, migration: &Migration) -> Vec<Call> {
+fn new_objects(observed: &Observed, migration: &Migration) -> Vec<Call> {
     let set = migration.target(observed);
     let ordinals = set.ordinals().unwrap_or_default();
     let mut calls = Vec::new();

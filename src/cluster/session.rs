@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use super::api::Api;
-use super::drive::{Driver, Event, Stopped};
+use super::drive::{Event, Run, Stopped};
 use super::error::{Error, Result};
 use super::journal::{Journal, Journals, State};
 use super::kind::Permission;
@@ -54,8 +54,16 @@ impl Session {
     ) -> Result<Self> {
         let reported = api.version().await?;
         settings.server.version = version.or(reported).unwrap_or(Version::TESTED);
-        let (planned, claimed, lacking, warnings) = Default::default();
-        Ok(Self { api, settings, namespace, journals, planned, claimed, lacking, warnings })
+        Ok(Self {
+            api,
+            settings,
+            namespace,
+            journals,
+            planned: BTreeSet::new(),
+            claimed: BTreeMap::new(),
+            lacking: BTreeSet::new(),
+            warnings: Vec::new(),
+        })
     }
 
     /// Where a StatefulSet that is `written` so is to be found.
@@ -64,7 +72,7 @@ impl Session {
             ("", given) => given.unwrap_or(&self.api.default_namespace),
             (own, Some(given)) if own != given => {
                 return Err(Error::Unusable(format!(
-                    "the manifest puts {written} in another namespace than `{given}`; leave out --namespace"
+                    "the manifest puts {written} in another namespace than `{given}`; render it for that one, or leave out --namespace"
                 )));
             }
             (own, _) => own,
@@ -218,11 +226,15 @@ impl Session {
         if !*may_evict && work.course.evictions().next().is_some() {
             self.lacking.insert(Permission::EVICT);
         }
-        let (api, acknowledged, lacking) =
-            (&self.api, &self.settings.acknowledged, &mut self.lacking);
-        Preflight { api, observed, work, may_evict: *may_evict, acknowledged, lacking }
-            .objections()
-            .await
+        Preflight {
+            api: &self.api,
+            observed,
+            work,
+            may_evict: *may_evict,
+            lacking: &mut self.lacking,
+        }
+        .objections()
+        .await
     }
 
     /// `saved` is told where the journal is, before the first write.
@@ -244,9 +256,8 @@ impl Session {
                 saved(&journal.path);
             }
             earlier.extend(journal);
-            let mut driver =
-                Driver::new(&self.api, &self.settings.server, &plan.id, *may_evict, report);
-            if let Err(stopped) = driver.run(work.wanted.clone()).await {
+            let mut run = Run::new(&self.api, &self.settings.server, &plan.id, *may_evict, report);
+            if let Err(stopped) = run.complete(work.wanted.clone()).await {
                 if stopped.is_released {
                     close(earlier, State::Abandoned);
                 }

@@ -78,6 +78,12 @@ impl Terms {
         self.0[0].as_str()
     }
 
+    /// As the server completes them, where `class` is the cluster's default.
+    pub fn with_class(mut self, class: &str) -> Self {
+        self.0[0] = class.into();
+        self
+    }
+
     /// Each term with what it is called.
     pub fn named(&self) -> impl Iterator<Item = (&'static str, &Value)> {
         Self::NAMES.into_iter().zip(&self.0)

@@ -1,5 +1,7 @@
 //! A StatefulSet in a cluster: its spec, its identity, and what its controller has reported.
 
+use std::collections::BTreeSet;
+
 use super::meta::Meta;
 use super::ownership::Custody;
 use super::{Gate, Server, StatefulSet};
@@ -24,18 +26,28 @@ pub struct Status {
     pub update_revision: Text,
 }
 
+impl Status {
+    pub fn of(object: &Value) -> Self {
+        let status = &object["status"];
+        Self {
+            observed_generation: status["observedGeneration"].as_int().unwrap_or(0),
+            current_revision: status["currentRevision"].text().into(),
+            update_revision: status["updateRevision"].text().into(),
+        }
+    }
+
+    pub fn revisions(&self) -> BTreeSet<Text> {
+        [self.current_revision.clone(), self.update_revision.clone()].into()
+    }
+}
+
 impl LiveSet {
     pub fn of(object: Value, server: &Server) -> Self {
-        let status = &object["status"];
         Self {
             set: StatefulSet::stored(&object, &server.as_shown_by(&object)),
             meta: Meta::of(&object),
             generation: object["metadata"]["generation"].as_int().unwrap_or(0),
-            status: Status {
-                observed_generation: status["observedGeneration"].as_int().unwrap_or(0),
-                current_revision: status["currentRevision"].text().into(),
-                update_revision: status["updateRevision"].text().into(),
-            },
+            status: Status::of(&object),
             custody: Custody::of(&object),
             object,
         }

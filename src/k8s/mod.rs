@@ -4,6 +4,7 @@
 mod apply;
 mod claim;
 pub mod deployers;
+mod event;
 mod field_set;
 mod id;
 mod live;
@@ -24,6 +25,7 @@ pub mod validate;
 
 pub use apply::{ApplyMode, apply};
 pub use claim::{Claim, Driver, Pvc, claim_patch};
+pub use event::Event;
 pub use id::{Id, is_host_annotation};
 pub use live::{LiveSet, Revision, Status};
 pub use meta::{Meta, Owner, pinned, split_ordinal, without_server_fields};

@@ -3,7 +3,7 @@
 use super::apply::{ApplyMode, LAST_APPLIED};
 use super::field_set::{FieldSet, extract};
 use super::schema::{self, ROOT, Type};
-use super::{Server, StatefulSet, is_immutable};
+use super::{Field, Server, StatefulSet, is_immutable};
 use crate::data::{Fault, FieldPath, Text, Value, diff, object};
 
 /// The field manager of stskit's own writes. It holds fields only until they are handed back.
@@ -86,8 +86,13 @@ impl Custody {
         }
     }
 
-    pub fn lacks_apply(self) -> bool {
-        matches!(self, Self::Patched { is_applied: false } | Self::Created { is_applied: false })
+    /// Whether a server-side apply of `manifest` would take over something that stskit holds.
+    pub fn awaits_apply_of(self, manifest: &Value) -> bool {
+        match self {
+            Self::Deployer => false,
+            Self::Patched { is_applied } => !is_applied && Field::StrategyType.is_stated(manifest),
+            Self::Created { is_applied } => !is_applied,
+        }
     }
 }
 
@@ -150,9 +155,14 @@ impl Deployer {
         let recorded = serde_json::from_str(annotation).ok();
         let owned = Entry::all(live).find(|entry| self.is(*entry));
         match (self.mode, recorded, owned.map(|entry| extract(live, entry.tree()))) {
-            (ApplyMode::Server, _, Some(owned)) => self
-                .others(live)
-                .fold(owned, |owned, (_, theirs)| unshared(&owned, &theirs, manifest, &ROOT)),
+            (ApplyMode::Server, _, Some(mut owned)) => {
+                // stskit has switched the strategy on this deployer's behalf.
+                if Custody::of(live) == (Custody::Patched { is_applied: false }) {
+                    Field::Strategy.set(&mut owned, Field::Strategy.of(live));
+                }
+                self.others(live)
+                    .fold(owned, |owned, (_, theirs)| unshared(&owned, &theirs, manifest, &ROOT))
+            }
             (ApplyMode::Server, Some(recorded), None) => recorded,
             (_, Some(recorded), _) if self.keeps_last_applied() => recorded,
             // `kubectl create` and Helm 3 record nothing, and own the defaults too.

@@ -76,6 +76,7 @@ pub enum Field {
     Claims,
     Retention,
     Strategy,
+    StrategyType,
     RollingUpdate,
     MaxUnavailable,
 }
@@ -91,6 +92,7 @@ impl Field {
             Self::Claims => "spec.volumeClaimTemplates",
             Self::Retention => "spec.persistentVolumeClaimRetentionPolicy",
             Self::Strategy => "spec.updateStrategy",
+            Self::StrategyType => "spec.updateStrategy.type",
             Self::RollingUpdate => "spec.updateStrategy.rollingUpdate",
             Self::MaxUnavailable => "spec.updateStrategy.rollingUpdate.maxUnavailable",
         }

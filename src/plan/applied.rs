@@ -27,7 +27,6 @@ pub(super) struct Applier<'a> {
     pub before: &'a LiveSet,
     pub deployer: Deployer,
     pub server: &'a Server,
-    pub is_unfinished: bool,
 }
 
 impl Applier<'_> {
@@ -68,7 +67,7 @@ impl Applier<'_> {
 
         let omits_count = !Field::Replicas.is_stated(&manifest);
         let is_reset = changes.iter().any(|change| Field::Replicas.holds(&change.path));
-        let keeps_count = omits_count && (recreates || self.is_unfinished || !is_reset);
+        let keeps_count = omits_count && (recreates || !is_reset);
         if keeps_count && is_reset {
             Field::Replicas.set(&mut object, Field::Replicas.of(old));
             set = StatefulSet::stored(&object, self.server);

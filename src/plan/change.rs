@@ -16,9 +16,9 @@ use super::surroundings::Surroundings;
 use super::verdict::Verdict;
 use super::{config, waves};
 use crate::data::{Text, Value};
-use crate::k8s::ownership::{Custody, Deployer};
-use crate::k8s::validate::{self, Arrival};
-use crate::k8s::{self, ApplyMode, Field, LiveSet, Retention, deployers, without_server_fields};
+use crate::k8s::ownership::Deployer;
+use crate::k8s::validate::{self, Arrival, Faults};
+use crate::k8s::{self, ApplyMode, Field, Retention, deployers, without_server_fields};
 use crate::reconcile::pods::{self, Cause};
 use crate::reconcile::{Course, Migration, Observed, Record, Start, Wanted, guard};
 
@@ -35,21 +35,22 @@ pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surrou
         (server, deployer) =
             (server.as_shown_by(&before.object), Deployer::of(&before.object, mode));
     }
-    let is_unfinished = earlier.is_some()
-        || guard::marked(observed).next().is_some()
-        || observed.live.as_ref().is_some_and(|live| live.custody != Custody::Deployer);
     let planner = Planner {
-        applier: Applier { observed, before: &before, deployer, server: &server, is_unfinished },
+        applier: Applier { observed, before: &before, deployer, server: &server },
         acknowledgements: Acknowledgements::new(
             &before.object,
             input.manifest,
             &input.settings.acknowledged,
         ),
         earlier,
+        is_unfinished: earlier.is_some() || guard::is_unfinished(observed),
         input,
         surroundings,
     };
-    planner.plan(&manifest, start)
+    let case = planner.case(&manifest, start);
+    let mut plan = planner.plan(case);
+    planner.acknowledgements.apply(&mut plan);
+    plan
 }
 
 struct Planner<'a> {
@@ -57,32 +58,32 @@ struct Planner<'a> {
     acknowledgements: Acknowledgements<'a>,
     /// What an unfinished run recorded.
     earlier: Option<&'a Record>,
+    is_unfinished: bool,
     input: &'a Input<'a>,
     surroundings: &'a Surroundings,
 }
 
-impl Planner<'_> {
-    fn plan(&self, manifest: &Value, start: Start) -> Plan {
-        let Applier { observed, before, server, is_unfinished, .. } = self.applier;
-        let (earlier, surroundings) = (self.earlier, self.surroundings);
+impl<'a> Planner<'a> {
+    /// What `manifest` asks for, and what a run would do about it.
+    fn case(&self, manifest: &Value, start: Start) -> Case<'a> {
+        let Applier { observed, before, server, .. } = self.applier;
+        let Self { earlier, surroundings, is_unfinished, .. } = *self;
         let asked = self.applier.apply(manifest);
-        let is_gap = matches!(start, Start::Gap);
         let claims =
             Claims { observed, earlier, surroundings, server }.changes(&before.set, &asked.set);
+        let mut migration =
+            Migration { resizes: claims.resizes.clone(), ..self.migration(&asked, start) };
 
-        let mut migration = Migration { resizes: claims.resizes, ..self.migration(&asked, start) };
         let mut restarts = waves::restarts(observed, &migration);
         let restarts_by_hand = restarts.values().any(|cause| *cause != Cause::Outdated);
-        let has_work = asked.is_refused() || is_unfinished || restarts_by_hand;
+        let needs_a_run = asked.is_refused() || is_unfinished || restarts_by_hand;
         let mut awaited = Vec::new();
-        if has_work && (restarts_by_hand || asked.changes_field(Field::Template)) {
+        if needs_a_run && (restarts_by_hand || asked.changes_field(Field::Template)) {
             awaited = config::awaited(&before.set, &asked, self.input, surroundings);
         }
-        let deferred = self.deferred(&asked, &awaited);
-        if let Some(applied) = &deferred {
-            (migration.manifest, migration.object) =
-                (applied.manifest.clone(), applied.object.clone());
-            (migration.set, migration.may_restart) = (applied.set.clone(), false);
+        if !awaited.is_empty() && self.may_defer(&asked) {
+            let Applied { manifest, object, set, .. } = self.applier.without_template(&asked);
+            migration = Migration { manifest, object, set, may_restart: false, ..migration };
             restarts = waves::restarts(observed, &migration);
         }
         let hold = revisions::hold(before, &migration.set, &migration.revisions);
@@ -91,63 +92,64 @@ impl Planner<'_> {
         }
         self.agree_on_pods(&mut migration, &restarts);
 
-        let verdict = verdict(&asked, is_gap, &restarts);
-        let doomed = checks::doomed(observed, &migration, has_work);
-        migration.unguarded = self.unguarded(&migration, &doomed, asked.recreates);
-        let wanted = Wanted::Migrated(migration.clone().into());
-        let course =
-            if has_work { Course::rehearse(observed, &wanted, server) } else { Course::default() };
+        let doomed = checks::doomed(observed, &migration, needs_a_run);
+        let mut course = Course::default();
+        if needs_a_run {
+            migration.unguarded = self.unguarded(&migration, &doomed);
+            course =
+                Course::rehearse(observed, &Wanted::Migrated(migration.clone().into()), server);
+        }
+        let faults = self.faults(&asked);
+        Case {
+            observed,
+            surroundings,
+            migration,
+            asked,
+            faults,
+            claims,
+            restarts,
+            hold,
+            awaited,
+            doomed,
+            course,
+            is_unfinished,
+        }
+    }
+
+    fn plan(&self, case: Case<'_>) -> Plan {
+        let mut plan = Plan::new(case.observed.id.clone(), verdict(&case));
+        plan.applies = !plan.verdict.needs_more_than_an_apply() && case.faults.refused.is_empty();
+        plan.risks = checks::run(&case);
+        if plan.verdict != Verdict::Unchanged || case.has_work() {
+            plan.waves = waves::waves(&case.restarts, &case.migration.set);
+            plan.notes = notes(&case);
+        }
+        let usage = checks::usage(&case);
+        for change in case.asked.changes {
+            let is_immutable = k8s::is_immutable(&change.path, self.applier.server);
+            plan.changes.push((change, is_immutable));
+        }
+        if !case.course.steps.is_empty() {
+            let work = Work {
+                wanted: Wanted::Migrated(case.migration.into()),
+                course: case.course,
+                resumes: self.is_unfinished,
+                usage,
+                tries_pods: !self.acknowledgements.accept(Risk::PodRefused),
+            };
+            plan.work = Some(work.into());
+        }
+        plan
+    }
+
+    fn faults(&self, asked: &Applied) -> Faults {
+        let Applier { before, server, deployer, .. } = &self.applier;
         let arrival = if asked.recreates {
             Arrival::Recreate(&before.set)
         } else {
             Arrival::Update(&before.set)
         };
-        let faults = validate::judge(
-            self.input.manifest,
-            &asked.set,
-            arrival,
-            server,
-            migration.deployer.mode,
-        );
-        let case = Case {
-            observed,
-            surroundings,
-            migration: &migration,
-            asked: &asked,
-            faults: &faults,
-            claims: &claims.risks,
-            restarts: &restarts,
-            hold: &hold,
-            awaited: &awaited,
-            doomed: &doomed,
-            course: &course,
-            is_unfinished,
-        };
-
-        let mut plan = Plan::new(observed.id.clone(), verdict);
-        plan.applies = !asked.is_refused() && faults.refused.is_empty();
-        plan.risks = checks::run(&case);
-        if verdict != Verdict::Unchanged || has_work {
-            plan.waves = waves::waves(&restarts, &migration.set);
-            plan.notes = notes(&asked, migration.deployer.mode);
-            plan.notes.extend(claims.notes);
-            plan.notes.extend(waves::notes(
-                observed.basis,
-                deferred.as_ref().unwrap_or(&asked),
-                &restarts,
-            ));
-        }
-        let usage = checks::usage(&case);
-        let marked = asked
-            .changes
-            .into_iter()
-            .map(|change| (k8s::is_immutable(&change.path, server), change));
-        plan.changes = marked.map(|(immutable, change)| (change, immutable)).collect();
-        if !course.steps.is_empty() {
-            plan.work = Some(Work { wanted, course, resumes: is_unfinished, usage }.into());
-        }
-        self.acknowledgements.apply(&mut plan);
-        plan
+        validate::judge(self.input.manifest, &asked.set, arrival, server, deployer.mode)
     }
 
     /// The migration to `applied`, before anything is agreed about its pods and PVCs.
@@ -177,6 +179,9 @@ impl Planner<'_> {
             replicas: applied.set.replicas().filter(|_| !applied.keeps_count),
             held: None,
             revisions: revisions::known(observed, before, self.earlier, self.surroundings, server),
+            proven: self
+                .earlier
+                .map_or_else(|| before.status.revisions(), |record| record.proven.clone()),
             selectors,
             resizes: Vec::new(),
             unguarded: BTreeSet::new(),
@@ -187,12 +192,10 @@ impl Planner<'_> {
         }
     }
 
-    /// The change with the live pod template, if the new one must wait and the live one can stay.
-    fn deferred(&self, asked: &Applied, awaited: &[String]) -> Option<Applied> {
-        let can_stay = asked.suits_template_of(&self.applier.before.set);
-        let goes_ahead = self.acknowledgements.accept(Risk::TemplateDeferred);
-        (!awaited.is_empty() && can_stay && !goes_ahead)
-            .then(|| self.applier.without_template(asked))
+    /// Whether the live pod template can stay, while the new one waits for its config.
+    fn may_defer(&self, asked: &Applied) -> bool {
+        asked.suits_template_of(&self.applier.before.set)
+            && !self.acknowledgements.accept(Risk::TemplateDeferred)
     }
 
     /// Notes which pods restart, and which may be down meanwhile.
@@ -210,11 +213,9 @@ impl Planner<'_> {
         let Some(earlier) = self.earlier else { return };
         migration.restarts.extend(&earlier.restarts);
         // A pod that the unfinished run broke is what a correction is there to replace.
-        let first = LiveSet::of(earlier.before.clone(), self.applier.server).status;
         for (ordinal, pod) in &observed.pods {
-            let is_new =
-                pod.revision != first.current_revision && pod.revision != first.update_revision;
-            if is_new && !pod.is_ready() && restarts.get(ordinal) == Some(&Cause::Outdated) {
+            let is_broken = !pod.is_ready() && !migration.proven.contains(&pod.revision);
+            if is_broken && restarts.get(ordinal) == Some(&Cause::Outdated) {
                 migration.excused.insert(pod.meta.uid.clone());
             }
         }
@@ -222,47 +223,51 @@ impl Planner<'_> {
 
     /// Some servers let only those set an owner who may delete the object. Under `Retain`, a
     /// migration can do without.
-    fn unguarded(
-        &self,
-        migration: &Migration,
-        doomed: &BTreeSet<Text>,
-        recreates: bool,
-    ) -> BTreeSet<Text> {
+    fn unguarded(&self, migration: &Migration, doomed: &BTreeSet<Text>) -> BTreeSet<Text> {
         let observed = self.applier.observed;
         let retains = [&migration.before.set, &migration.set]
             .iter()
             .all(|set| set.retention() == Retention::RETAIN);
-        if recreates && retains && self.surroundings.may_guard.ask() == Some(&false) {
+        if retains && self.surroundings.may_guard.ask() == Some(&false) {
             return observed.pvcs.keys().cloned().collect();
         }
         doomed.clone()
     }
 }
 
-fn verdict(asked: &Applied, is_gap: bool, restarts: &BTreeMap<i64, Cause>) -> Verdict {
-    if asked.recreates || is_gap {
+fn verdict(case: &Case<'_>) -> Verdict {
+    let is_gap = matches!(case.migration.start, Start::Gap);
+    if case.asked.recreates || is_gap || case.course.deletes() {
         Verdict::Recreate
-    } else if asked.is_refused() {
+    } else if case.asked.is_refused() {
         Verdict::Prepare
-    } else if asked.changes.is_empty() {
+    } else if case.asked.changes.is_empty() {
         Verdict::Unchanged
-    } else if restarts.is_empty() {
+    } else if case.restarts.is_empty() {
         Verdict::Update
     } else {
         Verdict::Rollout
     }
 }
 
-fn notes(asked: &Applied, mode: ApplyMode) -> Vec<String> {
-    let note = match mode {
-        _ if !asked.is_stuck || asked.recreates => return Vec::new(),
-        ApplyMode::Client => {
-            "The live object holds a `rollingUpdate` that the manifest never stated. Add \
-             `rollingUpdate: null` to the manifest (`stskit lint --fix` does), and a plain apply works."
-        }
-        ApplyMode::Server => {
-            "The live object holds a `rollingUpdate` that this apply cannot remove, with or without a null."
-        }
-    };
-    vec![note.into()]
+fn notes(case: &Case<'_>) -> Vec<String> {
+    let mut notes = Vec::from_iter(waves::stops(case.observed, &case.migration));
+    if case.asked.is_stuck && !case.asked.recreates {
+        let note = match case.migration.deployer.mode {
+            ApplyMode::Client => {
+                "The live object holds a `rollingUpdate` that the manifest never stated. Add \
+                 `rollingUpdate: null` to the manifest (`stskit lint --fix` does), and a plain apply works."
+            }
+            ApplyMode::Server => {
+                "The live object holds a `rollingUpdate` that this apply cannot remove, with or without a null."
+            }
+        };
+        notes.push(note.into());
+    }
+    notes.extend(case.claims.notes.iter().cloned());
+    // While the pod template waits for its config, there is nothing to say of a rollout.
+    if case.migration.may_restart {
+        notes.extend(waves::notes(case.observed.basis, &case.asked, &case.restarts));
+    }
+    notes
 }

@@ -61,8 +61,8 @@ impl Claims<'_> {
         let own = self.observed.pvcs_of(&[old, new]);
         for claim in new.claim_templates() {
             let Some(&was) = before.get(claim.name()) else { continue };
-            let agreed = self.agreed(claim);
-            if was == claim && agreed.is_none() {
+            let mut resize = self.agreed(claim);
+            if was == claim && !resize.changes_anything() {
                 continue;
             }
             // Offline, one PVC stands for all, as there may be some that no count shows.
@@ -71,12 +71,15 @@ impl Claims<'_> {
                 true => own.iter().copied().filter(|pvc| pvc.is_of(claim.name())).collect(),
                 false => vec![&assumed],
             };
-            let left = compare_terms(was, claim, &pvcs, &mut all);
-            let resize = match agreed {
-                Some(agreed) => agreed.clone(),
-                None => self.resize(was, claim, &pvcs, left, &mut all),
-            };
-            if resize.size.is_some() || resize.attributes_class.is_some() {
+            resize.left.extend(self.compare_terms(was, claim, &pvcs, &mut all));
+            if resize.attributes_class.is_none() {
+                resize.attributes_class = attributes_class(was, claim, &pvcs, &mut all);
+            }
+            if resize.size.is_none() {
+                self.size(was, claim, &pvcs, &mut resize, &mut all);
+            }
+            self.leave_what_cannot_change(&pvcs, &mut resize, &mut all);
+            if resize.changes_anything() {
                 all.notes.extend(self.strangers(&resize, &own));
                 all.resizes.push(resize);
             }
@@ -90,16 +93,23 @@ impl Claims<'_> {
         all
     }
 
-    /// What an unfinished run is doing to this claim's PVCs, if that is what is still wanted.
-    fn agreed(&self, claim: Claim<'_>) -> Option<&Resize> {
-        self.earlier?.resizes.iter().find(|resize| {
-            resize.claim == claim.name()
-                && resize.size.is_none_or(|size| Some(size) == claim.size())
-                && resize
-                    .attributes_class
-                    .as_deref()
-                    .is_none_or(|c| Some(c) == claim.attributes_class())
-        })
+    /// What an unfinished run is doing to this claim's PVCs, as far as that is still wanted.
+    fn agreed(&self, claim: Claim<'_>) -> Resize {
+        let mut agreed = Resize { claim: claim.name().into(), ..Resize::default() };
+        let mut recorded = self.earlier.into_iter().flat_map(|record| &record.resizes);
+        let Some(recorded) = recorded.find(|resize| resize.claim == claim.name()) else {
+            return agreed;
+        };
+        if recorded.size == claim.size() {
+            (agreed.size, agreed.lowered) = (recorded.size, recorded.lowered.clone());
+        }
+        if recorded.attributes_class.as_deref() == claim.attributes_class() {
+            agreed.attributes_class = recorded.attributes_class.clone();
+        }
+        if agreed.changes_anything() {
+            agreed.left = recorded.left.clone();
+        }
+        agreed
     }
 
     fn strangers(&self, resize: &Resize, own: &[&Pvc]) -> Option<String> {
@@ -111,44 +121,27 @@ impl Claims<'_> {
         })
     }
 
-    fn resize(
+    fn size(
         &self,
         was: Claim<'_>,
         claim: Claim<'_>,
         pvcs: &[&Pvc],
-        left: Vec<Text>,
+        resize: &mut Resize,
         all: &mut ClaimChanges,
-    ) -> Resize {
-        let name = claim.name();
-        let mut resize =
-            Resize { claim: name.into(), left: left.into_iter().collect(), ..Resize::default() };
-        match (was.attributes_class(), claim.attributes_class()) {
-            (from, Some(to)) if from != Some(to) => resize.attributes_class = Some(to.into()),
-            (Some(_), None) if pvcs.iter().any(|pvc| pvc.attributes_class.is_some()) => {
-                all.risks.push(Risk::ClaimCannotChange.because(format!(
-                    "A PVC cannot give up its attributes class, and the claim `{name}` does. Name another class. {}",
-                    waiver(Risk::ClaimCannotChange)
-                )));
-            }
-            _ => {}
-        }
+    ) {
         match (was.size(), claim.size()) {
             (Some(from), Some(to)) if from != to => {
-                resize.size = Some(to);
-                self.lower(from, to, pvcs, &mut resize, all);
+                // Offline, no PVC is known that a smaller size would still grow.
+                resize.size = (to > from || self.observed.is_live()).then_some(to);
+                self.lower(from, to, pvcs, resize, all);
             }
             (Some(_), Some(_)) => {}
             _ if was.written_size() == claim.written_size() || claim.written_size().is_null() => {}
             _ => all.risks.push(Risk::ClaimCannotChange.because(format!(
-                "The sizes of the claim `{name}` cannot be compared. Plan with the placeholders filled in."
+                "The sizes of the claim `{}` cannot be compared. Plan with the placeholders filled in.",
+                claim.name()
             ))),
         }
-        if self.observed.is_live() {
-            self.leave_what_cannot_change(pvcs, &mut resize, all);
-        } else if resize.size < was.size() {
-            resize.size = None;
-        }
-        resize
     }
 
     /// A request that its volume has not reached can come down again, from Kubernetes 1.32.
@@ -211,6 +204,9 @@ impl Claims<'_> {
     }
 
     fn obstacle(&self, pvc: &Pvc, grows: bool) -> Option<String> {
+        if !self.observed.is_live() {
+            return None;
+        }
         if !pvc.is_bound() {
             return Some(format!("each is {}, and only a Bound one can grow or change", pvc.phase));
         }
@@ -229,37 +225,66 @@ impl Claims<'_> {
             _ => None,
         }
     }
+
+    /// Returns the PVCs that differ from the new claim in what they keep for life.
+    fn compare_terms(
+        &self,
+        was: Claim<'_>,
+        claim: Claim<'_>,
+        pvcs: &[&Pvc],
+        all: &mut ClaimChanges,
+    ) -> Vec<Text> {
+        let (name, old, mut new) = (claim.name(), was.terms(), claim.terms());
+        if old.class().is_some()
+            && new.class().is_none()
+            && let Some(Some(default)) = self.surroundings.default_class()
+        {
+            new = new.with_class(&default.name);
+        }
+        let mut left = Vec::new();
+        for (index, ((what, from), (_, to))) in old.named().zip(new.named()).enumerate() {
+            // The PVCs are the judge: they may have been replaced by hand already.
+            let differs =
+                |pvc: &&Pvc| pvc.terms.named().nth(index).is_some_and(|(_, own)| own != to);
+            let differing: Vec<&Pvc> = pvcs.iter().copied().filter(differs).collect();
+            if from != to && !differing.is_empty() {
+                let waiver = waiver(Risk::ClaimCannotChange);
+                let way_out = never_bound(&differing, Risk::ClaimCannotChange)
+                    .unwrap_or(format!("{MOVE_THE_DATA} {waiver}"));
+                all.risks.push(Risk::ClaimCannotChange.because(format!(
+                    "A PVC cannot change its {what}, and the claim `{name}` does. {way_out}"
+                )));
+                left.extend(differing.iter().map(|pvc| pvc.meta.name.clone()));
+            }
+        }
+        if was.metadata() != claim.metadata() {
+            all.notes.push(format!(
+            "Existing PVCs of the claim `{name}` keep their labels and annotations. Only new ones get the change."
+        ));
+        }
+        left
+    }
 }
 
-/// Returns the PVCs that differ from the new claim in what they keep for life.
-fn compare_terms(
+/// The attributes class that the PVCs are to get, if it is another.
+fn attributes_class(
     was: Claim<'_>,
     claim: Claim<'_>,
     pvcs: &[&Pvc],
     all: &mut ClaimChanges,
-) -> Vec<Text> {
-    let (name, old, new) = (claim.name(), was.terms(), claim.terms());
-    let mut left = Vec::new();
-    for (index, ((what, from), (_, to))) in old.named().zip(new.named()).enumerate() {
-        // The PVCs are the judge: they may have been replaced by hand already.
-        let differs = |pvc: &&Pvc| pvc.terms.named().nth(index).is_some_and(|(_, own)| own != to);
-        let differing: Vec<&Pvc> = pvcs.iter().copied().filter(differs).collect();
-        if from != to && !differing.is_empty() {
-            let waiver = waiver(Risk::ClaimCannotChange);
-            let way_out = never_bound(&differing, Risk::ClaimCannotChange)
-                .unwrap_or(format!("{MOVE_THE_DATA} {waiver}"));
+) -> Option<Text> {
+    match (was.attributes_class(), claim.attributes_class()) {
+        (from, Some(to)) if from != Some(to) => return Some(to.into()),
+        (Some(_), None) if pvcs.iter().any(|pvc| pvc.attributes_class.is_some()) => {
             all.risks.push(Risk::ClaimCannotChange.because(format!(
-                "A PVC cannot change its {what}, and the claim `{name}` does. {way_out}"
+                "A PVC cannot give up its attributes class, and the claim `{}` does. Name another class. {}",
+                claim.name(),
+                waiver(Risk::ClaimCannotChange)
             )));
-            left.extend(differing.iter().map(|pvc| pvc.meta.name.clone()));
         }
+        _ => {}
     }
-    if was.metadata() != claim.metadata() {
-        all.notes.push(format!(
-            "Existing PVCs of the claim `{name}` keep their labels and annotations. Only new ones get the change."
-        ));
-    }
-    left
+    None
 }
 
 /// The way out, if none of `pvcs` ever held data.

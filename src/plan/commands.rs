@@ -71,7 +71,7 @@ impl Writer<'_, '_> {
         let deletes = self.work.course.deletes();
         let dangers: [(&dyn Fn() -> bool, &str); 10] = [
             (&|| self.work.resumes, UNFINISHED),
-            (&|| deletes && either(&|set| set.retention() != Retention::RETAIN), POLICY),
+            (&|| either(&|set| set.retention() != Retention::RETAIN), POLICY),
             (&|| deletes && self.observed.basis == Basis::UnknownCount, UNKNOWN_COUNT),
             (
                 &|| either(&|set| set.partition() > 0),
@@ -134,7 +134,9 @@ impl Writer<'_, '_> {
 
     fn migrate(&self, danger: &str, migration: Option<&Migration>) -> Instruction {
         let accepted = self.plan.risks.iter().filter(|concern| concern.acknowledged.is_some());
-        let mut flags = vec!["--yes".to_owned()];
+        // The cluster may have more PVCs to lose than this plan has named, so that one must ask.
+        let destroys = accepted.clone().any(|concern| concern.risk == Risk::ScaleDownDeletesClaims);
+        let mut flags = if destroys { Vec::new() } else { vec!["--yes".to_owned()] };
         flags.extend(accepted.map(|concern| format!("--acknowledge={}", concern.risk.id())));
         flags.dedup();
         let command = |path: &str| {
@@ -164,21 +166,28 @@ impl Writer<'_, '_> {
     fn check_assumptions(&self, old: &StatefulSet, deletes: bool) -> Instruction {
         let count = old.replicas().unwrap_or_default().to_string();
         let mut fields = vec![
+            (".spec.persistentVolumeClaimRetentionPolicy.*", "(Retain Retain)?"),
             (".spec.updateStrategy.rollingUpdate.partition", "0?"),
             (r".metadata.annotations.meta\.helm\.sh/release-name", ""),
         ];
-        let mut assumed = "holds no canary and is not deployed by Helm".to_owned();
+        let mut assumed =
+            "retains its PVCs, holds no canary and is not deployed by Helm".to_owned();
         if deletes {
+            // Until the controller has seen the spec, it may still act on an earlier policy.
+            fields.splice(
+                ..0,
+                [(".metadata.generation", "([0-9]+)"), (".status.observedGeneration", r"\1")],
+            );
             fields.extend([
-                (".spec.persistentVolumeClaimRetentionPolicy.*", "(Retain Retain)?"),
                 (".metadata.finalizers", ""),
                 (r".spec.template.metadata.annotations.kubectl\.kubernetes\.io/restartedAt", ""),
-                (".spec.replicas", &count),
             ]);
+            assumed = format!("is settled, has no finalizer or restart mark, {assumed}");
+        }
+        if self.observed.basis != Basis::UnknownCount {
+            fields.push((".spec.replicas", &count));
             let pods = counted(old.replicas().unwrap_or_default() as usize, "replica");
-            assumed = format!(
-                "has {pods}, retains its PVCs, has no finalizer or restart mark, {assumed}"
-            );
+            assumed = format!("has {pods}, {assumed}");
         }
         let paths: Vec<String> = fields.iter().map(|(path, _)| format!("{{{path}}}")).collect();
         let patterns: Vec<&str> = fields.iter().map(|(_, pattern)| *pattern).collect();
@@ -303,8 +312,11 @@ impl Writer<'_, '_> {
                         self.kubectl(["delete", &format!("pod/{pod}"), "--ignore-not-found"]);
                     steps.push(step(format!("Stop {pod}, and wait until it is gone"), stop));
                 }
-                Write::Delete(_) => steps
-                    .push(step("Delete the StatefulSet", self.kubectl(["delete", &self.set()]))),
+                // A PVC with no pod keeps the owner that an earlier policy gave it.
+                Write::Delete(_) => {
+                    let orphan = self.kubectl(["delete", &self.set(), "--cascade=orphan"]);
+                    steps.push(step("Delete the StatefulSet, and keep its PVCs", orphan));
+                }
                 _ => {}
             }
         }

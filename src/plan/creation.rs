@@ -29,10 +29,10 @@ pub(super) fn plan_creation(
     let former = former.or_else(|| running_under_another_name(observed, &new, surroundings));
     plan.risks.extend(former.map(|old| renamed(&old, &plan.id)));
 
-    if observed.record().is_some() || guard::marked(observed).next().is_some() {
+    if guard::is_unfinished(observed) {
         let wanted = Wanted::Released(Release::default());
         let course = Course::rehearse(observed, &wanted, &settings.server);
-        plan.work = Some(Work { wanted, course, resumes: true, usage: Default::default() }.into());
+        plan.work = Some(Work::new(wanted, course, true).into());
         plan.risks.push(Risk::UnfinishedMigration.because(
             "An earlier run has left its marks on the PVCs or pods. `stskit migrate` removes them.",
         ));

@@ -36,6 +36,15 @@ pub struct Work {
     pub resumes: bool,
     /// What it adds to the namespace's use of its quotas.
     pub usage: Usage,
+    /// Whether a new pod and PVC must pass a dry run first.
+    pub tries_pods: bool,
+}
+
+impl Work {
+    /// One that starts no pod.
+    pub(super) fn new(wanted: Wanted, course: Course, resumes: bool) -> Self {
+        Self { wanted, course, resumes, usage: Usage::default(), tries_pods: false }
+    }
 }
 
 impl Plan {

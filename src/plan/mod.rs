@@ -30,7 +30,7 @@ pub use input::{Input, Settings};
 pub use judgement::{Plan, Work};
 pub use pairing::compare;
 pub use removal::{Removal, plan_deletion};
-pub use risk::Concern;
+pub use risk::{Concern, Risk};
 pub use shell::Instruction;
 pub use side::Side;
 pub use surroundings::{Fact, Lookup, Name, Surroundings};

@@ -46,8 +46,8 @@ pub(super) fn plan_removal(observed: &Observed, before: &LiveSet, settings: &Set
 fn work(observed: &Observed, deletion: Deletion, settings: &Settings) -> Box<Work> {
     let wanted = Wanted::Deleted(deletion.into());
     let course = Course::rehearse(observed, &wanted, &settings.server);
-    let resumes = observed.record().is_some() || observed.live.is_none();
-    Work { wanted, course, resumes, usage: Default::default() }.into()
+    let resumes = guard::is_unfinished(observed) || observed.live.is_none();
+    Work::new(wanted, course, resumes).into()
 }
 
 /// For `stskit delete`. `before` is the live StatefulSet, or the one that an earlier run deleted.
@@ -90,11 +90,11 @@ pub fn plan_deletion(
     };
     if is_there {
         plan.risks.extend(checks::finalizers(&before.meta));
-        plan.risks
-            .extend(checks::terminating(&pvcs, &doomed).filter(|_| cascade == Cascade::Ordered));
         plan.risks.extend(checks::reconciler(&before.object));
-        plan.risks
-            .extend(orphans_scaled_away(observed, before).filter(|_| cascade == Cascade::Orphan));
+        plan.risks.extend(match cascade {
+            Cascade::Ordered => checks::terminating(&pvcs, &doomed),
+            Cascade::Orphan => orphans_scaled_away(observed, before),
+        });
     }
 
     let mut unguarded = doomed.clone();
@@ -116,7 +116,9 @@ pub fn plan_deletion(
 fn is_doomed(observed: &Observed, before: &LiveSet, pvc: &Pvc) -> bool {
     let is_in_use =
         pvc.ordinal().is_some_and(|n| before.set.wants(n) || observed.pods.contains_key(&n));
+    // An unfinished run's guard stays until the end.
     before.set.retention().deletes_when_deleted
+        && !pvc.meta.is_owned_by(&pvc.meta.uid)
         && (is_in_use || pvc.meta.is_owned_by(&before.meta.uid))
 }
 

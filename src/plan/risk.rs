@@ -21,6 +21,9 @@ pub enum Risk {
     HoldLost,
     ConfigMissing,
     BudgetsOverlap,
+    /// By a dry run. A policy may refuse the user a pod that it lets the controller create.
+    PodRefused,
+    DriverRefuses,
     ForceReplace,
     /// A forced replace that takes the PVCs with it.
     ForceDestroys,
@@ -75,6 +78,8 @@ impl Risk {
             Self::HoldLost => ("hold-lost", StopsARun),
             Self::ConfigMissing => ("config-missing", StopsARun),
             Self::BudgetsOverlap => ("budgets-overlap", StopsARun),
+            Self::PodRefused => ("pod-refused", StopsARun),
+            Self::DriverRefuses => ("driver-refuses", StopsARun),
             Self::ForceReplace => ("force-replace", FailsTheGate),
             Self::ForceDestroys => ("force-replace", StopsARun),
             Self::PulumiOrphanMissing => ("pulumi-orphan-missing", FailsTheGate),

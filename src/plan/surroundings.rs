@@ -77,6 +77,11 @@ impl Surroundings {
         found
     }
 
+    /// `None` where the classes are not known.
+    pub(super) fn default_class(&self) -> Option<Option<&StorageClass>> {
+        Some(self.classes.ask()?.iter().find(|class| class.is_default))
+    }
+
     pub fn open_names(&mut self) -> BTreeSet<Name> {
         self.asked.take()
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::applied::Applied;
+use crate::data::listing;
 use crate::k8s::validate::spec::percentage;
 use crate::k8s::{Field, StatefulSet, Strategy};
 use crate::reconcile::pods::{self, Cause};
@@ -97,10 +98,18 @@ pub(super) fn notes(
     }
     if !restarts.is_empty() && basis == Basis::UnknownCount {
         notes.push(
-            "The old manifest gives no replica count, so the waves show only the lowest pod that restarts. \
+            "The old replica count is not known, so the waves show only the lowest pod that restarts. \
              `plan --live` knows the real count."
                 .into(),
         );
     }
     notes
+}
+
+/// Names the pods that the change stops for good.
+pub(super) fn stops(observed: &Observed, migration: &Migration) -> Option<String> {
+    let (old, new) = (&migration.before.set, migration.target(observed));
+    let stopped = pods::running(observed).filter(|(n, _)| old.wants(*n) && !new.wants(*n));
+    let names = listing(stopped.rev().map(|(_, pod)| &pod.meta.name));
+    (new.replicas().is_some() && !names.is_empty()).then(|| format!("Scaled away: {names}."))
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::model::Model;
 use super::next::next;
 use super::observed::Observed;
-use super::step::{Cascade, PvcEdit, Stage, Step, Write};
+use super::step::{Cascade, PvcEdit, Stage, Step, Stop, Write};
 use super::wanted::Wanted;
 use crate::data::{Value, counted};
 use crate::k8s::{Server, split_ordinal};
@@ -30,8 +30,9 @@ impl Course {
         while steps.len() < 100 + 4 * observed.pods.len() {
             let step = next(&model.observed, &wanted);
             match (&step, &mut wanted) {
-                (Step::Done | Step::Stop(_), _) => break,
-                (Step::Wait(..), _) if steps.last() == Some(&step) => break,
+                (Step::Done, _) => break,
+                (Step::Wait(..) | Step::Stop(_), _) if steps.last() == Some(&step) => break,
+                (Step::Stop(_), _) => {}
                 (Step::Wait(Stage::Growth, _), _) => model.deliver(),
                 (Step::Wait(..), _) => model.settle(),
                 (Step::Write(_, write), Wanted::Migrated(migration)) => {
@@ -74,6 +75,14 @@ impl Course {
         })
     }
 
+    /// Why the run will fail, if that shows already.
+    pub fn failure(&self) -> Option<&str> {
+        match self.steps.last() {
+            Some(Step::Stop(Stop::Failed(why))) => Some(why),
+            _ => None,
+        }
+    }
+
     pub fn deletes(&self) -> bool {
         self.writes().any(|write| matches!(write, Write::Delete(_)))
     }
@@ -87,7 +96,7 @@ impl Course {
                 outline.extend(self.title(*stage, observed).map(|title| (*stage, title)));
             }
         }
-        if outline.is_empty() && !self.steps.is_empty() {
+        if outline.is_empty() && self.writes().next().is_some() {
             outline.push((Stage::Tidy, "remove what an earlier run left behind".into()));
         }
         outline

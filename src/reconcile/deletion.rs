@@ -4,7 +4,8 @@ use super::observed::Observed;
 use super::record::{Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Progress, SetPatch, Stage, Write, overtaken};
 use super::wanted::Deletion;
-use super::{guard, release};
+use super::{guard, pods, release};
+use crate::data::listing;
 use crate::k8s::{LiveSet, Retention};
 
 pub(super) fn deleted(observed: &Observed, deletion: &Deletion) -> Flow {
@@ -15,10 +16,32 @@ pub(super) fn deleted(observed: &Observed, deletion: &Deletion) -> Flow {
         )),
         Some(live) if live.meta.is_terminating => Stage::Delete.wait(release::going(live)),
         Some(live) => delete(observed, deletion, live),
+        None if observed.record().is_some_and(Record::awaits_successor) => {
+            overtaken(format!("a migration of StatefulSet {} has begun meanwhile", observed.id))
+        }
         None => {
+            if deletion.cascade == Cascade::Ordered {
+                outlived_by_no_pod(observed, deletion)?;
+            }
             guard::lifted(observed, Stage::Release)?;
             guard::forgotten(observed)
         }
+    }
+}
+
+/// Someone else may have deleted the StatefulSet first, with or without its pods.
+fn outlived_by_no_pod(observed: &Observed, deletion: &Deletion) -> Flow {
+    let orphans = pods::orphans(observed, &[deletion.before.set.selector()]);
+    if !orphans.is_empty() {
+        let names = listing(orphans.iter().map(|(_, pod)| &pod.meta.name));
+        overtaken(format!(
+            "someone else has deleted StatefulSet {} and left {names} running",
+            observed.id
+        ))?;
+    }
+    match observed.pods.values().find(|pod| pod.meta.is_owned_by(&deletion.before.meta.uid)) {
+        Some(pod) => Stage::Delete.wait(format!("pod {} to terminate", pod.meta.name)),
+        None => HOLDS,
     }
 }
 
@@ -26,7 +49,10 @@ fn delete(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
     let pvcs = guard::at_stake(observed, &[&deletion.before.set, &live.set]);
     let count = live.set.replicas().filter(|_| deletion.cascade == Cascade::Orphan);
     let replaces = Some(live.meta.uid.clone());
-    let record = Record::new(Purpose::Delete, deletion.before.object.clone(), replaces, count);
+    // An earlier run at this object may have turned its policy off since.
+    let earlier = observed.record().filter(|record| record.replaces == replaces);
+    let before = earlier.map_or(&deletion.before.object, |record| &record.before);
+    let record = Record::new(Purpose::Delete, before.clone(), replaces, count);
     let carriers = guard::carriers(observed, &pvcs, &deletion.unguarded);
     guard::recorded(observed, record, carriers, Stage::Guard)?;
     guard::guarded(observed, &pvcs, &deletion.unguarded)?;

@@ -11,6 +11,7 @@ use super::step::{
     Flow, GUARD_ANNOTATION, Guard, HOLDS, Progress, PvcEdit, SetPatch, Stage, Write,
 };
 use crate::data::Text;
+use crate::k8s::ownership::Custody;
 use crate::k8s::{LiveSet, Owner, Pvc, Retention, StatefulSet};
 
 /// Of the guard and the record, as a cluster stores them.
@@ -24,6 +25,13 @@ fn mark(observed: &Observed) -> Text {
 pub fn marked(observed: &Observed) -> impl Iterator<Item = &Pvc> {
     let mark = mark(observed);
     observed.pvcs.values().filter(move |pvc| pvc.meta.annotations[GUARD_ANNOTATION] == *mark)
+}
+
+/// Whether a run has left anything of its own in the cluster.
+pub fn is_unfinished(observed: &Observed) -> bool {
+    observed.record().is_some()
+        || marked(observed).next().is_some()
+        || observed.live.as_ref().is_some_and(|live| live.custody != Custody::Deployer)
 }
 
 /// Every PVC that the StatefulSet, in any of these forms, could take with it.

@@ -23,8 +23,14 @@ fn hold(observed: &Observed, migration: &Migration) -> Option<Value> {
     Some(stand_in(observed, migration, migration.held.as_ref()?, migration.set.claims().to_vec()))
 }
 
+/// Whether a pod is gone that only a stand-in can bring back.
+pub fn needs_shelter(observed: &Observed, migration: &Migration) -> bool {
+    observed.live.as_ref().is_some_and(|live| pods::is_stranded(observed, migration, live))
+        && shelter(observed, migration).is_some()
+}
+
 /// A stand-in with only the claims that every pod has, so that the controller does not stall.
-pub(super) fn shelter(observed: &Observed, migration: &Migration) -> Option<Value> {
+fn shelter(observed: &Observed, migration: &Migration) -> Option<Value> {
     let (before, target) = (&migration.before.set, migration.target(observed));
     let dropped = before.claim_templates().filter(|claim| target.claim(claim.name()).is_none());
     let claims = target.claim_templates().chain(dropped);

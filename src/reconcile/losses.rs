@@ -11,8 +11,11 @@ pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> O
     let is_usurper = record.replaces.as_ref().is_some_and(|uid| *uid != live.meta.uid)
         && !matches!(live.custody, Custody::Created { .. });
     let is_defaulted = live.generation == 1 && live.set.replicas() == Some(1);
-    let count = record.replicas.filter(|_| is_usurper && is_defaulted && stated != Some(1))?;
-    Some(count.min(stated.unwrap_or(count))).filter(|count| *count != 1)
+    if !is_usurper || !is_defaulted {
+        return None;
+    }
+    let count = record.replicas?.min(stated.unwrap_or(i64::MAX));
+    (count != 1).then_some(count)
 }
 
 /// The retention policy that `live` had, if a run has since turned it off.

@@ -1,6 +1,6 @@
 //! The states of a migration, and what each must reach before it is left.
 
-use super::interim::{interim, shelter};
+use super::interim::{interim, needs_shelter};
 use super::observed::{Carrier, Observed};
 use super::record::{Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Stage, Write, overtaken};
@@ -52,9 +52,9 @@ fn state<'o>(observed: &'o Observed, migration: &Migration) -> State<'o> {
     if let Some(how) = interference(migration, live).filter(|_| !differences.is_empty()) {
         return State::Overtaken(how);
     }
-    let is_stranded =
-        pods::is_stranded(observed, migration, live) && shelter(observed, migration).is_some();
-    if is_stranded || differences.iter().any(|path| k8s::is_immutable(path, &migration.server)) {
+    if needs_shelter(observed, migration)
+        || differences.iter().any(|path| k8s::is_immutable(path, &migration.server))
+    {
         State::MustGo(live)
     } else if differences.is_empty() {
         State::Arrived(live)
@@ -115,8 +115,11 @@ fn interference(migration: &Migration, live: &LiveSet) -> Option<String> {
     };
     // Writing the wanted count over a higher one would stop pods that nobody announced.
     let ceiling = migration.replicas.max(migration.before.set.replicas());
+    let is_disarmed =
+        live.set.retention() == Retention::RETAIN && live.custody != Custody::Deployer;
+    let is_policy_known = is_disarmed || live.set.retention() == migration.before.set.retention();
     let is_harmless = |path: &FieldPath| {
-        Field::Retention.holds(path)
+        (Field::Retention.holds(path) && is_policy_known)
             || (Field::Replicas.holds(path)
                 && (migration.replicas.is_none() || live.set.replicas() <= ceiling))
     };
@@ -131,6 +134,7 @@ fn record(migration: &Migration, replaces: Option<Text>, count: i64) -> Record {
         selector: Field::Selector.of(&migration.set).clone(),
         resizes: migration.resizes.clone(),
         restarts: migration.restarts.clone(),
+        proven: migration.proven.clone(),
         ..Record::new(Purpose::Migrate, migration.before.object.clone(), replaces, Some(count))
     }
 }
@@ -196,9 +200,13 @@ fn change(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
         guard::settled(live, Stage::Await)?;
     }
     ready_for_restarts(observed, migration, live)?;
-    if let Some(Record { replaces, .. }) = observed.record() {
-        let record = record(migration, replaces.clone(), migration.present_count(observed));
-        guard::recorded(observed, record, Vec::new(), Stage::Guard)?;
+    // A change in place needs them only if it has pods to see through, or could doom a PVC.
+    let is_weighty =
+        !migration.restarts.is_empty() || migration.set.retention().deletes_when_scaled;
+    if is_weighty || observed.record().is_some() {
+        let replaces = observed.record().and_then(|record| record.replaces.clone());
+        let record = record(migration, replaces, migration.present_count(observed));
+        guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)?;
         volumes::guarded(observed, migration)?;
     }
 
@@ -222,7 +230,9 @@ fn apply(migration: &Migration) -> Write {
 
 fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     release::count_restored(observed, live, migration.replicas)?;
-    if migration.deployer.mode == ApplyMode::Server && live.custody.lacks_apply() {
+    if migration.deployer.mode == ApplyMode::Server
+        && live.custody.awaits_apply_of(&migration.manifest)
+    {
         // It states the count again, which an autoscaler may have raised.
         if observed.record().is_some() {
             volumes::guarded(observed, migration)?;
@@ -246,7 +256,7 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     pods::restarted(observed, migration, live)?;
     volumes::delivered(observed, migration)?;
     guard::all_lifted(observed)?;
-    if pods::leave_the_controller_free(observed, &live.set) {
+    if pods::controller_can_proceed(observed, &live.set) {
         volumes::owned(observed, live)?;
     }
     guard::forgotten(observed)

@@ -21,7 +21,7 @@ mod volumes;
 mod wanted;
 
 pub use course::Course;
-pub use interim::{resolves_mounts, with_selector_labels};
+pub use interim::{needs_shelter, resolves_mounts, with_selector_labels};
 pub use losses::{lost_count, lost_policy};
 pub use model::Model;
 pub use next::next;

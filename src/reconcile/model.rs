@@ -6,7 +6,8 @@ use super::step::{GUARD_ANNOTATION, PvcEdit, SetPatch, Write};
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{
-    Field, Health, Id, LiveSet, Meta, Owner, Pod, Pvc, Revision, Server, StatefulSet, Status,
+    Driver, Field, Health, Id, LiveSet, Meta, Owner, Pod, Pvc, Revision, Server, StatefulSet,
+    Status,
 };
 
 /// Beyond this count, pods are not made up one by one, and the count is as good as unknown.
@@ -114,6 +115,9 @@ impl Model {
             pvc.meta.annotations.merge_flat(&object! { GUARD_ANNOTATION => mark });
             pvc.meta.owners = guard.owners.clone();
         }
+        if edit.resizes() {
+            pvc.driver = Driver::Silent;
+        }
         pvc.request = edit.size.or(pvc.request);
         pvc.attributes_class = edit.attributes_class.clone().or(pvc.attributes_class.take());
     }
@@ -122,7 +126,7 @@ impl Model {
     pub fn deliver(&mut self) {
         for pvc in self.observed.pvcs.values_mut() {
             pvc.phase = Pvc::BOUND.into();
-            pvc.driver = Default::default();
+            pvc.driver = Driver::Silent;
             if pvc.capacity < pvc.request {
                 pvc.capacity = pvc.request;
             }

@@ -41,8 +41,15 @@ pub enum Carrier {
 
 impl Observed {
     pub fn nothing(id: Id, basis: Basis) -> Self {
-        let (live, pods, pvcs, records) = Default::default();
-        Self { id, basis, now: SystemTime::UNIX_EPOCH, live, pods, pvcs, records }
+        Self {
+            id,
+            basis,
+            now: SystemTime::UNIX_EPOCH,
+            live: None,
+            pods: BTreeMap::new(),
+            pvcs: BTreeMap::new(),
+            records: BTreeMap::new(),
+        }
     }
 
     pub fn is_live(&self) -> bool {

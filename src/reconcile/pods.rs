@@ -43,7 +43,7 @@ pub fn first_lacking(observed: &Observed, set: &StatefulSet) -> Option<i64> {
 }
 
 /// Whether no pod keeps the controller from getting to the rest of its work.
-pub(super) fn leave_the_controller_free(observed: &Observed, set: &StatefulSet) -> bool {
+pub(super) fn controller_can_proceed(observed: &Observed, set: &StatefulSet) -> bool {
     let is_ready = |ordinal| observed.pods.get(&ordinal).is_some_and(Pod::is_ready);
     set.ordinals().into_iter().flatten().all(is_ready) && first_lacking(observed, set).is_none()
 }
@@ -194,7 +194,7 @@ pub(super) fn restarted(observed: &Observed, migration: &Migration, live: &LiveS
 }
 
 /// The pods of this StatefulSet that nobody controls.
-fn orphans<'o>(observed: &'o Observed, selectors: &[Selector]) -> Vec<(i64, &'o Pod)> {
+pub(super) fn orphans<'o>(observed: &'o Observed, selectors: &[Selector]) -> Vec<(i64, &'o Pod)> {
     let is_orphan = |(_, pod): &(i64, &Pod)| {
         pod.meta.controller().is_none()
             && !pod.meta.is_terminating

@@ -6,13 +6,13 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Text, Value};
-use crate::k8s::{Field, Quantity, Selector};
+use crate::k8s::{Field, Quantity, Selector, Status};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub purpose: Purpose,
-    /// The StatefulSet from before the run, with its status and its field managers.
+    /// The StatefulSet as its deployer last had it, with its status and its field managers.
     pub before: Value,
     /// The UID of the StatefulSet that the run deletes. `None` once its successor stands.
     pub replaces: Option<Text>,
@@ -23,6 +23,8 @@ pub struct Record {
     pub resizes: Vec<Resize>,
     /// The ordinals of the pods that the run restarts.
     pub restarts: BTreeSet<i64>,
+    /// The revisions from before the first run. A pod that fails on another was broken by a run.
+    pub proven: BTreeSet<Text>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,8 +54,16 @@ impl Record {
         replaces: Option<Text>,
         count: Option<i64>,
     ) -> Self {
-        let (selector, resizes, restarts) = Default::default();
-        Self { purpose, before, replaces, replicas: count, selector, resizes, restarts }
+        Self {
+            purpose,
+            proven: Status::of(&before).revisions(),
+            before,
+            replaces,
+            replicas: count,
+            selector: Value::Null,
+            resizes: Vec::new(),
+            restarts: BTreeSet::new(),
+        }
     }
 
     /// Whether the run that wrote this still owes the cluster a StatefulSet.

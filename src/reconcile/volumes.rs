@@ -8,6 +8,10 @@ use super::wanted::Migration;
 use crate::k8s::{Driver, LiveSet, Pvc, StatefulSet};
 
 impl Resize {
+    pub fn changes_anything(&self) -> bool {
+        self.size.is_some() || self.attributes_class.is_some()
+    }
+
     /// What `pvc` must still be asked for.
     pub fn edit(&self, pvc: &Pvc) -> Option<PvcEdit> {
         let name = &pvc.meta.name;

@@ -39,6 +39,8 @@ pub struct Migration {
     pub held: Option<Value>,
     /// Templates that pods have run on, those that ran longest first.
     pub revisions: Vec<Revision>,
+    /// The revisions from before the first run at this change.
+    pub proven: BTreeSet<Text>,
     /// A pod with no owner is this StatefulSet's if it matches one of these.
     pub selectors: Vec<Selector>,
     pub resizes: Vec<Resize>,
@@ -74,20 +76,22 @@ impl Migration {
 
     /// The count that the StatefulSet has, or had before it was deleted.
     pub fn present_count(&self, observed: &Observed) -> i64 {
-        let recorded = observed.record().and_then(|record| record.replicas);
-        let rightful = |live| lost_count(observed, live, self.replicas).or(live.set.replicas());
-        let live = observed.live.as_ref().and_then(rightful);
-        live.or(recorded).or(self.before.set.replicas()).unwrap_or_default()
+        let count = match &observed.live {
+            Some(live) => lost_count(observed, live, self.replicas).or(live.set.replicas()),
+            None => observed.record().and_then(|record| record.replicas),
+        };
+        count.or(self.before.set.replicas()).unwrap_or_default()
     }
 
     /// The count that it is to have. After the change has landed, that is an autoscaler's business.
     pub fn count(&self, observed: &Observed) -> i64 {
+        let is_handed_back = |live: &LiveSet| !matches!(live.custody, Custody::Created { .. });
         let has_landed = matches!(self.start, Start::Written)
-            && observed
-                .live
-                .as_ref()
-                .is_some_and(|live| !matches!(live.custody, Custody::Created { .. }));
-        self.replicas.filter(|_| !has_landed).unwrap_or_else(|| self.present_count(observed))
+            && observed.live.as_ref().is_some_and(is_handed_back);
+        match self.replicas {
+            Some(count) if !has_landed => count,
+            _ => self.present_count(observed),
+        }
     }
 
     /// The object to write now.

@@ -125,3 +125,22 @@ fn every_risk_is_documented() {
     assert!(ids.len() > 30);
     ids.iter().for_each(|id| assert_has(&page, &format!("`{id}`")));
 }
+
+#[test]
+fn a_step_that_may_destroy_pvcs_asks_first_and_kubectl_gets_no_deleting_policy() {
+    let old = db("spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}");
+    for (change, step) in [
+        (
+            "replicas: 2, serviceName: peers",
+            "stskit migrate new.yaml --acknowledge=scale-down-deletes-claims\n",
+        ),
+        ("updateStrategy: {type: OnDelete}", "stskit migrate new.yaml --yes\n"),
+    ] {
+        let new = patched(&yaml(&old), &format!("spec: {{{change}}}")).to_string();
+        let sandbox = Sandbox::with(&[("old.yaml", &old), ("new.yaml", &new)]);
+        sandbox
+            .run("stskit plan old.yaml new.yaml --acknowledge scale-down-deletes-claims")
+            .exits(1)
+            .says(step);
+    }
+}

@@ -145,3 +145,16 @@ fn the_old_manifest_takes_over_from_an_unfinished_run() {
         assert!(namespace.set()["spec"]["replicas"] == 3 && namespace.node().fewest_ready >= 2);
     });
 }
+
+#[test]
+fn the_old_manifest_takes_over_from_an_unfinished_switch_to_on_delete() {
+    let namespace = Namespace::running(
+        &db("{}"),
+        &db("spec: {updateStrategy: {type: OnDelete}}"),
+        "--server-side",
+    );
+    namespace.kill_after(MIGRATE, ("PUT", "/statefulsets/"));
+    namespace.ok(&format!("cp old.yaml new.yaml; {MIGRATE}"));
+    namespace.assert_reached_new("--server-side");
+    assert_eq!(namespace.set()["spec"]["updateStrategy"]["type"], "RollingUpdate");
+}

@@ -11,13 +11,19 @@ use crate::rig::{
     with_image,
 };
 
-/// Sends the request just before stskit's first such write reaches the server.
+/// Sends the request just before stskit's first such write reaches the server. With no new
+/// manifest, stskit deletes in order.
 fn racing(
     namespace: &Namespace,
     (method, part): (&'static str, &'static str),
     (verb, path, body): (&'static str, String, Value),
 ) -> Ran {
-    let (ran, _) = namespace.run_relayed(MIGRATE, move |request, earlier, _| {
+    let command = if namespace.read("new.yaml") == "null" {
+        "stskit delete db --cascade ordered --yes"
+    } else {
+        MIGRATE
+    };
+    let (ran, _) = namespace.run_relayed(command, move |request, earlier, _| {
         if request.writes(method, part) && !earlier.iter().any(|it| it.writes(method, part)) {
             assert_ne!(MAIN.send(verb, &path, &body)["status"], "Failure");
         }
@@ -106,4 +112,33 @@ fn a_pod_that_is_replaced_while_the_prompt_waits_is_still_restarted() {
         namespace.assert_reached_new("");
         assert_eq!(namespace.node().stopped.len(), 4);
     });
+}
+
+#[test]
+fn an_ordered_delete_is_not_done_when_someone_else_orphans_the_pods() {
+    let namespace = Namespace::running(&db("{}"), &Value::Null, "");
+    let (pods, orphan) = (namespace.pods(), json!({"propagationPolicy": "Orphan"}));
+    racing(&namespace, ("PATCH", "/statefulsets/"), ("DELETE", namespace.set_path(), orphan))
+        .exits(2)
+        .says("and left db-0, db-1");
+    assert_eq!(namespace.pods(), pods);
+    namespace.assert_tidy();
+}
+
+#[test]
+fn someone_elses_switch_to_retain_is_not_undone() {
+    let old = db("spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}");
+    let namespace = Namespace::running(&old, &grown(&old), "");
+    let retain =
+        json!({"spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain"}}});
+    racing(
+        &namespace,
+        ("PATCH", "/persistentvolumeclaims/"),
+        ("PATCH", namespace.set_path(), retain),
+    )
+    .exits(2);
+    assert_eq!(
+        namespace.set()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"],
+        "Retain"
+    );
 }

@@ -67,12 +67,21 @@ fn no_pod_restarts_before_helm_has_changed_its_config_map() {
 
 #[test]
 fn an_added_claim_whose_config_is_yet_to_come_takes_a_second_run() {
-    let namespace = Namespace::running(&single_claim(&db("{}")), &with_config(&db("{}"), "db"), "");
-    namespace.run(MIGRATE).exits(0).says("run `stskit migrate` again");
-    assert!(namespace.node().stopped.is_empty());
-    namespace.ok(&format!("kubectl create configmap db && kubectl apply -f new.yaml && {MIGRATE}"));
-    namespace.assert_reached_new("");
-    assert_eq!(namespace.node().stopped, ["db-0", "db-1", "db-2"]);
+    each(
+        &[(None, &["db-0", "db-1", "db-2"][..]), (Some("db-2"), &["db-2", "db-0", "db-1", "db-2"])],
+        |(lost, stopped)| {
+            let namespace =
+                Namespace::running(&single_claim(&db("{}")), &with_config(&db("{}"), "db"), "");
+            namespace.run(MIGRATE).exits(0).says("run `stskit migrate` again at once");
+            assert!(namespace.node().stopped.is_empty());
+            lost.iter().for_each(|pod| namespace.delete_pod(pod));
+            namespace.ok("kubectl create configmap db && kubectl apply -f new.yaml");
+            namespace.ok(&format!("{MIGRATE} --timeout 1m"));
+            namespace.assert_reached_new("");
+            let node = namespace.node();
+            assert!(node.stopped == *stopped && node.fewest_ready == 2, "{:?}", node.stopped);
+        },
+    );
 }
 
 #[test]
@@ -194,10 +203,11 @@ fn a_crashing_image_costs_one_pod_is_no_success_and_can_be_corrected() {
         .run(&format!("kubectl apply -f deleting.yaml && {MIGRATE} --timeout 20s"))
         .exits(2)
         .says("waiting for pod db-7 to be ready (CrashLoopBackOff)");
+    namespace.run(&format!("{MIGRATE} --timeout 2s")).exits(2);
     assert_eq!(namespace.node().stopped, ["db-7"]);
 
     namespace.write("new.yaml", grown(&deleting).to_string());
-    namespace.ok(MIGRATE);
+    namespace.ok(&format!("{MIGRATE} --timeout 1m"));
     namespace.assert_reached_new("");
     assert_eq!(namespace.node().stopped, ["db-7", "db-7"]);
 }
@@ -227,4 +237,16 @@ fn under_on_delete_the_real_pods_are_relabelled_for_a_new_selector() {
     namespace.ok(&format!("kubectl apply -f labelled.yaml && {MIGRATE}"));
     namespace.settle();
     assert_eq!(namespace.pods(), pods);
+}
+
+#[test]
+fn a_rollout_that_a_change_in_place_began_is_still_owed_after_a_timeout() {
+    let new = with_image(&db("{}"), CRASHING);
+    let namespace = Namespace::running(&db("{}"), &new, "--server-side");
+    namespace.scale(2);
+    namespace.settle();
+    namespace.write("new.yaml", patched(&new, "spec: {replicas: 1}").to_string());
+    let command = format!("{MIGRATE} --acknowledge field-conflict --timeout 4s");
+    namespace.run(&command).exits(2).says("Scaled away: db-1.");
+    namespace.run(&command).exits(2).says("waiting for pod db-0 to be ready");
 }

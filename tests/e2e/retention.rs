@@ -1,9 +1,11 @@
 //! A `Delete` retention policy, and the ways in which it reaches PVCs that were meant to stay.
 
+use serde_json::{Value, json};
+
 use crate::harness::patched;
 use crate::rig::{
-    Fate, MIGRATE, MODES, Namespace, STOCK, THE_DELETE, db, each, eventually, grown, printed_steps,
-    while_deploying,
+    Fate, MAIN, MIGRATE, MODES, Namespace, STOCK, THE_DELETE, db, each, eventually, grown,
+    printed_steps, while_deploying,
 };
 
 const TWENTY: &str = "spec: {replicas: 20, podManagementPolicy: Parallel}";
@@ -107,8 +109,7 @@ fn a_scale_down_under_way_loses_no_pvc_to_a_delete_and_is_named_by_a_migration()
         namespace.node().holds_pods = true;
         namespace.scale(1);
         eventually("the pods to own their PVCs", || {
-            let is_doomed =
-                |pvc: &&serde_json::Value| pvc["metadata"]["ownerReferences"][0]["kind"] == "Pod";
+            let is_doomed = |pvc: &&Value| pvc["metadata"]["ownerReferences"][0]["kind"] == "Pod";
             namespace.list("persistentvolumeclaims").iter().filter(is_doomed).count() == 4
         });
         namespace.sicken(&["db-0"]);
@@ -136,4 +137,64 @@ fn a_pvc_that_lasts_only_as_long_as_its_pod_stops_a_restart() {
         .refuses(MIGRATE)
         .says("deleted the PVCs data-db-1")
         .says("--acknowledge claim-terminating");
+}
+
+#[test]
+fn an_unfinished_run_does_not_hide_that_a_manifest_drops_the_count() {
+    let old = patched(&db(SCALING), "spec: {replicas: 3}");
+    let switched = patched(&old, "spec: {updateStrategy: {type: OnDelete}}");
+    let cases = [
+        (switched, "--server-side", ("PUT", "/statefulsets/")),
+        (grown(&old), "--server-side", ("PATCH", "\"stskit.dev/guard\":null")),
+        (grown(&old), "", ("PATCH", "\"stskit.dev/guard\":null")),
+    ];
+    each(&cases, |(new, flag, write)| {
+        let namespace = Namespace::running(&old, new, flag);
+        namespace.kill_after(MIGRATE, *write);
+        namespace.write("new.yaml", patched(new, "spec: {replicas: null}").to_string());
+        namespace.run("stskit plan --live new.yaml").exits(1).says("scale-down-deletes-claims");
+        namespace.refuses(MIGRATE).says("destroys the PVCs data-db-1, data-db-2");
+    });
+}
+
+#[test]
+fn a_policy_that_arrives_in_place_takes_no_pvc_of_a_scale_down_that_the_plan_did_not_see() {
+    let new = patched(&db(SCALING), "spec: {updateStrategy: {type: OnDelete}}");
+    let namespace = Namespace::running(&db("spec: {replicas: null}"), &new, "");
+    let (pvcs, node, scale) =
+        (namespace.pvcs(), namespace.shared_node(), namespace.set_path() + "/scale");
+    let (ran, _) = namespace.run_relayed(MIGRATE, move |request, earlier, _| {
+        let has = |method: &str, part: &str| earlier.iter().any(|it| it.writes(method, part));
+        node.lock().unwrap().holds_pods = !has("PATCH", "\"stskit.dev/guard\":null");
+        if request.is_write() && !has("", "") {
+            MAIN.send("PATCH", &scale, &json!({"spec": {"replicas": 1}}));
+        }
+        Fate::Pass
+    });
+    ran.exits(0);
+    namespace.assert_reached_new("");
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn a_pvc_that_an_earlier_policy_gave_to_the_set_outlives_its_removal() {
+    each(
+        &[&printed_steps("old.yaml /dev/null"), "stskit delete db --cascade ordered --yes"],
+        |command| {
+            let namespace = Namespace::running(&db(DELETING), &Value::Null, "");
+            let pvcs = namespace.pvcs();
+            namespace.scale(1);
+            namespace.settle();
+            namespace.write("old.yaml", db("spec: {replicas: 1}").to_string());
+            namespace.ok("kubectl apply -f old.yaml");
+            namespace.settle();
+            assert!(
+                namespace.list("persistentvolumeclaims")[2]
+                    .to_string()
+                    .contains("\"kind\":\"StatefulSet\"")
+            );
+            namespace.ok(command);
+            namespace.assert_kept(&pvcs);
+        },
+    );
 }

@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{MIGRATE, Namespace, TOO_LARGE, db, each, grown, replaced, single_claim};
+use crate::rig::{
+    GATED, MIGRATE, Namespace, THE_DELETE, TOO_LARGE, db, each, grown, replaced, single_claim,
+};
 
 /// The value at `pointer` in each PVC.
 fn of_pvcs(namespace: &Namespace, pointer: &str) -> Vec<Value> {
@@ -16,6 +18,9 @@ fn a_growth_that_the_driver_refuses_says_why_at_once_and_can_be_corrected() {
     let namespace = Namespace::running(&old, &replaced(&old, "1Gi", TOO_LARGE), "");
     let pvcs = namespace.pvcs();
     namespace.run(MIGRATE).exits(2).says("the storage driver refuses").says("disks end at 64Ti");
+    for _ in 0..2 {
+        namespace.refuses(MIGRATE).says("disks end at 64Ti");
+    }
     namespace.write("new.yaml", grown(&old).to_string());
     namespace.run(MIGRATE).exits(0).says("lower the request of 3 PVCs of `data` to 2Gi");
     namespace.assert_reached_new("");
@@ -63,9 +68,29 @@ fn a_new_attributes_class_reaches_the_pvcs() {
         r#""volumeAttributesClassName":"gold","storageClassName""#,
     );
     let namespace = Namespace::running(&old, &new, "");
+    namespace.kill_after(MIGRATE, THE_DELETE);
+    // The manifest that takes over asks for more than the unfinished run did.
+    namespace.write("new.yaml", grown(&new).to_string());
     namespace.ok(MIGRATE);
     namespace.assert_reached_new("");
     assert_eq!(of_pvcs(&namespace, "/spec/volumeAttributesClassName"), ["gold"; 3]);
+    assert_eq!(of_pvcs(&namespace, "/status/capacity/storage"), ["2Gi"; 3]);
+}
+
+#[test]
+fn a_class_that_is_the_default_need_not_be_named() {
+    let old = single_claim(&db("{}"));
+    let namespace = Namespace::running_on(
+        &GATED,
+        &old,
+        &replaced(&old, r#""storageClassName":"fast","#, ""),
+        "",
+    );
+    namespace.refuses(MIGRATE).says("cannot change its storage class");
+    namespace
+        .ok("kubectl annotate storageclass/fast storageclass.kubernetes.io/is-default-class=true");
+    namespace.ok(MIGRATE);
+    namespace.assert_reached_new("");
 }
 
 #[test]

@@ -6,8 +6,9 @@ use crate::data::Text;
 use crate::k8s::validate::Faults;
 use crate::k8s::{Claim, StatefulSet};
 use crate::plan::applied::Applied;
+use crate::plan::claims::ClaimChanges;
 use crate::plan::revisions::Hold;
-use crate::plan::risk::{Concern, Risk};
+use crate::plan::risk::Risk;
 use crate::plan::surroundings::Surroundings;
 use crate::reconcile::pods::Cause;
 use crate::reconcile::{Course, Migration, Observed};
@@ -16,17 +17,17 @@ pub(in crate::plan) struct Case<'a> {
     pub observed: &'a Observed,
     pub surroundings: &'a Surroundings,
     /// What a run would bring about.
-    pub migration: &'a Migration,
+    pub migration: Migration,
     /// What the manifest asks for, which is more where the pod template must wait.
-    pub asked: &'a Applied,
-    pub faults: &'a Faults,
-    pub claims: &'a [Concern],
-    pub restarts: &'a BTreeMap<i64, Cause>,
-    pub hold: &'a Hold,
+    pub asked: Applied,
+    pub faults: Faults,
+    pub claims: ClaimChanges,
+    pub restarts: BTreeMap<i64, Cause>,
+    pub hold: Hold,
     /// What the pods' config lacks.
-    pub awaited: &'a [String],
-    pub doomed: &'a BTreeSet<Text>,
-    pub course: &'a Course,
+    pub awaited: Vec<String>,
+    pub doomed: BTreeSet<Text>,
+    pub course: Course,
     pub is_unfinished: bool,
 }
 
@@ -48,7 +49,7 @@ impl Case<'_> {
     pub fn is_hopeless(&self) -> bool {
         !self.faults.refused.is_empty()
             || !self.faults.cannot_run.is_empty()
-            || self.claims.iter().any(|concern| concern.risk == Risk::ClaimRenamed)
+            || self.claims.risks.iter().any(|concern| concern.risk == Risk::ClaimRenamed)
     }
 
     pub fn restarts_for(&self, cause: Cause) -> bool {

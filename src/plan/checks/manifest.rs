@@ -2,6 +2,7 @@
 
 use super::case::Case;
 use crate::data::listing;
+use crate::k8s::Strategy;
 use crate::k8s::validate::Faults;
 use crate::plan::risk::{Concern, Risk};
 use crate::reconcile::pods;
@@ -24,7 +25,9 @@ pub(in crate::plan) fn invalid(faults: &Faults) -> Vec<Concern> {
 pub(super) fn conflicts(case: &Case<'_>) -> Vec<Concern> {
     let conflicts = case.asked.conflicts.iter();
     conflicts
-        .map(|fault| Risk::FieldConflict.because(format!("Server-side apply conflicts at {fault}")))
+        .map(|fault| {
+            Risk::FieldConflict.because(format!("Server-side apply conflicts at {fault}."))
+        })
         .collect()
 }
 
@@ -43,7 +46,7 @@ pub(super) fn config(case: &Case<'_>) -> Vec<Concern> {
     if case.awaited.is_empty() {
         return Vec::new();
     }
-    let (awaited, old, asked) = (listing(case.awaited), case.old(), &case.asked.set);
+    let (awaited, old, asked) = (listing(&case.awaited), case.old(), &case.asked.set);
     if case.migration.may_restart {
         return vec![match case.asked.suits_template_of(old) {
             true => Risk::TemplateDeferred.because(format!("Pods restart although {awaited}.")),
@@ -53,13 +56,15 @@ pub(super) fn config(case: &Case<'_>) -> Vec<Concern> {
             )),
         }];
     }
-    let needs_second_run = pods::first_lacking(case.observed, asked).is_some()
-        || asked.service_name() != old.service_name();
-    let then = match needs_second_run {
-        true => {
-            "Apply your manifests, and then run `stskit migrate` again at once: it must restart the pods."
-        }
-        false => "Your deployer's apply will roll the pods.",
+    let then = if pods::first_lacking(case.observed, asked).is_some() {
+        "Apply your manifests without waiting for the rollout, and run `stskit migrate` again at once: until \
+         then, no missing pod is replaced. To avoid that, apply the config first."
+    } else if asked.service_name() != old.service_name() {
+        "Apply your manifests, and then run `stskit migrate` again: it must restart the pods."
+    } else if asked.strategy() == Some(Strategy::OnDelete) {
+        "Your deployer's apply will change the template."
+    } else {
+        "Your deployer's apply will roll the pods."
     };
     vec![Risk::TemplateDeferred.because(format!(
         "The pod template stays as it is and no pod restarts, as {awaited}. {then}"

@@ -31,27 +31,28 @@ enum Scope {
 
 type Check = fn(&Case<'_>) -> Vec<Concern>;
 
-const CHECKS: [(Scope, Check); 21] = [
+const CHECKS: [(Scope, Check); 22] = [
     (Scope::Any, manifest::conflicts),
-    (Scope::Any, |case| case.claims.to_vec()),
+    (Scope::Any, |case| case.claims.risks.clone()),
     (Scope::Run, pods::held_back),
     (Scope::Run, pods::relabelled),
-    (Scope::Any, |case| manifest::invalid(case.faults)),
+    (Scope::Any, |case| manifest::invalid(&case.faults)),
     (Scope::Changed, scaling::count),
     (Scope::Changed, scaling::claims),
     (Scope::Changed, scaling::ordinals),
     (Scope::Changed, deployers::force),
     (Scope::Changed, deployers::pulumi),
     (Scope::Run, deployers::unpaused),
-    (Scope::Changed, pods::released),
+    (Scope::Changed, pods::hold_lifted),
     (Scope::LiveRun, manifest::unfinished),
     (Scope::LiveRun, manifest::config),
     (Scope::LiveRun, deployers::held),
     (Scope::LiveRun, pods::unready),
-    (Scope::LiveRun, pods::let_go_of_claims),
+    (Scope::LiveRun, pods::deleted_claims),
     (Scope::LiveRun, pods::budgets),
     (Scope::LiveRun, placement::nodes),
     (Scope::LiveRun, placement::volumes),
+    (Scope::LiveRun, placement::driver),
     (Scope::LiveRun, quota::exceeded),
 ];
 

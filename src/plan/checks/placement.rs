@@ -52,7 +52,10 @@ pub(super) fn volumes(case: &Case<'_>) -> Vec<Concern> {
     let concerns = case.new_pvcs().filter_map(|(claim, ordinals)| {
         // Only a pod that runs now has something to lose.
         let needed = ordinals.iter().filter(|n| case.observed.pods.contains_key(n)).count();
-        let (class, why) = unprovisioned(case, claim).filter(|_| needed > 0)?;
+        if needed == 0 {
+            return None;
+        }
+        let (class, why) = unprovisioned(case, claim)?;
         let volumes = case.surroundings.volumes.ask().filter(|volumes| !volumes.is_empty());
         let is_proven = case.observed.pvcs.values().any(|pvc| {
             pvc.is_bound() && pvc.terms.class().unwrap_or_default() == class
@@ -70,6 +73,14 @@ pub(super) fn volumes(case: &Case<'_>) -> Vec<Concern> {
     concerns.collect()
 }
 
+pub(super) fn driver(case: &Case<'_>) -> Vec<Concern> {
+    Vec::from_iter(
+        case.course
+            .failure()
+            .map(|why| Risk::DriverRefuses.because(format!("Since the last run, {why}."))),
+    )
+}
+
 /// The class of a claim for which nothing makes volumes, and why.
 fn unprovisioned(case: &Case<'_>, claim: Claim<'_>) -> Option<(String, String)> {
     let class = match claim.terms().class() {
@@ -81,7 +92,7 @@ fn unprovisioned(case: &Case<'_>, claim: Claim<'_>) -> Option<(String, String)> 
             }
             Lookup::Forbidden => return None,
         },
-        None => match case.surroundings.classes.ask()?.iter().find(|class| class.is_default) {
+        None => match case.surroundings.default_class()? {
             Some(default) => default.clone(),
             None => {
                 return Some((String::new(), "the cluster has no default storage class".into()));

@@ -7,8 +7,8 @@ use crate::data::{Text, listing};
 use crate::k8s::{Pvc, Strategy};
 use crate::plan::revisions::Hold;
 use crate::plan::risk::{Concern, Risk};
-use crate::reconcile::Write;
 use crate::reconcile::pods::{self, Cause};
+use crate::reconcile::{Write, needs_shelter};
 
 /// Pods that a partition or `OnDelete` holds on an older template.
 pub(super) fn held_back(case: &Case<'_>) -> Vec<Concern> {
@@ -36,7 +36,7 @@ pub(super) fn held_back(case: &Case<'_>) -> Vec<Concern> {
         ));
     }
     let creates = case.course.writes().any(|write| matches!(write, Write::Create(_)));
-    if let (Hold::Lost(why), true) = (case.hold, creates) {
+    if let (Hold::Lost(why), true) = (&case.hold, creates) {
         concerns.push(Risk::HoldLost.because(format!(
             "A pod below the partition would come back on the new template: the revision that is held \
              cannot be carried over, as {why}."
@@ -46,7 +46,7 @@ pub(super) fn held_back(case: &Case<'_>) -> Vec<Concern> {
 }
 
 /// Offline, nothing shows whether any pod was held back.
-pub(super) fn released(case: &Case<'_>) -> Vec<Concern> {
+pub(super) fn hold_lifted(case: &Case<'_>) -> Vec<Concern> {
     let (old, new) = (case.old(), &case.asked.set);
     let releases = old.strategy() == Some(Strategy::OnDelete) || new.partition() < old.partition();
     let may_roll =
@@ -71,12 +71,14 @@ pub(super) fn relabelled(case: &Case<'_>) -> Vec<Concern> {
     }))
 }
 
-/// A run that takes over waits for them instead: it may be the cause that they are down.
+/// A run that takes over waits for them instead: it may be the cause that they are down. So does
+/// one that first brings back a pod that the controller cannot replace.
 pub(super) fn unready(case: &Case<'_>) -> Vec<Concern> {
     let mut strict = case.migration.clone();
     strict.excused.clear();
     let down = pods::down(case.observed, &strict);
-    if case.is_unfinished || down.is_empty() || !pods::needs_all_up(case.observed, &strict) {
+    let waits = case.is_unfinished || needs_shelter(case.observed, &strict);
+    if waits || down.is_empty() || !pods::needs_all_up(case.observed, &strict) {
         return Vec::new();
     }
     let verb = if down.len() == 1 { "is" } else { "are" };
@@ -86,8 +88,8 @@ pub(super) fn unready(case: &Case<'_>) -> Vec<Concern> {
     ))]
 }
 
-pub(super) fn let_go_of_claims(case: &Case<'_>) -> Vec<Concern> {
-    Vec::from_iter(terminating(&case.migration.at_stake(case.observed), case.doomed))
+pub(super) fn deleted_claims(case: &Case<'_>) -> Vec<Concern> {
+    Vec::from_iter(terminating(&case.migration.at_stake(case.observed), &case.doomed))
 }
 
 /// PVCs that someone has deleted, and that last only while their pod does.

@@ -14,7 +14,7 @@ use crate::reconcile::{Migration, Observed, guard};
 pub(in crate::plan) fn doomed(
     observed: &Observed,
     migration: &Migration,
-    has_work: bool,
+    needs_a_run: bool,
 ) -> BTreeSet<Text> {
     let (old, new) = (&migration.before.set, migration.target(observed));
     if !new.retention().deletes_when_scaled {
@@ -26,7 +26,7 @@ pub(in crate::plan) fn doomed(
         let is_dropped = pvc.ordinal().is_some_and(|n| old.wants(n) && !new.wants(n));
         let is_under_way =
             guard::is_being_scaled_away(observed, &new, pvc) && !kept.contains(&pvc.meta.name);
-        is_dropped || (has_work && is_under_way)
+        is_dropped || (needs_a_run && is_under_way)
     });
     pvcs.into_iter().map(|pvc| pvc.meta.name.clone()).collect()
 }

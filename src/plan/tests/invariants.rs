@@ -99,6 +99,9 @@ impl Trial {
         let risks: Vec<_> =
             plan.iter().flat_map(|plan| &plan.risks).map(|it| it.risk.id()).collect();
         self.story.push(format!("a run starts, with {risks:?}"));
+        let work = plan.as_ref().and_then(|plan| plan.work.as_ref());
+        let ending = work.and_then(|work| work.course.steps.last());
+        assert!(!matches!(ending, Some(Step::Stop(_))), "the plan ends with {ending:?}");
         self.announced.extend(plan.into_iter().flat_map(|plan| plan.waves).flatten());
     }
 

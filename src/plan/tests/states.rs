@@ -183,3 +183,18 @@ fn an_ordered_delete_waits_for_the_top_pod_before_it_scales_further() {
     world.model.settle();
     assert_eq!(world.next(), scale(1));
 }
+
+#[test]
+fn a_delete_leaves_the_record_of_a_migration_that_got_there_first() {
+    let mut world = World::running(&db(""), 3);
+    world.plan(&Command::Delete(Cascade::Orphan));
+    let deletion = world.wanted.take();
+    world.plan(&Command::Migrate(db(GROWN)));
+    open_the_gap(&mut world);
+    world.wanted = deletion;
+    assert!(
+        matches!(world.next(), Step::Stop(Stop::Overtaken(how)) if how.contains("a migration"))
+    );
+    world.wanted = world.wanted.map(|wanted| wanted.given_up());
+    assert!(is_done(&world.next()));
+}

@@ -77,7 +77,7 @@ impl Scenario {
         ];
         let rng = &mut Rng::with_seed(seed);
         let (change, replicas) = (rng.choice(CHANGES).unwrap(), rng.u64(1..=20));
-        let moment = |rng: &mut Rng| rng.usize(1..=if change == OnDelete { 3 } else { 9 });
+        let moment = |rng: &mut Rng| rng.usize(1..=if change == OnDelete { 5 } else { 9 });
         let sometimes =
             |rng: &mut Rng, numbers| (rng.u8(..3) == 0).then(|| (moment(rng), rng.u64(numbers)));
         let omits_count = rng.bool();

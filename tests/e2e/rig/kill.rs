@@ -27,8 +27,8 @@ impl Namespace {
         (child.wait_with_output().unwrap().into(), relay)
     }
 
-    /// Sends the signal once the server has acted on the first write with this method to a URL that
-    /// holds `part`, before stskit hears of it.
+    /// Sends the signal once the server has acted on the first write of this kind,
+    /// before stskit hears of it.
     pub fn signal_after(&self, command: &str, name: &'static str, (method, part): Write) -> Ran {
         let judge =
             move |request: &Request, _: &[Request], process| match request.writes(method, part) {
@@ -45,7 +45,7 @@ impl Namespace {
     }
 }
 
-/// A method, and a part of the URL.
+/// A method, and a part of the URL or the body.
 type Write = (&'static str, &'static str);
 
 pub const THE_DELETE: Write = ("DELETE", "/statefulsets/");

@@ -21,9 +21,11 @@ impl Request {
             && !self.body.contains("\"dryRun\":[")
     }
 
-    /// Whether it is a real write with this method, to a URL that holds `part`.
+    /// Whether it is a real write with this method, whose URL or body holds `part`.
     pub fn writes(&self, method: &str, part: &str) -> bool {
-        self.is_write() && self.line.starts_with(method) && self.line.contains(part)
+        self.is_write()
+            && self.line.starts_with(method)
+            && (self.line.contains(part) || self.body.contains(part))
     }
 
     pub fn is_watch(&self) -> bool {

@@ -1,0 +1,22 @@
+//! What a controller has reported about an object.
+
+use crate::data::{Text, Value};
+
+/// The later of two is the greater.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Event {
+    resource_version: Option<u64>,
+    /// The name of the object.
+    pub about: Text,
+    pub message: Text,
+}
+
+impl Event {
+    pub fn of(object: &Value) -> Self {
+        Self {
+            resource_version: object["metadata"]["resourceVersion"].text().parse().ok(),
+            about: object["involvedObject"]["name"].text().into(),
+            message: object["message"].text().into(),
+        }
+    }
+}
