@@ -138,6 +138,14 @@ impl StatefulSet {
         Self(super::store::store(manifest, server))
     }
 
+    /// The same, but an equal template is the very one of `other`, and so compares at no cost.
+    pub fn sharing_template(mut self, other: &Self) -> Self {
+        if self.template() == other.template() {
+            Field::Template.set(&mut self.0, other.template());
+        }
+        self
+    }
+
     pub fn id(&self) -> Id {
         Id::of(self)
     }

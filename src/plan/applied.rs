@@ -61,7 +61,7 @@ impl Applier<'_> {
         if is_stuck {
             Field::RollingUpdate.set(&mut object, Value::Null);
         }
-        let mut set = StatefulSet::stored(&object, self.server);
+        let mut set = StatefulSet::stored(&object, self.server).sharing_template(old);
         let mut changes = k8s::changes(old, &set);
         let recreates = changes.iter().any(|change| k8s::is_immutable(&change.path, self.server));
 

@@ -35,6 +35,11 @@ impl Course {
                 (Step::Stop(_), _) => {}
                 (Step::Wait(Stage::Growth, _), _) => model.deliver(),
                 (Step::Wait(..), _) => model.settle(),
+                // Offline, the printed steps end with this one.
+                (Step::Write(_, write), _) if write.is_final() && !observed.is_live() => {
+                    steps.push(step);
+                    break;
+                }
                 (Step::Write(_, write), Wanted::Migrated(migration)) => {
                     model.write(write, &migration.body(&model.observed));
                     if let Some(live) = model.observed.live.as_ref().filter(|_| write.is_final()) {

@@ -49,7 +49,9 @@ fn state<'o>(observed: &'o Observed, migration: &Migration) -> State<'o> {
         return State::Going(live);
     }
     let differences = differences(migration, live);
-    if let Some(how) = interference(migration, live).filter(|_| !differences.is_empty()) {
+    if !differences.is_empty()
+        && let Some(how) = interference(migration, live)
+    {
         return State::Overtaken(how);
     }
     if needs_shelter(observed, migration)
