@@ -19,6 +19,7 @@ mod overrides;
 mod plan;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
+mod rabbitmq;
 mod reconcile;
 mod render;
 mod report;

@@ -5,8 +5,8 @@ use rayon::prelude::*;
 use crate::data::{Fault, FieldPath, Severity, Text, Value};
 use crate::finding::{Failure, Finding, ResourceRef};
 use crate::k8s::{Id, containers, schema};
-use crate::merge;
 use crate::yaml::{self, Edit, Node, Problem, Stream};
+use crate::{merge, rabbitmq};
 
 /// A parsed file or stream.
 pub struct Source {
@@ -66,8 +66,8 @@ impl Source {
         self.resources().into_par_iter().with_min_len(256)
     }
 
-    pub fn stateful_sets(&self) -> Vec<Resource<'_>> {
-        self.each_resource().filter(|resource| resource.is_stateful_set()).collect()
+    pub fn those(&self, is_wanted: impl Fn(Resource<'_>) -> bool + Sync) -> Vec<Resource<'_>> {
+        self.each_resource().filter(|resource| is_wanted(*resource)).collect()
     }
 
     /// The text with the edits made.
@@ -78,6 +78,14 @@ impl Source {
     pub fn failure(&self, error: yaml::Error) -> Failure {
         Finding::unreadable(&self.name, error).into()
     }
+}
+
+/// The files that a Kptfile gives its functions as configs.
+pub fn pipeline_configs(kptfile: Node<'_>) -> impl Iterator<Item = &str> {
+    let lists = ["mutators", "validators"]
+        .into_iter()
+        .filter_map(move |key| kptfile.get("pipeline")?.get(key));
+    lists.flat_map(|list| list.items()).filter_map(|function| function.get("configPath")?.scalar())
 }
 
 fn is_list(node: Node<'_>) -> bool {
@@ -126,6 +134,16 @@ impl<'s> Resource<'s> {
         self.is("apps/v1", "StatefulSet") && !self.is_local_config()
     }
 
+    pub fn is_deployment(self) -> bool {
+        self.is("apps/v1", "Deployment") && !self.is_local_config()
+    }
+
+    pub fn is_rabbitmq_cluster(self) -> bool {
+        self.kind() == rabbitmq::KIND
+            && self.api_version().starts_with(rabbitmq::GROUP)
+            && !self.is_local_config()
+    }
+
     /// Whether this is meant for a cluster, unlike a kustomization or other YAML.
     pub fn is_deployable(self) -> bool {
         let group = self.api_version().split('/').next().unwrap_or_default();
@@ -136,6 +154,13 @@ impl<'s> Resource<'s> {
 
     fn is_local_config(self) -> bool {
         self.annotation("config.kubernetes.io/local-config").is_some_and(|value| value != "false")
+            || self.function().is_some()
+    }
+
+    /// The function that this is the config of, as its annotation describes that.
+    pub fn function(self) -> Option<&'s str> {
+        self.annotation("config.kubernetes.io/function")
+            .or_else(|| self.annotation("config.k8s.io/function"))
     }
 
     /// Whether SOPS guards the document with a checksum.

@@ -1,67 +1,113 @@
-//! The strategy fix: makes `updateStrategy` safe to switch in the given apply mode.
+//! The strategy fix: makes the update strategy safe to switch in the given apply mode.
 
 use crate::data::{Fault, FieldPath, Value};
 use crate::k8s::validate::judged;
 use crate::k8s::{ApplyMode, Strategy};
 
-pub fn rolling_update_path() -> FieldPath {
-    FieldPath::of("spec.updateStrategy.rollingUpdate")
+/// A strategy that equals the defaults shows no drift, and Flux and Argo CD then skip the apply
+/// that would make it theirs. This annotation is the drift. Its value is a version.
+const MARK: (&str, &str) = ("stskit.dev/strategy-fix", "v1");
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Workload {
+    StatefulSet,
+    Deployment,
 }
 
-/// Whether the type is known to be something other than `RollingUpdate`.
-pub fn is_non_rolling(manifest: &Value) -> bool {
-    judged(&manifest["spec"]["updateStrategy"]["type"])
-        .is_some_and(|name| !matches!(name, "" | "RollingUpdate"))
-}
-
-/// The values in `rollingUpdate` that are not the defaults, as `partition: 2`.
-pub fn tuning(manifest: &Value) -> Option<String> {
-    let rolling = manifest["spec"]["updateStrategy"]["rollingUpdate"].entries().iter();
-    let is_default = |key: &str, value: &Value| {
-        matches!(
-            (key, value),
-            (_, Value::Null) | ("partition", Value::Int(0)) | ("maxUnavailable", Value::Int(1))
-        )
-    };
-    let tuned = rolling.filter(|(key, value)| !is_default(key, value));
-    let tuned: Vec<String> = tuned.map(|(key, value)| format!("{key}: {}", value.bare())).collect();
-    (!tuned.is_empty()).then(|| tuned.join(", "))
-}
-
-/// Fixes `manifest`, which overrides made out of `original`. Warns of values that it clears.
-pub fn fix(original: &Value, manifest: &mut Value, mode: ApplyMode) -> Option<Fault> {
-    let strategy = manifest["spec"]["updateStrategy"].clone();
-    let mut fixed = strategy.clone();
-    let mut warning = None;
-    let is_rolling = Strategy::of(&strategy) == Some(Strategy::RollingUpdate)
-        && (strategy.is_null() || strategy.as_map().is_some());
-    if is_non_rolling(manifest) {
-        warning = tuning(manifest).map(|values| {
-            let name = strategy["type"].text();
-            Fault::new(
-                &rolling_update_path(),
-                format!("cleared `{values}`, which {name} does not allow"),
-            )
-            .help("state the values again when you switch back to RollingUpdate")
-        });
-        match mode {
-            ApplyMode::Client => fixed.set("rollingUpdate", Value::Null),
-            ApplyMode::Server => _ = fixed.remove("rollingUpdate"),
+impl Workload {
+    fn key(self) -> &'static str {
+        match self {
+            Self::StatefulSet => "updateStrategy",
+            Self::Deployment => "strategy",
         }
-    } else if is_rolling && strategy["rollingUpdate"].is_null() {
-        if mode == ApplyMode::Server {
-            // Stating the block makes the applier its owner, who can later take it away.
-            fixed.set("type", "RollingUpdate");
-            fixed.set("rollingUpdate", Value::empty_map());
-        } else if is_non_rolling(original) {
+    }
+
+    fn strategy(self, manifest: &Value) -> &Value {
+        &manifest["spec"][self.key()]
+    }
+
+    pub fn rolling_update_path(self) -> FieldPath {
+        FieldPath::of("spec").key(self.key()).key("rollingUpdate")
+    }
+
+    /// Whether the type is known to be something other than `RollingUpdate`.
+    pub fn is_non_rolling(self, manifest: &Value) -> bool {
+        judged(&self.strategy(manifest)["type"])
+            .is_some_and(|name| !matches!(name, "" | "RollingUpdate"))
+    }
+
+    /// The values in `rollingUpdate` that are not the defaults, as `partition: 2`.
+    pub fn tuning(self, manifest: &Value) -> Option<String> {
+        let is_default = |key: &str, value: &Value| match self {
+            _ if value.is_null() => true,
+            Self::StatefulSet => matches!(
+                (key, value),
+                ("partition", Value::Int(0)) | ("maxUnavailable", Value::Int(1))
+            ),
+            Self::Deployment => *value == "25%",
+        };
+        let rolling = self.strategy(manifest)["rollingUpdate"].entries().iter();
+        let tuned = rolling.filter(|(key, value)| !is_default(key, value));
+        let tuned: Vec<String> =
+            tuned.map(|(key, value)| format!("{key}: {}", value.bare())).collect();
+        (!tuned.is_empty()).then(|| tuned.join(", "))
+    }
+
+    /// Fixes `manifest`, which overrides made out of `original`. Warns of values that it clears.
+    pub fn fix(self, original: &Value, manifest: &mut Value, mode: ApplyMode) -> Option<Fault> {
+        manifest["spec"].as_map()?;
+        let strategy = self.strategy(manifest).clone();
+        let mut fixed = strategy.clone();
+        let mut warning = None;
+        let is_rolling = Strategy::of(&strategy) == Some(Strategy::RollingUpdate)
+            && (strategy.is_null() || strategy.as_map().is_some());
+        if self.is_non_rolling(manifest) {
+            warning = self.tuning(manifest).map(|values| {
+                let message =
+                    format!("cleared `{values}`, which {} does not allow", strategy["type"].text());
+                Fault::new(&self.rolling_update_path(), message)
+                    .help("state the values again when you switch back to RollingUpdate")
+            });
+            match mode {
+                ApplyMode::Client => fixed.set("rollingUpdate", Value::Null),
+                ApplyMode::Server => _ = fixed.remove("rollingUpdate"),
+            }
+            unmark(manifest);
+        } else if is_rolling && mode == ApplyMode::Server {
+            if strategy["rollingUpdate"].is_null() {
+                // Stating the block makes the applier its owner, who can later take it away.
+                fixed.set("type", "RollingUpdate");
+                fixed.set("rollingUpdate", Value::empty_map());
+            }
+            if self.tuning(manifest).is_none() {
+                mark(manifest);
+            }
+        } else if is_rolling && strategy["rollingUpdate"].is_null() && self.is_non_rolling(original)
+        {
             // Left in, it would erase any partition set on the live object.
             fixed.remove("rollingUpdate");
         }
+        if fixed != strategy {
+            manifest.entry("spec").set(self.key(), fixed);
+        }
+        warning
     }
-    if fixed != strategy && manifest["spec"].as_map().is_some() {
-        manifest.entry("spec").set("updateStrategy", fixed);
+}
+
+fn mark(manifest: &mut Value) {
+    let metadata = &manifest["metadata"];
+    if metadata.as_map().is_some() && matches!(metadata["annotations"], Value::Null | Value::Map(_))
+    {
+        manifest.entry("metadata").entry("annotations").set(MARK.0, MARK.1);
     }
-    warning
+}
+
+fn unmark(manifest: &mut Value) {
+    let path = FieldPath::of("metadata.annotations");
+    if manifest.at(&path).get(MARK.0).is_some() {
+        let is_alone = manifest.at(&path).entries().len() == 1;
+        manifest.remove_at(&if is_alone { path } else { path.key(MARK.0) });
+    }
 }
 
 #[cfg(test)]
@@ -94,7 +140,7 @@ mod tests {
             (Server, "'${STRATEGY}'", "'${STRATEGY}'"),
         ] {
             let mut manifest = with(before);
-            assert_eq!(fix(&with(before), &mut manifest, mode), None);
+            assert_eq!(Workload::StatefulSet.fix(&with(before), &mut manifest, mode), None);
             assert_eq!(manifest, with(after), "{mode} {before}");
         }
     }
@@ -102,7 +148,11 @@ mod tests {
     #[test]
     fn switching_back_drops_the_stale_null() {
         let mut manifest = with("{type: RollingUpdate, rollingUpdate: null}");
-        fix(&with("{type: OnDelete, rollingUpdate: null}"), &mut manifest, Client);
+        Workload::StatefulSet.fix(
+            &with("{type: OnDelete, rollingUpdate: null}"),
+            &mut manifest,
+            Client,
+        );
         assert_eq!(manifest, with("{type: RollingUpdate}"));
     }
 
@@ -110,7 +160,9 @@ mod tests {
     fn clearing_warns_only_of_values_that_are_not_defaults() {
         let warning = |rolling: &str| {
             let mut manifest = with(&format!("{{type: OnDelete, rollingUpdate: {rolling}}}"));
-            fix(&Value::Null, &mut manifest, Client).map(|fault| fault.message)
+            Workload::StatefulSet
+                .fix(&Value::Null, &mut manifest, Client)
+                .map(|fault| fault.message)
         };
         assert_eq!(warning("{partition: 0, maxUnavailable: 1}"), None);
         assert_eq!(

@@ -59,6 +59,138 @@ spec:
                   StatefulSetRecreateStrategy:
                     description: Whether the gate is on.
                     type: boolean
+                  AtomicWriteVolumeUserFields:
+                    description: Whether the gate is on.
+                    type: boolean
+                  ClusterTrustBundleProjection:
+                    description: Whether the gate is on.
+                    type: boolean
+                  ContainerRestartRules:
+                    description: Whether the gate is on.
+                    type: boolean
+                  ContainerStopSignals:
+                    description: Whether the gate is on.
+                    type: boolean
+                  CrossNamespaceVolumeDataSource:
+                    description: Whether the gate is on.
+                    type: boolean
+                  DynamicResourceAllocation:
+                    description: Whether the gate is on.
+                    type: boolean
+                  EmptyDirVolumeMode:
+                    description: Whether the gate is on.
+                    type: boolean
+                  EnvFiles:
+                    description: Whether the gate is on.
+                    type: boolean
+                  EvictionRequestAPI:
+                    description: Whether the gate is on.
+                    type: boolean
+                  ExpandedDNSConfig:
+                    description: Whether the gate is on.
+                    type: boolean
+                  GRPCContainerProbe:
+                    description: Whether the gate is on.
+                    type: boolean
+                  GRPCContainerProbeTLS:
+                    description: Whether the gate is on.
+                    type: boolean
+                  GenericWorkload:
+                    description: Whether the gate is on.
+                    type: boolean
+                  H2CContainerProbe:
+                    description: Whether the gate is on.
+                    type: boolean
+                  HostnameOverride:
+                    description: Whether the gate is on.
+                    type: boolean
+                  ImageVolume:
+                    description: Whether the gate is on.
+                    type: boolean
+                  InPlacePodVerticalScaling:
+                    description: Whether the gate is on.
+                    type: boolean
+                  MatchLabelKeysInPodAffinity:
+                    description: Whether the gate is on.
+                    type: boolean
+                  MatchLabelKeysInPodTopologySpread:
+                    description: Whether the gate is on.
+                    type: boolean
+                  MatchLabelKeysInPodTopologySpreadSelectorMerge:
+                    description: Whether the gate is on.
+                    type: boolean
+                  MinDomainsInPodTopologySpread:
+                    description: Whether the gate is on.
+                    type: boolean
+                  NodeInclusionPolicyInPodTopologySpread:
+                    description: Whether the gate is on.
+                    type: boolean
+                  PodCertificateRequest:
+                    description: Whether the gate is on.
+                    type: boolean
+                  PodLevelResources:
+                    description: Whether the gate is on.
+                    type: boolean
+                  PodLifecycleSleepAction:
+                    description: Whether the gate is on.
+                    type: boolean
+                  PodLifecycleSleepActionAllowZero:
+                    description: Whether the gate is on.
+                    type: boolean
+                  PodSchedulingReadiness:
+                    description: Whether the gate is on.
+                    type: boolean
+                  ProbeTerminationGracePeriod:
+                    description: Whether the gate is on.
+                    type: boolean
+                  ProcMountType:
+                    description: Whether the gate is on.
+                    type: boolean
+                  ReadWriteOncePod:
+                    description: Whether the gate is on.
+                    type: boolean
+                  RecursiveReadOnlyMounts:
+                    description: Whether the gate is on.
+                    type: boolean
+                  RelaxedDNSSearchValidation:
+                    description: Whether the gate is on.
+                    type: boolean
+                  RelaxedEnvironmentVariableValidation:
+                    description: Whether the gate is on.
+                    type: boolean
+                  RestartAllContainersOnContainerExits:
+                    description: Whether the gate is on.
+                    type: boolean
+                  SELinuxChangePolicy:
+                    description: Whether the gate is on.
+                    type: boolean
+                  SELinuxMount:
+                    description: Whether the gate is on.
+                    type: boolean
+                  SidecarContainers:
+                    description: Whether the gate is on.
+                    type: boolean
+                  StrictIPCIDRValidation:
+                    description: Whether the gate is on.
+                    type: boolean
+                  SupplementalGroupsPolicy:
+                    description: Whether the gate is on.
+                    type: boolean
+                  TaintTolerationComparisonOperators:
+                    description: Whether the gate is on.
+                    type: boolean
+                  UserNamespacesHostNetworkSupport:
+                    description: Whether the gate is on.
+                    type: boolean
+                  UserNamespacesSupport:
+                    description: Whether the gate is on.
+                    type: boolean
+                  VolumeAttributesClass:
+                    description: Whether the gate is on.
+                    type: boolean
+                  VolumeBindMountOptions:
+                    description: Whether the gate is on.
+                    type: boolean
                 additionalProperties: false
               applyMode:
                 description: How the manifests are applied. The default is client.
@@ -83,7 +215,7 @@ spec:
                     - warning
                     - error
                   unknown-field:
-                    description: A field is misspelt, misplaced or too new for the cluster.
+                    description: A field is misspelt, misplaced, or not in the cluster's version.
                     type: string
                     enum:
                     - ignore
@@ -126,6 +258,13 @@ spec:
                     - error
                   invalid-label:
                     description: A label, an annotation key or a node selector is malformed.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  invalid-metadata:
+                    description: A finalizer, an owner, or a pod annotation that the server reads is malformed.
                     type: string
                     enum:
                     - ignore
@@ -223,7 +362,7 @@ spec:
                     - warning
                     - error
                   invalid-resources:
-                    description: A container's request is negative or above its limit.
+                    description: A request or limit is negative, above what holds it, or for an unknown resource.
                     type: string
                     enum:
                     - ignore
@@ -236,8 +375,155 @@ spec:
                     - ignore
                     - warning
                     - error
+                  invalid-volume:
+                    description: A volume's source has a malformed path, mode, name or option.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  invalid-env:
+                    description: An env name, a key, or a field of the downward API is malformed.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  invalid-probe:
+                    description: A probe or a hook has a timing, a threshold or a header that is refused.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  invalid-sidecar:
+                    description: An init container has a probe or a hook, or a container's restart policy is refused.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  invalid-security-context:
+                    description: A security context has a value out of range, or settings that exclude each other.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  invalid-scheduling:
+                    description: An affinity, a toleration, a spread constraint or a scheduling gate is malformed.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  invalid-dns:
+                    description: A name server, a search path or a host alias is malformed, or there are too many.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  invalid-pod:
+                    description: The pod names a ServiceAccount, a class or a gate wrongly, or has what no new pod can.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
                   repeated-key:
                     description: Under server-side apply, a list holds an env name, a port or another key twice.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  invalid-config:
+                    description: stskit would refuse one of its own configs.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  rabbitmq-override:
+                    description: The RabbitMQ operator cannot use this `spec.override.statefulSet`.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  undeclared-port:
+                    description: A probe or a hook names a port that its container does not declare.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  root-forbidden:
+                    description: 'A container has `runAsUser: 0` and `runAsNonRoot: true`.'
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  incomplete-image:
+                    description: An image's registry, name or tag is blank, as in `postgres:`.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  undefined-variable:
+                    description: A `subPathExpr` uses a variable that the container does not define.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  missing-key:
+                    description: The pod needs a key that the ConfigMap or Secret beside it lacks.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  volume-mode-mismatch:
+                    description: A Block claim is mounted as a folder, or a Filesystem claim as a device.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  one-volume-for-all:
+                    description: A claim template has a `volumeName`, and there are several replicas.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  claim-stays-pending:
+                    description: Nothing provisions a claim's volumes, and the files hold too few.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  shared-disk:
+                    description: Several replicas mount one ReadWriteOnce PVC.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  source-ignored:
+                    description: A claim's `dataSource` is neither a PVC nor a VolumeSnapshot.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  missing-unit:
+                    description: A claim's size or a memory limit is less than a mebibyte.
                     type: string
                     enum:
                     - ignore
@@ -299,8 +585,15 @@ spec:
                     - ignore
                     - warning
                     - error
+                  replicas-fight-autoscaler:
+                    description: '`replicas` is stated, and an autoscaler beside the StatefulSet sets it too.'
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
                   field-dropped:
-                    description: This Kubernetes version drops `ordinals` or the claim retention policy silently.
+                    description: This Kubernetes version drops a field silently.
                     type: string
                     enum:
                     - ignore
@@ -321,7 +614,7 @@ spec:
                     - warning
                     - error
                   service-not-headless:
-                    description: The Service that `serviceName` names is not headless.
+                    description: The pods go by their own DNS names, and the Service that `serviceName` names is not headless.
                     type: string
                     enum:
                     - ignore
@@ -329,6 +622,13 @@ spec:
                     - error
                   service-misses-pods:
                     description: The Service that `serviceName` names does not select the pods.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  service-misnamed:
+                    description: '`serviceName` names no Service, and a headless one beside it selects the pods.'
                     type: string
                     enum:
                     - ignore

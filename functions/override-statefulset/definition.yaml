@@ -48,6 +48,9 @@ spec:
                 enum:
                 - client
                 - server
+              deployments:
+                description: Give Deployments the strategy fix too.
+                type: boolean
               allowUnknownFields:
                 description: Admit fields newer than the built-in schema.
                 type: boolean
@@ -60,6 +63,12 @@ spec:
                     target:
                       type: object
                       properties:
+                        kind:
+                          description: What to change. The default is StatefulSet.
+                          type: string
+                          enum:
+                          - StatefulSet
+                          - RabbitmqCluster
                         name:
                           description: An exact name or a glob. Earlier names under kustomize match too.
                           type: string

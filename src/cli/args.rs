@@ -68,7 +68,7 @@ pub struct Render {
     /// Files or directories; stdin if there is none, or for `-`
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// A StatefulSetOverride or a ConfigMap; several apply in order
+    /// A patch of a StatefulSet, a StatefulSetOverride or a ConfigMap; several apply in order
     #[arg(short, long, value_name = "CONFIG")]
     pub config: Vec<PathBuf>,
     /// Change the files instead of printing
@@ -80,6 +80,9 @@ pub struct Render {
     /// How the manifests are applied: client or server [default: client]
     #[arg(long, value_name = "MODE")]
     pub apply_mode: Option<ApplyMode>,
+    /// Give Deployments the strategy fix too, for a switch to Recreate
+    #[arg(long)]
+    pub deployments: bool,
 }
 
 /// What the manifests are judged for. Each flag overrides the config.

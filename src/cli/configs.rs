@@ -12,6 +12,12 @@ use crate::manifest::{Resource, Source};
 
 pub fn documents(source: &Source) -> Result<Vec<(Config, Resource<'_>)>, Failure> {
     let documents = source.stream.documents().filter(|node| !node.is_omitted());
+    let documents = documents.flat_map(|node| {
+        match node.get("items").filter(|_| node.text_of("kind") == "List") {
+            Some(items) => items.items().collect(),
+            None => vec![node],
+        }
+    });
     Failure::gather(documents.map(|node| Resource::at(source, node)).map(|document| {
         let config = Config::parse(&document.value()?)
             .map_err(|fault| document.finding(Severity::Error, fault))?;

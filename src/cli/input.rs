@@ -156,8 +156,11 @@ pub fn parse(name: &str, bytes: Vec<u8>) -> Loaded {
             is_irrelevant: is_irrelevant && !is_limit,
         })
     };
-    let lacks_stateful_set =
-        |bytes: &[u8]| memmem::find(bytes, b"StatefulSet").is_none() && !bytes.contains(&0);
+    let lacks_stateful_set = |bytes: &[u8]| {
+        ["StatefulSet", "statefulSet:", "\0"]
+            .iter()
+            .all(|sign| memmem::find(bytes, sign.as_bytes()).is_none())
+    };
     let text = yaml::decode(&bytes).map_err(|error| unread(error, lacks_stateful_set(&bytes)))?;
     drop(bytes);
     let is_irrelevant = lacks_stateful_set(text.as_bytes());

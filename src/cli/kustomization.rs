@@ -1,10 +1,11 @@
-//! Tells patch files from manifests, by the kustomizations that list them.
+//! Tells patch files from manifests, by the kustomizations and Kptfiles that list them.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 
+use crate::manifest::pipeline_configs;
 use crate::yaml::{self, Stream};
 
 /// For each folder looked at, the files that its kustomization lists as patches.
@@ -26,14 +27,20 @@ impl Patches {
 }
 
 fn listed_in(folder: &Path) -> HashSet<PathBuf> {
-    let names =
-        ["kustomization.yaml", "kustomization.yml", "Kustomization"].map(|name| folder.join(name));
-    let file = names.iter().find(|path| fs::metadata(path).is_ok_and(|found| found.is_file()));
-    let parse = |file| Stream::parse(yaml::decode(&fs::read(file).ok()?).ok()?).ok();
-    let Some(stream) = file.and_then(parse) else { return HashSet::default() };
-    let lists = stream
-        .documents()
-        .flat_map(|root| ["patches", "patchesStrategicMerge"].map(|key| root.get(key)));
-    let entries = lists.flatten().flat_map(|list| list.items());
-    entries.map(|entry| folder.join(entry.scalar().unwrap_or(entry.text_of("path")))).collect()
+    let read = |name: &str| {
+        let file = Some(folder.join(name)).filter(|file| file.is_file())?;
+        Stream::parse(yaml::decode(&fs::read(file).ok()?).ok()?).ok()
+    };
+    let kustomization =
+        ["kustomization.yaml", "kustomization.yml", "Kustomization"].into_iter().find_map(read);
+    let kptfile = read("Kptfile");
+    let lists = kustomization.iter().flat_map(Stream::documents).flat_map(|root| {
+        ["patches", "patchesStrategicMerge", "transformers"].map(|key| root.get(key))
+    });
+    let patches = lists
+        .flatten()
+        .flat_map(|list| list.items())
+        .map(|entry| entry.scalar().unwrap_or(entry.text_of("path")));
+    let configs = kptfile.iter().flat_map(Stream::documents).flat_map(pipeline_configs);
+    patches.chain(configs).map(|path| folder.join(path)).collect()
 }

@@ -10,9 +10,10 @@ use super::args::{self, LintFormat};
 use super::input::{self, Input};
 use super::outcome::Outcome;
 use super::output;
+use crate::config;
 use crate::data::{Severity, counted};
 use crate::finding::{Failure, Finding};
-use crate::lint::{self, Linted, Services, Settings, UNREADABLE_FILE};
+use crate::lint::{self, Linted, Neighbours, Settings, UNREADABLE_FILE};
 use crate::manifest::Source;
 use crate::report::{findings, sarif};
 
@@ -40,17 +41,14 @@ pub fn run(args: &args::Lint) -> Result<Outcome> {
     if args.fix {
         fix(&mut files, &Settings { fix: true, ..settings.clone() })?;
     }
-    let mut stateful_sets = 0;
-    for linted in check(&files, &settings)? {
-        stateful_sets += linted.stateful_sets;
-        found.extend(linted.findings);
-        notices.extend(linted.notices);
-    }
+    let mut all = Linted { findings: found, notices, ..Linted::default() };
+    check(&files, &settings)?.into_iter().for_each(|linted| all.absorb(linted));
+    let Linted { findings: found, notices, stateful_sets, configs, .. } = all;
     output::notify(&notices);
     match args.format {
-        LintFormat::Text => {
-            output::show(&(findings::text(&found) + &findings::summary(&found, stateful_sets)))
-        }
+        LintFormat::Text => output::show(
+            &(findings::text(&found) + &findings::summary(&found, stateful_sets, configs)),
+        ),
         LintFormat::Json => output::print(&findings::json(&found)),
         LintFormat::Sarif => output::print(&sarif::sarif(&found)),
         LintFormat::Github => output::print(&findings::github(&found)),
@@ -77,11 +75,12 @@ fn default_path() -> PathBuf {
 }
 
 fn check(files: &[(&Input, Source)], settings: &Settings) -> Result<Vec<Linted>, Failure> {
-    let services = Services::of(files.par_iter().map(|(_, source)| source));
-    let each = files
-        .par_iter()
-        .with_min_len(4)
-        .map(|(_, source)| lint::check(source, &services, settings));
+    let neighbours = Neighbours::of(files.par_iter().map(|(_, source)| source));
+    let each = files.par_iter().with_min_len(4).map(|(_, source)| {
+        let mut linted = lint::check(source, &neighbours, settings)?;
+        linted.absorb(config::lint(source, settings));
+        Ok(linted)
+    });
     Failure::gather(each.collect::<Vec<_>>())
 }
 

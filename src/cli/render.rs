@@ -1,6 +1,7 @@
 //! `stskit render`.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
@@ -16,7 +17,7 @@ use crate::render::Job;
 use crate::report::{findings, one_line};
 
 pub fn run(args: &args::Render) -> Result<Outcome> {
-    let inputs =
+    let mut inputs =
         if args.paths.is_empty() { vec![Input::stdin()] } else { input::expand(&args.paths)? };
     if args.paths.is_empty() && std::io::stdin().is_terminal() {
         bail!("there is nothing to render; name a file or a directory, or pipe manifests in");
@@ -25,16 +26,27 @@ pub fn run(args: &args::Render) -> Result<Outcome> {
         bail!("--in-place needs files, and cannot change stdin");
     }
     let configs = Failure::gather(args.config.iter().map(|path| Input::named(path).load()))?;
-    let job = job(&configs, args.apply_mode)?;
+    let mut job = job(&configs, args.apply_mode)?;
+    job.deployments |= args.deployments;
     let mut notices = Vec::new();
+    // A patch that stands among the manifests would be taken for the StatefulSet that it is for.
+    let real = |path: &PathBuf| path.canonicalize().ok();
+    let own: Vec<_> = args.config.iter().filter_map(real).collect();
+    let is_config = |input: &Input| {
+        own.iter().any(|config| {
+            config.file_name() == input.path.file_name()
+                && Some(config) == real(&input.path).as_ref()
+        })
+    };
+    inputs.retain(|input| input.found_as.is_none() || !is_config(input));
     let mut files = input::load_strictly(inputs, &mut notices)?;
     files.retain(|(input, source)| input.found_as.is_none() || is_manifest(source, &mut notices));
     output::notify(&notices);
 
     let sets: Vec<Vec<Resource<'_>>> =
-        files.iter().map(|(_, source)| source.stateful_sets()).collect();
+        files.iter().map(|(_, source)| job.subjects(source)).collect();
     let mut rendered = job.run(&sets.concat(), |_, _, _| ())?.into_iter();
-    let mut warnings = Vec::new();
+    let mut warnings = job.warnings;
     let mut texts = Vec::new();
     for ((input, source), sets) in files.iter().zip(&sets) {
         let mut edits = Vec::new();
@@ -90,7 +102,7 @@ fn job(configs: &[Source], flag: Option<ApplyMode>) -> Result<Job<'_>, Failure> 
 
 /// Whether a file that a walk found is meant for the cluster as it stands.
 fn is_manifest(source: &Source, notices: &mut Vec<Finding>) -> bool {
-    if source.is_patch && !source.stateful_sets().is_empty() {
+    if source.is_patch && !source.those(|resource| resource.is_stateful_set()).is_empty() {
         notices.push(Finding::about(
             &source.name,
             Severity::Info,

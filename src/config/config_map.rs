@@ -4,11 +4,13 @@ use super::fields::{Fields, unknown_key};
 use super::overrides::{Origin, OverrideConfig, parse_override};
 use crate::data::{Fault, FieldPath, Value, nearest, object};
 
-const KEYS: [&str; 11] = [
+const KEYS: [&str; 13] = [
     "name",
     "namespace",
     "labelSelector",
+    "kind",
     "applyMode",
+    "deployments",
     "replicas",
     "updateStrategy",
     "partition",
@@ -27,8 +29,8 @@ pub(super) fn parse(config: &Value) -> Result<OverrideConfig, Fault> {
     for (key, value) in data.value.entries() {
         let number = || value.text().parse::<i64>().map_or(value.clone(), Value::from);
         let (path, value) = match key.split_once('.').unwrap_or((key, "")) {
-            ("applyMode", "") => continue,
-            ("name" | "namespace" | "labelSelector", "") => {
+            ("applyMode" | "deployments", "") => continue,
+            ("name" | "namespace" | "labelSelector" | "kind", "") => {
                 (FieldPath::of("target").key(key), value.clone())
             }
             ("replicas", "") => (set.keys("spec.replicas"), number()),
@@ -70,5 +72,9 @@ pub(super) fn parse(config: &Value) -> Result<OverrideConfig, Fault> {
     let origin = Origin::Keys(places);
     let parsed = parse_override(&entry, false).map_err(|fault| origin.place(fault))?;
     let overrides = if entry.has_children() { vec![(parsed, origin)] } else { Vec::new() };
-    Ok(OverrideConfig { apply_mode: data.parsed("applyMode")?, overrides })
+    let deployments = match data.value["deployments"].text() {
+        word @ ("true" | "false") => word == "true",
+        _ => data.flag("deployments")?,
+    };
+    Ok(OverrideConfig { apply_mode: data.parsed("applyMode")?, deployments, overrides })
 }

@@ -2,11 +2,14 @@
 
 mod config_map;
 mod fields;
-mod lint;
+mod lint_settings;
 mod overrides;
+mod patch;
+mod review;
 mod schema;
 
 pub use overrides::{Origin, OverrideConfig};
+pub use review::lint;
 pub use schema::json_schema;
 
 use self::fields::Fields;
@@ -29,8 +32,10 @@ impl Config {
             return Ok(Self::Override(OverrideConfig::default()));
         }
         let kind = config["kind"].text();
-        if kind == "ConfigMap" {
-            return config_map::parse(config).map(Self::Override);
+        match kind {
+            "ConfigMap" => return config_map::parse(config).map(Self::Override),
+            "StatefulSet" => return patch::parse(config).map(Self::Override),
+            _ => {}
         }
         if ![OVERRIDE_KIND, LINT_KIND].contains(&kind) {
             let message = match kind {
@@ -38,8 +43,10 @@ impl Config {
                 _ => format!("`{kind}` is not a kind of stskit config"),
             };
             return Err(Fault::new(&FieldPath::of("kind"), message)
-                .help(format!("use {OVERRIDE_KIND}, {LINT_KIND} or ConfigMap"))
-                .suggest(kind, [OVERRIDE_KIND, LINT_KIND, "ConfigMap"]));
+                .help(format!(
+                    "use {OVERRIDE_KIND}, {LINT_KIND}, ConfigMap, or a patch of a StatefulSet"
+                ))
+                .suggest(kind, [OVERRIDE_KIND, LINT_KIND, "ConfigMap", "StatefulSet"]));
         }
         if config["apiVersion"] != API_VERSION {
             let message = format!("unknown apiVersion {}", config["apiVersion"].brief());

@@ -1,7 +1,7 @@
 //! `StatefulSetOverride`.
 
 use super::fields::Fields;
-use crate::data::{Fault, FieldPath, Value};
+use crate::data::{Fault, FieldPath, Segment, Value};
 use crate::k8s::ApplyMode;
 use crate::merge::JsonPatch;
 use crate::overrides::{Override, Target};
@@ -9,12 +9,16 @@ use crate::overrides::{Override, Target};
 #[derive(Default)]
 pub struct OverrideConfig {
     pub apply_mode: Option<ApplyMode>,
+    /// Whether Deployments get the strategy fix too.
+    pub deployments: bool,
     pub overrides: Vec<(Override, Origin)>,
 }
 
 /// Where an override is written in its config.
 pub enum Origin {
     Item(usize),
+    /// The config is itself the partial StatefulSet.
+    Patch,
     /// The keys of a ConfigMap, each with the place in the override that it fills.
     Keys(Vec<(FieldPath, String)>),
 }
@@ -24,6 +28,12 @@ impl Origin {
     pub fn place(&self, fault: Fault) -> Fault {
         match self {
             Self::Item(index) => fault.under(&FieldPath::of("spec.overrides").item(*index)),
+            Self::Patch => match fault.path.segments() {
+                [Segment::Key(key), within @ ..] if key == "statefulSet" => {
+                    Fault { path: FieldPath::default().join(within.iter().cloned()), ..fault }
+                }
+                _ => Fault { path: FieldPath::of("metadata.name"), ..fault },
+            },
             Self::Keys(keys) => {
                 let own = fault.path.segments();
                 let key = keys.iter().find(|(path, _)| own.starts_with(path.segments()));
@@ -36,7 +46,7 @@ impl Origin {
 
 impl OverrideConfig {
     pub(super) fn parse(spec: &Value) -> Result<Self, Fault> {
-        let known = ["applyMode", "allowUnknownFields", "overrides"];
+        let known = ["applyMode", "deployments", "allowUnknownFields", "overrides"];
         let spec = Fields::new(FieldPath::of("spec"), spec, &known)?;
         let allow_unknown_fields = spec.flag("allowUnknownFields")?;
         let overrides = spec.list("overrides")?.iter().enumerate().map(|(index, entry)| {
@@ -45,7 +55,11 @@ impl OverrideConfig {
             Ok((entry, origin))
         });
         let overrides = overrides.collect::<Result<_, Fault>>()?;
-        Ok(Self { apply_mode: spec.parsed("applyMode")?, overrides })
+        Ok(Self {
+            apply_mode: spec.parsed("applyMode")?,
+            deployments: spec.flag("deployments")?,
+            overrides,
+        })
     }
 }
 
@@ -57,16 +71,17 @@ pub(super) fn parse_override(entry: &Value, allow_unknown_fields: bool) -> Resul
         stateful_set: entry.mapping("statefulSet")?.value.clone(),
         json_patch: json_patch.map_err(|fault| fault.under(&FieldPath::of("jsonPatch")))?,
         allow_unknown_fields,
+        keeps_name: false,
     };
     parsed.check()?;
     Ok(parsed)
 }
 
 fn parse_target(target: &Value) -> Result<Target, Fault> {
-    let known = ["name", "namespace", "labelSelector", "optional"];
+    let known = ["name", "namespace", "labelSelector", "kind", "optional"];
     let target = Fields::new(FieldPath::of("target"), target, &known)?;
     // An unset variable in a template leaves a blank, which must not widen the target.
-    let blank = known[..3].iter().find(|key| target.value.get(key).is_some_and(Value::is_unset));
+    let blank = known[..4].iter().find(|key| target.value.get(key).is_some_and(Value::is_unset));
     if let Some(key) = blank {
         let fault = Fault::new(&target.path.key(key), format!("`{key}` is empty"));
         return Err(fault.help("fill it in, or remove the key to match every StatefulSet"));
@@ -75,6 +90,8 @@ fn parse_target(target: &Value) -> Result<Target, Fault> {
         name: target.parsed("name")?,
         namespace: target.parsed("namespace")?,
         labels: target.parsed("labelSelector")?.unwrap_or_default(),
+        kind: target.parsed("kind")?.unwrap_or_default(),
         optional: target.flag("optional")?,
+        is_namesake: false,
     })
 }

@@ -5,6 +5,7 @@ use crate::data::{Map, Value, object};
 use crate::k8s::Gate;
 use crate::k8s::schema::json_schema as stateful_set_schema;
 use crate::lint::RULES;
+use crate::rabbitmq;
 
 /// One schema for both kinds, in draft 7, which editors know best.
 pub fn json_schema() -> Value {
@@ -61,6 +62,7 @@ fn apply_mode() -> Value {
 
 fn override_spec(stateful_set: Value) -> Value {
     let target = closed(object! {
+        "kind" => choice("What to change. The default is StatefulSet.", &["StatefulSet", rabbitmq::KIND]),
         "name" => typed("string", "An exact name or a glob. Earlier names under kustomize match too."),
         "namespace" => typed("string", "An exact namespace or a glob."),
         "labelSelector" => typed("string", "A selector on the StatefulSet's labels, as kubectl -l takes it."),
@@ -79,6 +81,7 @@ fn override_spec(stateful_set: Value) -> Value {
     });
     closed(object! {
         "applyMode" => apply_mode(),
+        "deployments" => typed("boolean", "Give Deployments the strategy fix too."),
         "allowUnknownFields" => typed("boolean", "Admit fields newer than the built-in schema."),
         "overrides" => list("Applied in order. One with no target changes every StatefulSet.", entry),
     })
@@ -86,7 +89,7 @@ fn override_spec(stateful_set: Value) -> Value {
 
 fn lint_spec() -> Value {
     let gates =
-        Gate::ALL.map(|gate| (gate.name().into(), typed("boolean", "Whether the gate is on.")));
+        Gate::all().map(|gate| (gate.name().into(), typed("boolean", "Whether the gate is on.")));
     let rules = RULES
         .iter()
         .map(|rule| (rule.id.into(), choice(rule.summary, &["ignore", "warning", "error"])));

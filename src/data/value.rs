@@ -105,6 +105,22 @@ impl Value {
         }
     }
 
+    pub fn as_bool(&self) -> Option<bool> {
+        match self {
+            Self::Bool(flag) => Some(*flag),
+            _ => None,
+        }
+    }
+
+    pub fn is_true(&self) -> bool {
+        self.as_bool() == Some(true)
+    }
+
+    /// Whether this is false or absent. A placeholder is neither true nor off.
+    pub fn is_off(&self) -> bool {
+        matches!(self, Self::Null | Self::Bool(false))
+    }
+
     pub fn as_map(&self) -> Option<&Map> {
         match self {
             Self::Map(map) => Some(map),

@@ -53,6 +53,14 @@ impl<'v> Claim<'v> {
     }
 }
 
+/// Whether a PVC keeps this `dataSource`. It drops any other without a word.
+pub fn is_restorable(source: &Value) -> bool {
+    matches!(
+        (source["apiGroup"].text(), source["kind"].text()),
+        ("", "PersistentVolumeClaim") | ("snapshot.storage.k8s.io", "VolumeSnapshot")
+    )
+}
+
 /// The merge patch that asks a PVC for this size and this attributes class.
 pub fn claim_patch(size: Option<Quantity>, attributes_class: Option<&str>) -> Value {
     let mut patch = Value::empty_map();

@@ -6,6 +6,7 @@ mod claim;
 pub mod deployers;
 mod event;
 mod field_set;
+mod gate;
 mod id;
 mod live;
 mod meta;
@@ -24,16 +25,17 @@ mod store;
 pub mod validate;
 
 pub use apply::{ApplyMode, apply};
-pub use claim::{Claim, Driver, Pvc, claim_patch};
+pub use claim::{Claim, Driver, Pvc, claim_patch, is_restorable};
 pub use event::Event;
+pub use gate::Gate;
 pub use id::{Id, is_host_annotation};
 pub use live::{LiveSet, Revision, Status};
 pub use meta::{Meta, Owner, pinned, split_ordinal, without_server_fields};
 pub use mutability::{changes, is_immutable};
-pub use pod::{Health, POD_NAME_LABEL, Pod};
+pub use pod::{CONTROLLER_LABELS, Health, POD_NAME_LABEL, Pod, variables};
 pub use quantity::Quantity;
 pub use selector::Selector;
-pub use server::{Gate, Server, Version};
+pub use server::{Server, Version};
 pub use stateful_set::{
     Field, Retention, StatefulSet, Strategy, claim_mounts, claim_name, containers,
 };

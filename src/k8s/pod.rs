@@ -8,6 +8,17 @@ use crate::data::{Text, Value};
 /// The controller puts this label on each of its pods, whatever the selector.
 pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 
+const REVISION_LABEL: &str = "controller-revision-hash";
+/// All that it adds to the labels of the template.
+pub const CONTROLLER_LABELS: [&str; 3] =
+    [POD_NAME_LABEL, "apps.kubernetes.io/pod-index", REVISION_LABEL];
+
+/// The names in `$(NAME)`, which the kubelet expands. `$$` is an escaped dollar.
+pub fn variables(text: &str) -> impl Iterator<Item = &str> {
+    let starts = text.split("$$").flat_map(|part| part.split("$(").skip(1));
+    starts.filter_map(|rest| Some(rest.split_once(')')?.0))
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
     pub meta: Meta,
@@ -44,7 +55,7 @@ impl Pod {
             Health::Unready(trouble(object))
         };
         Self {
-            revision: meta.labels["controller-revision-hash"].text().into(),
+            revision: meta.labels[REVISION_LABEL].text().into(),
             subdomain: spec["subdomain"].text().into(),
             pvcs: pvcs.map(Text::from).collect(),
             health,

@@ -26,6 +26,7 @@ pub struct Quantity {
 }
 
 impl Quantity {
+    pub const ZERO: Self = Self { billionths: 0, notation: Notation::Decimal };
     pub const ONE: Self = Self { billionths: ONE, notation: Notation::Decimal };
 
     pub fn of(value: &Value) -> Option<Self> {
@@ -61,6 +62,10 @@ impl Quantity {
 
     pub fn times(self, factor: i64) -> Self {
         Self { billionths: self.billionths.saturating_mul(factor.into()).clamp(-MAX, MAX), ..self }
+    }
+
+    pub fn is_multiple_of(self, unit: Self) -> bool {
+        unit.billionths > 0 && self.billionths % unit.billionths == 0
     }
 
     pub fn sign(self) -> Ordering {

@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::StatefulSet;
 use super::schema::ROOT;
+use super::validate::items_of;
 use crate::data::{FieldPath, Text, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,16 +72,15 @@ pub fn references(set: &StatefulSet) -> BTreeMap<Reference, Need> {
     };
     let mut path = FieldPath::of("spec.template.spec");
     ROOT.at(&path).walk(&mut path, set.pod(), &mut |_, object, value| match object.name {
-        "SecretVolumeSource" => add(Referent::Secret, &value["secretName"], value, false),
-        name if name.starts_with("Secret") => add(Referent::Secret, &value["name"], value, false),
-        name if name.starts_with("ConfigMap") => {
-            add(Referent::ConfigMap, &value["name"], value, false)
-        }
         "Volume" if set.claim(value["name"].text()).is_none() => {
             let source = &value["persistentVolumeClaim"];
             add(Referent::Pvc, &source["claimName"], source, false);
         }
-        _ => {}
+        name => {
+            if let Some(Reference { kind, name }) = config_of(name, value) {
+                add(kind, &name.into(), value, false);
+            }
+        }
     });
     // A node may have the image, or credentials of its own.
     for secret in set.pod()["imagePullSecrets"].items() {
@@ -89,6 +89,36 @@ pub fn references(set: &StatefulSet) -> BTreeMap<Reference, Need> {
     let account = &set.pod()["serviceAccountName"];
     add(Referent::ServiceAccount, account, &Value::Null, *account == "default");
     all
+}
+
+/// Each key that the pod cannot start without, with its place and the object that must have it.
+pub fn key_uses(set: &StatefulSet) -> Vec<(FieldPath, Reference, &Value)> {
+    let mut uses = Vec::new();
+    let mut path = FieldPath::of("spec.template.spec");
+    ROOT.at(&path).walk(&mut path, set.pod(), &mut |path, object, source| {
+        let Some(reference) =
+            config_of(object.name, source).filter(|_| source["optional"].is_off())
+        else {
+            return;
+        };
+        uses.extend(source.get("key").map(|key| (path.key("key"), reference.clone(), key)));
+        uses.extend(
+            items_of(path, source, "items")
+                .map(|(at, item)| (at("key"), reference.clone(), &item["key"])),
+        );
+    });
+    uses
+}
+
+/// The ConfigMap or Secret that `source` names, if objects of its type name one.
+fn config_of(object: &str, source: &Value) -> Option<Reference> {
+    let (kind, key) = match object {
+        "SecretVolumeSource" => (Referent::Secret, "secretName"),
+        _ if object.starts_with("Secret") => (Referent::Secret, "name"),
+        _ if object.starts_with("ConfigMap") => (Referent::ConfigMap, "name"),
+        _ => return None,
+    };
+    Some(Reference { kind, name: source[key].as_str()?.into() })
 }
 
 impl Referent {

@@ -3,19 +3,24 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::data::did_you_mean;
+use super::Gate;
 
 /// A Kubernetes 1.x release. Without a patch level, it is the latest patch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Version {
     pub minor: u32,
-    patch: Option<u32>,
+    pub(super) patch: Option<u32>,
 }
 
 impl Version {
-    /// The newest release that the tests run against, and that the schema comes from.
+    /// The newest release that the tests run against.
     pub const TESTED: Self = Self { minor: 34, patch: None };
     const KNOWN: std::ops::RangeInclusive<u32> = 24..=37;
+
+    /// Whether it is newer than the schema, and so may have fields that stskit does not know.
+    pub fn is_unknown(self) -> bool {
+        self.minor > *Self::KNOWN.end()
+    }
 
     /// Reads any version as servers report it, such as `v1.33.4-eks-1552ad0`.
     pub fn reported(text: &str) -> Option<Self> {
@@ -47,42 +52,6 @@ impl fmt::Display for Version {
     }
 }
 
-/// The feature gates that change what a StatefulSet means.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Gate {
-    MaxUnavailable,
-    RetentionPolicy,
-    StartOrdinal,
-    Recreate,
-}
-
-impl Gate {
-    pub const ALL: [Self; 4] =
-        [Self::MaxUnavailable, Self::RetentionPolicy, Self::StartOrdinal, Self::Recreate];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::MaxUnavailable => "MaxUnavailableStatefulSet",
-            Self::RetentionPolicy => "StatefulSetAutoDeletePVC",
-            Self::StartOrdinal => "StatefulSetStartOrdinal",
-            Self::Recreate => "StatefulSetRecreateStrategy",
-        }
-    }
-}
-
-impl FromStr for Gate {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        Self::ALL.into_iter().find(|gate| gate.name() == name).ok_or_else(|| {
-            let names = Self::ALL.map(Self::name);
-            let help = did_you_mean(name, names)
-                .unwrap_or_else(|| format!("the gates that matter are {}", names.join(", ")));
-            format!("unknown feature gate `{name}`; {help}")
-        })
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Server {
     pub version: Version,
@@ -102,17 +71,8 @@ impl Server {
     }
 
     pub fn has(&self, gate: Gate) -> bool {
-        let Version { minor, patch } = self.version;
-        let (exists, default) = match gate {
-            Gate::MaxUnavailable => {
-                (true, minor >= 37 || (minor == 35 && patch.is_some_and(|patch| patch < 4)))
-            }
-            Gate::RetentionPolicy => (true, minor >= 27),
-            Gate::StartOrdinal => (minor >= 26, minor >= 27),
-            Gate::Recreate => (minor >= 37, false),
-        };
-        let set = self.gates.iter().rfind(|(set, _)| *set == gate);
-        exists && set.map_or(default, |(_, on)| *on)
+        let stated = self.gates.iter().rfind(|(stated, _)| *stated == gate);
+        gate.default_in(self.version).is_some_and(|default| stated.map_or(default, |(_, on)| *on))
     }
 }
 

@@ -98,6 +98,10 @@ impl Field {
         }
     }
 
+    pub fn path(self) -> FieldPath {
+        FieldPath::of(self.keys())
+    }
+
     /// Null where `object` does not state it.
     pub fn of(self, object: &Value) -> &Value {
         self.keys().split('.').fold(object, |value, key| &value[key])
@@ -110,8 +114,8 @@ impl Field {
     /// A null removes it.
     pub fn set(self, object: &mut Value, value: impl Into<Value>) {
         match value.into() {
-            Value::Null => object.remove_at(&FieldPath::of(self.keys())),
-            value => object.put(&FieldPath::of(self.keys()), value),
+            Value::Null => object.remove_at(&self.path()),
+            value => object.put(&self.path(), value),
         }
     }
 
@@ -144,6 +148,19 @@ impl StatefulSet {
             Field::Template.set(&mut self.0, other.template());
         }
         self
+    }
+
+    /// The same without these places. An item of a list becomes null, so that other paths hold.
+    pub(super) fn without(&self, paths: &[FieldPath]) -> Self {
+        let mut value = self.0.clone();
+        for path in paths {
+            match path.split_key() {
+                Some(_) => value.remove_at(path),
+                None if value.at(path).is_null() => {}
+                None => value.put(path, Value::Null),
+            }
+        }
+        Self(value)
     }
 
     pub fn id(&self) -> Id {

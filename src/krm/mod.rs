@@ -1,11 +1,12 @@
 //! The KRM function: a ResourceList in, the same text out with its items edited and results added.
 
+mod package;
 mod results;
 
-use crate::config::{Config, OverrideConfig};
+use crate::config::{self, Config, OverrideConfig};
 use crate::data::{Fault, FieldPath, Severity, Value};
 use crate::finding::{Failure, Finding};
-use crate::lint::{self, Services, Settings};
+use crate::lint::{self, Neighbours, Settings};
 use crate::manifest::{Resource, Source};
 use crate::render::Job;
 use crate::yaml::{Edit, Node};
@@ -109,7 +110,10 @@ fn render(
     let mut job = Job::default();
     job.add(config, written_at);
     let mut work = Work::default();
-    for rendered in job.run(&input.stateful_sets(), results::of_changes)? {
+    let mut subjects = job.subjects(input);
+    work.findings.append(&mut job.warnings);
+    work.findings.extend(package::set_patches_aside(input, written_at, &mut subjects));
+    for rendered in job.run(&subjects, results::of_changes)? {
         work.edits.extend(rendered.edit);
         work.changes.extend(rendered.summary);
         work.findings.extend(rendered.warnings);
@@ -118,6 +122,7 @@ fn render(
 }
 
 fn lint(input: &Source, settings: &Settings) -> Result<Work, Failure> {
-    let findings = lint::check(input, &Services::of([input]), settings)?.findings;
+    let mut findings = lint::check(input, &Neighbours::of([input]), settings)?.findings;
+    findings.extend(config::lint(input, settings).findings);
     Ok(Work { rejects: settings.fails(&findings), findings, ..Work::default() })
 }

@@ -1,24 +1,25 @@
 //! Lint: runs the rules on the StatefulSets of a source, and turns their fixes into edits.
 
+mod neighbours;
 mod rule;
 mod rules;
-mod services;
 mod settings;
 
 use rayon::prelude::*;
 
+pub use neighbours::Neighbours;
 pub use rule::Rule;
-pub use rules::{RULES, UNREADABLE_FILE, rule};
-pub use services::Services;
+pub use rules::{INVALID_CONFIG, RULES, UNREADABLE_FILE, rule};
 pub use settings::{FailOn, Level, Settings};
 
-use self::rule::{Fix, Issue, Scope, Subject};
+use self::neighbours::Around;
+use self::rule::{Fix, Form, Issue, Subject};
 use crate::data::{Fault, FieldPath, Severity, Value};
 use crate::finding::{Failure, Finding};
 use crate::k8s::{StatefulSet, validate};
 use crate::manifest::{Resource, Source};
-use crate::merge;
 use crate::yaml::Edit;
+use crate::{merge, rabbitmq};
 
 /// An annotation with this prefix and a rule's id gives the reason to ignore that rule.
 const IGNORE_PREFIX: &str = "ignore.stskit.dev/";
@@ -31,31 +32,47 @@ pub struct Linted {
     /// The fixes, if the settings ask for them.
     pub edits: Vec<Edit>,
     pub stateful_sets: usize,
+    pub configs: usize,
     /// The StatefulSets that were not checked, and why.
     pub notices: Vec<Finding>,
 }
 
-pub fn check(
-    source: &Source,
-    services: &Services<'_>,
+impl Linted {
+    pub fn absorb(&mut self, other: Self) {
+        self.findings.extend(other.findings);
+        self.edits.extend(other.edits);
+        self.notices.extend(other.notices);
+        self.stateful_sets += other.stateful_sets;
+        self.configs += other.configs;
+    }
+}
+
+pub fn check<'s>(
+    source: &'s Source,
+    neighbours: &Neighbours<'s>,
     settings: &Settings,
 ) -> Result<Linted, Failure> {
     let (mut sets, mut notices) = (Vec::new(), Vec::new());
-    for resource in source.resources().into_iter().filter(|r| r.kind() == "StatefulSet") {
+    let resources = source.resources().into_iter();
+    for resource in resources.filter(|r| matches!(r.kind(), "StatefulSet" | rabbitmq::KIND)) {
         let skip = |key: &str, why: &str| {
             resource
                 .finding(Severity::Info, Fault::new(&FieldPath::of(key), format!("skipped: {why}")))
         };
+        // kpt's patches are marked as local config.
+        let is_listed = source.is_patch
+            && resource.is("apps/v1", "StatefulSet")
+            && resource.function().is_none();
         if resource.api_version().starts_with("apps/v1beta") {
             notices
                 .push(skip("apiVersion", "no server since 1.16 takes this version; use apps/v1"));
         } else if resource.is_encrypted() {
             notices.push(skip("sops", "it is encrypted with SOPS"));
-        } else if resource.is_stateful_set() {
+        } else if resource.is_stateful_set() || is_listed || has_block(resource) {
             sets.push(resource);
         }
     }
-    let each = sets.par_iter().with_min_len(16).map(|set| check_one(*set, services, settings));
+    let each = sets.par_iter().with_min_len(16).map(|set| check_one(*set, neighbours, settings));
     let mut all = Linted { stateful_sets: sets.len(), notices, ..Linted::default() };
     for (findings, edit) in Failure::gather(each.collect::<Vec<_>>())? {
         all.findings.extend(findings);
@@ -64,9 +81,26 @@ pub fn check(
     Ok(all)
 }
 
-fn check_one(
+fn has_block(resource: Resource<'_>) -> bool {
+    resource.is_rabbitmq_cluster() && resource.node.at(&rabbitmq::block_path()).is_some()
+}
+
+/// The findings in the partial StatefulSet at `root` of a config, whose value is `written`.
+pub fn check_override(
     resource: Resource<'_>,
-    services: &Services<'_>,
+    written: &Value,
+    root: &FieldPath,
+    settings: &Settings,
+) -> Vec<Finding> {
+    let manifest = merge::without_directives(written.at(root));
+    let place = Place { resource, written, root };
+    let findings = place.judge(&subject(manifest, Form::Patch, place, None, settings), settings).0;
+    findings.into_iter().map(|finding| Finding { fixable: false, ..finding }).collect()
+}
+
+fn check_one<'s>(
+    resource: Resource<'s>,
+    all: &Neighbours<'s>,
     settings: &Settings,
 ) -> Result<(Vec<Finding>, Option<Edit>), Failure> {
     let written = match resource.value() {
@@ -75,46 +109,98 @@ fn check_one(
             return Ok((findings.into_iter().map(unreadable).collect(), None));
         }
     };
-    let is_partial = resource.is_partial(&written);
-    let manifest = if is_partial { merge::without_directives(&written) } else { written.clone() };
-    let subject = Subject {
-        set: StatefulSet::stored(&manifest, &settings.server),
-        mismatches: validate::mismatches(&manifest, &settings.server),
-        ambiguities: resource.node.ambiguities(),
-        service: services.governing(resource, manifest["spec"]["serviceName"].text()),
+    let is_operated = resource.kind() == rabbitmq::KIND;
+    let root = if is_operated { rabbitmq::block_path() } else { FieldPath::default() };
+    let is_partial =
+        if is_operated { resource.source.is_patch } else { resource.is_partial(&written) };
+    let (manifest, form) = match (is_partial, is_operated) {
+        (true, _) => (merge::without_directives(written.at(&root)), Form::Patch),
+        (false, true) => (rabbitmq::stateful_set(&written), Form::Operated(written.clone())),
+        (false, false) => (written.clone(), Form::Whole),
+    };
+    let place = Place { resource, written: &written, root: &root };
+    let subject = subject(manifest, form, place, Some(Around { all, set: resource }), settings);
+    let (findings, fixes) = place.judge(&subject, settings);
+    Ok((findings, edit(resource, &written, fixes)?))
+}
+
+fn subject<'a, 's>(
+    manifest: Value,
+    form: Form,
+    place: Place<'_>,
+    around: Option<Around<'a, 's>>,
+    settings: &'a Settings,
+) -> Subject<'a, 's> {
+    let set = StatefulSet::stored(&manifest, &settings.server);
+    Subject {
+        review: validate::review(&manifest, &set, &settings.server),
+        ambiguities: place
+            .resource
+            .node
+            .at(place.root)
+            .map_or_else(Vec::new, |node| node.ambiguities()),
+        service: std::cell::OnceCell::new(),
         server: &settings.server,
         apply_mode: settings.apply_mode,
         manifest,
-    };
-    let (mut findings, mut fixes) = (Vec::new(), Vec::new());
-    for rule in RULES.iter().filter(|rule| !is_partial || rule.scope == Scope::AlsoPatches) {
-        let issues = (rule.check)(&subject);
-        if issues.is_empty() || is_ignored(&written, rule) {
-            continue;
-        }
-        for Issue { fault, fix, severity } in issues.into_iter().take(MOST_PER_RULE) {
-            let Some(severity) = settings.severity(rule, severity) else { continue };
-            let fixable = fix.is_some();
-            fixes.extend(fix.filter(|_| settings.fix).map(|fix| (fault.path.clone(), fix)));
-            findings.push(Finding {
-                rule: Some(rule.id),
-                fixable,
-                ..resource.finding(severity, fault)
-            });
-        }
+        set,
+        form,
+        around,
     }
-    findings.sort_by_key(|finding| finding.place.as_ref().map(|place| place.start));
-    Ok((findings, edit(resource, &written, fixes)?))
+}
+
+/// Where a StatefulSet, or a part of one, is written.
+#[derive(Clone, Copy)]
+struct Place<'a> {
+    resource: Resource<'a>,
+    written: &'a Value,
+    root: &'a FieldPath,
+}
+
+impl Place<'_> {
+    fn judge(
+        self,
+        subject: &Subject<'_, '_>,
+        settings: &Settings,
+    ) -> (Vec<Finding>, Vec<(FieldPath, Fix)>) {
+        let (mut findings, mut fixes) = (Vec::new(), Vec::new());
+        for rule in RULES.iter().filter(|rule| rule.scope.covers(&subject.form)) {
+            let mut issues = (rule.check)(subject);
+            issues.retain(|issue| !self.is_operators_own(subject, &issue.fault.path));
+            if issues.is_empty() || self.ignores(rule) {
+                continue;
+            }
+            for Issue { fault, fix, severity } in issues.into_iter().take(MOST_PER_RULE) {
+                let (fault, fixable) = (fault.under(self.root), fix.is_some());
+                let path = fault.path.clone();
+                let severity = severity.unwrap_or(rule.severity);
+                let Some(finding) = settings.report(rule, severity, self.resource, fault) else {
+                    continue;
+                };
+                fixes.extend(fix.filter(|_| settings.fix).map(|fix| (path, fix)));
+                findings.push(Finding { fixable, ..finding });
+            }
+        }
+        findings.sort_by_key(|finding| finding.place.as_ref().map(|place| place.start));
+        (findings, fixes)
+    }
+
+    fn is_operators_own(self, subject: &Subject<'_, '_>, path: &FieldPath) -> bool {
+        matches!(subject.form, Form::Operated(_))
+            && self.written.at(self.root).at(path).is_null()
+            && !subject.manifest.at(path).is_null()
+    }
+
+    fn ignores(self, rule: &Rule) -> bool {
+        let reason =
+            &self.written["metadata"]["annotations"][format!("{IGNORE_PREFIX}{}", rule.id)];
+        !reason.text().trim().is_empty()
+    }
 }
 
 /// A failure to read, as a finding of the rule for that.
 pub fn unreadable(finding: Finding) -> Finding {
     Finding { rule: Some(UNREADABLE_FILE.id), ..finding }
-}
-
-fn is_ignored(manifest: &Value, rule: &Rule) -> bool {
-    let reason = &manifest["metadata"]["annotations"][format!("{IGNORE_PREFIX}{}", rule.id)];
-    !reason.text().trim().is_empty()
 }
 
 fn edit(

@@ -1,7 +1,10 @@
 //! What a rule is, what it is given, and what it returns.
 
+use std::cell::OnceCell;
+
+use super::neighbours::{Around, Kind, only};
 use crate::data::{Fault, Severity, Value};
-use crate::k8s::schema::Mismatch;
+use crate::k8s::validate::Review;
 use crate::k8s::{ApplyMode, Server, StatefulSet};
 
 pub struct Rule {
@@ -12,28 +15,62 @@ pub struct Rule {
     /// Why it matters and what to do, for `stskit rules` and the reference.
     pub explanation: &'static str,
     pub(super) scope: Scope,
-    pub(super) check: fn(&Subject<'_>) -> Vec<Issue>,
+    pub(super) check: fn(&Subject<'_, '_>) -> Vec<Issue>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Scope {
+    /// The rule is about how the StatefulSet is applied, or needs every part of its pod.
+    AppliedObjects,
     /// The rule draws conclusions from what is absent, so it skips partial StatefulSets.
     WholeObjects,
     AlsoPatches,
 }
 
-pub(super) struct Subject<'a> {
+/// How a StatefulSet is written.
+pub(super) enum Form {
+    Whole,
+    /// The RabbitMQ operator makes it of this resource.
+    Operated(Value),
+    Patch,
+}
+
+impl Scope {
+    pub fn covers(self, form: &Form) -> bool {
+        match self {
+            Self::AppliedObjects => matches!(form, Form::Whole),
+            Self::WholeObjects => matches!(form, Form::Whole | Form::Operated(_)),
+            Self::AlsoPatches => true,
+        }
+    }
+}
+
+pub(super) struct Subject<'a, 's> {
     /// As written.
     pub manifest: Value,
     /// After defaulting.
     pub set: StatefulSet,
-    pub mismatches: Vec<(Mismatch, Fault)>,
+    pub form: Form,
+    pub review: Review,
     /// Where kubectl and kustomize read the text differently.
     pub ambiguities: Vec<Fault>,
-    /// The governing Service, if the input has it.
-    pub service: Option<Value>,
+    pub around: Option<Around<'a, 's>>,
+    pub service: OnceCell<Option<Value>>,
     pub server: &'a Server,
     pub apply_mode: ApplyMode,
+}
+
+impl Subject<'_, '_> {
+    /// The governing Service, if the input has it.
+    pub fn service(&self) -> Option<&Value> {
+        self.service
+            .get_or_init(|| only(self.around?.anywhere(Kind::Service, self.set.service_name())))
+            .as_ref()
+    }
+
+    pub fn several_replicas(&self) -> Option<i64> {
+        self.set.replicas().filter(|count| *count > 1)
+    }
 }
 
 pub(super) struct Issue {

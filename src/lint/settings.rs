@@ -5,9 +5,10 @@ use std::str::FromStr;
 use foldhash::HashMap;
 
 use super::Rule;
-use crate::data::Severity;
+use crate::data::{Fault, Severity};
 use crate::finding::Finding;
 use crate::k8s::{ApplyMode, Server};
+use crate::manifest::Resource;
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -20,9 +21,16 @@ pub struct Settings {
 }
 
 impl Settings {
-    /// `None` if the rule is ignored.
-    pub(super) fn severity(&self, rule: &Rule, own: Option<Severity>) -> Option<Severity> {
-        self.levels.get(rule.id).map_or(own.or(Some(rule.severity)), |level| level.0)
+    /// The fault as a finding of `rule`, which gives it `severity`. `None` if the rule is ignored.
+    pub fn report(
+        &self,
+        rule: &Rule,
+        severity: Severity,
+        resource: Resource<'_>,
+        fault: Fault,
+    ) -> Option<Finding> {
+        let severity = self.levels.get(rule.id).map_or(Some(severity), |level| level.0)?;
+        Some(Finding { rule: Some(rule.id), ..resource.finding(severity, fault) })
     }
 
     pub fn fails(&self, findings: &[Finding]) -> bool {

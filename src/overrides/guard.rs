@@ -7,10 +7,11 @@ use crate::data::{Fault, FieldPath, Value, listing};
 use crate::k8s::schema::{self, Mismatch, ROOT};
 use crate::k8s::validate::{claims, spec};
 use crate::k8s::{Server, StatefulSet, claim_name};
-use crate::{merge, strategy};
+use crate::merge;
+use crate::strategy::Workload;
 
 fn mismatches(value: &Value, allow_unknown_fields: bool) -> impl Iterator<Item = Fault> {
-    schema::check(value, &ROOT, u32::MAX).into_iter().filter_map(move |(kind, fault)| match kind {
+    schema::check(value, &ROOT, None).into_iter().filter_map(move |(kind, fault)| match kind {
         Mismatch::Unknown | Mismatch::Misnamed | Mismatch::Enumeration if allow_unknown_fields => None,
         Mismatch::Unknown => Some(fault.help(
             "check its spelling and indentation; for a field newer than stskit, set `allowUnknownFields: true`",
@@ -26,12 +27,15 @@ pub(super) fn patch(patch: &Value, allow_unknown_fields: bool) -> Result<(), Fau
         return Err(fault);
     }
     merge::check(patch)?;
-    match strategy::tuning(&plain).filter(|_| strategy::is_non_rolling(&plain)) {
+    match Workload::StatefulSet
+        .tuning(&plain)
+        .filter(|_| Workload::StatefulSet.is_non_rolling(&plain))
+    {
         Some(values) => {
             let name = plain["spec"]["updateStrategy"]["type"].text();
             let message = format!("`{values}` contradicts the type {name}");
             let help = "remove `rollingUpdate`, or use the type RollingUpdate";
-            Err(Fault::new(&strategy::rolling_update_path(), message).help(help))
+            Err(Fault::new(&Workload::StatefulSet.rolling_update_path(), message).help(help))
         }
         None => Ok(()),
     }

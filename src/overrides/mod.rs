@@ -1,24 +1,27 @@
 //! Overrides: which StatefulSets each one changes, and how. A fault's path points into the config.
 
 mod guard;
+mod operator;
 mod target;
 
 use foldhash::HashMap;
 
-pub use target::Target;
+pub use target::{Kind, Target};
 
 use self::target::names_of;
-use crate::data::{Fault, FieldPath, Text, Value};
-use crate::k8s::is_host_annotation;
+use crate::data::{Fault, FieldPath, Text, Value, object};
+use crate::k8s::{Field, is_host_annotation};
 use crate::merge::{self, JsonPatch};
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Override {
     /// `None` is every StatefulSet.
     pub target: Option<Target>,
     pub stateful_set: Value,
     pub json_patch: JsonPatch,
     pub allow_unknown_fields: bool,
+    /// Whether the name and the namespace in `stateful_set` only say what it is for.
+    pub keeps_name: bool,
 }
 
 impl Override {
@@ -27,18 +30,53 @@ impl Override {
         guard::patch(&self.stateful_set, self.allow_unknown_fields).map_err(in_stateful_set)
     }
 
+    /// What it does not do, though it seems to, whatever it meets.
+    pub fn slips(&self) -> Vec<Fault> {
+        let patch = &self.stateful_set;
+        let is_merged = [patch, &patch["spec"]].iter().all(|part| part["$patch"] != "replace");
+        Vec::from_iter((is_merged && *Field::Claims.of(patch) == Value::from(Vec::new())).then(
+            || {
+                let path = FieldPath::of("statefulSet.spec.volumeClaimTemplates");
+                Fault::new(&path, "claims merge by name, so an empty list changes nothing").help(
+                    "to remove all, write `volumeClaimTemplates: null`; to remove one, list \
+                 `{metadata: {name: NAME}, $patch: delete}`",
+                )
+            },
+        ))
+    }
+
     fn apply(&self, base: &Value, warnings: &mut Vec<Fault>) -> Result<Value, Fault> {
-        let mut slips = Vec::new();
-        let merged = merge::merge(base, &self.stateful_set, &mut slips).map_err(in_stateful_set)?;
-        let mut result = merged.clone();
-        if !self.json_patch.is_empty() {
-            let in_json_patch = |fault: Fault| fault.under(&FieldPath::of("jsonPatch"));
-            result = self.json_patch.apply(&merged).map_err(in_json_patch)?;
-            guard::shape(&merged, &result, self.allow_unknown_fields).map_err(in_json_patch)?;
+        if self.kind() == Kind::RabbitmqCluster {
+            return operator::apply(self, base, warnings);
         }
+        let mut result = self.patch(base, warnings)?;
         guard::result(base, &result, &self.stateful_set)?;
         keep_host_annotations(base, &mut result);
+        Ok(result)
+    }
+
+    fn kind(&self) -> Kind {
+        self.target.as_ref().map_or(Kind::StatefulSet, |target| target.kind)
+    }
+
+    /// The merge, and then the JSON patch.
+    fn patch(&self, base: &Value, warnings: &mut Vec<Fault>) -> Result<Value, Fault> {
+        let mut slips = Vec::new();
+        let mut merged =
+            merge::merge(base, &self.stateful_set, &mut slips).map_err(in_stateful_set)?;
         warnings.extend(slips.into_iter().map(in_stateful_set));
+        if self.keeps_name {
+            let metadata = &base["metadata"];
+            merged.entry("metadata").merge_flat(
+                &object! { "name" => &metadata["name"], "namespace" => &metadata["namespace"] },
+            );
+        }
+        if self.json_patch.is_empty() {
+            return Ok(merged);
+        }
+        let in_json_patch = |fault: Fault| fault.under(&FieldPath::of("jsonPatch"));
+        let result = self.json_patch.apply(&merged).map_err(in_json_patch)?;
+        guard::shape(&merged, &result, self.allow_unknown_fields).map_err(in_json_patch)?;
         Ok(result)
     }
 }
@@ -82,17 +120,23 @@ impl Overrides {
         self.all.push(entry);
     }
 
+    pub fn is_any_for(&self, kind: Kind) -> bool {
+        self.all.iter().any(|entry| entry.kind() == kind)
+    }
+
     pub fn targets(&self) -> impl Iterator<Item = Option<&Target>> {
         self.all.iter().map(|entry| entry.target.as_ref())
     }
 
-    pub fn apply(&self, base: &Value) -> Result<Overridden, (usize, Fault)> {
+    pub fn apply(&self, kind: Kind, base: &Value) -> Result<Overridden, (usize, Fault)> {
         let mut done = Overridden { value: base.clone(), matched: vec![], warnings: vec![] };
         let mut next = 0;
         while let Some(position) = self.candidate(&done.value, next) {
             next = position + 1;
             let entry = &self.all[position];
-            if entry.target.as_ref().is_none_or(|target| target.matches(&done.value)) {
+            if entry.kind() == kind
+                && entry.target.as_ref().is_none_or(|target| target.matches(&done.value))
+            {
                 let mut warnings = Vec::new();
                 done.value = entry.apply(&done.value, &mut warnings).map_err(|f| (position, f))?;
                 done.matched.push(position);

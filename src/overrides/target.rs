@@ -1,5 +1,6 @@
 //! Which StatefulSets an override is for.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
@@ -7,13 +8,43 @@ use globset::{Glob, GlobMatcher};
 
 use crate::data::{Fault, FieldPath, Text, Value, listing, nearest};
 use crate::k8s::{Id, Selector};
+use crate::rabbitmq;
 
 #[derive(Debug, Default)]
 pub struct Target {
+    pub kind: Kind,
     pub name: Option<Pattern>,
     pub namespace: Option<Pattern>,
     pub labels: Selector,
     pub optional: bool,
+    /// Whether it is that of a patch, which means one StatefulSet.
+    pub is_namesake: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    StatefulSet,
+    RabbitmqCluster,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::StatefulSet => "StatefulSet",
+            Self::RabbitmqCluster => rabbitmq::KIND,
+        }
+    }
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let kind =
+            [Self::StatefulSet, Self::RabbitmqCluster].into_iter().find(|kind| kind.name() == text);
+        kind.ok_or_else(|| format!("expected StatefulSet or {}", rabbitmq::KIND))
+    }
 }
 
 /// An exact name or a glob.
@@ -75,22 +106,34 @@ impl Target {
             && self.labels.matches(&resource["metadata"]["labels"])
     }
 
+    /// The fault of a patch that has matched these StatefulSets, if they are several.
+    pub fn ambiguous(&self, matched: &BTreeSet<Id>) -> Option<Fault> {
+        (matched.len() > 1).then(|| {
+            let message = format!("the patch fits several StatefulSets: {}", listing(matched));
+            Fault::new(&FieldPath::of("target"), message)
+                .help("give it the namespace or the full name of one")
+        })
+    }
+
     /// The fault of matching none of the StatefulSets `present`.
     pub fn unmatched(&self, present: &[Id]) -> Fault {
         let path = FieldPath::of(if self.name.is_some() { "target.name" } else { "target" });
+        let kind = self.kind.name();
         let message = match present {
-            [] => format!("no StatefulSet matches {self}: the input has none"),
-            _ => format!("no StatefulSet matches {self}; the input has {}", listing(present)),
+            [] => format!("no {kind} matches {self}: the input has none"),
+            _ => format!("no {kind} matches {self}; the input has {}", listing(present)),
         };
         let near = |pattern: &Option<Pattern>, part: fn(&Id) -> &str| {
             let typed = &pattern.as_ref()?.text;
             nearest(typed, present.iter().map(part)).filter(|near| near != typed)
         };
+        let otherwise = match self.is_namesake {
+            true => "give the patch the name of the StatefulSet that it changes",
+            false => "correct the target, or set `optional: true`",
+        };
         let help = near(&self.name, |id| &id.name)
             .or_else(|| near(&self.namespace, Id::namespace_or_default))
-            .map_or("correct the target, or set `optional: true`".into(), |near| {
-                format!("did you mean `{near}`?")
-            });
+            .map_or(otherwise.into(), |near| format!("did you mean `{near}`?"));
         Fault::new(&path, message).help(help)
     }
 }

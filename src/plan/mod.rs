@@ -12,6 +12,7 @@ mod config;
 mod creation;
 mod input;
 mod judgement;
+mod operator;
 mod pairing;
 mod removal;
 mod revisions;

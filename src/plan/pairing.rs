@@ -12,13 +12,14 @@ use super::commands::{Target, steps};
 use super::creation::plan_creation;
 use super::input::{Input, Settings};
 use super::judgement::Plan;
+use super::operator;
 use super::removal::plan_removal;
 use super::side::{Entry, Referents, Side};
 use super::surroundings::Surroundings;
 use super::verdict::Verdict;
 use crate::data::{Text, Value};
 use crate::finding::{Failure, Finding};
-use crate::k8s::{Field, Id, claim_name};
+use crate::k8s::{ApplyMode, Field, Id, claim_name};
 use crate::reconcile::{Basis, Model, Observed};
 
 type Pair<'s> = (Option<Entry<'s>>, Option<Entry<'s>>);
@@ -92,7 +93,7 @@ fn pair<'s>(before: Vec<Entry<'s>>, after: Vec<Entry<'s>>) -> Result<Vec<Pair<'s
 /// For each new StatefulSet with claims that resembles a removed one, that one's id.
 fn renames(pairs: &[Pair<'_>]) -> Result<HashMap<usize, Id>, Failure> {
     let traits = |entry: &Entry<'_>| -> Result<Vec<(&str, Text)>, Failure> {
-        let (value, id) = (entry.resource.value()?, entry.key());
+        let (value, id) = (entry.manifest()?, entry.key());
         let claims: Vec<_> = Field::Claims.of(&value).items().iter().map(claim_name).collect();
         let shape = format!("{}/{}", id.namespace, claims.join(","));
         let place = format!("{}:{}", entry.path.display(), claims.join(","));
@@ -101,7 +102,7 @@ fn renames(pairs: &[Pair<'_>]) -> Result<HashMap<usize, Id>, Failure> {
     };
     let mut removed = HashMap::default();
     for old in pairs.iter().filter_map(|(old, new)| old.filter(|_| new.is_none())) {
-        removed.extend(traits(&old)?.into_iter().map(|key| (key, old.resource.id())));
+        removed.extend(traits(&old)?.into_iter().map(|key| (key, old.id())));
     }
     let mut renames = HashMap::default();
     for (index, pair) in pairs.iter().enumerate().filter(|_| !removed.is_empty()) {
@@ -123,6 +124,12 @@ fn plan<'r>(
     let manifest =
         |entry: &Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |entry| entry.manifest());
     let (old, new) = (manifest(before)?, manifest(after)?);
+    let entry = after.or(*before);
+    let is_operated = entry.is_some_and(|entry| entry.is_operated());
+    // The operator writes the whole object, which no leftover default can get in the way of.
+    let as_operator =
+        is_operated.then(|| Settings { apply_mode: Some(ApplyMode::Client), ..settings.clone() });
+    let settings = as_operator.as_ref().unwrap_or(settings);
     let (input, nothing) = (Input::new(&new, settings), Surroundings::default());
     let mut observed = match before {
         Some(_) if old != new => Model::running(&old, &settings.server),
@@ -137,7 +144,12 @@ fn plan<'r>(
         (Some(live), None) => plan_removal(&observed, live, settings),
         (Some(_), Some(_)) => plan_change(&observed, &input, &nothing),
     };
-    let entry = after.or(*before);
+    if is_operated {
+        let written = |entry: &Option<Entry<'_>>| {
+            entry.map_or(Ok(Value::Null), |entry| entry.resource.value())
+        };
+        operator::revise(&mut plan, &written(before)?, &written(after)?, settings);
+    }
     plan.file = entry.map(|entry| entry.resource.source.name.clone()).unwrap_or_default();
     let target = Target { entry, manifest: &new, referents, context: None };
     plan.steps = steps(&plan, &observed, &target);

@@ -11,7 +11,7 @@ use super::surroundings::Surroundings;
 use super::verdict::Verdict;
 use crate::data::{Text, Value, counted};
 use crate::k8s::ownership::Deployer;
-use crate::k8s::validate::Topic;
+use crate::k8s::validate;
 use crate::k8s::{Field, LiveSet, Pvc, Retention, deployers};
 use crate::reconcile::{Cascade, Course, Deletion, Observed, Wanted, guard};
 
@@ -26,7 +26,7 @@ pub struct Removal {
 pub(super) fn plan_removal(observed: &Observed, before: &LiveSet, settings: &Settings) -> Plan {
     let mut plan = Plan::new(observed.id.clone(), Verdict::Delete);
     // With a name that the server refuses, it never existed.
-    if Topic::Name.faults(&before.set, &settings.server).is_empty() {
+    if validate::is_well_named(&before.set) {
         let (doomed, unguarded) = Default::default();
         let deletion =
             Deletion { before: before.clone(), cascade: Cascade::Ordered, doomed, unguarded };

@@ -5,6 +5,7 @@ use crate::data::Severity;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Risk {
     InvalidManifest,
+    OperatorRefuses,
     ClaimRenamed,
     ClaimShrinks,
     ClaimCannotChange,
@@ -62,6 +63,7 @@ impl Risk {
         use Effect::{Blocks, BlocksUnlessAcknowledged, FailsTheGate, StopsARun, Warns};
         match self {
             Self::InvalidManifest => ("invalid-manifest", Blocks),
+            Self::OperatorRefuses => ("operator-refuses", Blocks),
             Self::ClaimRenamed => ("claim-renamed", Blocks),
             Self::ClaimShrinks => ("claim-shrinks", BlocksUnlessAcknowledged),
             Self::ClaimCannotChange => ("claim-cannot-change", BlocksUnlessAcknowledged),

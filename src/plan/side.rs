@@ -11,6 +11,7 @@ use crate::finding::{Failure, Finding};
 use crate::k8s::references::{Reference, Referent, references};
 use crate::k8s::{Id, StatefulSet};
 use crate::manifest::{Resource, Source};
+use crate::rabbitmq;
 
 /// The files of one side.
 #[derive(Default)]
@@ -35,14 +36,31 @@ pub struct Entry<'s> {
 }
 
 impl Entry<'_> {
-    pub(super) fn key(&self) -> Id {
+    /// Whether it is a RabbitmqCluster, and stands for the StatefulSet that is made of that.
+    pub(super) fn is_operated(&self) -> bool {
+        self.resource.kind() == rabbitmq::KIND
+    }
+
+    pub(super) fn id(&self) -> Id {
         let id = self.resource.id();
+        if self.is_operated() {
+            Id { name: rabbitmq::stateful_set_name(&id.name), ..id }
+        } else {
+            id
+        }
+    }
+
+    pub(super) fn key(&self) -> Id {
+        let id = self.id();
         Id { namespace: id.namespace_or_default().into(), ..id }
     }
 
     /// As written, and with its type where a list only implied it.
     pub fn manifest(&self) -> Result<Value, Failure> {
         let mut manifest = self.resource.value()?;
+        if self.is_operated() {
+            return Ok(rabbitmq::stateful_set(&manifest));
+        }
         if manifest.get("kind").is_none() {
             manifest.set("apiVersion", self.resource.api_version());
             manifest.set("kind", self.resource.kind());
@@ -71,7 +89,10 @@ impl Side {
     pub(super) fn entries(&self) -> Result<Vec<Entry<'_>>, Failure> {
         let sets = self.files.par_iter().flat_map_iter(|(path, source)| {
             let resources = source.resources();
-            let sets: Vec<_> = resources.iter().copied().filter(|r| r.is_stateful_set()).collect();
+            let is_planned = |r: &Resource<'_>| {
+                r.is_stateful_set() || (r.is_rabbitmq_cluster() && !r.is_encrypted())
+            };
+            let sets: Vec<_> = resources.iter().copied().filter(is_planned).collect();
             let is_own =
                 self.is_on_disk && sets.len() == 1 && resources.iter().all(|r| r.is_deployable());
             let own_file = is_own.then_some(source.name.as_str());
@@ -93,7 +114,13 @@ impl Side {
                     .finding(Severity::Error, fault.help("plan its decrypted form"))
                     .into());
             }
-            Ok(Entry { is_partial: resource.is_partial(&resource.value()?), ..entry })
+            let value = resource.value()?;
+            let is_partial = if entry.is_operated() {
+                resource.source.is_patch
+            } else {
+                resource.is_partial(&value)
+            };
+            Ok(Entry { is_partial, ..entry })
         });
         Failure::gather(entries.collect::<Vec<_>>())
     }
@@ -133,8 +160,18 @@ impl Side {
         referents
     }
 
+    /// Those that stskit may look for in a cluster, and change there.
     pub fn stateful_sets(&self, notices: &mut Vec<Finding>) -> Result<Vec<Entry<'_>>, Failure> {
-        self.whole(self.entries()?, |_| false, notices)
+        let (operated, own): (Vec<_>, _) =
+            self.entries()?.into_iter().partition(Entry::is_operated);
+        let help =
+            "its StatefulSet is the operator's, so plan it from two files or with --git-base";
+        notices.extend(
+            operated
+                .iter()
+                .map(|entry| entry.about(Severity::Info, "skipped a RabbitmqCluster".into(), help)),
+        );
+        self.whole(own, |_| false, notices)
     }
 }
 

@@ -66,9 +66,12 @@ pub fn notice(finding: &Finding) -> String {
     one_line(&format!("note: {}{line}{name}: {}", finding.file, finding.sentence())) + "\n"
 }
 
-pub fn summary(findings: &[Finding], stateful_sets: usize) -> String {
+pub fn summary(findings: &[Finding], stateful_sets: usize, configs: usize) -> String {
     let count = |severity| findings.iter().filter(|finding| finding.severity == severity).count();
-    let checked = counted(stateful_sets, "StatefulSet");
+    let mut checked = counted(stateful_sets, "StatefulSet");
+    if configs > 0 {
+        checked += &format!(" and {}", counted(configs, "config"));
+    }
     let (errors, warnings) =
         (counted(count(Severity::Error), "error"), counted(count(Severity::Warning), "warning"));
     match findings.iter().filter(|finding| finding.fixable).count() {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{DB, Ran, Sandbox, assert_has, patched, yaml};
+use crate::harness::{DB, Ran, Sandbox, assert_has, patched, repository, yaml};
 
 const CONFIG: &str = "apiVersion: stskit.dev/v1\nkind: StatefulSetLint\nspec: ";
 
@@ -166,4 +166,98 @@ fn a_name_of_52_characters_is_the_longest_that_runs() {
     let named =
         |length: usize| rules_of(&with(&format!("metadata: {{name: {}}}", "a".repeat(length))), "");
     assert_eq!([52, 53, 64].map(named), [vec![], vec!["name-too-long"], vec!["invalid-name"]]);
+}
+
+#[test]
+fn fields_and_values_are_judged_by_the_version_that_has_them() {
+    let sidecar = "initContainers: [{name: a, image: a, restartPolicy: Always}]";
+    let source = "resourceClaims: [{name: a, source: {resourceClaimName: a}}]";
+    let (group, comparison) =
+        ("schedulingGroup: {podGroupName: a}", "tolerations: [{key: a, operator: Gt, value: '1'}]");
+    for (pod, flags, expected) in [
+        (sidecar, "1.27", &["unknown-field"][..]),
+        (sidecar, "1.28", &["field-dropped"]),
+        (sidecar, "1.29", &[]),
+        (source, "1.30 --feature-gates DynamicResourceAllocation=true", &[]),
+        (source, "1.34", &["unknown-field"]),
+        (group, "1.35", &["unknown-field"]),
+        (group, "1.36", &["field-dropped"]),
+        (group, "1.37 --feature-gates GenericWorkload=true", &[]),
+        (
+            comparison,
+            "1.34 --feature-gates TaintTolerationComparisonOperators=true",
+            &["invalid-scheduling"],
+        ),
+        (comparison, "1.35", &["invalid-scheduling"]),
+        (comparison, "1.35 --feature-gates TaintTolerationComparisonOperators=true", &[]),
+        (
+            "volumes: [{name: data, persistentVolumeClaim: {claimName: ''}}]",
+            "1.34",
+            &["shadowed-volume"],
+        ),
+    ] {
+        let manifest = with(&format!("spec: {{template: {{spec: {{{pod}}}}}}}"));
+        assert_eq!(
+            rules_of(&manifest, &format!("--kube-version {flags}")),
+            expected,
+            "{pod} {flags}"
+        );
+    }
+}
+
+#[test]
+fn no_value_of_the_pod_is_judged_as_a_placeholder() {
+    fn placeholders(value: &serde_json::Value, at: String) -> Vec<String> {
+        let items = value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+            .map(|(index, item)| (index.to_string(), item));
+        let entries = value
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(key, child)| (key.replace('/', "~1"), child));
+        let below: Vec<_> = items
+            .chain(entries)
+            .flat_map(|(key, child)| placeholders(child, format!("{at}/{key}")))
+            .collect();
+        if value.is_array() || value.is_object() { below } else { vec![at] }
+    }
+    let fragments = yaml(&std::fs::read_to_string(repository("testdata/fragments.yaml")).unwrap());
+    let mut stream = String::new();
+    for fragment in fragments
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it.as_object().unwrap().len() == 1 && it["pod"]["containers"].is_null())
+    {
+        let mut set = yaml(DB);
+        let pod = &mut set["spec"]["template"]["spec"];
+        for (part, at) in [("pod", ""), ("container", "/containers/0")] {
+            fragment
+                .get(part)
+                .into_iter()
+                .for_each(|patch| json_patch::merge(pod.pointer_mut(at).unwrap(), patch));
+        }
+        for at in placeholders(&set["spec"]["template"]["spec"], "/spec/template/spec".into()) {
+            let mut open = set.clone();
+            *open.pointer_mut(&at).unwrap() = json!("${VALUE}");
+            stream += &format!("---\n{open}\n");
+        }
+    }
+    assert!(stream.len() > 100_000);
+    Sandbox::with(&[("all.yaml", &stream)])
+        .run("stskit lint all.yaml --kube-version 1.37 --format github")
+        .exits(0);
+}
+
+#[test]
+fn a_fix_reaches_into_the_override_of_a_rabbitmq_cluster() {
+    let cluster = "apiVersion: rabbitmq.com/v1beta1\nkind: RabbitmqCluster\nmetadata: {name: mq}\nspec:\n  override:\n    \
+        statefulSet:\n      metadata:\n        labels: {release: 1.10}\n      spec:\n        updateStrategy: {type: OnDelete}\n";
+    let sandbox = Sandbox::with(&[("mq.yaml", cluster)]);
+    sandbox.run("stskit lint --fix mq.yaml").exits(0).says("no findings");
+    assert_eq!(sandbox.read("mq.yaml"), cluster.replace("1.10", "\"1.10\""));
 }

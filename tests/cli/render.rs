@@ -54,7 +54,8 @@ fn a_config_that_cannot_be_used_is_never_passed_over() {
         .run("stskit render -c empty.yaml db.yaml")
         .exits(2)
         .says("holds no StatefulSetOverride");
-    sandbox.run("stskit render -c db.yaml db.yaml").exits(2).says("not a kind of stskit config");
+    sandbox.write("web.yaml", DB.replace("StatefulSet", "Deployment"));
+    sandbox.run("stskit render -c web.yaml db.yaml").exits(2).says("not a kind of stskit config");
 }
 
 #[test]
@@ -71,4 +72,15 @@ fn a_closed_pipe_ends_quietly() {
     let sandbox = Sandbox::with(&[("many.yaml", &[DB; 500].join("---\n"))]);
     let ran = sandbox.run("stskit render many.yaml | head -n 1").exits(0);
     assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("apiVersion: apps/v1\n", ""));
+}
+
+#[test]
+fn a_patch_among_the_manifests_is_not_taken_for_one() {
+    let patch =
+        "apiVersion: apps/v1\nkind: StatefulSet\nmetadata: {name: db}\nspec: {replicas: 5}\n";
+    let sandbox = Sandbox::with(&[("app/db.yaml", DB), ("app/patch.yaml", patch)]);
+    assert_eq!(
+        sandbox.ok("stskit render -c app/patch.yaml app"),
+        DB.replace("replicas: 3", "replicas: 5")
+    );
 }

@@ -1,4 +1,4 @@
-//! What the server knows about its fields and does not publish in its OpenAPI.
+//! What the server knows about its fields and its types do not say.
 
 use super::Object;
 use crate::data::Value;
@@ -11,35 +11,62 @@ pub(super) fn complete(object: &mut Object) {
         "LifecycleHandler" | "EnvVarSource" => all.collect(),
         "Probe" => vec!["exec", "grpc", "httpGet", "tcpSocket"],
         "EnvVar" => vec!["value", "valueFrom"],
+        "DownwardAPIVolumeFile" => vec!["fieldRef", "resourceFieldRef"],
+        "VolumeProjection" | "ClaimSource" => all.collect(),
+        "PodResourceClaim" => vec!["resourceClaimName", "resourceClaimTemplateName", "source"],
+        "ClusterTrustBundleProjection" => vec!["name", "signerName"],
+        "FlockerVolumeSource" => all.collect(),
         "EnvFromSource" => vec!["configMapRef", "secretRef"],
         _ => Vec::new(),
     };
     for (name, field) in &mut object.fields {
         match (object.name, *name) {
             ("StatefulSetSpec", "volumeClaimTemplates") => field.keys = vec!["metadata.name"],
-            ("StatefulSetUpdateStrategy", "type") => field.allowed.push("Recreate"),
             (_, "whenDeleted" | "whenScaled") => field.allowed = vec!["Delete", "Retain"],
             ("LabelSelectorRequirement", "operator") => {
                 field.allowed = vec!["DoesNotExist", "Exists", "In", "NotIn"];
             }
-            (_, "maxUnavailable" | "sizeLimit") => field.nullable = true,
+            ("PodOS", "name") => field.allowed = vec!["linux", "windows"],
+            ("ContainerResizePolicy", "resourceName") => field.allowed = vec!["cpu", "memory"],
+            ("ContainerResizePolicy", "restartPolicy") => {
+                field.allowed = vec!["NotRequired", "RestartContainer"];
+            }
+            ("ContainerRestartRule", "action") => {
+                field.allowed = vec!["Restart", "RestartAllContainers"];
+            }
+            ("ContainerRestartRuleOnExitCodes", "operator") => field.allowed = vec!["In", "NotIn"],
+            (_, "recursiveReadOnly") => field.allowed = vec!["Disabled", "Enabled", "IfPossible"],
+            (_, "bindMountOptions") => field.allowed = vec!["nodev", "noexec", "nosuid"],
+            (_, "seLinuxChangePolicy") => field.allowed = vec!["MountOption", "Recursive"],
             _ => {}
         }
     }
-    // The OpenAPI calls these required, but the server takes their zero value.
+    // The types call these required, but the server takes their zero value, or says more of them.
     object.required.retain(|field| match object.name {
         "Sysctl" | "HTTPHeader" => *field != "value",
         "ISCSIVolumeSource" => *field != "lun",
         "ScaleIOVolumeSource" => *field != "secretRef",
-        "SleepAction" | "PreferredSchedulingTerm" => false,
+        "PreferredSchedulingTerm" => *field != "preference",
+        "SleepAction" | "LabelSelectorRequirement" => false,
+        "TypedLocalObjectReference" | "TypedObjectReference" => false,
         _ => true,
     });
-    // And it calls these optional, but the server wants them.
+    // And they call these optional, but the server wants them.
     object.required.extend(match object.name {
-        "ConfigMapEnvSource" | "ConfigMapKeySelector" | "ConfigMapVolumeSource" => Some("name"),
-        "SecretEnvSource" | "SecretKeySelector" => Some("name"),
-        "SecretVolumeSource" => Some("secretName"),
-        _ => None,
+        "ConfigMapEnvSource" | "ConfigMapKeySelector" | "ConfigMapVolumeSource" => &["name"][..],
+        "SecretEnvSource" | "SecretKeySelector" => &["name"],
+        "ConfigMapProjection" | "SecretProjection" | "PodDNSConfigOption" => &["name"],
+        "SecretVolumeSource" => &["secretName"],
+        "Container" => &["image"],
+        "ExecAction" => &["command"],
+        "EphemeralVolumeSource" => &["volumeClaimTemplate"],
+        "ImageVolumeSource" => &["reference"],
+        "ScaleIOVolumeSource" | "StorageOSVolumeSource" => &["volumeName"],
+        "PodCertificateProjection" => &["keyType", "signerName"],
+        "ContainerRestartRule" => &["action", "exitCodes"],
+        "ContainerRestartRuleOnExitCodes" => &["operator"],
+        "PodSchedulingGroup" => &["podGroupName"],
+        _ => &[],
     });
 }
 

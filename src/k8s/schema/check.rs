@@ -2,32 +2,34 @@
 
 use super::{Field, Object, Type};
 use crate::data::{Fault, FieldPath, Text, Value, did_you_mean, listing};
-use crate::k8s::{Quantity, is_placeholder};
+use crate::k8s::{Quantity, Server, is_placeholder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mismatch {
     /// A field that the schema lacks and that resembles none it has, so it may be newer.
     Unknown,
-    /// A field that is misspelt, or too new for the version asked for.
+    /// A field that is misspelt, or that the version asked for does not have.
     Misnamed,
     Type,
     Quantity,
     Enumeration,
+    /// A field whose feature gate is off. The server takes it, and does not store it.
+    Dropped,
 }
 
-/// Everything in `value` that a server of the given minor version cannot take as a `ty`.
-pub fn check(value: &Value, ty: &'static Type, minor: u32) -> Vec<(Mismatch, Fault)> {
-    let mut checker = Checker { minor, found: Vec::new() };
+/// Everything in `value` that `server` cannot take as a `ty`. With no server, any version will do.
+pub fn check(value: &Value, ty: &'static Type, server: Option<&Server>) -> Vec<(Mismatch, Fault)> {
+    let mut checker = Checker { server, found: Vec::new() };
     checker.value(&mut FieldPath::default(), value, ty, None);
     checker.found
 }
 
-struct Checker {
-    minor: u32,
+struct Checker<'s> {
+    server: Option<&'s Server>,
     found: Vec<(Mismatch, Fault)>,
 }
 
-impl Checker {
+impl Checker<'_> {
     fn value(
         &mut self,
         path: &mut FieldPath,
@@ -37,7 +39,8 @@ impl Checker {
     ) {
         match (ty, value) {
             (Type::Any, _) | (_, Value::Null) | (Type::Bool, Value::Bool(_)) => {}
-            (Type::Int64, Value::Int(_)) | (Type::IntOrString | Type::Time, Value::String(_)) => {}
+            (Type::Int64, Value::Int(_)) | (Type::IntOrString, Value::String(_)) => {}
+            (Type::Time, Value::String(text)) if is_time(text) => {}
             (Type::Int32 | Type::IntOrString, Value::Int(n)) if i32::try_from(*n).is_ok() => {}
             (Type::Object(_) | Type::Map(_), Value::Map(entries)) => {
                 for (key, child) in entries.iter() {
@@ -55,7 +58,8 @@ impl Checker {
             _ if is_placeholder(value) => {}
             (Type::String, Value::String(text)) => {
                 let allowed = of.map_or(&[][..], |field| &field.allowed);
-                if !(allowed.is_empty() || text.is_empty() || allowed.contains(&text.as_str())) {
+                let is_unset = text.is_empty() && of.is_some_and(Field::takes_empty);
+                if !(allowed.is_empty() || is_unset || allowed.contains(&text.as_str())) {
                     let fault = Fault::new(path, format!("{} is not a valid value", value.brief()))
                         .help(format!("use one of {}", listing(allowed)))
                         .suggest(text, allowed.iter().copied());
@@ -73,16 +77,25 @@ impl Checker {
     }
 
     fn field(&mut self, path: &mut FieldPath, object: &'static Object, key: &Text, value: &Value) {
-        let found = match object.fields.get(key.as_str()) {
-            Some(field) if field.since <= self.minor => {
-                return self.value(path, value, &field.ty, Some(field));
-            }
-            Some(_) => {
-                let message = format!("Kubernetes 1.{} has no field `{key}`", self.minor);
-                let help = "remove it, or name your cluster's version with --kube-version";
+        let found = match (object.fields.get(key.as_str()), self.server) {
+            (Some(field), Some(server)) if !field.minors.contains(&server.version.minor) => {
+                let message = format!("Kubernetes 1.{} has no field `{key}`", server.version.minor);
+                let help = format!(
+                    "it exists {}; remove it, or name your cluster's version with --kube-version",
+                    match *field.minors.end() {
+                        u32::MAX => format!("from 1.{}", field.minors.start()),
+                        last if last < server.version.minor => format!("until 1.{last}"),
+                        last => format!("from 1.{} to 1.{last}", field.minors.start()),
+                    }
+                );
                 (Mismatch::Misnamed, Fault::new(path, message).help(help))
             }
-            None => {
+            (Some(field), server) => {
+                let dropped = server.and_then(|server| dropped(path, field, key, value, server));
+                self.found.extend(dropped.map(|fault| (Mismatch::Dropped, fault)));
+                return self.value(path, value, &field.ty, Some(field));
+            }
+            (None, _) => {
                 let fault = Fault::new(path, format!("unknown field `{key}` in {}", object.name));
                 match did_you_mean(key, object.fields.keys().copied()).or(misplaced(object, key)) {
                     Some(help) => (Mismatch::Misnamed, fault.help(help)),
@@ -92,6 +105,37 @@ impl Checker {
         };
         self.found.push(found);
     }
+}
+
+impl Field {
+    /// Whether the empty string stands for no value. A host path's type has it among its values.
+    fn takes_empty(&self) -> bool {
+        matches!(self.ty, Type::String) && (!self.nullable || self.allowed.contains(&"Directory"))
+    }
+}
+
+fn dropped(
+    path: &FieldPath,
+    field: &Field,
+    key: &str,
+    value: &Value,
+    server: &Server,
+) -> Option<Fault> {
+    let gate = field.gate.filter(|gate| !server.has(*gate))?;
+    let says_nothing = value.is_null()
+        || (matches!(value, Value::List(_)) && !value.has_children())
+        || (key == "procMount" && *value == "Default");
+    let message = format!("Kubernetes {} drops `{key}` silently", server.version);
+    (!says_nothing).then(|| Fault::new(path, message).help(gate.help()))
+}
+
+/// Whether it has the shape of RFC 3339.
+fn is_time(text: &str) -> bool {
+    const SHAPE: &[u8] = b"0000-00-00T00:00:00";
+    let fits = |(shape, byte): (&u8, u8)| {
+        if *shape == b'0' { byte.is_ascii_digit() } else { *shape == byte }
+    };
+    text.len() > SHAPE.len() && SHAPE.iter().zip(text.bytes()).all(fits)
 }
 
 /// Where a field belongs, if that is one or two levels further in.
@@ -120,7 +164,8 @@ fn quantity_help(text: &str) -> String {
 
 fn wrong_type(path: &FieldPath, value: &Value, ty: &Type) -> Fault {
     let expected = match ty {
-        Type::String | Type::Time | Type::Any => "a string",
+        Type::String | Type::Any => "a string",
+        Type::Time => "a time",
         Type::Int32 => "a 32-bit integer",
         Type::Int64 => "an integer",
         Type::Bool => "true or false",
@@ -130,7 +175,8 @@ fn wrong_type(path: &FieldPath, value: &Value, ty: &Type) -> Fault {
         Type::List(_) => "a list",
     };
     let help = match (ty, value) {
-        (Type::String | Type::Time, _) if !value.is_collection() => "put it in quotes".into(),
+        (Type::Time, _) => "remove it, or write it like 2006-01-02T15:04:05Z".into(),
+        (Type::String, _) if !value.is_collection() => "put it in quotes".into(),
         (Type::Int32 | Type::Int64, Value::String(text)) if text.parse::<i64>().is_ok() => {
             "remove the quotes".into()
         }

@@ -1,9 +1,10 @@
-//! The fields of a StatefulSet, from a table that `scripts/update-schema` generates.
+//! The fields of a StatefulSet, from a table that `scripts/generate-schema` generates.
 
 mod additions;
 mod check;
 mod json_schema;
 
+use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
@@ -11,6 +12,7 @@ use indexmap::IndexMap;
 pub use check::{Mismatch, check};
 pub use json_schema::json_schema;
 
+use super::Gate;
 use crate::data::{FieldPath, Segment, Text, Value};
 
 type Table<T> = IndexMap<&'static str, T, foldhash::fast::RandomState>;
@@ -53,8 +55,10 @@ pub struct Field {
     pub nullable: bool,
     /// The values of an enumeration, or of its list's items.
     pub allowed: Vec<&'static str>,
-    /// The minor version that added the field.
-    pub since: u32,
+    /// The minor versions that have the field.
+    pub minors: RangeInclusive<u32>,
+    /// While this is off, the server drops the field.
+    pub gate: Option<Gate>,
 }
 
 static OBJECTS: LazyLock<Vec<Object>> = LazyLock::new(|| parse(include_str!("statefulset.txt")));
@@ -98,11 +102,11 @@ impl Type {
     }
 
     /// Calls `visit` on every object in `value`, outermost first.
-    pub fn walk(
+    pub fn walk<'v>(
         &'static self,
         path: &mut FieldPath,
-        value: &Value,
-        visit: &mut impl FnMut(&FieldPath, &'static Object, &Value),
+        value: &'v Value,
+        visit: &mut impl FnMut(&FieldPath, &'static Object, &'v Value),
     ) {
         if let (Some(object), Value::Map(entries)) = (self.object(), value) {
             visit(path, object, value);
@@ -117,6 +121,11 @@ impl Type {
 }
 
 impl Object {
+    #[cfg(test)]
+    pub fn named(name: &str) -> Option<&'static Self> {
+        OBJECTS.iter().find(|object| object.name == name)
+    }
+
     pub fn default_of(&self, key: &str) -> Option<&Value> {
         self.defaults.iter().find(|(field, _)| *field == key).map(|(_, value)| value)
     }
@@ -183,13 +192,26 @@ fn add_field(
     ty: Type,
     attributes: impl Iterator<Item = &'static str>,
 ) {
-    let mut field =
-        Field { ty, keys: vec![], is_set: false, nullable: false, allowed: vec![], since: 0 };
+    let mut field = Field {
+        ty,
+        keys: vec![],
+        is_set: false,
+        nullable: false,
+        allowed: vec![],
+        minors: 0..=u32::MAX,
+        gate: None,
+    };
     for attribute in attributes {
         match attribute.split_once('=').unwrap_or((attribute, "")) {
             ("key", keys) => field.keys = keys.split(',').collect(),
             ("enum", values) => field.allowed = values.split(',').collect(),
-            ("since", minor) => field.since = minor.parse().unwrap_or_default(),
+            ("since", minor) => {
+                field.minors = minor.parse().unwrap_or_default()..=*field.minors.end()
+            }
+            ("until", minor) => {
+                field.minors = *field.minors.start()..=minor.parse().unwrap_or_default()
+            }
+            ("gate", name) => field.gate = Some(Gate::Template(name)),
             ("default", value) => object.defaults.push((name, value.into())),
             ("required", _) => object.required.push(name),
             ("set", _) => field.is_set = true,

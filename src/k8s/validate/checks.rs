@@ -1,7 +1,12 @@
-//! The one table of checks on a stored StatefulSet. Lint reports them by topic, and plan asks of
+//! The tables of checks on a stored StatefulSet. Lint reports them by topic, and plan asks of
 //! each fault whether this server refuses the StatefulSet or only its pods and PVCs.
 
-use super::{claims, metadata, pod, spec};
+use super::rules::{self, Rules};
+use super::{
+    affinity, claims, containers, dns, drivers, env, metadata, mounts, pod, pod_annotations,
+    pod_resources, ports, probes, resources, scheduling, security, sidecars, spec, volumes,
+    windows,
+};
 use crate::data::Fault;
 use crate::k8s::{Server, StatefulSet};
 
@@ -11,6 +16,7 @@ pub enum Topic {
     Name,
     NameLength,
     Label,
+    Metadata,
     Selector,
     SelectorMatch,
     Count,
@@ -20,10 +26,18 @@ pub enum Topic {
     RequiredField,
     ContainerName,
     VolumeName,
+    Volume,
     Mount,
     Port,
+    Env,
+    Probe,
+    Sidecar,
     Alternatives,
     Resources,
+    Security,
+    Scheduling,
+    Dns,
+    Pod,
     Lifetime,
 }
 
@@ -41,34 +55,81 @@ pub(super) enum Refused {
 /// The minor version from which a StatefulSet's pod template and claims are validated.
 pub(super) const POD_VALIDATION: u32 = 34;
 
+pub struct Found {
+    pub topic: Topic,
+    pub fault: Fault,
+    /// Whether the rest of the StatefulSet could mend it, so that it is no fault in a patch.
+    pub needs_whole: bool,
+    pub(super) refused: Refused,
+    /// Whether a cluster with other feature gates would take it.
+    pub(super) rests_on_gate: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Judges {
+    Stated,
+    Whole,
+}
+
 type Find = fn(&StatefulSet, &Server) -> Vec<Fault>;
 
-pub(super) const CHECKS: [(Topic, Refused, Find); 20] = [
-    (Topic::Name, Refused::Always, |set, _| metadata::name(set)),
-    (Topic::Name, Refused::OnCreateFrom(33), |set, _| spec::service_name(set)),
-    (Topic::NameLength, Refused::Never, |set, _| metadata::name_length(set)),
-    (Topic::Label, Refused::Always, |set, _| metadata::labels(set)),
-    (Topic::Label, Refused::Never, |set, _| metadata::claim_labels(set)),
-    (Topic::Label, Refused::WithThePod, |set, _| pod::node_selector(set)),
-    (Topic::Selector, Refused::Always, |set, _| spec::selector(set)),
-    (Topic::SelectorMatch, Refused::Always, |set, _| spec::selects_pods(set)),
-    (Topic::Count, Refused::Always, |set, _| spec::counts(set)),
-    (Topic::Lifetime, Refused::Always, |set, _| pod::lifetime(set)),
-    (Topic::Strategy, Refused::Always, spec::strategy),
-    (Topic::Claim, Refused::OnCreateFrom(POD_VALIDATION), |set, _| claims::specs(set)),
-    (Topic::DuplicateClaim, Refused::Never, |set, _| claims::duplicates(set)),
-    (Topic::RequiredField, Refused::WithThePod, |set, _| pod::required(set)),
-    (Topic::ContainerName, Refused::WithThePod, |set, _| pod::container_names(set)),
-    (Topic::VolumeName, Refused::WithThePod, |set, _| pod::volumes(set)),
-    (Topic::Mount, Refused::WithThePod, |set, _| pod::mounts(set)),
-    (Topic::Port, Refused::WithThePod, |set, _| pod::ports(set)),
-    (Topic::Alternatives, Refused::WithThePod, |set, _| pod::alternatives(set)),
-    (Topic::Resources, Refused::WithThePod, |set, _| pod::resources(set)),
+/// The checks of the StatefulSet's own fields, and of what spans its parts.
+const SET_CHECKS: &[(Topic, Refused, Judges, Find)] = {
+    use Judges::{Stated, Whole};
+    use Refused::{Always, Never, OnCreateFrom, WithThePod};
+    &[
+        (Topic::Name, Always, Whole, |set, _| metadata::name(set)),
+        (Topic::Name, OnCreateFrom(33), Whole, |set, _| spec::service_name(set)),
+        (Topic::NameLength, Never, Whole, |set, _| metadata::name_length(set)),
+        (Topic::Label, Always, Stated, |set, _| metadata::labels(set)),
+        (Topic::Label, Never, Stated, |set, _| metadata::claim_labels(set)),
+        (Topic::Metadata, Always, Whole, |set, _| metadata::lifecycle(set)),
+        (Topic::Metadata, Never, Whole, |set, _| metadata::lifecycle_of_children(set)),
+        (Topic::Metadata, Always, Whole, |set, _| pod_annotations::formats(set)),
+        (Topic::Metadata, WithThePod, Whole, |set, _| pod_annotations::contradictions(set)),
+        (Topic::Selector, Always, Whole, |set, _| spec::missing_selector(set)),
+        (Topic::Selector, Always, Stated, |set, _| spec::selector(set)),
+        (Topic::SelectorMatch, Always, Whole, |set, _| spec::selects_pods(set)),
+        (Topic::Count, Always, Stated, |set, _| spec::counts(set)),
+        (Topic::Lifetime, Always, Stated, |set, _| pod::lifetime(set)),
+        (Topic::Strategy, Always, Whole, spec::strategy),
+        (Topic::Claim, OnCreateFrom(POD_VALIDATION), Whole, |set, _| claims::incomplete(set)),
+        (Topic::DuplicateClaim, Never, Stated, |set, _| claims::duplicates(set)),
+        (Topic::VolumeName, WithThePod, Whole, |set, _| claims::names(set)),
+        (Topic::RequiredField, WithThePod, Whole, |set, _| pod::absence(set)),
+    ]
+};
+
+/// The rules for the objects within the pod and the claims.
+pub(super) const TEMPLATE_RULES: &[Rules] = &[
+    affinity::RULES,
+    claims::RULES,
+    containers::RULES,
+    dns::RULES,
+    drivers::RULES,
+    env::RULES,
+    metadata::RULES,
+    mounts::RULES,
+    pod::RULES,
+    pod_resources::RULES,
+    ports::RULES,
+    probes::RULES,
+    resources::RULES,
+    scheduling::RULES,
+    security::RULES,
+    sidecars::RULES,
+    volumes::NAMES,
+    volumes::RULES,
+    windows::RULES,
 ];
 
-impl Topic {
-    pub fn faults(self, set: &StatefulSet, server: &Server) -> Vec<Fault> {
-        let own = CHECKS.iter().filter(|(topic, ..)| *topic == self);
-        own.flat_map(|(_, _, find)| find(set, server)).collect()
+pub(super) fn run(set: &StatefulSet, server: &Server) -> Vec<Found> {
+    let mut found = Vec::new();
+    for &(topic, refused, judges, find) in SET_CHECKS {
+        let needs_whole = judges == Judges::Whole;
+        let of = |fault| Found { topic, fault, needs_whole, refused, rests_on_gate: false };
+        found.extend(find(set, server).into_iter().map(of));
     }
+    rules::apply(set, server, &mut found);
+    found
 }

@@ -1,11 +1,40 @@
-//! Claim templates.
+//! Claim templates, and those of ephemeral volumes.
 
 use foldhash::HashSet;
 
+use super::checks::{POD_VALIDATION, Topic};
+use super::metadata::marks;
+use super::rules::Must::Be;
+use super::rules::{Check, Rules};
+use super::site::Site;
 use super::spec::label_selector;
-use super::{misformatted, names};
-use crate::data::{Fault, Value};
-use crate::k8s::{Quantity, StatefulSet, claim_name};
+use super::{judged, misformatted, names};
+use crate::data::{Fault, FieldPath, Value};
+use crate::k8s::{Quantity, StatefulSet, claim_name, is_restorable};
+
+pub(super) const RULES: Rules = Rules {
+    topic: Topic::Claim,
+    fields: &[
+        ("PersistentVolumeClaimSpec.storageClassName", Be("storage class name", name_or_none)),
+        (
+            "PersistentVolumeClaimSpec.volumeAttributesClassName",
+            Be("attributes class name", name_or_none),
+        ),
+        (
+            "TypedObjectReference.namespace",
+            Be("namespace", |name| names::dns_label(name).filter(|_| !name.is_empty())),
+        ),
+    ],
+    objects: &[
+        ("PersistentVolumeClaimSpec", Check::Stated(terms)),
+        ("PersistentVolumeClaimSpec", Check::Whole(sources)),
+        ("PersistentVolumeClaimTemplate", Check::Whole(ephemeral)),
+    ],
+};
+
+fn name_or_none(text: &str) -> Option<&'static str> {
+    names::dns_subdomain(text).filter(|_| !text.is_empty())
+}
 
 /// The name is also that of a volume in each pod.
 pub fn names(set: &StatefulSet) -> Vec<Fault> {
@@ -40,42 +69,98 @@ pub fn lacking(claim: &Value) -> impl Iterator<Item = (&'static str, &'static st
     size.into_iter().chain(has_no_mode.then_some(("access mode", "spec.accessModes")))
 }
 
-pub fn specs(set: &StatefulSet) -> Vec<Fault> {
-    let mut faults = Vec::new();
-    for (path, claim) in set.placed_claims().filter(|(_, claim)| claim.as_map().is_some()) {
-        let (name, spec) = (claim_name(claim), &claim["spec"]);
-        let mut add = |keys: &str, message: String, help: &str| {
-            faults.push(Fault::new(&path.keys(keys), message).help(help));
-        };
-        for (what, keys) in lacking(claim) {
-            add(keys, format!("the claim `{name}` has no {what}"), &format!("set `{keys}`"));
-        }
-        let size = Quantity::of(&spec["resources"]["requests"]["storage"]);
-        if let Some(size) = size.filter(|size| size.sign().is_le()) {
-            let message = format!("the claim `{name}` has the size {size}");
-            add("spec.resources.requests.storage", message, "ask for more than 0");
-        }
-        let modes = spec["accessModes"].items();
-        let is_exclusive = |mode: &Value| *mode == "ReadWriteOncePod";
-        if modes.iter().any(is_exclusive) && !modes.iter().all(is_exclusive) {
-            let message = "ReadWriteOncePod cannot be combined with another access mode".into();
-            add("spec.accessModes", message, "keep one");
-        }
-        for source in ["dataSource", "dataSourceRef"] {
-            let is_blank =
-                |key: &str| spec[source].as_map().is_some() && spec[source][key].is_null();
-            if is_blank("kind") || is_blank("name") {
-                let message = format!("`{source}` needs a kind and a name");
-                add(&format!("spec.{source}"), message, "set both");
-            }
-        }
-        if !spec["storageClassName"].is_unset() {
-            let (class, path) = (&spec["storageClassName"], || path.keys("spec.storageClassName"));
-            faults.extend(misformatted(class, "storage class name", names::dns_subdomain, path));
-        }
-        if !spec["selector"].is_null() {
-            faults.extend(label_selector(&path.keys("spec.selector"), &spec["selector"]));
+pub(super) fn incomplete(set: &StatefulSet) -> Vec<Fault> {
+    let claims = set.placed_claims().filter(|(_, claim)| claim.as_map().is_some());
+    let subject = |claim| format!("the claim `{}`", claim_name(claim));
+    claims.flat_map(|(path, claim)| lacks(&path, claim, || subject(claim))).collect()
+}
+
+fn lacks(path: &FieldPath, claim: &Value, subject: impl Fn() -> String) -> Vec<Fault> {
+    let fault = |(what, keys)| {
+        Fault::new(&path.keys(keys), format!("{} has no {what}", subject()))
+            .help(format!("set `{keys}`"))
+    };
+    lacking(claim).map(fault).collect()
+}
+
+fn ephemeral(site: &mut Site<'_>) {
+    let (path, template) = (site.path, site.value);
+    site.extend(lacks(path, template, || "the ephemeral volume".into()));
+    site.extend(marks([(path.clone(), template)]));
+    for key in template["metadata"]
+        .entries()
+        .keys()
+        .filter(|key| *key != "labels" && *key != "annotations")
+    {
+        let message = format!("the claim of an ephemeral volume cannot have a `{key}`");
+        site.refuse(site.at("metadata").key(key), message, "remove it");
+    }
+}
+
+fn terms(site: &mut Site<'_>) {
+    let spec = site.value;
+    let size = Quantity::of(&spec["resources"]["requests"]["storage"]);
+    if let Some(size) = size.filter(|size| size.sign().is_le()) {
+        let message = format!("a claim cannot have the size {size}");
+        site.refuse(site.at("resources.requests.storage"), message, "ask for more than 0");
+    }
+    let modes = spec["accessModes"].items();
+    let is_exclusive = |mode: &Value| *mode == "ReadWriteOncePod";
+    if modes.iter().any(is_exclusive) {
+        site.require_gate("ReadWriteOncePod", site.at("accessModes"), "ReadWriteOncePod");
+        if !modes.iter().all(is_exclusive) {
+            let message = "ReadWriteOncePod cannot be combined with another access mode";
+            site.refuse(site.at("accessModes"), message, "keep one");
         }
     }
-    faults
+    if let Some(selector) = spec.get("selector") {
+        site.extend(label_selector(&site.at("selector"), selector));
+    }
+}
+
+fn sources(site: &mut Site<'_>) {
+    let (source, reference) = (&site.value["dataSource"], &site.value["dataSourceRef"]);
+    // A PVC loses a source that it cannot restore from, before that is validated.
+    let is_template = site.path.is_under("spec.volumeClaimTemplates");
+    if is_template
+        && !site.server.is_at_least(POD_VALIDATION)
+        && reference.is_null()
+        && !is_restorable(source)
+    {
+        return;
+    }
+    for (key, source) in [("dataSource", source), ("dataSourceRef", reference)] {
+        if source.as_map().is_none() {
+            continue;
+        }
+        let (kind, group) = (&source["kind"], &source["apiGroup"]);
+        if kind.is_null() || source["name"].is_null() {
+            site.refuse(site.at(key), format!("`{key}` needs a kind and a name"), "set both");
+        } else if group.is_unset()
+            && judged(kind).is_some_and(|kind| kind != "PersistentVolumeClaim")
+        {
+            let help = "set it; that of a VolumeSnapshot is snapshot.storage.k8s.io";
+            site.refuse(
+                site.at(key).key("apiGroup"),
+                format!("a {} needs its `apiGroup`", kind.text()),
+                help,
+            );
+        } else if site.server.is_at_least(29) {
+            site.require_format(group, "API group", name_or_none, |site| {
+                site.at(key).key("apiGroup")
+            });
+        }
+    }
+    let differ = |key: &str| source[key] != reference[key];
+    let is_elsewhere = !reference["namespace"].is_unset();
+    if !source.is_null()
+        && !reference.is_null()
+        && (is_elsewhere || ["apiGroup", "kind", "name"].into_iter().any(differ))
+    {
+        site.refuse(
+            site.at("dataSource"),
+            "`dataSource` and `dataSourceRef` name different objects",
+            "keep one",
+        );
+    }
 }

@@ -1,8 +1,21 @@
-//! Names, labels and annotations.
+//! Names, labels, annotations, finalizers and owners.
 
-use super::{judged, misformatted, names};
+use super::checks::Topic;
+use super::rules::{Check, Rules};
+use super::site::Site;
+use super::{items_of, judged, misformatted, names};
 use crate::data::{Fault, FieldPath, Value};
 use crate::k8s::StatefulSet;
+
+pub(super) const RULES: Rules = Rules {
+    topic: Topic::Label,
+    fields: &[],
+    objects: &[("PodSpec", Check::Stated(node_selector))],
+};
+
+fn node_selector(site: &mut Site<'_>) {
+    site.extend(label_map(&site.value["nodeSelector"], || site.at("nodeSelector")));
+}
 
 pub fn name(set: &StatefulSet) -> Vec<Fault> {
     let metadata = &set["metadata"];
@@ -14,6 +27,10 @@ pub fn name(set: &StatefulSet) -> Vec<Fault> {
     for key in ["name", "namespace"] {
         faults.extend(misformatted(&metadata[key], key, names::dns_label, || path(key)));
     }
+    let prefix = |text: &str| names::dns_label(&names::completed(text));
+    faults.extend(misformatted(&metadata["generateName"], "name prefix", prefix, || {
+        path("generateName")
+    }));
     faults
 }
 
@@ -35,7 +52,7 @@ pub fn claim_labels(set: &StatefulSet) -> Vec<Fault> {
     marks(set.placed_claims())
 }
 
-fn marks<'v>(owners: impl IntoIterator<Item = (FieldPath, &'v Value)>) -> Vec<Fault> {
+pub(super) fn marks<'v>(owners: impl IntoIterator<Item = (FieldPath, &'v Value)>) -> Vec<Fault> {
     const MAX_ANNOTATION_BYTES: usize = 256 << 10;
     let mut faults = Vec::new();
     for (owner, value) in owners {
@@ -51,6 +68,76 @@ fn marks<'v>(owners: impl IntoIterator<Item = (FieldPath, &'v Value)>) -> Vec<Fa
         if size > MAX_ANNOTATION_BYTES {
             let message = format!("the annotations take {size} bytes, over the limit of 256 KiB");
             faults.push(Fault::new(&path(), message).help("move the large value to a ConfigMap"));
+        }
+    }
+    faults
+}
+
+/// The finalizers and owners of the object.
+pub fn lifecycle(set: &StatefulSet) -> Vec<Fault> {
+    let path = FieldPath::of("metadata");
+    [finalizers(&path, &set["metadata"]), owners(&path, &set["metadata"])].concat()
+}
+
+/// Those that its pods and PVCs get from their templates.
+pub fn lifecycle_of_children(set: &StatefulSet) -> Vec<Fault> {
+    let path = FieldPath::of("spec.template.metadata");
+    let mut faults = finalizers(&path, &set.template()["metadata"]);
+    for (path, claim) in set.placed_claims() {
+        let (path, metadata) = (path.key("metadata"), &claim["metadata"]);
+        faults.extend(finalizers(&path, metadata));
+        faults.extend(owners(&path, metadata));
+        let prefix = |text: &str| names::dns_subdomain(&names::completed(text));
+        faults.extend(misformatted(&metadata["generateName"], "name prefix", prefix, || {
+            path.key("generateName")
+        }));
+    }
+    faults
+}
+
+fn qualified_finalizer(text: &str) -> Option<&'static str> {
+    let is_qualified =
+        text.contains('/') || matches!(text, "kubernetes" | "orphan" | "foregroundDeletion");
+    names::label_key(text).or((!is_qualified).then_some("write it as DOMAIN/NAME"))
+}
+
+fn finalizers(path: &FieldPath, metadata: &Value) -> Vec<Fault> {
+    let (all, path) = (metadata["finalizers"].items(), || path.key("finalizers"));
+    let check =
+        |(index, name)| misformatted(name, "finalizer", qualified_finalizer, || path().item(index));
+    let mut faults: Vec<_> = all.iter().enumerate().filter_map(check).collect();
+    if ["orphan", "foregroundDeletion"].into_iter().all(|name| all.iter().any(|own| *own == name)) {
+        faults.push(
+            Fault::new(&path(), "orphan and foregroundDeletion exclude each other")
+                .help("keep one"),
+        );
+    }
+    faults
+}
+
+fn owners(path: &FieldPath, metadata: &Value) -> Vec<Fault> {
+    let (mut faults, mut controllers) = (Vec::new(), 0);
+    for (at, owner) in items_of(path, metadata, "ownerReferences") {
+        for key in
+            ["apiVersion", "kind", "name", "uid"].into_iter().filter(|key| owner[key].is_null())
+        {
+            faults.push(
+                Fault::new(&at(key), format!("the owner has no `{key}`"))
+                    .help(format!("set `{key}`")),
+            );
+        }
+        let version = |text: &str| {
+            (text.matches('/').count() > 1 || text.ends_with('/'))
+                .then_some("write VERSION or GROUP/VERSION")
+        };
+        faults.extend(misformatted(&owner["apiVersion"], "API version", version, || {
+            at("apiVersion")
+        }));
+        controllers += usize::from(owner["controller"].is_true());
+        if controllers > 1 && owner["controller"].is_true() {
+            faults.push(
+                Fault::new(&at("controller"), "an object has one controller").help("keep one"),
+            );
         }
     }
     faults

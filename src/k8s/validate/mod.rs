@@ -1,27 +1,63 @@
 //! What the API server refuses in a stored StatefulSet, by topic. Types, unknown fields and
 //! enumerations are the schema's to check. Placeholders and mistyped values are not judged here.
 
+mod affinity;
 mod checks;
 pub mod claims;
+mod containers;
+mod dns;
+mod drivers;
+mod dropped;
+mod env;
 mod metadata;
+mod mounts;
 pub mod names;
 mod pod;
+mod pod_annotations;
+mod pod_resources;
+mod ports;
+mod probes;
+mod resources;
+mod rules;
+mod scheduling;
+mod security;
+mod sidecars;
+mod site;
 pub mod spec;
+mod structure;
+mod volumes;
+mod windows;
 
 use foldhash::HashSet;
 
-pub use checks::Topic;
+pub use checks::{Found, Topic};
 
-use self::checks::{CHECKS, POD_VALIDATION, Refused};
+use self::checks::{POD_VALIDATION, Refused};
 use super::schema::{self, Mismatch, ROOT};
-use super::{ApplyMode, Server, StatefulSet, Version, is_placeholder};
-use crate::data::{Fault, FieldPath, Value};
+use super::{ApplyMode, Server, StatefulSet, is_placeholder};
+use crate::data::{Fault, FieldPath, Segment, Value};
 
-/// The schema's objections that this server shares.
-pub fn mismatches(manifest: &Value, server: &Server) -> Vec<(Mismatch, Fault)> {
-    let mut found = schema::check(manifest, &ROOT, server.version.minor);
-    found.retain(|(kind, fault)| *kind != Mismatch::Enumeration || !fault.path.is_under("status"));
-    found
+/// All that one server has against a manifest.
+pub struct Review {
+    pub mismatches: Vec<(Mismatch, Fault)>,
+    pub found: Vec<Found>,
+}
+
+/// Reviews `manifest`, which the server would store as `set`.
+pub fn review(manifest: &Value, set: &StatefulSet, server: &Server) -> Review {
+    let mut mismatches = schema::check(manifest, &ROOT, Some(server));
+    let dropped = dropped::paths(set, &mismatches, server);
+    let is_validated = |path: &FieldPath| {
+        !path.segments().contains(&Segment::Key("status".into()))
+            && !dropped.iter().take(1000).any(|dropped| path.starts_with(dropped))
+    };
+    mismatches.retain(|(kind, fault)| *kind != Mismatch::Enumeration || is_validated(&fault.path));
+    Review { found: checks::run(&set.without(&dropped), server), mismatches }
+}
+
+/// Whether the server takes the name of this StatefulSet.
+pub fn is_well_named(set: &StatefulSet) -> bool {
+    metadata::name(set).is_empty()
 }
 
 /// What is wrong with a manifest. The immutable fields are left to [`super::is_immutable`].
@@ -52,7 +88,7 @@ pub fn judge(
 ) -> Faults {
     let mut found = find(manifest, new, server);
     if mode == ApplyMode::Server {
-        found.extend(repeated_keys(new).into_iter().map(|fault| (Refused::Always, fault)));
+        found.extend(repeated_keys(new).into_iter().map(always));
     }
     let inherited = match arrival {
         Arrival::Recreate(old) | Arrival::Update(old) if !found.is_empty() => {
@@ -61,11 +97,14 @@ pub fn judge(
         _ => Vec::new(),
     };
     let is_update = matches!(arrival, Arrival::Update(_));
-    let is_lenient = is_update && inherited.iter().any(|(when, _)| *when == Refused::WithThePod);
-    let inherited: HashSet<&str> = inherited.iter().map(|(_, fault)| &*fault.message).collect();
+    let is_lenient = is_update
+        && inherited.iter().any(|old| old.refused == Refused::WithThePod && !old.rests_on_gate);
+    let inherited: HashSet<&str> = inherited.iter().map(|old| &*old.fault.message).collect();
+    // If it runs already, the cluster has the gate on.
+    found.retain(|new| !(new.rests_on_gate && inherited.contains(&*new.fault.message)));
 
     let mut faults = Faults::default();
-    for (when, fault) in found {
+    for Found { refused: when, fault, .. } in found {
         let is_refused = match when {
             Refused::Always => true,
             Refused::OnCreateFrom(minor) => server.is_at_least(minor) && !is_update,
@@ -81,11 +120,22 @@ pub fn judge(
     faults
 }
 
-fn find(manifest: &Value, set: &StatefulSet, server: &Server) -> Vec<(Refused, Fault)> {
-    let of_schema = mismatches(manifest, server).into_iter().filter_map(|(kind, fault)| {
-        let when = match kind {
-            // A newer server may know the field.
-            Mismatch::Unknown if server.is_at_least(Version::TESTED.minor + 1) => return None,
+fn always(fault: Fault) -> Found {
+    Found {
+        topic: Topic::Pod,
+        fault,
+        needs_whole: false,
+        refused: Refused::Always,
+        rests_on_gate: false,
+    }
+}
+
+fn find(manifest: &Value, set: &StatefulSet, server: &Server) -> Vec<Found> {
+    let Review { mismatches, found } = review(manifest, set, server);
+    let of_schema = mismatches.into_iter().filter_map(|(kind, fault)| {
+        let refused = match kind {
+            Mismatch::Dropped => return None,
+            Mismatch::Unknown if server.version.is_unknown() => return None,
             Mismatch::Enumeration if fault.path.is_under("spec.template.spec") => {
                 Refused::WithThePod
             }
@@ -94,12 +144,9 @@ fn find(manifest: &Value, set: &StatefulSet, server: &Server) -> Vec<(Refused, F
             }
             _ => Refused::Always,
         };
-        Some((when, fault))
+        Some(Found { refused, ..always(fault) })
     });
-    let of_table = CHECKS
-        .iter()
-        .flat_map(|(_, when, find)| find(set, server).into_iter().map(|fault| (*when, fault)));
-    of_schema.chain(of_table).collect()
+    of_schema.chain(found).collect()
 }
 
 /// Server-side apply takes no list that holds a merge key twice.
@@ -147,11 +194,11 @@ fn negative(value: &Value, path: impl FnOnce() -> FieldPath) -> Option<Fault> {
 }
 
 /// The items of the list under `key`, each with a function that gives the path of its fields.
-pub fn items_of<'v>(
-    path: &'v FieldPath,
+pub fn items_of<'p, 'v>(
+    path: &'p FieldPath,
     parent: &'v Value,
-    key: &'v str,
-) -> impl Iterator<Item = (impl Fn(&str) -> FieldPath, &'v Value)> {
+    key: &'p str,
+) -> impl Iterator<Item = (impl Fn(&str) -> FieldPath + use<'p>, &'v Value)> + use<'p, 'v> {
     let items = parent[key].items().iter().enumerate();
     items.map(move |(index, item)| (move |field: &str| path.key(key).item(index).keys(field), item))
 }

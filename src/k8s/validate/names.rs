@@ -2,12 +2,20 @@
 
 pub type Format = fn(&str) -> Option<&'static str>;
 
-fn is_word(text: &str, inner: &[u8], is_letter: fn(&u8) -> bool) -> bool {
+pub(super) fn is_word(text: &str, inner: &[u8], is_letter: fn(&u8) -> bool) -> bool {
     let is_end = |byte: &u8| byte.is_ascii_digit() || is_letter(byte);
     let bytes = text.as_bytes();
     bytes.first().is_some_and(is_end)
         && bytes.last().is_some_and(is_end)
         && bytes.iter().all(|byte| is_end(byte) || inner.contains(byte))
+}
+
+/// A name that starts with `prefix`, which unlike a name may end with a dash.
+pub(super) fn completed(prefix: &str) -> String {
+    prefix
+        .strip_suffix('-')
+        .filter(|start| !start.is_empty())
+        .map_or(prefix.into(), |start| format!("{start}a"))
 }
 
 pub fn dns_label(text: &str) -> Option<&'static str> {
@@ -40,4 +48,19 @@ pub fn port_name(text: &str) -> Option<&'static str> {
     let has_letter = text.bytes().any(|byte| byte.is_ascii_lowercase());
     (text.len() > 15 || !has_letter || text.contains("--") || dns_label(text).is_some())
         .then_some("use at most 15 lowercase letters, digits and single inner `-`, with a letter")
+}
+
+pub fn straight_path(text: &str) -> Option<&'static str> {
+    text.split('/').any(|part| part == "..").then_some("use a path without `..`")
+}
+
+/// A path that stays within its folder.
+pub fn inner_path(text: &str) -> Option<&'static str> {
+    (text.starts_with('/') || straight_path(text).is_some())
+        .then_some("use a relative path without `..`")
+}
+
+/// In a volume of files, names that start with `..` are the kubelet's.
+pub fn file_path(text: &str) -> Option<&'static str> {
+    inner_path(text).or(text.starts_with("..").then_some("do not start it with `..`"))
 }

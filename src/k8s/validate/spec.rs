@@ -3,15 +3,20 @@
 use super::metadata::label_map;
 use super::{items_of, judged, misformatted, names, negative};
 use crate::data::{Fault, FieldPath, Value};
-use crate::k8s::{Gate, Server, StatefulSet, Strategy, is_placeholder};
+use crate::k8s::{Field, Gate, Server, StatefulSet, Strategy, is_placeholder};
+
+pub fn missing_selector(set: &StatefulSet) -> Vec<Fault> {
+    let selector = Field::Selector.of(set);
+    let is_missing =
+        selector.is_null() || (selector.as_map().is_some() && !selector.has_children());
+    Vec::from_iter(is_missing.then(|| {
+        Fault::new(&Field::Selector.path(), "the selector is missing or empty")
+            .help("list the pods' labels under `selector.matchLabels`")
+    }))
+}
 
 pub fn selector(set: &StatefulSet) -> Vec<Fault> {
-    let (path, selector) = (FieldPath::of("spec.selector"), &set.spec()["selector"]);
-    if selector.is_null() || (selector.as_map().is_some() && !selector.has_children()) {
-        let help = "list the pods' labels under `selector.matchLabels`";
-        return vec![Fault::new(&path, "the selector is missing or empty").help(help)];
-    }
-    label_selector(&path, selector)
+    label_selector(&Field::Selector.path(), Field::Selector.of(set))
 }
 
 pub(super) fn label_selector(path: &FieldPath, selector: &Value) -> Vec<Fault> {
@@ -21,6 +26,7 @@ pub(super) fn label_selector(path: &FieldPath, selector: &Value) -> Vec<Fault> {
         let problem = match (expression["operator"].text(), values.is_empty()) {
             _ if expression["key"].is_null() => Some("the expression has no `key`"),
             ("", _) => Some("the expression has no `operator`"),
+            _ if is_placeholder(&expression["values"]) => None,
             ("In" | "NotIn", true) => Some("`In` and `NotIn` need `values`"),
             ("Exists" | "DoesNotExist", false) => {
                 Some("`Exists` and `DoesNotExist` take no `values`")
@@ -37,6 +43,12 @@ pub(super) fn label_selector(path: &FieldPath, selector: &Value) -> Vec<Fault> {
         }
     }
     faults
+}
+
+/// The key of each of its requirements.
+pub(super) fn label_selector_keys(selector: &Value) -> impl Iterator<Item = &str> {
+    let expressions = selector["matchExpressions"].items().iter().map(|it| it["key"].text());
+    selector["matchLabels"].entries().keys().map(|key| key.as_str()).chain(expressions)
 }
 
 pub fn selects_pods(set: &StatefulSet) -> Vec<Fault> {

@@ -1,13 +1,18 @@
 //! Every rule, in the order of the reference. Each has a fixture in `testdata/lint/`.
 
 mod deployers;
+mod embedded;
 mod pod;
 mod refused;
 mod service;
+mod startup;
+mod storage;
 mod strategy;
+mod template;
 mod text;
 mod upgrades;
 
+pub use embedded::INVALID_CONFIG;
 pub use text::UNREADABLE_FILE;
 
 use super::Rule;
@@ -22,6 +27,7 @@ pub static RULES: &[Rule] = &[
     refused::INVALID_NAME,
     refused::NAME_TOO_LONG,
     refused::INVALID_LABEL,
+    refused::INVALID_METADATA,
     refused::INVALID_SELECTOR,
     refused::SELECTOR_MISMATCH,
     refused::NEGATIVE_COUNT,
@@ -29,15 +35,36 @@ pub static RULES: &[Rule] = &[
     strategy::QUOTED_NULL,
     refused::INVALID_CLAIM,
     refused::DUPLICATE_CLAIM,
-    refused::MISSING_FIELD,
-    refused::INVALID_CONTAINER_NAME,
-    refused::INVALID_VOLUME_NAME,
-    refused::INVALID_MOUNT,
-    refused::INVALID_PORT,
-    refused::CONFLICTING_ALTERNATIVES,
-    refused::INVALID_RESOURCES,
-    refused::POD_LIFETIME,
+    template::MISSING_FIELD,
+    template::INVALID_CONTAINER_NAME,
+    template::INVALID_VOLUME_NAME,
+    template::INVALID_MOUNT,
+    template::INVALID_PORT,
+    template::CONFLICTING_ALTERNATIVES,
+    template::INVALID_RESOURCES,
+    template::POD_LIFETIME,
+    template::INVALID_VOLUME,
+    template::INVALID_ENV,
+    template::INVALID_PROBE,
+    template::INVALID_SIDECAR,
+    template::INVALID_SECURITY_CONTEXT,
+    template::INVALID_SCHEDULING,
+    template::INVALID_DNS,
+    template::INVALID_POD,
     refused::REPEATED_KEY,
+    INVALID_CONFIG,
+    embedded::RABBITMQ_OVERRIDE,
+    startup::UNDECLARED_PORT,
+    startup::ROOT_FORBIDDEN,
+    startup::INCOMPLETE_IMAGE,
+    startup::UNDEFINED_VARIABLE,
+    startup::MISSING_KEY,
+    storage::VOLUME_MODE_MISMATCH,
+    storage::ONE_VOLUME_FOR_ALL,
+    storage::CLAIM_STAYS_PENDING,
+    storage::SHARED_DISK,
+    storage::SOURCE_IGNORED,
+    storage::MISSING_UNIT,
     strategy::ON_DELETE_WITHOUT_NULL,
     strategy::NULL_UNDER_SERVER_APPLY,
     strategy::NULL_ERASES_PARTITION,
@@ -46,11 +73,13 @@ pub static RULES: &[Rule] = &[
     strategy::PARTITION_STOPS_UPDATES,
     upgrades::VERSIONED_LABEL,
     upgrades::SCALING_DELETES_CLAIMS,
+    upgrades::REPLICAS_FIGHT_AUTOSCALER,
     upgrades::FIELD_DROPPED,
     deployers::FORCE_REPLACE,
     deployers::PULUMI_POLICY,
     service::SERVICE_NOT_HEADLESS,
     service::SERVICE_MISSES_PODS,
+    service::SERVICE_MISNAMED,
     pod::ZERO_GRACE_PERIOD,
     pod::UNMOUNTED_CLAIM,
     pod::SHADOWED_VOLUME,

@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use crate::data::Severity::Warning;
 use crate::data::{Fault, FieldPath, Value};
 use crate::k8s::validate::{items_of, judged};
-use crate::k8s::{claim_name, containers};
+use crate::k8s::{claim_name, containers, variables};
 use crate::lint::rule::{Rule, Scope, unfixable};
 
 pub const ZERO_GRACE_PERIOD: Rule = Rule {
@@ -76,12 +76,6 @@ pub const SHADOWED_VOLUME: Rule = Rule {
     },
 };
 
-/// The names in `$(NAME)`. `$$` is an escaped dollar.
-fn references(text: &str) -> impl Iterator<Item = &str> {
-    let starts = text.split("$$").flat_map(|part| part.split("$(").skip(1));
-    starts.filter_map(|rest| Some(rest.split_once(')')?.0))
-}
-
 pub const ENV_USED_TOO_EARLY: Rule = Rule {
     id: "env-used-too-early",
     severity: Warning,
@@ -103,7 +97,7 @@ pub const ENV_USED_TOO_EARLY: Rule = Rule {
                 .map(|(index, entry)| (entry["name"].text(), index))
                 .collect();
             for (index, (at, entry)) in items_of(&path, container, "env").enumerate() {
-                let mut used = references(entry["value"].text());
+                let mut used = variables(entry["value"].text());
                 faults.extend(used.find(|name| first.get(name) > Some(&index)).map(|name| {
                     Fault::new(
                         &at("value"),

@@ -1,11 +1,13 @@
-//! The governing Service. An absent one is no finding, as a run may see only some files.
+//! The governing Service. An absent one alone is no finding, as a run may see only some files.
 
 use crate::data::Severity::Warning;
-use crate::data::{Fault, FieldPath};
-use crate::k8s::{Selector, is_placeholder};
+use crate::data::{Fault, FieldPath, Value};
+use crate::k8s::validate::judged;
+use crate::k8s::{CONTROLLER_LABELS, Selector, is_placeholder};
+use crate::lint::neighbours::{Around, Kind, label};
 use crate::lint::rule::{Issue, Rule, Scope, Subject, unfixable};
 
-fn issue(subject: &Subject<'_>, problem: &str, help: &str) -> Vec<Issue> {
+fn issue(subject: &Subject<'_, '_>, problem: &str, help: &str) -> Vec<Issue> {
     let name = subject.set.spec()["serviceName"].text();
     let message = format!(
         "the Service `{name}` {problem}, so the pods cannot count on DNS names of their own"
@@ -13,22 +15,60 @@ fn issue(subject: &Subject<'_>, problem: &str, help: &str) -> Vec<Issue> {
     unfixable([Fault::new(&FieldPath::of("spec.serviceName"), message).help(help)])
 }
 
+/// A headless Service beside the StatefulSet that selects its pods.
+fn headless_for_pods(subject: &Subject<'_, '_>) -> Option<String> {
+    let (around, labels) = (subject.around?, subject.set.pod_labels());
+    let keys = labels.entries().iter().map(|(key, value)| label(key, value));
+    let near = keys.flat_map(|key| around.beside(Kind::HeadlessService, &key)).take(50);
+    near.filter_map(|service| service.value().ok()).find_map(|service| {
+        let selects = Selector::of_labels(&service["spec"]["selector"]).matches(labels);
+        Some(judged(&service["metadata"]["name"]).filter(|_| selects)?.into())
+    })
+}
+
+/// Whether some text in `value` is like `db-0.SERVICE` or `$(POD).SERVICE`.
+fn addresses_pods(value: &Value, service: &str) -> bool {
+    let text = value.text();
+    let is_host = |(at, _): (usize, &str)| {
+        let (before, after) = (&text[..at], &text[at + service.len()..]);
+        before
+            .strip_suffix('.')
+            .is_some_and(|host| host.ends_with(|c: char| c.is_ascii_digit() || ")}".contains(c)))
+            && !after.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '-')
+    };
+    text.match_indices(service).any(is_host)
+        || value
+            .items()
+            .iter()
+            .chain(value.entries().values())
+            .any(|child| addresses_pods(child, service))
+}
+
 pub const SERVICE_NOT_HEADLESS: Rule = Rule {
     id: "service-not-headless",
     severity: Warning,
-    summary: "The Service that `serviceName` names is not headless.",
+    summary: "The pods go by their own DNS names, and the Service that `serviceName` names is not headless.",
     explanation: "Kubernetes promises a DNS name for each pod only under a Service with \
-        `clusterIP: None`.",
-    scope: Scope::WholeObjects,
+        `clusterIP: None`. Many StatefulSets never use those, so it is reported only where the pod \
+        template holds such a name, or one under a headless Service that `serviceName` does not name.",
+    scope: Scope::AppliedObjects,
     check: |subject| {
-        let Some(spec) = subject.service.as_ref().map(|service| &service["spec"]) else {
+        let Some(spec) = subject.service().map(|service| &service["spec"]) else {
             return Vec::new();
         };
         let mut addresses = spec["clusterIPs"].items().iter().chain([&spec["clusterIP"]]);
         if addresses.any(|address| *address == "None" || is_placeholder(address)) {
             return Vec::new();
         }
-        issue(subject, "is not headless", "set `clusterIP: None` on it, or name a headless one")
+        let is_used = |service: &str| addresses_pods(subject.set.pod(), service);
+        let help = match headless_for_pods(subject).filter(|other| is_used(other)) {
+            Some(other) => format!("did you mean `{other}`?"),
+            None if is_used(subject.set.service_name()) => {
+                "set `clusterIP: None` on it, or name a headless one".into()
+            }
+            None => return Vec::new(),
+        };
+        issue(subject, "is not headless", &help)
     },
 };
 
@@ -37,18 +77,13 @@ pub const SERVICE_MISSES_PODS: Rule = Rule {
     severity: Warning,
     summary: "The Service that `serviceName` names does not select the pods.",
     explanation: "Its selector may use any pod label, also one outside the StatefulSet's selector.",
-    scope: Scope::WholeObjects,
+    scope: Scope::AppliedObjects,
     check: |subject| {
-        const SET_BY_CONTROLLER: [&str; 3] = [
-            "statefulset.kubernetes.io/pod-name",
-            "apps.kubernetes.io/pod-index",
-            "controller-revision-hash",
-        ];
-        let Some(service) = &subject.service else { return Vec::new() };
+        let Some(service) = subject.service() else { return Vec::new() };
         let (wanted, labels) = (&service["spec"]["selector"], subject.set.pod_labels());
         let unmet = Selector::of_labels(wanted).unmet(labels);
         let is_open = |key: &str| {
-            SET_BY_CONTROLLER.contains(&key)
+            CONTROLLER_LABELS.contains(&key)
                 || is_placeholder(&wanted[key])
                 || is_placeholder(&labels[key])
         };
@@ -60,5 +95,27 @@ pub const SERVICE_MISSES_PODS: Rule = Rule {
         } else {
             issue(subject, &format!("selects `{unmet}`, which the pods lack"), help)
         }
+    },
+};
+
+pub const SERVICE_MISNAMED: Rule = Rule {
+    id: "service-misnamed",
+    severity: Warning,
+    summary: "`serviceName` names no Service, and a headless one beside it selects the pods.",
+    explanation: "The pods get DNS names only under the Service that `serviceName` names, so peers \
+        never find each other. It is immutable: on a running StatefulSet, renaming the Service is easier.",
+    scope: Scope::AppliedObjects,
+    check: |subject| {
+        let name = judged(&subject.set.spec()["serviceName"]);
+        let is_absent = |(name, around): (&str, Around<'_, '_>)| {
+            around.anywhere(Kind::Service, name).is_empty()
+        };
+        if subject.service().is_some() || !name.zip(subject.around).is_some_and(is_absent) {
+            return Vec::new();
+        }
+        let meant = headless_for_pods(subject);
+        meant.map_or_else(Vec::new, |meant| {
+            issue(subject, "is not in these files", &format!("did you mean `{meant}`?"))
+        })
     },
 };

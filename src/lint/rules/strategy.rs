@@ -1,23 +1,24 @@
 //! `updateStrategy`.
 
+use super::refused::report;
 use crate::data::Severity::{Error, Warning};
 use crate::data::{Fault, FieldPath, Value};
 use crate::k8s::validate::Topic;
-use crate::k8s::{ApplyMode, Gate, Strategy};
+use crate::k8s::{ApplyMode, Field, Gate, Strategy};
 use crate::lint::rule::{Fix, Issue, Rule, Scope, Subject, unfixable};
-use crate::strategy::{rolling_update_path, tuning};
+use crate::strategy::Workload;
 
 /// `rollingUpdate` as written, where an absent key and a null differ.
-fn written<'s>(subject: &'s Subject<'_>) -> Option<&'s Value> {
+fn written<'s>(subject: &'s Subject<'_, '_>) -> Option<&'s Value> {
     subject.manifest["spec"]["updateStrategy"].get("rollingUpdate")
 }
 
-fn forbids_rolling_update(subject: &Subject<'_>) -> bool {
+fn forbids_rolling_update(subject: &Subject<'_, '_>) -> bool {
     Strategy::forbids_rolling_update(&subject.set.spec()["updateStrategy"])
 }
 
 /// The way to say "no rollingUpdate" in this apply mode.
-fn clear(subject: &Subject<'_>) -> Fix {
+fn clear(subject: &Subject<'_, '_>) -> Fix {
     match subject.apply_mode {
         ApplyMode::Client if forbids_rolling_update(subject) => Fix::Set(Value::Null),
         _ => Fix::Remove,
@@ -25,7 +26,7 @@ fn clear(subject: &Subject<'_>) -> Fix {
 }
 
 fn issue(message: impl Into<String>, help: &str, fix: Option<Fix>) -> Issue {
-    Issue::new(Fault::new(&rolling_update_path(), message).help(help), fix)
+    Issue::new(Fault::new(&Field::RollingUpdate.path(), message).help(help), fix)
 }
 
 pub const INVALID_STRATEGY: Rule = Rule {
@@ -37,11 +38,11 @@ pub const INVALID_STRATEGY: Rule = Rule {
     scope: Scope::WholeObjects,
     check: |subject| {
         let is_empty = written(subject).is_some_and(|rolling| !rolling.has_children());
-        let issues =
-            Topic::Strategy.faults(&subject.set, subject.server).into_iter().map(|fault| {
-                let fix = (is_empty && fault.path == rolling_update_path()).then(|| clear(subject));
-                Issue::new(fault, fix)
-            });
+        let issues = report(Topic::Strategy, subject).into_iter().map(|Issue { fault, .. }| {
+            let fix =
+                (is_empty && fault.path == Field::RollingUpdate.path()).then(|| clear(subject));
+            Issue::new(fault, fix)
+        });
         issues.collect()
     },
 };
@@ -73,7 +74,7 @@ pub const ON_DELETE_WITHOUT_NULL: Rule = Rule {
     explanation: "A StatefulSet created with no strategy holds a default `rollingUpdate`, and the \
         server refuses the switch while that is there. The null removes it, and is harmless \
         otherwise. `--fix` writes it.",
-    scope: Scope::WholeObjects,
+    scope: Scope::AppliedObjects,
     check: |subject| {
         let applies = subject.apply_mode == ApplyMode::Client && forbids_rolling_update(subject);
         Vec::from_iter((applies && written(subject).is_none()).then(|| {
@@ -89,7 +90,7 @@ pub const NULL_UNDER_SERVER_APPLY: Rule = Rule {
     summary: "`rollingUpdate: null` is written for server-side apply.",
     explanation: "There the null removes nothing, and it can make a switch fail that would work \
         without it. `--fix` removes the key, and `stskit plan` gives the step that does work.",
-    scope: Scope::WholeObjects,
+    scope: Scope::AppliedObjects,
     check: |subject| {
         let applies =
             subject.apply_mode == ApplyMode::Server && written(subject) == Some(&Value::Null);
@@ -104,7 +105,7 @@ pub const NULL_ERASES_PARTITION: Rule = Rule {
     summary: "RollingUpdate has `rollingUpdate: null`, under client-side apply.",
     explanation: "Every apply then erases a partition set on the live object, which sends a canary \
         to all pods. It is usually left over from OnDelete.",
-    scope: Scope::WholeObjects,
+    scope: Scope::AppliedObjects,
     check: |subject| {
         let applies = subject.apply_mode == ApplyMode::Client
             && subject.set.strategy() == Some(Strategy::RollingUpdate)
@@ -114,7 +115,7 @@ pub const NULL_ERASES_PARTITION: Rule = Rule {
     },
 };
 
-fn states_max_unavailable(subject: &Subject<'_>) -> bool {
+fn states_max_unavailable(subject: &Subject<'_, '_>) -> bool {
     written(subject).is_some_and(|rolling| !rolling["maxUnavailable"].is_null())
 }
 
@@ -128,12 +129,12 @@ pub const MAX_UNAVAILABLE_DROPPED: Rule = Rule {
     check: |subject| {
         let is_dropped =
             states_max_unavailable(subject) && !subject.server.has(Gate::MaxUnavailable);
-        unfixable((is_dropped && tuning(&subject.manifest).is_some_and(|t| t.contains("maxUnavailable"))).then(|| {
+        unfixable((is_dropped && Workload::StatefulSet.tuning(&subject.manifest).is_some_and(|t| t.contains("maxUnavailable"))).then(|| {
             let message = format!(
                 "Kubernetes {} drops maxUnavailable silently, and updates one pod at a time",
                 subject.server.version
             );
-            Fault::new(&rolling_update_path().key("maxUnavailable"), message)
+            Fault::new(&Field::RollingUpdate.path().key("maxUnavailable"), message)
                 .help("remove it, or name the gate MaxUnavailableStatefulSet if your cluster has it on")
         }))
     },
@@ -159,7 +160,7 @@ pub const MAX_UNAVAILABLE_STUCK: Rule = Rule {
             && subject.set.strategy() == Some(Strategy::RollingUpdate);
         unfixable((is_exposed && is_affected).then(|| {
             let path = match is_stated {
-                true => rolling_update_path().key("maxUnavailable"),
+                true => Field::RollingUpdate.path().key("maxUnavailable"),
                 false => FieldPath::of("spec.podManagementPolicy"),
             };
             let message = format!(
@@ -183,7 +184,7 @@ pub const PARTITION_STOPS_UPDATES: Rule = Rule {
         let replicas = subject.manifest["spec"]["replicas"].as_int();
         unfixable(replicas.filter(|replicas| (1..=partition).contains(replicas)).map(|replicas| {
             let message = format!("a partition of {partition} holds back all {replicas} pods");
-            Fault::new(&rolling_update_path().key("partition"), message)
+            Fault::new(&Field::RollingUpdate.path().key("partition"), message)
                 .help("lower it to update pods")
         }))
     },

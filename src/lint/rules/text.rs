@@ -4,14 +4,18 @@ use foldhash::HashSet;
 
 use crate::data::Severity::{Error, Warning};
 use crate::data::{Fault, FieldPath, Value};
-use crate::k8s::Version;
+use crate::k8s::Field;
 use crate::k8s::schema::{Mismatch, ROOT, Type};
 use crate::lint::rule::{Fix, Issue, Rule, Scope, Subject, unfixable};
 use crate::lint::{IGNORE_PREFIX, rule};
-use crate::strategy::rolling_update_path;
 
-fn of_kind(subject: &Subject<'_>, kind: Mismatch) -> impl Iterator<Item = Fault> {
-    subject.mismatches.iter().filter(move |(own, _)| *own == kind).map(|(_, fault)| fault.clone())
+pub(super) fn of_kind(subject: &Subject<'_, '_>, kind: Mismatch) -> impl Iterator<Item = Fault> {
+    subject
+        .review
+        .mismatches
+        .iter()
+        .filter(move |(own, _)| *own == kind)
+        .map(|(_, fault)| fault.clone())
 }
 
 pub const UNREADABLE_FILE: Rule = Rule {
@@ -28,16 +32,12 @@ pub const UNREADABLE_FILE: Rule = Rule {
 pub const UNKNOWN_FIELD: Rule = Rule {
     id: "unknown-field",
     severity: Error,
-    summary: "A field is misspelt, misplaced or too new for the cluster.",
-    explanation: "kubectl refuses it, and more lenient tools drop it without a word. For a version \
-        newer than the built-in schema, a field that resembles no known one is only a warning.",
+    summary: "A field is misspelt, misplaced, or not in the cluster's version.",
+    explanation: "kubectl refuses it, and more lenient tools drop it without a word. The message \
+        says which versions of Kubernetes have a field that yours lacks.",
     scope: Scope::AlsoPatches,
     check: |subject| {
-        let may_be_new = subject.server.is_at_least(Version::TESTED.minor + 1).then_some(Warning);
-        let unknown = of_kind(subject, Mismatch::Unknown);
-        let unknown =
-            unknown.map(|fault| Issue { severity: may_be_new, ..Issue::new(fault, None) });
-        unknown.chain(unfixable(of_kind(subject, Mismatch::Misnamed))).collect()
+        unfixable(of_kind(subject, Mismatch::Unknown).chain(of_kind(subject, Mismatch::Misnamed)))
     },
 };
 
@@ -51,7 +51,7 @@ pub const WRONG_TYPE: Rule = Rule {
     scope: Scope::AlsoPatches,
     check: |subject| {
         let is_quoted_null = |path: &FieldPath| {
-            *path == rolling_update_path() && *subject.manifest.at(path) == "null"
+            *path == Field::RollingUpdate.path() && *subject.manifest.at(path) == "null"
         };
         let faults = of_kind(subject, Mismatch::Type).filter(|fault| !is_quoted_null(&fault.path));
         let issues = faults.map(|fault| {
@@ -100,7 +100,7 @@ pub const AMBIGUOUS_YAML: Rule = Rule {
     scope: Scope::AlsoPatches,
     check: |subject| {
         let mistyped: HashSet<_> =
-            subject.mismatches.iter().map(|(_, fault)| &fault.path).collect();
+            subject.review.mismatches.iter().map(|(_, fault)| &fault.path).collect();
         let faults = subject.ambiguities.iter().filter(|fault| !mistyped.contains(&fault.path));
         // Those about keys come with their own help, and have no safe fix.
         let issues =

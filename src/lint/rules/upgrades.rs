@@ -1,8 +1,11 @@
 //! What works today and hurts at a later change.
 
+use super::text::of_kind;
 use crate::data::Severity::Warning;
 use crate::data::{Fault, FieldPath};
-use crate::k8s::Gate;
+use crate::k8s::schema::Mismatch;
+use crate::k8s::{Field, Gate};
+use crate::lint::neighbours::Kind;
 use crate::lint::rule::{Rule, Scope, unfixable};
 
 fn is_versioned(key: &str) -> bool {
@@ -61,8 +64,9 @@ pub const SCALING_DELETES_CLAIMS: Rule = Rule {
 pub const FIELD_DROPPED: Rule = Rule {
     id: "field-dropped",
     severity: Warning,
-    summary: "This Kubernetes version drops `ordinals` or the claim retention policy silently.",
-    explanation: "Both need a feature gate that is on by default from 1.27.",
+    summary: "This Kubernetes version drops a field silently.",
+    explanation: "The field needs a feature gate that is off by default there. If your cluster has it \
+        on, say so in `featureGates`.",
     scope: Scope::AlsoPatches,
     check: |subject| {
         let server = subject.server;
@@ -75,11 +79,34 @@ pub const FIELD_DROPPED: Rule = Rule {
                 && !server.has(*gate)
                 && subject.manifest["spec"][field].has_children()
         });
-        unfixable(dropped.map(|(field, gate, _)| {
+        let dropped = dropped.map(|(field, gate, _)| {
             let message = format!("Kubernetes {} drops `{field}` silently", server.version);
-            let help =
-                format!("remove it, or name the gate {} if your cluster has it on", gate.name());
-            Fault::new(&FieldPath::of("spec").key(field), message).help(help)
+            Fault::new(&FieldPath::of("spec").key(field), message).help(gate.help())
+        });
+        unfixable(dropped.chain(of_kind(subject, Mismatch::Dropped)))
+    },
+};
+
+pub const REPLICAS_FIGHT_AUTOSCALER: Rule = Rule {
+    id: "replicas-fight-autoscaler",
+    severity: Warning,
+    summary: "`replicas` is stated, and an autoscaler beside the StatefulSet sets it too.",
+    explanation: "Each apply then scales it back, which stops pods under load. Dropping `replicas` \
+        scales to 1 once, so plan that change.",
+    scope: Scope::AppliedObjects,
+    check: |subject| {
+        let autoscalers = subject
+            .around
+            .map_or(&[][..], |around| around.beside(Kind::Autoscaler, subject.set.name()));
+        let autoscaler =
+            autoscalers.first().filter(|_| Field::Replicas.is_stated(&subject.manifest));
+        unfixable(autoscaler.map(|autoscaler| {
+            let message = format!(
+                "each apply of `replicas` undoes what the {} `{}` has set",
+                autoscaler.kind(),
+                autoscaler.id().name
+            );
+            Fault::new(&Field::Replicas.path(), message).help("leave the count to the autoscaler")
         }))
     },
 };

@@ -2,28 +2,22 @@ apiVersion: apps/v1
 kind: StatefulSet
 metadata:
   name: db
-  labels:
-    app: db
 spec:
   serviceName: db
   replicas: 3
   selector:
-    matchLabels:
-      app: db
+    matchLabels: {app: db}
   template:
     metadata:
-      labels:
-        app: db
+      labels: {app: db}
     spec:
       containers:
       - name: db
         image: postgres:16
+        args: [--join=db-0.db:5432]
 ---
 apiVersion: v1
 kind: Service
-metadata:
-  name: db
+metadata: {name: db}
 spec:
-  ports: [{port: 5432}]
-  selector:
-    app: db
+  selector: {app: db}

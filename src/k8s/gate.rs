@@ -1,0 +1,92 @@
+//! Feature gates, and the releases in which each is on.
+
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use super::Version;
+use crate::data::did_you_mean;
+
+/// The feature gates that change what a StatefulSet means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    MaxUnavailable,
+    RetentionPolicy,
+    StartOrdinal,
+    Recreate,
+    /// One for a field or a value of the pod or a claim, by its name in the generated table.
+    Template(&'static str),
+}
+
+/// The first minor version that has a gate, and the first in which it is on.
+struct Stages {
+    name: &'static str,
+    since: u32,
+    on_from: u32,
+}
+
+static TABLE: LazyLock<Vec<Stages>> = LazyLock::new(|| {
+    let lines = include_str!("schema/gates.txt").lines().filter(|line| !line.starts_with('#'));
+    let stages = lines.filter_map(|line| {
+        let (name, minors) = line.split_once(' ')?;
+        let (since, on_from) = minors.split_once(' ')?;
+        Some(Stages {
+            name,
+            since: since.parse().ok()?,
+            on_from: on_from.parse().unwrap_or(u32::MAX),
+        })
+    });
+    stages.collect()
+});
+
+impl Gate {
+    pub fn all() -> impl Iterator<Item = Self> {
+        let own = [Self::MaxUnavailable, Self::RetentionPolicy, Self::StartOrdinal, Self::Recreate];
+        own.into_iter().chain(TABLE.iter().map(|stages| Self::Template(stages.name)))
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::MaxUnavailable => "MaxUnavailableStatefulSet",
+            Self::RetentionPolicy => "StatefulSetAutoDeletePVC",
+            Self::StartOrdinal => "StatefulSetStartOrdinal",
+            Self::Recreate => "StatefulSetRecreateStrategy",
+            Self::Template(name) => name,
+        }
+    }
+
+    /// Whether it is on by default. `None` if this release does not have it yet.
+    pub(super) fn default_in(self, Version { minor, patch }: Version) -> Option<bool> {
+        let (since, on_from) = match self {
+            Self::MaxUnavailable if minor == 35 => {
+                return Some(patch.is_some_and(|patch| patch < 4));
+            }
+            Self::MaxUnavailable => (0, 37),
+            Self::RetentionPolicy => (0, 27),
+            Self::StartOrdinal => (26, 27),
+            Self::Recreate => (37, u32::MAX),
+            Self::Template(name) => {
+                let stages = TABLE.iter().find(|stages| stages.name == name);
+                debug_assert!(stages.is_some(), "{name} is not in the table of gates");
+                stages.map(|stages| (stages.since, stages.on_from))?
+            }
+        };
+        (minor >= since).then_some(minor >= on_from)
+    }
+
+    /// The way out, where the gate is taken to be off.
+    pub fn help(self) -> String {
+        format!("remove it, or name the gate {} if your cluster has it on", self.name())
+    }
+}
+
+impl FromStr for Gate {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Self::all().find(|gate| gate.name() == name).ok_or_else(|| {
+            let help = did_you_mean(name, Self::all().map(Self::name));
+            let help = help.as_deref().unwrap_or("`stskit schema` lists those that matter");
+            format!("unknown feature gate `{name}`; {help}")
+        })
+    }
+}

@@ -1,0 +1,58 @@
+//! What the server takes out of a StatefulSet before it validates the rest.
+
+use super::checks::POD_VALIDATION;
+use crate::data::{Fault, FieldPath, Value};
+use crate::k8s::schema::Mismatch;
+use crate::k8s::{Server, StatefulSet, containers};
+
+/// The places that are never validated: volumes that a claim shadows, and gated fields.
+pub(super) fn paths(
+    set: &StatefulSet,
+    mismatches: &[(Mismatch, Fault)],
+    server: &Server,
+) -> Vec<FieldPath> {
+    let volumes = set.pod()["volumes"].items().iter().enumerate();
+    let shadowed = volumes.filter(|(_, volume)| set.claim(volume["name"].text()).is_some());
+    let volume = |(index, _)| FieldPath::of("spec.template.spec.volumes").item(index);
+    let mut paths: Vec<_> = shadowed.map(volume).collect();
+
+    for (_, Fault { path, .. }) in mismatches.iter().filter(|(kind, _)| *kind == Mismatch::Dropped)
+    {
+        let Some((parent, key)) = path.split_key() else { continue };
+        let is_in_claim_template = path.is_under("spec.volumeClaimTemplates");
+        match key {
+            // Its absence is refused, which the rule for env says.
+            "fileKeyRef" => {}
+            "namespace" | "volumeAttributesClassName" if !is_in_claim_template => {}
+            _ if is_in_claim_template && server.is_at_least(POD_VALIDATION) => {}
+            "namespace" => paths.push(parent),
+            "sleep" | "stopSignal" => paths.push(emptied(set, path.clone())),
+            "image" if !paths.contains(&parent) => {
+                paths.extend(mounts_of(set, &set.at(&parent)["name"]));
+                paths.push(parent);
+            }
+            _ => paths.push(path.clone()),
+        }
+    }
+    paths
+}
+
+/// A hook or a lifecycle goes with the last thing in it.
+fn emptied(set: &StatefulSet, path: FieldPath) -> FieldPath {
+    match path.split_key() {
+        Some((parent, key)) if key != "lifecycle" && set.at(&parent).entries().len() == 1 => {
+            emptied(set, parent)
+        }
+        _ => path,
+    }
+}
+
+fn mounts_of(set: &StatefulSet, volume: &Value) -> Vec<FieldPath> {
+    let mut paths = Vec::new();
+    for (path, container) in containers(set) {
+        let mounts = container["volumeMounts"].items().iter().enumerate();
+        let own = mounts.filter(|(_, mount)| mount["name"] == *volume);
+        paths.extend(own.map(|(index, _)| path.key("volumeMounts").item(index)));
+    }
+    paths
+}

@@ -1,0 +1,166 @@
+//! Pods that the server accepts, and that the kubelet never gets ready.
+
+use crate::data::Severity::{Error, Warning};
+use crate::data::{Fault, FieldPath, Value};
+use crate::k8s::references::{Referent, key_uses};
+use crate::k8s::validate::{items_of, judged, names};
+use crate::k8s::{containers, is_placeholder, variables};
+use crate::lint::neighbours::{Kind, only};
+use crate::lint::rule::{Issue, Rule, Scope, unfixable};
+
+pub const UNDECLARED_PORT: Rule = Rule {
+    id: "undeclared-port",
+    severity: Error,
+    summary: "A probe or a hook names a port that its container does not declare.",
+    explanation: "The pod is never ready, so under OrderedReady no further pod is created. A name \
+        counts only in the container that declares it. For a liveness probe or a preStop hook, which \
+        then silently do nothing, it is a warning.",
+    scope: Scope::AppliedObjects,
+    check: |subject| {
+        const USES: [(&str, bool); 5] = [
+            ("startupProbe", true),
+            ("readinessProbe", true),
+            ("livenessProbe", false),
+            ("lifecycle.postStart", true),
+            ("lifecycle.preStop", false),
+        ];
+        let mut issues = Vec::new();
+        for (path, container) in containers(&subject.set) {
+            let declared = || container["ports"].items().iter().map(|port| &port["name"]);
+            for (keys, is_fatal) in USES {
+                let handler = keys.split('.').fold(container, |value, key| &value[key]);
+                for action in ["httpGet", "tcpSocket"] {
+                    let name = judged(&handler[action]["port"])
+                        .filter(|name| names::port_name(name).is_none());
+                    let Some(name) = name else { continue };
+                    if is_placeholder(&container["ports"])
+                        || declared().any(|own| *own == name || is_placeholder(own))
+                    {
+                        continue;
+                    }
+                    let fault = Fault::new(
+                        &path.keys(keys).key(action).key("port"),
+                        format!("the container has no port named `{name}`"),
+                    )
+                    .help("name it in this container's `ports`, or use its number")
+                    .suggest(name, declared().filter_map(Value::as_str));
+                    issues.push(Issue {
+                        severity: (!is_fatal).then_some(Warning),
+                        ..Issue::new(fault, None)
+                    });
+                }
+            }
+        }
+        issues
+    },
+};
+
+pub const ROOT_FORBIDDEN: Rule = Rule {
+    id: "root-forbidden",
+    severity: Error,
+    summary: "A container has `runAsUser: 0` and `runAsNonRoot: true`.",
+    explanation: "The kubelet refuses to start it. It is usually an init container that sets the \
+        owner of a volume, in a pod whose own security context forbids root.",
+    scope: Scope::WholeObjects,
+    check: |subject| {
+        let default = &subject.set.pod()["securityContext"];
+        unfixable(containers(&subject.set).filter_map(|(path, container)| {
+            let own = &container["securityContext"];
+            let effective = |key| own.get(key).unwrap_or(&default[key]);
+            (effective("runAsNonRoot").is_true() && effective("runAsUser").as_int() == Some(0))
+                .then(|| {
+                    let message = format!(
+                        "the container `{}` runs as root, which `runAsNonRoot` forbids",
+                        container["name"].text()
+                    );
+                    Fault::new(&path.keys("securityContext.runAsUser"), message)
+                        .help("give it `runAsNonRoot: false`, or another user")
+                })
+        }))
+    },
+};
+
+pub const INCOMPLETE_IMAGE: Rule = Rule {
+    id: "incomplete-image",
+    severity: Error,
+    summary: "An image's registry, name or tag is blank, as in `postgres:`.",
+    explanation: "A chart's value that nobody set leaves this. The kubelet cannot read the name.",
+    scope: Scope::AlsoPatches,
+    check: |subject| {
+        unfixable(containers(&subject.set).filter_map(|(path, container)| {
+            let image = judged(&container["image"])?;
+            let is_blank = image.starts_with([':', '/'])
+                || image.ends_with([':', '/'])
+                || image.contains("/:");
+            is_blank.then(|| {
+                Fault::new(&path.key("image"), format!("a part of the image `{image}` is blank"))
+                    .help("fill it in")
+            })
+        }))
+    },
+};
+
+pub const UNDEFINED_VARIABLE: Rule = Rule {
+    id: "undefined-variable",
+    severity: Error,
+    summary: "A `subPathExpr` uses a variable that the container does not define.",
+    explanation: "The kubelet refuses to start the container.",
+    scope: Scope::AppliedObjects,
+    check: |subject| {
+        let mut faults = Vec::new();
+        for (path, container) in containers(&subject.set).filter(|(_, it)| it["envFrom"].is_null())
+        {
+            let defined = || container["env"].items().iter().map(|entry| &entry["name"]);
+            // The kubelet defines variables for Services by itself.
+            let is_known = |name: &&str| {
+                name.contains("_SERVICE_")
+                    || name.contains("_PORT")
+                    || defined().any(|own| own == name || is_placeholder(own))
+            };
+            for (at, mount) in items_of(&path, container, "volumeMounts") {
+                if let Some(name) =
+                    variables(mount["subPathExpr"].text()).find(|name| !is_known(name))
+                {
+                    let fault = Fault::new(
+                        &at("subPathExpr"),
+                        format!("the container does not define `{name}`"),
+                    );
+                    faults.push(
+                        fault
+                            .help("add it to `env`")
+                            .suggest(name, defined().map(Value::text).take(1000)),
+                    );
+                }
+            }
+        }
+        unfixable(faults)
+    },
+};
+
+pub const MISSING_KEY: Rule = Rule {
+    id: "missing-key",
+    severity: Warning,
+    summary: "The pod needs a key that the ConfigMap or Secret beside it lacks.",
+    explanation: "The pod does not start until the key is there. An object with no keys at all is \
+        taken to be filled in later.",
+    scope: Scope::WholeObjects,
+    check: |subject| {
+        let Some(around) = subject.around else { return Vec::new() };
+        let lacking =
+            |(path, reference, key): (FieldPath, crate::k8s::references::Reference, &Value)| {
+                let kind =
+                    if reference.kind == Referent::Secret { Kind::Secret } else { Kind::ConfigMap };
+                let (key, object) = (judged(key)?, only(around.beside(kind, &reference.name))?);
+                let maps = ["data", "stringData", "binaryData"].map(|map| object[map].entries());
+                let keys = || maps.iter().flat_map(|map| map.keys()).map(|key| key.as_str());
+                let is_open = keys().next().is_none()
+                    || keys().take(1000).any(|key| is_placeholder(&key.into()));
+                (!is_open && !maps.iter().any(|map| map.contains_key(key))).then(|| {
+                    Fault::new(&path, format!("the {reference} has no key `{key}`"))
+                        .help("add it there, or set `optional: true`")
+                        .suggest(key, keys().take(1000))
+                })
+            };
+        unfixable(key_uses(&subject.set).into_iter().filter_map(lacking))
+    },
+};

@@ -1,0 +1,219 @@
+//! Disks that the server accepts, and that the pods never get or cannot use.
+
+use foldhash::HashMap;
+
+use crate::data::Severity::{Error, Warning};
+use crate::data::{Fault, Value, counted};
+use crate::k8s::validate::{items_of, judged};
+use crate::k8s::{Claim, Quantity, Selector, containers, is_placeholder, is_restorable};
+use crate::lint::neighbours::{Kind, only};
+use crate::lint::rule::{Issue, Rule, Scope, Subject, unfixable};
+
+pub const SHARED_DISK: Rule = Rule {
+    id: "shared-disk",
+    severity: Warning,
+    summary: "Several replicas mount one ReadWriteOnce PVC.",
+    explanation: "Only the pods on one node can start, and those write to the same files. The PVC \
+        must be in the same file or folder for this to show.",
+    scope: Scope::WholeObjects,
+    check: |subject| {
+        let Some((around, replicas)) = subject.around.zip(subject.several_replicas()) else {
+            return Vec::new();
+        };
+        unfixable(subject.set.placed_volumes().filter_map(|(path, volume)| {
+            let name = judged(&volume["persistentVolumeClaim"]["claimName"])?;
+            let pvc = only(around.beside(Kind::Pvc, name))
+                .filter(|_| subject.set.claim(volume["name"].text()).is_none())?;
+            let modes = pvc["spec"]["accessModes"].items();
+            let mode = modes
+                .first()
+                .filter(|_| modes.iter().all(|mode| mode.text().starts_with("ReadWriteOnce")))?;
+            let message =
+                format!("{replicas} pods share the PVC `{name}`, which is {}", mode.text());
+            let fault = Fault::new(&path.keys("persistentVolumeClaim.claimName"), message);
+            Some(fault.help("give each pod its own, with `volumeClaimTemplates`"))
+        }))
+    },
+};
+
+pub const ONE_VOLUME_FOR_ALL: Rule = Rule {
+    id: "one-volume-for-all",
+    severity: Error,
+    summary: "A claim template has a `volumeName`, and there are several replicas.",
+    explanation: "A volume binds to one PVC, so those of the other pods stay Pending.",
+    scope: Scope::WholeObjects,
+    check: |subject| {
+        let Some(replicas) = subject.several_replicas() else { return Vec::new() };
+        let named =
+            subject.set.placed_claims().filter(|(_, claim)| !claim["spec"]["volumeName"].is_null());
+        unfixable(named.map(|(path, _)| {
+            Fault::new(
+                &path.keys("spec.volumeName"),
+                format!("all {replicas} PVCs ask for this one volume"),
+            )
+            .help("remove it, and give each PersistentVolume a `claimRef`")
+        }))
+    },
+};
+
+pub const CLAIM_STAYS_PENDING: Rule = Rule {
+    id: "claim-stays-pending",
+    severity: Warning,
+    summary: "Nothing provisions a claim's volumes, and the files hold too few.",
+    explanation: "`storageClassName: \"\"` turns provisioning off, where leaving the field out asks for \
+        the default class. Provisioners also refuse a claim with a `selector`. The PVCs then stay \
+        Pending until someone makes volumes by hand. If yours are made elsewhere, ignore the rule.",
+    scope: Scope::WholeObjects,
+    check: |subject| {
+        let faults = subject
+            .set
+            .placed_claims()
+            .filter_map(|(path, claim)| Some(pending(subject, claim)?.under(&path)));
+        unfixable(faults)
+    },
+};
+
+fn pending(subject: &Subject<'_, '_>, claim: &Value) -> Option<Fault> {
+    let (around, spec, terms) = (subject.around?, &claim["spec"], Claim(claim).terms());
+    let class = terms.class();
+    if !spec["volumeName"].is_null() || is_placeholder(&spec["storageClassName"]) {
+        return None;
+    }
+    let is_static = |class| {
+        only(around.anywhere(Kind::StorageClass, class))
+            .is_some_and(|it| it["provisioner"] == "kubernetes.io/no-provisioner")
+    };
+    let has_selector = spec["selector"].has_children();
+    if class != Some("") && !has_selector && !class.is_some_and(is_static) {
+        return None;
+    }
+    let volumes = around.anywhere(Kind::Volume, class.unwrap_or_default());
+    let (selector, wanted) = (Selector::of(&spec["selector"]), subject.set.replicas()?);
+    let fits = |volume: &Value| {
+        selector.matches(&volume["metadata"]["labels"])
+            && Quantity::of(&volume["spec"]["capacity"]["storage"])
+                .zip(Claim(claim).size())
+                .is_none_or(|(has, needs)| has >= needs)
+    };
+    let fitting = volumes
+        .iter()
+        .filter_map(|volume| volume.value().ok())
+        .filter(fits)
+        .take(usize::try_from(wanted).ok()?)
+        .count();
+    let (keys, message, help) = match (volumes.len(), class) {
+        _ if fitting as i64 >= wanted => return None,
+        (0, Some("")) => (
+            "spec.storageClassName",
+            "an empty class turns provisioning off".into(),
+            "remove the field to get the default class",
+        ),
+        (0, None) => (
+            "spec.selector",
+            "no provisioner serves a claim with a selector".into(),
+            "remove it, or make the volumes by hand",
+        ),
+        // Volumes of a named class often come from a static provisioner.
+        (0, Some(_)) => return None,
+        _ => (
+            "spec",
+            format!(
+                "the files hold {} that fit, for {}",
+                counted(fitting, "volume"),
+                counted(wanted as usize, "PVC")
+            ),
+            "add a PersistentVolume for each replica",
+        ),
+    };
+    Some(
+        Fault::new(
+            &crate::data::FieldPath::of(keys),
+            format!("{message}, so the claim `{}` stays Pending", Claim(claim).name()),
+        )
+        .help(help),
+    )
+}
+
+pub const VOLUME_MODE_MISMATCH: Rule = Rule {
+    id: "volume-mode-mismatch",
+    severity: Error,
+    summary: "A Block claim is mounted as a folder, or a Filesystem claim as a device.",
+    explanation: "The kubelet refuses to start the pod. The mode of a PVC cannot be corrected later.",
+    scope: Scope::WholeObjects,
+    check: |subject| {
+        let claims = subject.set.claim_templates();
+        let modes: HashMap<_, _> =
+            claims.map(|claim| (claim.name(), claim.0["spec"]["volumeMode"].text())).collect();
+        let mut faults = Vec::new();
+        for (path, container) in containers(&subject.set) {
+            for (list, wrong, right) in [
+                ("volumeMounts", "Block", "volumeDevices"),
+                ("volumeDevices", "Filesystem", "volumeMounts"),
+            ] {
+                for (at, mount) in items_of(&path, container, list) {
+                    let name = mount["name"].text();
+                    if modes.get(name) == Some(&wrong) {
+                        let fault = Fault::new(
+                            &at("name"),
+                            format!("the claim `{name}` has the volume mode {wrong}"),
+                        );
+                        faults.push(
+                            fault.help(format!("list it under `{right}`, or change the mode")),
+                        );
+                    }
+                }
+            }
+        }
+        unfixable(faults)
+    },
+};
+
+pub const SOURCE_IGNORED: Rule = Rule {
+    id: "source-ignored",
+    severity: Warning,
+    summary: "A claim's `dataSource` is neither a PVC nor a VolumeSnapshot.",
+    explanation: "The server drops it from each PVC without a word, so the pods start on empty disks. \
+        A volume populator needs `dataSourceRef`.",
+    scope: Scope::WholeObjects,
+    check: |subject| {
+        let is_ignored = |spec: &Value| {
+            let source = &spec["dataSource"];
+            judged(&source["kind"]).zip(judged(&source["apiGroup"])).is_some()
+                && spec["dataSourceRef"].is_null()
+                && !is_restorable(source)
+        };
+        let claims = subject.set.placed_claims().filter(|(_, claim)| is_ignored(&claim["spec"]));
+        unfixable(claims.map(|(path, _)| {
+            Fault::new(&path.keys("spec.dataSource"), "the server drops this source, so the disks start empty")
+                .help("for a snapshot, use the apiGroup snapshot.storage.k8s.io; for all else, `dataSourceRef`")
+        }))
+    },
+};
+
+pub const MISSING_UNIT: Rule = Rule {
+    id: "missing-unit",
+    severity: Warning,
+    summary: "A claim's size or a memory limit is less than a mebibyte.",
+    explanation: "`512m` is half a byte and `10` is ten bytes. No container starts in so little \
+        memory, and a provisioner refuses such a disk or makes its smallest.",
+    scope: Scope::AlsoPatches,
+    check: |subject| {
+        let sizes = subject.set.placed_claims().map(|(path, claim)| {
+            (path, "spec.resources.requests.storage", Claim(claim).written_size())
+        });
+        let limits = containers(&subject.set).map(|(path, it)| {
+            (path, "resources.limits.memory", &it["resources"]["limits"]["memory"])
+        });
+        let issues = sizes
+            .chain(limits)
+            .filter(|(.., written)| !written.text().ends_with('i'))
+            .filter_map(|(path, keys, written)| {
+                let bytes = Quantity::of(written).filter(|bytes| {
+                    bytes.sign().is_gt() && *bytes < Quantity::ONE.times(1_000_000)
+                })?;
+                let fault = Fault::new(&path.keys(keys), format!("{bytes} is counted in bytes"));
+                Some(Issue::new(fault.help("write the unit as Mi or Gi"), None))
+            });
+        issues.collect()
+    },
+};

@@ -1,0 +1,110 @@
+//! The plan for a StatefulSet that the RabbitMQ operator makes. The resource is always applied;
+//! the question is what the operator then does.
+
+use super::acknowledge::Acknowledgements;
+use super::input::Settings;
+use super::judgement::Plan;
+use super::risk::{Concern, Risk};
+use super::verdict::Verdict;
+use crate::data::{Segment, Value};
+use crate::k8s::{Claim, Field, Quantity, StatefulSet};
+use crate::rabbitmq::{self, PERSISTENCE};
+
+/// Corrects `plan`, which takes the operator's StatefulSet for one that is applied. `old` and `new`
+/// are the resources, or null.
+pub(super) fn revise(plan: &mut Plan, old: &Value, new: &Value, settings: &Settings) {
+    plan.work = None;
+    if old == new {
+        return;
+    }
+    plan.notes.retain(|note| !note.contains("stskit") && !note.starts_with("The annotation"));
+    let [before, after] = [old, new]
+        .map(|cluster| StatefulSet::stored(&rabbitmq::stateful_set(cluster), &settings.server));
+    let faults =
+        rabbitmq::faults(new).into_iter().map(|fault| fault.under(&rabbitmq::block_path()));
+    let faults: Vec<_> = faults
+        .map(|fault| {
+            Risk::InvalidManifest.because(format!("The operator cannot use it at {fault}"))
+        })
+        .collect();
+    plan.applies = true;
+    plan.risks.splice(0..0, faults);
+    if new.is_null() {
+        plan.risks =
+            vec![Risk::RemovalDeletesClaims.because(
+                "The RabbitmqCluster owns its PVCs, so a delete or a prune destroys them.",
+            )];
+        plan.risks.retain(|_| !before.claims().is_empty());
+    } else if !old.is_null() {
+        let known = rabbitmq::warnings(old);
+        let warnings = rabbitmq::warnings(new).into_iter().filter(|fault| !known.contains(fault));
+        plan.notes
+            .extend(warnings.map(|fault| format!("At {}", fault.under(&rabbitmq::block_path()))));
+        plan.risks.extend(refusals(&before, &after));
+        revise_change(plan, &before, &after, old["spec"] != new["spec"]);
+    }
+    let (was, is) = if new.is_null() { (&Value::Null, old) } else { (old, new) };
+    Acknowledgements::new(was, is, &settings.acknowledged).apply(plan);
+    let name = is["metadata"]["name"].text();
+    plan.notes
+        .insert(0, format!("The operator makes this StatefulSet of the RabbitmqCluster `{name}`."));
+}
+
+fn data_size(set: &StatefulSet) -> Option<Quantity> {
+    set.claim(PERSISTENCE).map_or(Some(Quantity::ZERO), Claim::size)
+}
+
+fn refusals(before: &StatefulSet, after: &StatefulSet) -> Vec<Concern> {
+    let mut refused = Vec::new();
+    if before.replicas().zip(after.replicas()).is_some_and(|(old, new)| 0 < new && new < old) {
+        refused.push("scale down, other than to 0");
+    }
+    match data_size(before).zip(data_size(after)) {
+        Some((old, new)) if new < old => refused.push("shrink the claim `persistence`"),
+        Some((old, new)) if old == Quantity::ZERO && new > old => {
+            refused.push("move from an emptyDir to a claim")
+        }
+        _ => {}
+    }
+    let concern = |what| {
+        Risk::OperatorRefuses.because(format!(
+            "The operator refuses to {what}, and then applies no other change either."
+        ))
+    };
+    refused.into_iter().map(concern).collect()
+}
+
+fn revise_change(
+    plan: &mut Plan,
+    before: &StatefulSet,
+    after: &StatefulSet,
+    is_spec_changed: bool,
+) {
+    let is_of_data = |segment: &Segment| matches!(segment, Segment::Item { name: Some(name), .. } if name == PERSISTENCE);
+    let mut immutable = plan
+        .changes
+        .iter()
+        .filter(|(_, is_immutable)| *is_immutable)
+        .map(|(change, _)| &change.path);
+    let only_grows = data_size(before).zip(data_size(after)).is_some_and(|(old, new)| new > old)
+        && immutable
+            .all(|path| Field::Claims.holds(path) && path.segments().iter().any(is_of_data));
+    match plan.verdict {
+        Verdict::Recreate if only_grows => {
+            plan.verdict = if plan.waves.is_empty() { Verdict::Update } else { Verdict::Rollout };
+            plan.changes.iter_mut().for_each(|(_, is_immutable)| *is_immutable = false);
+            plan.notes = vec!["It grows the PVCs itself, if their class allows that.".into()];
+        }
+        Verdict::Recreate => plan.notes.push(format!(
+            "The resource is accepted, but the operator does not carry this out. Label it \
+             `rabbitmq.com/pauseReconciliation=true`, apply it, run `stskit delete {} --cascade orphan`, and remove \
+             the label. Grow any PVC but those of `{PERSISTENCE}` yourself.",
+            after.name(),
+        )),
+        Verdict::Unchanged if is_spec_changed => {
+            plan.verdict = Verdict::Update;
+            plan.notes.push("The change is to a part that stskit does not judge. For some, the operator restarts the pods.".into());
+        }
+        _ => {}
+    }
+}

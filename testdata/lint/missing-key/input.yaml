@@ -1,0 +1,25 @@
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: db
+spec:
+  serviceName: db
+  replicas: 3
+  selector:
+    matchLabels: {app: db}
+  template:
+    metadata:
+      labels: {app: db}
+    spec:
+      containers:
+      - name: db
+        image: postgres:16
+        env:
+        - name: PGUSER
+          valueFrom:
+            configMapKeyRef: {name: db, key: username}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: db}
+data: {userName: app}
