@@ -21,6 +21,14 @@ server_bin() {
   conda_bin "kubernetes-server=$1"
 }
 
+# Puts Go on PATH, unless it is there. Its builds are not optimised, which halves their time.
+use_go() {
+  if ! command -v go >/dev/null; then
+    PATH=$(conda_bin go-nocgo=1.26):$PATH || return
+  fi
+  export PATH CGO_ENABLED=0 GOFLAGS="-buildvcs=false '-gcflags=all=-N -l -dwarf=false'"
+}
+
 # Puts the hosts and the newest server, or the release that SERVER names, on PATH,
 # with no cluster in reach.
 use_tools() {

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::agreement::{variations, varied};
 use crate::harness::{DB, overrides};
 use crate::rig::{BARE, Cluster, GATED, MODES, Namespace, OLD};
-use crate::validation::{variations, varied};
 
 #[test]
 fn the_strategy_fix_switches_there_and_back_where_a_plain_apply_is_refused() {

@@ -6,6 +6,8 @@
 mod harness;
 mod rig;
 
+mod adoption;
+mod agreement;
 mod applies;
 mod chaos;
 mod corpus;
@@ -25,6 +27,6 @@ mod restarts;
 mod retention;
 mod safety;
 mod steps;
-mod validation;
+mod switching;
 mod volumes;
 mod waves;

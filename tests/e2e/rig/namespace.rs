@@ -92,7 +92,8 @@ impl Namespace {
 
     /// The URL of a resource of the core group, or of one of its objects.
     pub fn path_of(&self, resource: &str) -> String {
-        format!("/api/v1/namespaces/{}/{resource}", self.name)
+        let api = if resource == "statefulsets" { "/apis/apps/v1" } else { "/api/v1" };
+        format!("{api}/namespaces/{}/{resource}", self.name)
     }
 
     /// Applies an object that is written in YAML.
