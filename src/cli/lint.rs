@@ -32,11 +32,16 @@ pub fn run(args: &args::Lint) -> Result<Outcome> {
     for (input, loaded) in inputs.iter().zip(input::load_all(&inputs)) {
         match loaded {
             Ok(source) => files.push((input, source)),
+            Err(unread) if unread.is_template && unread.is_irrelevant && !input.is_stdin() => {}
             Err(unread) if unread.is_template || (unread.is_irrelevant && !input.is_stdin()) => {
                 notices.push(unread.into_notice())
             }
             Err(unread) => found.push(lint::unreadable(unread.finding)),
         }
+    }
+    // What is piped in is mostly rendered, and then nothing in it was meant as a patch.
+    for (_, source) in files.iter().filter(|(input, _)| input.is_stdin()) {
+        notices.extend(lint::taken_for_patches(source));
     }
     if args.fix {
         fix(&mut files, &Settings { fix: true, ..settings.clone() })?;

@@ -42,10 +42,13 @@ impl Config {
                 "" => "the config has no `kind`".to_owned(),
                 _ => format!("`{kind}` is not a kind of stskit config"),
             };
+            let is_resource = !kind.is_empty() && config["apiVersion"] != API_VERSION;
+            let help = match is_resource {
+                true => "stskit patches StatefulSets alone; give this a file of its own, under `patches`".into(),
+                false => format!("use {OVERRIDE_KIND}, {LINT_KIND}, ConfigMap, or a patch of a StatefulSet"),
+            };
             return Err(Fault::new(&FieldPath::of("kind"), message)
-                .help(format!(
-                    "use {OVERRIDE_KIND}, {LINT_KIND}, ConfigMap, or a patch of a StatefulSet"
-                ))
+                .help(help)
                 .suggest(kind, [OVERRIDE_KIND, LINT_KIND, "ConfigMap", "StatefulSet"]));
         }
         if config["apiVersion"] != API_VERSION {

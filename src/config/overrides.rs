@@ -71,7 +71,7 @@ pub(super) fn parse_override(entry: &Value, allow_unknown_fields: bool) -> Resul
         stateful_set: entry.mapping("statefulSet")?.value.clone(),
         json_patch: json_patch.map_err(|fault| fault.under(&FieldPath::of("jsonPatch")))?,
         allow_unknown_fields,
-        keeps_name: false,
+        is_patch: false,
     };
     parsed.check()?;
     Ok(parsed)

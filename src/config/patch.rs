@@ -24,7 +24,7 @@ pub(super) fn parse(patch: &Value) -> Result<OverrideConfig, Fault> {
     let entry = Override {
         target: Some(target(patch)?),
         stateful_set: body(patch),
-        keeps_name: true,
+        is_patch: true,
         ..Override::default()
     };
     entry.check().map_err(|fault| Origin::Patch.place(fault))?;

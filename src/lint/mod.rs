@@ -16,7 +16,7 @@ use self::neighbours::Around;
 use self::rule::{Fix, Form, Issue, Subject};
 use crate::data::{Fault, FieldPath, Severity, Value};
 use crate::finding::{Failure, Finding};
-use crate::k8s::{StatefulSet, validate};
+use crate::k8s::{Field, StatefulSet, validate};
 use crate::manifest::{Resource, Source};
 use crate::yaml::Edit;
 use crate::{merge, rabbitmq};
@@ -79,6 +79,27 @@ pub fn check<'s>(
         all.edits.extend(edit);
     }
     Ok(all)
+}
+
+/// A notice for each StatefulSet that lacks so much that only what it states is checked.
+pub fn taken_for_patches(source: &Source) -> Vec<Finding> {
+    let is_partial = |set: Resource<'_>| {
+        let looks_whole = [Field::Selector, Field::Template]
+            .iter()
+            .all(|field| set.node.at(&field.path()).is_some());
+        set.is_stateful_set()
+            && !looks_whole
+            && set.value().is_ok_and(|value| set.is_partial(&value))
+    };
+    let fault = Fault::new(
+        &FieldPath::of("spec"),
+        "it lacks parts of a whole StatefulSet, so it is checked as a patch",
+    );
+    source
+        .those(is_partial)
+        .into_iter()
+        .map(|set| set.finding(Severity::Info, fault.clone()))
+        .collect()
 }
 
 fn has_block(resource: Resource<'_>) -> bool {

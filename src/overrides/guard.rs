@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use crate::data::{Fault, FieldPath, Value, listing};
 use crate::k8s::schema::{self, Mismatch, ROOT};
 use crate::k8s::validate::{claims, spec};
-use crate::k8s::{Server, StatefulSet, claim_name};
+use crate::k8s::{Server, StatefulSet, claim_name, containers};
 use crate::merge;
 use crate::strategy::Workload;
 
@@ -89,6 +89,22 @@ pub(super) fn result(base: &Value, result: &Value, patch: &Value) -> Result<(), 
     Ok(())
 }
 
+/// kustomize puts the items of a patch first, and stskit keeps the order of the base. Between init
+/// containers, that changes what runs when.
+pub(super) fn init_order(result: &Value, patch: &Value) -> Option<Fault> {
+    let path = FieldPath::of(INIT_CONTAINERS.keys);
+    let names = |set: &Value| -> Vec<String> {
+        let items = set.at(&path).items().iter().filter(|item| item["$patch"].is_null());
+        items.map(|item| item["name"].text().into()).collect()
+    };
+    let (ours, listed) = (names(result), names(patch));
+    let is_stated = patch.at(&path.parent()).get("$setElementOrder/initContainers").is_some();
+    (!is_stated && !ours.starts_with(&listed)).then(|| {
+        let message = format!("the init containers run as {}, where kustomize would put those of the patch first", listing(&ours));
+        Fault::new(&path, message).help("state the order beside the list: `$setElementOrder/initContainers: [{name: NAME}, ...]`")
+    })
+}
+
 /// A list whose items are incomplete when a mistyped name adds one instead of changing one.
 struct NamedList {
     keys: &'static str,
@@ -140,7 +156,12 @@ impl NamedList {
             return Err(fault.help("give it one"));
         }
         let names = || items(base).iter().map(self.name);
+        let namesake =
+            containers(base).find(|(_, it)| self.noun != CLAIMS.noun && it["name"] == name);
         let help = match items(base) {
+            _ if let Some((path, _)) = namesake => {
+                format!("the one of that name is under `{}`", path.parent())
+            }
             [] => format!("there is no {noun} to change; to add one, state it in full"),
             _ => format!(
                 "to change one, name one of {}; to add one, state it in full",

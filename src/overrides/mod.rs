@@ -20,8 +20,8 @@ pub struct Override {
     pub stateful_set: Value,
     pub json_patch: JsonPatch,
     pub allow_unknown_fields: bool,
-    /// Whether the name and the namespace in `stateful_set` only say what it is for.
-    pub keeps_name: bool,
+    /// Whether it was written for kustomize, so that its name and namespace only say what it is for.
+    pub is_patch: bool,
 }
 
 impl Override {
@@ -52,6 +52,9 @@ impl Override {
         let mut result = self.patch(base, warnings)?;
         guard::result(base, &result, &self.stateful_set)?;
         keep_host_annotations(base, &mut result);
+        if self.is_patch {
+            warnings.extend(guard::init_order(&result, &self.stateful_set).map(in_stateful_set));
+        }
         Ok(result)
     }
 
@@ -65,7 +68,7 @@ impl Override {
         let mut merged =
             merge::merge(base, &self.stateful_set, &mut slips).map_err(in_stateful_set)?;
         warnings.extend(slips.into_iter().map(in_stateful_set));
-        if self.keeps_name {
+        if self.is_patch {
             let metadata = &base["metadata"];
             merged.entry("metadata").merge_flat(
                 &object! { "name" => &metadata["name"], "namespace" => &metadata["namespace"] },

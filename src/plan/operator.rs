@@ -96,9 +96,10 @@ fn revise_change(
             plan.notes = vec!["It grows the PVCs itself, if their class allows that.".into()];
         }
         Verdict::Recreate => plan.notes.push(format!(
-            "The resource is accepted, but the operator does not carry this out. Label it \
+            "The RabbitmqCluster is accepted, and it is the operator's update that is refused. Label it \
              `rabbitmq.com/pauseReconciliation=true`, apply it, run `stskit delete {} --cascade orphan`, and remove \
-             the label. Grow any PVC but those of `{PERSISTENCE}` yourself.",
+             the label. Then grow any PVC but those of `{PERSISTENCE}`, and delete any pods that are to restart, \
+             in their order and one at a time.",
             after.name(),
         )),
         Verdict::Unchanged if is_spec_changed => {

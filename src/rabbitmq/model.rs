@@ -45,7 +45,15 @@ pub fn default_claim(cluster: &Value) -> Value {
         "resources" => Value::nested("requests.storage", or(&persistence["storage"], "10Gi")),
     };
     spec.merge_flat(&object! { "storageClassName" => &persistence["storageClassName"] });
-    object! { "metadata" => object! { "name" => PERSISTENCE }, "spec" => spec }
+    object! { "metadata" => object! { "name" => PERSISTENCE, "labels" => labels(cluster) }, "spec" => spec }
+}
+
+fn labels(cluster: &Value) -> Value {
+    object! {
+        "app.kubernetes.io/name" => cluster["metadata"]["name"].text(),
+        "app.kubernetes.io/component" => "rabbitmq",
+        "app.kubernetes.io/part-of" => "rabbitmq",
+    }
 }
 
 fn or(stated: &Value, default: impl Into<Value>) -> Value {
@@ -56,10 +64,6 @@ fn without_block(cluster: &Value) -> Value {
     let (metadata, spec) = (&cluster["metadata"], &cluster["spec"]);
     let name = metadata["name"].text();
     let selected = object! { "app.kubernetes.io/name" => name };
-    let mut labels = selected.clone();
-    labels.merge_flat(&object! { "app.kubernetes.io/component" => "rabbitmq", "app.kubernetes.io/part-of" => "rabbitmq" });
-    let mut claim = default_claim(cluster);
-    claim.entry("metadata").set("labels", &labels);
     let mut annotations = metadata["annotations"].clone();
     annotations.entries_mut().retain(|key, _| key.contains(".stskit.dev/"));
     object! {
@@ -76,8 +80,8 @@ fn without_block(cluster: &Value) -> Value {
             "podManagementPolicy" => "Parallel",
             "updateStrategy" => object! { "type" => "RollingUpdate" },
             "selector" => object! { "matchLabels" => selected },
-            "template" => object! { "metadata" => object! { "labels" => labels }, "spec" => pod(cluster) },
-            "volumeClaimTemplates" => Value::from_iter((!is_ephemeral(cluster)).then_some(claim)),
+            "template" => object! { "metadata" => object! { "labels" => labels(cluster) }, "spec" => pod(cluster) },
+            "volumeClaimTemplates" => Value::from_iter((!is_ephemeral(cluster)).then(|| default_claim(cluster))),
         },
     }
 }

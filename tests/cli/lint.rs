@@ -261,3 +261,20 @@ fn a_fix_reaches_into_the_override_of_a_rabbitmq_cluster() {
     sandbox.run("stskit lint --fix mq.yaml").exits(0).says("no findings");
     assert_eq!(sandbox.read("mq.yaml"), cluster.replace("1.10", "\"1.10\""));
 }
+
+#[test]
+fn what_a_maintainer_would_leave_is_not_reported() {
+    for patch in [
+        "{metadata: {labels: {app.kubernetes.io/managed-by: Helm}}, spec: {updateStrategy: {type: OnDelete}}}",
+        "spec: {template: {spec: {volumes: [{name: data}]}}}",
+    ] {
+        assert_eq!(rules_of(&with(patch), ""), [""; 0], "{patch}");
+    }
+}
+
+#[test]
+fn a_piped_stateful_set_that_is_taken_for_a_patch_is_named() {
+    let sandbox =
+        Sandbox::with(&[("db.yaml", &with("spec: {selector: null, template: {metadata: null}}"))]);
+    sandbox.run("stskit lint < db.yaml").exits(0).says("(db): it lacks parts");
+}

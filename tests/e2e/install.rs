@@ -1,22 +1,35 @@
 //! Each way to install stskit gives one that works outside the checkout.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use crate::git::committed;
-use crate::harness::{DB, Sandbox, assert_has, overrides, repository};
+use crate::harness::{DB, STSKIT, Sandbox, assert_has, overrides, repository};
 
-/// A script in which cargo works as it does for the tests. All builds share a folder and are not
-/// optimised, as it is the installing that is under test.
+/// The folder that all installs build in. It starts with the tests' own dependencies.
+static BUILDS: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (own, folder) = (
+        Path::new(STSKIT).parent().unwrap(),
+        Path::new(env!("CARGO_TARGET_TMPDIR")).join("install"),
+    );
+    Sandbox::new().ok(&format!(
+        "mkdir -p {folder:?}/debug && cd {own:?} && cp -au .fingerprint build deps {folder:?}/debug"
+    ));
+    folder
+});
+
+/// A script in which cargo works as it does for the tests. Nothing is optimised, as it is the
+/// installing that is under test.
 fn with_cargo(script: &str) -> String {
     let home = std::env::home_dir().unwrap();
     let folder =
         |name: &str, default: &str| std::env::var_os(name).map_or(home.join(default), Into::into);
     format!(
-        "export CARGO_HOME={:?} RUSTUP_HOME={:?} CARGO_TARGET_DIR={:?} CARGO_PROFILE_RELEASE_OPT_LEVEL=0 \
-         CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16; {script}",
+        "export CARGO_HOME={:?} RUSTUP_HOME={:?} CARGO_TARGET_DIR={:?} CARGO_INCREMENTAL=0 \
+         CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16; {script}",
         folder("CARGO_HOME", ".cargo"),
         folder("RUSTUP_HOME", ".rustup"),
-        Path::new(env!("CARGO_TARGET_TMPDIR")).join("install"),
+        *BUILDS,
     )
 }
 
@@ -36,7 +49,7 @@ fn installed(install: &str) {
         ("db.yaml", DB),
         ("config.yaml", &overrides("[{statefulSet: {spec: {replicas: 5}}}]")),
     ]);
-    sandbox.ok(&with_cargo(&format!("{install} --locked --root .")));
+    sandbox.ok(&with_cargo(&format!("{install} --debug --locked --root .")));
     assert_eq!(
         sandbox.ok("bin/stskit render -c config.yaml db.yaml"),
         DB.replace("replicas: 3", "replicas: 5")
@@ -71,10 +84,16 @@ fn the_hooks_install_from_a_git_url_and_guard_commits() {
         ("db.yaml", DB),
         ("chart/db.yaml", "{{- end }}\n"),
     ]);
+    // pre-commit has no way to ask for a debug build.
+    let tools = Sandbox::with(&[(
+        "cargo",
+        &format!("#!/bin/sh\nexec {:?} \"$@\" --debug\n", env!("CARGO")),
+    )]);
+    tools.ok("chmod +x cargo");
     // Without the tests' own stskit, which comes first on PATH.
-    let hook = |id: &str| {
-        sandbox.run(&with_cargo(&format!("PATH=${{PATH#*:}}; git add -A && pre-commit run {id}")))
-    };
+    let path = format!("PATH={:?}:${{PATH#*:}}", tools.path(""));
+    let hook =
+        |id: &str| sandbox.run(&with_cargo(&format!("{path}; git add -A && pre-commit run {id}")));
     hook("--all-files").exits(0);
 
     sandbox.write(
@@ -100,13 +119,15 @@ fn the_hooks_install_from_a_git_url_and_guard_commits() {
 fn the_image_is_small_and_runs_as_nobody_with_no_network() {
     let sandbox = Sandbox::new();
     sandbox.copy(&repository("functions/fix-update-strategy/examples/on-delete"), "base");
+    let source = published();
+    source.ok(&with_cargo("scripts/build-static"));
     let [images, state] = ["images", "state"].map(|folder| sandbox.path(folder));
     let buildah = |args: &str| {
         format!("buildah --root {images:?} --runroot {state:?} --storage-driver vfs {args}")
     };
     sandbox.ok(&buildah(&format!(
         "build --build-arg BINARY=prebuilt --tag stskit {:?}",
-        repository("")
+        source.path("")
     )));
     let config = sandbox.run(&buildah("inspect stskit")).exits(0).json()["OCIv1"]["config"].take();
     assert_eq!([&config["User"], &config["Entrypoint"][0]], ["nobody", "/stskit"]);

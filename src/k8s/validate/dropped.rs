@@ -20,13 +20,14 @@ pub(super) fn paths(
     {
         let Some((parent, key)) = path.split_key() else { continue };
         let is_in_claim_template = path.is_under("spec.volumeClaimTemplates");
+        let is_alone = set.at(&parent).entries().len() == 1;
         match key {
-            // Its absence is refused, which the rule for env says.
-            "fileKeyRef" => {}
+            // A source with nothing left in it is refused, which the rule for env says.
+            "fileKeyRef" if is_alone => {}
             "namespace" | "volumeAttributesClassName" if !is_in_claim_template => {}
             _ if is_in_claim_template && server.is_at_least(POD_VALIDATION) => {}
             "namespace" => paths.push(parent),
-            "sleep" | "stopSignal" => paths.push(emptied(set, path.clone())),
+            "stopSignal" if is_alone => paths.push(parent),
             "image" if !paths.contains(&parent) => {
                 paths.extend(mounts_of(set, &set.at(&parent)["name"]));
                 paths.push(parent);
@@ -35,16 +36,6 @@ pub(super) fn paths(
         }
     }
     paths
-}
-
-/// A hook or a lifecycle goes with the last thing in it.
-fn emptied(set: &StatefulSet, path: FieldPath) -> FieldPath {
-    match path.split_key() {
-        Some((parent, key)) if key != "lifecycle" && set.at(&parent).entries().len() == 1 => {
-            emptied(set, parent)
-        }
-        _ => path,
-    }
 }
 
 fn mounts_of(set: &StatefulSet, volume: &Value) -> Vec<FieldPath> {

@@ -116,7 +116,7 @@ fn finalizers(path: &FieldPath, metadata: &Value) -> Vec<Fault> {
 }
 
 fn owners(path: &FieldPath, metadata: &Value) -> Vec<Fault> {
-    let (mut faults, mut controllers) = (Vec::new(), 0);
+    let (mut faults, mut controller) = (Vec::new(), None);
     for (at, owner) in items_of(path, metadata, "ownerReferences") {
         for key in
             ["apiVersion", "kind", "name", "uid"].into_iter().filter(|key| owner[key].is_null())
@@ -133,8 +133,8 @@ fn owners(path: &FieldPath, metadata: &Value) -> Vec<Fault> {
         faults.extend(misformatted(&owner["apiVersion"], "API version", version, || {
             at("apiVersion")
         }));
-        controllers += usize::from(owner["controller"].is_true());
-        if controllers > 1 && owner["controller"].is_true() {
+        // The server drops an owner that is listed twice.
+        if owner["controller"].is_true() && *controller.get_or_insert(owner) != owner {
             faults.push(
                 Fault::new(&at("controller"), "an object has one controller").help("keep one"),
             );

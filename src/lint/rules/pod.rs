@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use crate::data::Severity::Warning;
 use crate::data::{Fault, FieldPath, Value};
 use crate::k8s::validate::{items_of, judged};
-use crate::k8s::{claim_name, containers, variables};
+use crate::k8s::{Field, claim_name, containers, variables};
 use crate::lint::rule::{Rule, Scope, unfixable};
 
 pub const ZERO_GRACE_PERIOD: Rule = Rule {
@@ -60,10 +60,12 @@ pub const SHADOWED_VOLUME: Rule = Rule {
     scope: Scope::WholeObjects,
     check: |subject| {
         let claims: HashSet<&str> = subject.set.claims().iter().map(claim_name).collect();
-        // A volume that only points at the claim of its own name misleads nobody.
+        // One that has only a name, or points at the claim of its own name, misleads nobody.
+        let written = Field::Template.of(&subject.manifest)["spec"]["volumes"].items();
         let is_shadowed = |volume: &Value| {
             claims.contains(volume["name"].text())
                 && volume["persistentVolumeClaim"]["claimName"] != volume["name"]
+                && written.iter().any(|it| it["name"] == volume["name"] && it.entries().len() > 1)
         };
         unfixable(subject.set.placed_volumes().filter(|(_, volume)| is_shadowed(volume)).map(
             |(path, volume)| {

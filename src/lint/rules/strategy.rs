@@ -73,10 +73,14 @@ pub const ON_DELETE_WITHOUT_NULL: Rule = Rule {
     summary: "OnDelete has no `rollingUpdate: null`, under client-side apply.",
     explanation: "A StatefulSet created with no strategy holds a default `rollingUpdate`, and the \
         server refuses the switch while that is there. The null removes it, and is harmless \
-        otherwise. `--fix` writes it.",
+        otherwise. `--fix` writes it. A chart is not reported, since Helm 4 applies it server-side.",
     scope: Scope::AppliedObjects,
     check: |subject| {
-        let applies = subject.apply_mode == ApplyMode::Client && forbids_rolling_update(subject);
+        let is_from_chart =
+            subject.set["metadata"]["labels"]["app.kubernetes.io/managed-by"] == "Helm";
+        let applies = subject.apply_mode == ApplyMode::Client
+            && forbids_rolling_update(subject)
+            && !is_from_chart;
         Vec::from_iter((applies && written(subject).is_none()).then(|| {
             let message = "a StatefulSet that was created with no strategy refuses this switch";
             issue(message, "add `rollingUpdate: null`", Some(clear(subject)))
