@@ -12,6 +12,7 @@ use super::kustomization;
 use crate::data::Severity;
 use crate::finding::{Failure, Finding};
 use crate::manifest::Source;
+use crate::rabbitmq;
 use crate::yaml::{self, MAX_INPUT_BYTES, Problem};
 
 /// A file to read, or stdin.
@@ -157,7 +158,7 @@ pub fn parse(name: &str, bytes: Vec<u8>) -> Loaded {
         })
     };
     let lacks_stateful_set = |bytes: &[u8]| {
-        ["StatefulSet", "statefulSet:", "\0"]
+        ["StatefulSet", rabbitmq::KIND, "\0"]
             .iter()
             .all(|sign| memmem::find(bytes, sign.as_bytes()).is_none())
     };

@@ -62,11 +62,6 @@ impl FieldPath {
         keys.split('.').all(|key| matches!(segments.next(), Some(Segment::Key(own)) if own == key))
     }
 
-    /// Whether the path is at or below `other`.
-    pub fn starts_with(&self, other: &Self) -> bool {
-        self.0.starts_with(&other.0)
-    }
-
     /// The path of the list or mapping that holds this.
     pub fn parent(&self) -> Self {
         Self(self.0[..self.0.len().saturating_sub(1)].to_vec())

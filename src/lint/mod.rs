@@ -1,6 +1,7 @@
-//! Lint: runs the rules on the StatefulSets of a source, and turns their fixes into edits.
+//! Lint: finds the StatefulSets of a source, whole or partial, and has the rules judge each.
 
 mod neighbours;
+mod place;
 mod rule;
 mod rules;
 mod settings;
@@ -13,18 +14,17 @@ pub use rules::{INVALID_CONFIG, RULES, UNREADABLE_FILE, rule};
 pub use settings::{FailOn, Level, Settings};
 
 use self::neighbours::Around;
-use self::rule::{Fix, Form, Issue, Subject};
+use self::place::Place;
+use self::rule::Form;
 use crate::data::{Fault, FieldPath, Severity, Value};
 use crate::finding::{Failure, Finding};
-use crate::k8s::{Field, StatefulSet, validate};
+use crate::k8s::Field;
 use crate::manifest::{Resource, Source};
 use crate::yaml::Edit;
 use crate::{merge, rabbitmq};
 
 /// An annotation with this prefix and a rule's id gives the reason to ignore that rule.
 const IGNORE_PREFIX: &str = "ignore.stskit.dev/";
-/// Placing a finding takes a walk through its object, so one rule reports at most so many there.
-const MOST_PER_RULE: usize = 200;
 
 #[derive(Default)]
 pub struct Linted {
@@ -115,7 +115,7 @@ pub fn check_override(
 ) -> Vec<Finding> {
     let manifest = merge::without_directives(written.at(root));
     let place = Place { resource, written, root };
-    let findings = place.judge(&subject(manifest, Form::Patch, place, None, settings), settings).0;
+    let findings = place.judge(&place.subject(manifest, Form::Patch, None, settings), settings).0;
     findings.into_iter().map(|finding| Finding { fixable: false, ..finding }).collect()
 }
 
@@ -140,109 +140,12 @@ fn check_one<'s>(
         (false, false) => (written.clone(), Form::Whole),
     };
     let place = Place { resource, written: &written, root: &root };
-    let subject = subject(manifest, form, place, Some(Around { all, set: resource }), settings);
+    let subject = place.subject(manifest, form, Some(Around { all, set: resource }), settings);
     let (findings, fixes) = place.judge(&subject, settings);
-    Ok((findings, edit(resource, &written, fixes)?))
-}
-
-fn subject<'a, 's>(
-    manifest: Value,
-    form: Form,
-    place: Place<'_>,
-    around: Option<Around<'a, 's>>,
-    settings: &'a Settings,
-) -> Subject<'a, 's> {
-    let set = StatefulSet::stored(&manifest, &settings.server);
-    Subject {
-        review: validate::review(&manifest, &set, &settings.server),
-        ambiguities: place
-            .resource
-            .node
-            .at(place.root)
-            .map_or_else(Vec::new, |node| node.ambiguities()),
-        service: std::cell::OnceCell::new(),
-        server: &settings.server,
-        apply_mode: settings.apply_mode,
-        manifest,
-        set,
-        form,
-        around,
-    }
-}
-
-/// Where a StatefulSet, or a part of one, is written.
-#[derive(Clone, Copy)]
-struct Place<'a> {
-    resource: Resource<'a>,
-    written: &'a Value,
-    root: &'a FieldPath,
-}
-
-impl Place<'_> {
-    fn judge(
-        self,
-        subject: &Subject<'_, '_>,
-        settings: &Settings,
-    ) -> (Vec<Finding>, Vec<(FieldPath, Fix)>) {
-        let (mut findings, mut fixes) = (Vec::new(), Vec::new());
-        for rule in RULES.iter().filter(|rule| rule.scope.covers(&subject.form)) {
-            let mut issues = (rule.check)(subject);
-            issues.retain(|issue| !self.is_operators_own(subject, &issue.fault.path));
-            if issues.is_empty() || self.ignores(rule) {
-                continue;
-            }
-            for Issue { fault, fix, severity } in issues.into_iter().take(MOST_PER_RULE) {
-                let (fault, fixable) = (fault.under(self.root), fix.is_some());
-                let path = fault.path.clone();
-                let severity = severity.unwrap_or(rule.severity);
-                let Some(finding) = settings.report(rule, severity, self.resource, fault) else {
-                    continue;
-                };
-                fixes.extend(fix.filter(|_| settings.fix).map(|fix| (path, fix)));
-                findings.push(Finding { fixable, ..finding });
-            }
-        }
-        findings.sort_by_key(|finding| finding.place.as_ref().map(|place| place.start));
-        (findings, fixes)
-    }
-
-    fn is_operators_own(self, subject: &Subject<'_, '_>, path: &FieldPath) -> bool {
-        matches!(subject.form, Form::Operated(_))
-            && self.written.at(self.root).at(path).is_null()
-            && !subject.manifest.at(path).is_null()
-    }
-
-    fn ignores(self, rule: &Rule) -> bool {
-        let reason =
-            &self.written["metadata"]["annotations"][format!("{IGNORE_PREFIX}{}", rule.id)];
-        !reason.text().trim().is_empty()
-    }
+    Ok((findings, place.edit(fixes)?))
 }
 
 /// A failure to read, as a finding of the rule for that.
 pub fn unreadable(finding: Finding) -> Finding {
     Finding { rule: Some(UNREADABLE_FILE.id), ..finding }
-}
-
-fn edit(
-    resource: Resource<'_>,
-    old: &Value,
-    fixes: Vec<(FieldPath, Fix)>,
-) -> Result<Option<Edit>, Failure> {
-    let (mut new, mut respell) = (old.clone(), Vec::new());
-    for (path, fix) in fixes {
-        match fix {
-            Fix::Set(value) => {
-                new.put(&path, value);
-                respell.push(path);
-            }
-            Fix::Remove => new.remove_at(&path),
-            Fix::Respell => respell.push(path),
-            Fix::Quote => {
-                let typed = resource.node.at(&path).and_then(|node| node.scalar());
-                typed.into_iter().for_each(|text| new.put(&path, text.into()));
-            }
-        }
-    }
-    resource.edit(old, &new, &respell)
 }

@@ -1,5 +1,6 @@
 //! Finds the resources that a StatefulSet depends on among the files of a run.
 
+use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -134,23 +135,29 @@ pub(super) struct Around<'a, 's> {
 }
 
 impl<'a, 's> Around<'a, 's> {
-    fn within(self, places: usize, kind: Kind, key: &str) -> &'a [Resource<'s>] {
+    fn within(self, places: Range<usize>, kind: Kind, key: &str) -> &'a [Resource<'s>] {
         let index = self.all.index(kind);
         if index.is_empty() {
             return &[];
         }
         let id = kind.scoped(Id { name: key.into(), ..self.set.id() });
-        let mut places = self::places(self.set.source).into_iter().take(places);
+        let mut places =
+            self::places(self.set.source).into_iter().take(places.end).skip(places.start);
         places.find_map(|place| index.get(&(place, id.clone()))).map_or(&[], Vec::as_slice)
     }
 
     /// Those in its own file, or else in its folder. Further away, an overlay may stand between.
     pub fn beside(self, kind: Kind, key: &str) -> &'a [Resource<'s>] {
-        self.within(2, kind, key)
+        self.within(0..2, kind, key)
     }
 
     pub fn anywhere(self, kind: Kind, key: &str) -> &'a [Resource<'s>] {
-        self.within(3, kind, key)
+        self.within(0..3, kind, key)
+    }
+
+    /// All in the run, and not only the nearest.
+    pub fn everywhere(self, kind: Kind, key: &str) -> &'a [Resource<'s>] {
+        self.within(2..3, kind, key)
     }
 }
 

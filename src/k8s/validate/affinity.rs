@@ -1,5 +1,7 @@
 //! Affinity to nodes and to other pods.
 
+use foldhash::{HashMap, HashSet};
+
 use super::checks::Topic;
 use super::names::{self, dns_subdomain, label_key};
 use super::rules::Must::{Be, Within};
@@ -7,7 +9,7 @@ use super::rules::{Check, Rules};
 use super::site::Site;
 use super::spec::{label_selector, label_selector_keys};
 use super::{items_of, judged};
-use crate::data::{FieldPath, Value};
+use crate::data::FieldPath;
 use crate::k8s::CONTROLLER_LABELS;
 
 pub(super) const RULES: Rules = Rules {
@@ -111,12 +113,16 @@ pub(super) fn label_keys(site: &mut Site<'_>, are_merged: bool) {
             );
         }
     }
-    let keys = term["matchLabelKeys"].items();
-    for (index, key) in keys.iter().enumerate().take(100).filter(|_| !selector.is_null()) {
-        let uses = label_selector_keys(selector).filter(|own| *key == *own).count();
+    if selector.is_null() || term["matchLabelKeys"].is_null() {
+        return;
+    }
+    let (mut asked, mut seen) = (HashMap::<&str, usize>::default(), HashSet::default());
+    label_selector_keys(selector).for_each(|key| *asked.entry(key).or_default() += 1);
+    for (index, key) in term["matchLabelKeys"].items().iter().enumerate() {
+        let (uses, repeats) =
+            (asked.get(key.text()).copied().unwrap_or(0), !seen.insert(key.text()));
         let is_on_pods = site.set.pod_labels().get(key.text()).is_some()
             || CONTROLLER_LABELS.contains(&key.text());
-        let repeats = keys[..index].iter().any(|earlier: &Value| earlier == key);
         let (path, help) = (site.at("matchLabelKeys").item(index), "keep one");
         let message = format!("the selector already asks for {}", key.brief());
         if uses > usize::from(are_merged) {

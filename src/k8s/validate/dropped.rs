@@ -1,9 +1,11 @@
 //! What the server takes out of a StatefulSet before it validates the rest.
 
+use foldhash::HashSet;
+
 use super::checks::POD_VALIDATION;
 use crate::data::{Fault, FieldPath, Value};
 use crate::k8s::schema::Mismatch;
-use crate::k8s::{Server, StatefulSet, containers};
+use crate::k8s::{Server, StatefulSet, claim_name, containers};
 
 /// The places that are never validated: volumes that a claim shadows, and gated fields.
 pub(super) fn paths(
@@ -12,7 +14,8 @@ pub(super) fn paths(
     server: &Server,
 ) -> Vec<FieldPath> {
     let volumes = set.pod()["volumes"].items().iter().enumerate();
-    let shadowed = volumes.filter(|(_, volume)| set.claim(volume["name"].text()).is_some());
+    let claims: HashSet<&str> = set.claims().iter().map(claim_name).collect();
+    let shadowed = volumes.filter(|(_, volume)| claims.contains(volume["name"].text()));
     let volume = |(index, _)| FieldPath::of("spec.template.spec.volumes").item(index);
     let mut paths: Vec<_> = shadowed.map(volume).collect();
 
@@ -28,7 +31,8 @@ pub(super) fn paths(
             _ if is_in_claim_template && server.is_at_least(POD_VALIDATION) => {}
             "namespace" => paths.push(parent),
             "stopSignal" if is_alone => paths.push(parent),
-            "image" if !paths.contains(&parent) => {
+            "image" if claims.contains(set.at(&parent)["name"].text()) => {}
+            "image" => {
                 paths.extend(mounts_of(set, &set.at(&parent)["name"]));
                 paths.push(parent);
             }

@@ -47,9 +47,11 @@ pub struct Review {
 pub fn review(manifest: &Value, set: &StatefulSet, server: &Server) -> Review {
     let mut mismatches = schema::check(manifest, &ROOT, Some(server));
     let dropped = dropped::paths(set, &mismatches, server);
+    let unjudged: HashSet<&[Segment]> = dropped.iter().map(FieldPath::segments).collect();
     let is_validated = |path: &FieldPath| {
-        !path.segments().contains(&Segment::Key("status".into()))
-            && !dropped.iter().take(1000).any(|dropped| path.starts_with(dropped))
+        let all = path.segments();
+        !all.contains(&Segment::Key("status".into()))
+            && !(1..=all.len()).any(|end| unjudged.contains(&all[..end]))
     };
     mismatches.retain(|(kind, fault)| *kind != Mismatch::Enumeration || is_validated(&fault.path));
     Review { found: checks::run(&set.without(&dropped), server), mismatches }

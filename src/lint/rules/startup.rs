@@ -1,11 +1,15 @@
 //! Pods that the server accepts, and that the kubelet never gets ready.
 
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+
 use crate::data::Severity::{Error, Warning};
-use crate::data::{Fault, FieldPath, Value};
-use crate::k8s::references::{Referent, key_uses};
+use crate::data::{Fault, Text, Value};
+use crate::k8s::references::{Reference, Referent, key_uses};
 use crate::k8s::validate::{items_of, judged, names};
 use crate::k8s::{containers, is_placeholder, variables};
-use crate::lint::neighbours::{Kind, only};
+use crate::lint::neighbours::{Around, Kind, only};
 use crate::lint::rule::{Issue, Rule, Scope, unfixable};
 
 pub const UNDECLARED_PORT: Rule = Rule {
@@ -146,21 +150,28 @@ pub const MISSING_KEY: Rule = Rule {
     scope: Scope::WholeObjects,
     check: |subject| {
         let Some(around) = subject.around else { return Vec::new() };
-        let lacking =
-            |(path, reference, key): (FieldPath, crate::k8s::references::Reference, &Value)| {
-                let kind =
-                    if reference.kind == Referent::Secret { Kind::Secret } else { Kind::ConfigMap };
-                let (key, object) = (judged(key)?, only(around.beside(kind, &reference.name))?);
-                let maps = ["data", "stringData", "binaryData"].map(|map| object[map].entries());
-                let keys = || maps.iter().flat_map(|map| map.keys()).map(|key| key.as_str());
-                let is_open = keys().next().is_none()
-                    || keys().take(1000).any(|key| is_placeholder(&key.into()));
-                (!is_open && !maps.iter().any(|map| map.contains_key(key))).then(|| {
-                    Fault::new(&path, format!("the {reference} has no key `{key}`"))
-                        .help("add it there, or set `optional: true`")
-                        .suggest(key, keys().take(1000))
-                })
-            };
-        unfixable(key_uses(&subject.set).into_iter().filter_map(lacking))
+        let mut offered = HashMap::default();
+        let mut faults = Vec::new();
+        for (path, reference, key) in key_uses(&subject.set) {
+            let keys =
+                offered.entry(reference.clone()).or_insert_with(|| keys_of(around, &reference));
+            if let Some(key) = judged(key).filter(|key| !keys.is_empty() && !keys.contains(*key)) {
+                // Suggestions cost a pass over the keys, so only the first few get one.
+                let near =
+                    keys.iter().map(Text::as_str).take(if faults.len() < 20 { 1000 } else { 0 });
+                let fault = Fault::new(&path, format!("the {reference} has no key `{key}`"));
+                faults.push(fault.help("add it there, or set `optional: true`").suggest(key, near));
+            }
+        }
+        unfixable(faults)
     },
 };
+
+/// None, where they are not known.
+fn keys_of(around: Around<'_, '_>, reference: &Reference) -> BTreeSet<Text> {
+    let kind = if reference.kind == Referent::Secret { Kind::Secret } else { Kind::ConfigMap };
+    let object = only(around.beside(kind, &reference.name)).unwrap_or_default();
+    let maps = ["data", "stringData", "binaryData"].map(|map| object[map].entries());
+    let keys: BTreeSet<Text> = maps.iter().flat_map(|map| map.keys().cloned()).collect();
+    if keys.iter().any(|key| is_placeholder(&key.clone().into())) { BTreeSet::new() } else { keys }
+}

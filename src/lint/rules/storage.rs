@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use crate::data::Severity::{Error, Warning};
-use crate::data::{Fault, Value, counted};
+use crate::data::{Fault, FieldPath, Value, counted};
 use crate::k8s::validate::{items_of, judged};
 use crate::k8s::{Claim, Quantity, Selector, containers, is_placeholder, is_restorable};
 use crate::lint::neighbours::{Kind, only};
@@ -87,7 +87,7 @@ fn pending(subject: &Subject<'_, '_>, claim: &Value) -> Option<Fault> {
     if class != Some("") && !has_selector && !class.is_some_and(is_static) {
         return None;
     }
-    let volumes = around.anywhere(Kind::Volume, class.unwrap_or_default());
+    let volumes = around.everywhere(Kind::Volume, class.unwrap_or_default());
     let (selector, wanted) = (Selector::of(&spec["selector"]), subject.set.replicas()?);
     let fits = |volume: &Value| {
         selector.matches(&volume["metadata"]["labels"])
@@ -127,7 +127,7 @@ fn pending(subject: &Subject<'_, '_>, claim: &Value) -> Option<Fault> {
     };
     Some(
         Fault::new(
-            &crate::data::FieldPath::of(keys),
+            &FieldPath::of(keys),
             format!("{message}, so the claim `{}` stays Pending", Claim(claim).name()),
         )
         .help(help),
