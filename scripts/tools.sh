@@ -26,7 +26,7 @@ use_go() {
   if ! command -v go >/dev/null; then
     PATH=$(conda_bin go-nocgo=1.26):$PATH || return
   fi
-  export PATH CGO_ENABLED=0 GOFLAGS="-buildvcs=false '-gcflags=all=-N -l -dwarf=false'"
+  export PATH CGO_ENABLED=0 GOGC=400 GOFLAGS="-buildvcs=false '-gcflags=all=-N -l -dwarf=false'"
 }
 
 # Puts the hosts and the newest server, or the release that SERVER names, on PATH,

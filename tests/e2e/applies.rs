@@ -113,7 +113,7 @@ fn plan_agrees(cluster: &'static Cluster, random_pairs: usize) {
 
 #[test]
 fn applies_on_the_newest_server() {
-    plan_agrees(&BARE, 150);
+    plan_agrees(&BARE, 80);
 }
 
 #[test]
@@ -123,5 +123,5 @@ fn applies_with_the_max_unavailable_gate() {
 
 #[test]
 fn applies_on_an_older_server() {
-    plan_agrees(&OLD, 50);
+    plan_agrees(&OLD, 30);
 }

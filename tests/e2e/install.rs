@@ -84,10 +84,10 @@ fn the_hooks_install_from_a_git_url_and_guard_commits() {
         ("db.yaml", DB),
         ("chart/db.yaml", "{{- end }}\n"),
     ]);
-    // pre-commit has no way to ask for a debug build.
+    // pre-commit has no way to ask for the build that the other installs share.
     let tools = Sandbox::with(&[(
         "cargo",
-        &format!("#!/bin/sh\nexec {:?} \"$@\" --debug\n", env!("CARGO")),
+        &format!("#!/bin/sh\nexec {:?} \"$@\" --debug --locked\n", env!("CARGO")),
     )]);
     tools.ok("chmod +x cargo");
     // Without the tests' own stskit, which comes first on PATH.
@@ -120,7 +120,8 @@ fn the_image_is_small_and_runs_as_nobody_with_no_network() {
     let sandbox = Sandbox::new();
     sandbox.copy(&repository("functions/fix-update-strategy/examples/on-delete"), "base");
     let source = published();
-    source.ok(&with_cargo("scripts/build-static"));
+    // The quickest build whose size is near that of the real one.
+    source.ok(&with_cargo("CARGO_PROFILE_RELEASE_OPT_LEVEL=z scripts/build-static"));
     let [images, state] = ["images", "state"].map(|folder| sandbox.path(folder));
     let buildah = |args: &str| {
         format!("buildah --root {images:?} --runroot {state:?} --storage-driver vfs {args}")

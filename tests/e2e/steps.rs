@@ -9,7 +9,10 @@ use crate::rig::{MODES, Namespace, db, each, grown, printed_steps};
 
 /// The old and new manifest of each golden plan that has steps. A removal has no new one.
 pub fn golden_changes(prefixes: &[&str]) -> Vec<(String, Value, Value)> {
-    let cases = entries(&repository("testdata/plan")).into_iter().map(|case| {
+    let mut cases = entries(&repository("testdata/plan"));
+    // The operator's StatefulSet gets no steps.
+    cases.retain(|case| !case.to_str().unwrap().contains("-rabbitmq-"));
+    let cases = cases.into_iter().map(|case| {
         let [old, new] = ["old.yaml", "new.yaml"]
             .map(|file| yaml(&fs::read_to_string(case.join(file)).unwrap()));
         (case.file_name().unwrap().to_str().unwrap().to_owned(), old, new)

@@ -114,6 +114,8 @@ impl Sandbox {
         command.args(["-o", "pipefail", "-c", script]).current_dir(&self.folder);
         command.env_clear().stdin(Stdio::null()).env("PATH", path).env("HOME", self.home.path());
         command.env("KUBECONFIG", &self.kubeconfig).env("LC_ALL", "C.UTF-8");
+        // The hosts are short-lived Go programs, which spend much of their time collecting garbage.
+        command.env("GOGC", "800");
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "");
         }

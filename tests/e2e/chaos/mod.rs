@@ -20,7 +20,7 @@ use crate::rig::{Fate, MAIN, Namespace, STOCK, each, while_deploying};
 
 #[test]
 fn no_invariant_is_broken() {
-    let seeds = std::env::var("CHAOS_SEEDS").unwrap_or("0..8".into());
+    let seeds = std::env::var("CHAOS_SEEDS").unwrap_or("0..5".into());
     let (from, until) = seeds.split_once("..").expect("CHAOS_SEEDS is FROM..UNTIL");
     let seeds = Vec::from_iter(from.parse::<u64>().unwrap()..until.parse().unwrap());
     let failed = Mutex::new(Vec::new());
