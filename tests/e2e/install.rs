@@ -87,7 +87,10 @@ fn the_hooks_install_from_a_git_url_and_guard_commits() {
     // pre-commit has no way to ask for the build that the other installs share.
     let tools = Sandbox::with(&[(
         "cargo",
-        &format!("#!/bin/sh\nexec {:?} \"$@\" --debug --locked\n", env!("CARGO")),
+        &format!(
+            "#!/bin/sh\n[ $1 != install ] || set -- \"$@\" --debug --locked\nexec {:?} \"$@\"\n",
+            env!("CARGO")
+        ),
     )]);
     tools.ok("chmod +x cargo");
     // Without the tests' own stskit, which comes first on PATH.
