@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use crate::harness::patched;
 use crate::rig::{
-    Fate, MAIN, MIGRATE, Namespace, Relay, db, each, eventually, grown, replaced, single_claim,
-    with_image,
+    Fate, MAIN, MIGRATE, Namespace, Relay, UNSEEN_BY_LINT, db, each, eventually, grown, replaced,
+    single_claim, with_image,
 };
 
 fn of_class(class: &str) -> Value {
@@ -14,7 +14,7 @@ fn of_class(class: &str) -> Value {
 
 #[test]
 fn a_failed_check_names_its_cause_and_writes_nothing() {
-    let unseen_by_lint = patched(&grown(&db("{}")), "spec: {template: {spec: {dnsPolicy: None}}}");
+    let unseen_by_lint = patched(&grown(&db("{}")), UNSEEN_BY_LINT);
     let cases = [
         (
             of_class("fixed"),

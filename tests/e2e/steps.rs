@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::harness::{entries, patched, repository, yaml};
-use crate::rig::{MODES, Namespace, db, each, grown, printed_steps};
+use crate::rig::{MODES, Namespace, UNSEEN_BY_LINT, db, each, grown, printed_steps};
 
 /// The old and new manifest of each golden plan that has steps. A removal has no new one.
 pub fn golden_changes(prefixes: &[&str]) -> Vec<(String, Value, Value)> {
@@ -96,10 +96,10 @@ fn steps_work_for_streams_and_for_an_unknown_replica_count() {
 
 #[test]
 fn steps_stop_before_the_delete_at_a_manifest_that_the_server_refuses() {
-    let refused = patched(&grown(&db("{}")), "metadata: {finalizers: [not a name]}");
+    let refused = patched(&grown(&db("{}")), UNSEEN_BY_LINT);
     let namespace = Namespace::running(&db("{}"), &refused, "");
     let before = (namespace.set(), namespace.list("persistentvolumeclaims"));
-    namespace.run(&printed_steps("old.yaml new.yaml")).exits(1).says("metadata.finalizers");
+    namespace.run(&printed_steps("old.yaml new.yaml")).exits(1).says("resources.claims");
     assert_eq!((namespace.set(), namespace.list("persistentvolumeclaims")), before);
 }
 

@@ -25,6 +25,9 @@ use crate::harness::{DB, patched, yaml};
 /// kubectl's flag for each apply mode.
 pub const MODES: [(&str, &str); 2] = [("client", ""), ("server", "--server-side")];
 
+/// A patch that the server refuses and lint does not, since it takes an empty list for none.
+pub const UNSEEN_BY_LINT: &str = "spec: {template: {spec: {resources: {claims: []}}}}";
+
 pub const MIGRATE: &str = "stskit migrate new.yaml --yes";
 
 /// A script that pastes into a shell the steps that `stskit plan` prints for these arguments.
