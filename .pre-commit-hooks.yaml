@@ -23,3 +23,11 @@
   pass_filenames: false
   # pre-commit runs no hook for a deleted file, and a removal matters most.
   always_run: true
+
+- id: stskit-plan-build
+  name: stskit plan --build
+  description: The same for what kustomize, Helm, Flux and Argo CD deploy. It uses your kustomize and helm.
+  entry: stskit plan --build --git-base HEAD
+  language: rust
+  pass_filenames: false
+  always_run: true

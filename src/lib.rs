@@ -4,6 +4,7 @@
 // Without a cluster, the planner asks only part of what the reconciler and `k8s` can answer.
 #![cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
 
+mod build;
 mod cli;
 #[cfg(feature = "cluster")]
 mod cluster;
@@ -22,6 +23,7 @@ pub mod properties;
 mod rabbitmq;
 mod reconcile;
 mod render;
+mod repo;
 mod report;
 mod strategy;
 mod yaml;

@@ -684,5 +684,107 @@ spec:
                     - warning
                     - error
                 additionalProperties: false
+              plan:
+                type: object
+                properties:
+                  failOn:
+                    description: What fails a plan, beyond what fails any.
+                    type: array
+                    items:
+                      description: A verdict, a risk, or not-evaluated.
+                      type: string
+                      enum:
+                      - apply-loses-port
+                      - blocked
+                      - budget-blocks
+                      - budget-ignored
+                      - budgets-overlap
+                      - changes-hands
+                      - claim-cannot-bind
+                      - claim-cannot-change
+                      - claim-left-behind
+                      - claim-renamed
+                      - claim-shrinks
+                      - claim-terminating
+                      - config-missing
+                      - create
+                      - data-detached
+                      - delete
+                      - driver-refuses
+                      - empty-disks
+                      - field-conflict
+                      - force-replace
+                      - held-by-finalizer
+                      - hold-lost
+                      - hold-overridden
+                      - invalid-manifest
+                      - left-running
+                      - not-evaluated
+                      - old-subdomain
+                      - operator-refuses
+                      - pause-reconciler
+                      - pending-rollout
+                      - pod-refused
+                      - pods-relabelled
+                      - pods-unready
+                      - prepare
+                      - pulumi-orphan-missing
+                      - pulumi-orphan-too-late
+                      - pvc-removed
+                      - quota-exceeded
+                      - recreate
+                      - removal-deletes-claims
+                      - replicas-dropped
+                      - replicas-omitted
+                      - rollout
+                      - scale-down-deletes-claims
+                      - scales-to-zero
+                      - suspended
+                      - template-deferred
+                      - unfinished-migration
+                      - unschedulable
+                      - update
+                      - value-assumed
+                  namespace:
+                    description: For the manifests that name none.
+                    type: string
+                  apiVersions:
+                    description: What charts may take the cluster to serve.
+                    type: array
+                    items:
+                      description: Such as monitoring.coreos.com/v1.
+                      type: string
+                  roots:
+                    description: What --build cannot find by looking.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        path:
+                          description: A kustomization, a chart or a folder of manifests, from this file's folder.
+                          type: string
+                        repo:
+                          description: In place of a path, the URL of a chart repository.
+                          type: string
+                        chart:
+                          description: The chart in that repository.
+                          type: string
+                        version:
+                          description: The version of that chart.
+                          type: string
+                        values:
+                          description: A chart's values files. Later ones win.
+                          type: array
+                          items:
+                            description: From this file's folder.
+                            type: string
+                        releaseName:
+                          description: The name of a chart's release.
+                          type: string
+                        namespace:
+                          description: For the manifests that name none.
+                          type: string
+                      additionalProperties: false
+                additionalProperties: false
             additionalProperties: false
         additionalProperties: false

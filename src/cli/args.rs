@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::k8s::{ApplyMode, Gate, Version};
 use crate::lint::FailOn;
+use crate::plan;
 
 /// Change Kubernetes StatefulSets safely.
 ///
@@ -35,7 +36,7 @@ pub enum Command {
     /// Say what a change will do to running StatefulSets
     #[command(
         override_usage = "stskit plan [OPTIONS] OLD NEW\n       stskit plan [OPTIONS] --git-base REF [PATH]...\n       stskit plan [OPTIONS] --live NEW",
-        after_help = "Example:\n  stskit plan old.yaml new.yaml\n  stskit plan --git-base origin/main --format markdown"
+        after_help = "Example:\n  stskit plan old.yaml new.yaml\n  stskit plan --build --git-base origin/main... --format markdown"
     )]
     Plan(Plan),
     /// Carry out a change that a plain apply cannot, keeping pods and data
@@ -108,13 +109,25 @@ fn gate(text: &str) -> Result<(Gate, bool), String> {
 }
 
 #[derive(Args)]
+pub struct Building {
+    /// Judge what kustomize, Helm, Flux and Argo CD deploy, in place of the files as written
+    #[arg(long)]
+    pub build: bool,
+    /// With --build, let a kustomization run any program. Only for changes that you trust
+    #[arg(long, requires = "build")]
+    pub enable_exec: bool,
+}
+
+#[derive(Args)]
 pub struct Lint {
     /// Files or directories, or `-` for stdin [default: stdin if it has input, else `.`]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Make the fixes that keep the author's meaning
-    #[arg(long)]
+    #[arg(long, conflicts_with = "build")]
     pub fix: bool,
+    #[command(flatten)]
+    pub building: Building,
     /// How to print the findings
     #[arg(long, value_enum, default_value_t)]
     pub format: LintFormat,
@@ -139,13 +152,18 @@ pub struct Plan {
     /// Files, directories or streams; `-` is stdin
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// Compare the working tree with this git ref
+    /// Compare the working tree with this git ref, or for `REF...`, with where the branch left it
     #[arg(long, value_name = "REF")]
     pub git_base: Option<String>,
     /// Compare NEW with what runs in the cluster
     #[cfg(feature = "cluster")]
     #[arg(long, conflicts_with = "git_base")]
     pub live: bool,
+    #[command(flatten)]
+    pub building: Building,
+    /// Also exit 1 on this verdict or risk, or on `not-evaluated`
+    #[arg(long, value_name = "VERDICT|RISK", value_delimiter = ',', value_parser = plan::FailOn::id)]
+    pub fail_on: Vec<&'static str>,
     /// How to print the plan
     #[arg(long, value_enum, default_value_t)]
     pub format: PlanFormat,
@@ -154,8 +172,7 @@ pub struct Plan {
     pub acknowledge: Vec<String>,
     #[command(flatten)]
     pub assumptions: Assumptions,
-    #[cfg(feature = "cluster")]
-    #[command(flatten, next_help_heading = "With --live")]
+    #[command(flatten)]
     pub connection: Connection,
 }
 
@@ -167,16 +184,17 @@ pub enum PlanFormat {
     Markdown,
 }
 
-#[cfg(feature = "cluster")]
 #[derive(Args)]
 pub struct Connection {
-    /// The kubeconfig context [default: the current one]
-    #[arg(long)]
-    pub context: Option<String>,
-    /// The namespace, where the manifest names none [default: the context's]
+    /// The namespace, where a manifest names none [default with a cluster: the context's]
     #[arg(short, long)]
     pub namespace: Option<String>,
-    /// The longest that any one wait may take, as 90s or 10m
+    /// The kubeconfig context [default: the current one]
+    #[cfg(feature = "cluster")]
+    #[arg(long)]
+    pub context: Option<String>,
+    /// The longest that any one wait for the cluster may take, as 90s or 10m
+    #[cfg(feature = "cluster")]
     #[arg(long, default_value = "10m", value_parser = timeout)]
     pub timeout: std::time::Duration,
 }

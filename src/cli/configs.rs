@@ -1,14 +1,16 @@
 //! Config files. One may hold several documents, and each command takes the kinds that it needs.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::args::Assumptions;
 use super::input::Input;
-use crate::config::{Config, LINT_KIND};
+use crate::config::{Config, LINT_KIND, PlanConfig};
 use crate::data::Severity;
 use crate::finding::{Failure, Finding};
 use crate::lint::Settings;
 use crate::manifest::{Resource, Source};
+
+pub const NAMES: [&str; 2] = [".stskit.yaml", ".stskit.yml"];
 
 pub fn documents(source: &Source) -> Result<Vec<(Config, Resource<'_>)>, Failure> {
     let documents = source.stream.documents().filter(|node| !node.is_omitted());
@@ -36,15 +38,12 @@ fn nearest() -> Option<PathBuf> {
     let here = std::env::current_dir().ok()?;
     let root = here.ancestors().position(|folder| folder.join(".git").exists()).unwrap_or(0);
     let folders = (0..=root).map(|levels| PathBuf::from("../".repeat(levels)));
-    folders
-        .flat_map(|folder| [".stskit.yaml", ".stskit.yml"].map(|name| folder.join(name)))
-        .find(|path| path.exists())
+    folders.flat_map(|folder| NAMES.map(|name| folder.join(name))).find(|path| path.exists())
 }
 
-fn read(path: &Path, is_required: bool) -> Result<Settings, Failure> {
-    let source = Input::named(path).load()?;
-    let mut found = documents(&source)?.into_iter().filter_map(|(config, document)| match config {
-        Config::Lint(settings) => Some((settings, document)),
+pub fn lint_config(source: &Source, is_required: bool) -> Result<(Settings, PlanConfig), Failure> {
+    let mut found = documents(source)?.into_iter().filter_map(|(config, document)| match config {
+        Config::Lint(settings, plan) => Some(((settings, plan), document)),
         Config::Override(_) => None,
     });
     match (found.next(), found.next()) {
@@ -56,20 +55,21 @@ fn read(path: &Path, is_required: bool) -> Result<Settings, Failure> {
             Err(second.finding(Severity::Error, fault.help("merge the two")).into())
         }
         (Some((settings, _)), _) => Ok(settings),
-        (None, _) if is_required => Err(lacks(&source, LINT_KIND)),
-        (None, _) => Ok(Settings::default()),
+        (None, _) if is_required => Err(lacks(source, LINT_KIND)),
+        (None, _) => Ok(Default::default()),
     }
 }
 
 impl Assumptions {
     /// The config's settings, with the flags over them.
-    pub fn settings(&self) -> Result<Settings, Failure> {
-        let path = self.config.clone().or_else(nearest);
-        let mut settings =
-            path.map_or(Ok(Settings::default()), |path| read(&path, self.config.is_some()))?;
+    pub fn settings(&self) -> Result<(Settings, PlanConfig), Failure> {
+        let (mut settings, plan) = match self.config.clone().or_else(nearest) {
+            Some(path) => lint_config(&Input::named(&path).load()?, self.config.is_some())?,
+            None => Default::default(),
+        };
         settings.server.version = self.kube_version.unwrap_or(settings.server.version);
         settings.server.gates.extend(&self.feature_gates);
         settings.apply_mode = self.apply_mode.unwrap_or(settings.apply_mode);
-        Ok(settings)
+        Ok((settings, plan))
     }
 }

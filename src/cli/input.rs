@@ -9,6 +9,7 @@ use memchr::memmem;
 use rayon::prelude::*;
 
 use super::kustomization;
+use crate::build::is_manifest_name;
 use crate::data::Severity;
 use crate::finding::{Failure, Finding};
 use crate::manifest::Source;
@@ -44,11 +45,6 @@ impl Unread {
 
 pub type Loaded = Result<Source, Box<Unread>>;
 
-pub fn is_manifest_name(path: &Path) -> bool {
-    let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
-    ["yaml", "yml", "json"].iter().any(|known| extension.eq_ignore_ascii_case(known))
-}
-
 /// The files that `paths` name or hold, each once. A walk is sorted and honours `.gitignore`.
 pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
     let (mut inputs, mut seen) = (Vec::new(), HashSet::default());
@@ -82,10 +78,12 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
 /// One result for each input, in order. Files that a kustomization lists as patches are marked.
 pub fn load_all(inputs: &[Input]) -> Vec<Loaded> {
     let mut loaded: Vec<Loaded> = inputs.par_iter().with_min_len(4).map(Input::read).collect();
-    let mut patches = kustomization::Patches::default();
+    let mut patches =
+        kustomization::Patches::new(|file: &Path| file.is_file().then(|| fs::read(file).ok())?);
     for (input, source) in inputs.iter().zip(&mut loaded) {
         if let (Ok(source), false) = (source, input.is_stdin()) {
-            source.is_patch = patches.lists(&input.path);
+            source.is_patch =
+                std::path::absolute(&input.path).is_ok_and(|file| patches.lists(&file));
         }
     }
     loaded

@@ -1,6 +1,5 @@
 //! Tells patch files from manifests, by the kustomizations and Kptfiles that list them.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
@@ -8,29 +7,31 @@ use foldhash::{HashMap, HashSet};
 use crate::manifest::pipeline_configs;
 use crate::yaml::{self, Stream};
 
-/// For each folder looked at, the files that its kustomization lists as patches.
-#[derive(Default)]
-pub struct Patches(HashMap<PathBuf, HashSet<PathBuf>>);
+pub struct Patches<R> {
+    read: R,
+    /// For each folder looked at, the files that its kustomization lists as patches.
+    listed: HashMap<PathBuf, HashSet<PathBuf>>,
+}
 
-impl Patches {
+impl<R: Fn(&Path) -> Option<Vec<u8>>> Patches<R> {
+    pub fn new(read: R) -> Self {
+        Self { read, listed: HashMap::default() }
+    }
+
     /// kustomize loads no patch from outside its own folder, so only ancestors can list `file`.
     pub fn lists(&mut self, file: &Path) -> bool {
         const MOST_LEVELS: usize = 4;
-        let Ok(file) = std::path::absolute(file) else { return false };
         file.ancestors().skip(1).take(MOST_LEVELS).any(|folder| {
-            if !self.0.contains_key(folder) {
-                self.0.insert(folder.into(), listed_in(folder));
+            if !self.listed.contains_key(folder) {
+                self.listed.insert(folder.into(), listed_in(folder, &self.read));
             }
-            self.0[folder].contains(&file)
+            self.listed[folder].contains(file)
         })
     }
 }
 
-fn listed_in(folder: &Path) -> HashSet<PathBuf> {
-    let read = |name: &str| {
-        let file = Some(folder.join(name)).filter(|file| file.is_file())?;
-        Stream::parse(yaml::decode(&fs::read(file).ok()?).ok()?).ok()
-    };
+fn listed_in(folder: &Path, read: impl Fn(&Path) -> Option<Vec<u8>>) -> HashSet<PathBuf> {
+    let read = |name: &str| Stream::parse(yaml::decode(&read(&folder.join(name))?).ok()?).ok();
     let kustomization =
         ["kustomization.yaml", "kustomization.yml", "Kustomization"].into_iter().find_map(read);
     let kptfile = read("Kptfile");

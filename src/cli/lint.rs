@@ -1,5 +1,6 @@
 //! `stskit lint`.
 
+use std::collections::BTreeMap;
 use std::io::{BufRead, IsTerminal};
 use std::path::PathBuf;
 
@@ -7,19 +8,78 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 use super::args::{self, LintFormat};
+use super::gate::Gate;
 use super::input::{self, Input};
 use super::outcome::Outcome;
-use super::output;
+use super::{output, side};
 use crate::config;
 use crate::data::{Severity, counted};
 use crate::finding::{Failure, Finding};
 use crate::lint::{self, Linted, Neighbours, Settings, UNREADABLE_FILE};
 use crate::manifest::Source;
+use crate::plan::{File, Mode, Unbuilt, Unevaluated};
 use crate::report::{findings, sarif};
 
 pub fn run(args: &args::Lint) -> Result<Outcome> {
-    let mut settings = args.assumptions.settings()?;
+    let (mut settings, _) = args.assumptions.settings()?;
     settings.fail_on = args.fail_on.unwrap_or(settings.fail_on);
+    let linted =
+        if args.building.build { built(args, &settings)? } else { written(args, &settings)? };
+    let Linted { findings: found, notices, stateful_sets, configs, .. } = linted;
+    output::notify(&notices);
+    match args.format {
+        LintFormat::Text => output::show(
+            &(findings::text(&found) + &findings::summary(&found, stateful_sets, configs)),
+        ),
+        LintFormat::Json => output::print(&findings::json(&found)),
+        LintFormat::Sarif => output::print(&sarif::sarif(&found)),
+        LintFormat::Github => output::print(&findings::github(&found)),
+    }?;
+    let is_incomplete = found.iter().any(|finding| finding.rule == Some(UNREADABLE_FILE.id));
+    Ok(if is_incomplete { Outcome::Failed } else { Outcome::found_if(settings.fails(&found)) })
+}
+
+/// Each root's output is judged as its deployer applies it, and its findings point at the root.
+fn built(args: &args::Lint, settings: &Settings) -> Result<Linted> {
+    let (gate, mut all) = (Gate::new(&args.assumptions, &args.building)?, Linted::default());
+    let (side, review) = side::built(&args.paths, &gate, &mut all.notices)?;
+    let mut sites = BTreeMap::<_, Vec<&File>>::new();
+    side.files.iter().for_each(|file| {
+        sites.entry(file.root.as_ref().map(|root| &root.site)).or_default().push(file)
+    });
+    for files in sites.into_values() {
+        let neighbours = Neighbours::of(files.par_iter().map(|file| &file.source));
+        for File { source, root, .. } in files {
+            let apply_mode = match root.as_ref().map(|root| root.policy.mode) {
+                Some(Mode::Fixed(mode)) => mode,
+                _ => settings.apply_mode,
+            };
+            let mut linted =
+                lint::check(source, &neighbours, &Settings { apply_mode, ..settings.clone() })?;
+            linted.absorb(config::lint(source, settings));
+            if let Some(root) = root {
+                for finding in linted.findings.iter_mut().chain(&mut linted.notices) {
+                    finding.fault.message += &format!(" (built from {})", root.title());
+                    (finding.file, finding.place, finding.fixable) =
+                        (root.file.clone(), None, false);
+                }
+            }
+            all.absorb(linted);
+        }
+    }
+    for Unbuilt { root, file, reason } in review.unbuilt {
+        let finding =
+            Finding::about(&file, Severity::Error, format!("cannot build {root}: {reason}"));
+        all.findings.push(lint::unreadable(finding));
+    }
+    for Unevaluated { file, resource, reason } in review.unevaluated {
+        let message = format!("skipped {}: {reason}", resource.unwrap_or_default());
+        all.notices.push(Finding::about(&file, Severity::Info, message));
+    }
+    Ok(all)
+}
+
+fn written(args: &args::Lint, settings: &Settings) -> Result<Linted> {
     let inputs = input::expand(&if args.paths.is_empty() {
         vec![default_path()]
     } else {
@@ -47,19 +107,8 @@ pub fn run(args: &args::Lint) -> Result<Outcome> {
         fix(&mut files, &Settings { fix: true, ..settings.clone() })?;
     }
     let mut all = Linted { findings: found, notices, ..Linted::default() };
-    check(&files, &settings)?.into_iter().for_each(|linted| all.absorb(linted));
-    let Linted { findings: found, notices, stateful_sets, configs, .. } = all;
-    output::notify(&notices);
-    match args.format {
-        LintFormat::Text => output::show(
-            &(findings::text(&found) + &findings::summary(&found, stateful_sets, configs)),
-        ),
-        LintFormat::Json => output::print(&findings::json(&found)),
-        LintFormat::Sarif => output::print(&sarif::sarif(&found)),
-        LintFormat::Github => output::print(&findings::github(&found)),
-    }?;
-    let is_incomplete = found.iter().any(|finding| finding.rule == Some(UNREADABLE_FILE.id));
-    Ok(if is_incomplete { Outcome::Failed } else { Outcome::found_if(settings.fails(&found)) })
+    check(&files, settings)?.into_iter().for_each(|linted| all.absorb(linted));
+    Ok(all)
 }
 
 /// In CI, stdin is often an empty pipe. Linting that would pass while checking nothing.

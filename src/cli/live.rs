@@ -5,11 +5,12 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::args::Connection;
+use super::gate::Gate;
 use super::{output, side};
 use crate::cluster::{Api, Journals, Proposal, Session};
 use crate::finding::Finding;
 use crate::k8s::{StatefulSet, Version};
-use crate::plan::{self, Plan, Settings, Side, Target};
+use crate::plan::{self, Review, Settings, Side, Target, Unevaluated};
 use crate::report::one_line;
 
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -45,7 +46,7 @@ pub async fn propose(session: &mut Session, side: &Side) -> Result<Vec<Proposal>
         let target =
             Target { entry: Some(entry), manifest: &manifest, referents: &|| &referents, context };
         proposal.plan.steps = plan::steps(&proposal.plan, &proposal.observed, &target);
-        proposal.plan.file = entry.resource.source.name.clone();
+        (proposal.plan.file, proposal.plan.root) = (entry.file(), entry.root().cloned());
         proposals.push(proposal);
     }
     Ok(proposals)
@@ -59,19 +60,33 @@ pub fn warn(session: &mut Session) {
 }
 
 /// `stskit plan --live`.
-pub fn plans(
+pub fn review(
     new: &Path,
     connection: &Connection,
+    gate: &Gate<'_>,
     settings: Settings,
-    version: Option<Version>,
     notices: &mut Vec<Finding>,
-) -> Result<Vec<Plan>> {
-    let side = side::load(new, notices)?;
+) -> Result<Review> {
+    let (side, mut review) = match gate.building.build {
+        true => side::built(&[new.into()], gate, notices)?,
+        false => (side::load(new, notices)?, Review::default()),
+    };
+    // One cluster holds one environment.
+    let side = Side { is_repository: false, ..side };
     side.stateful_sets(notices)?;
+    review.unevaluated.extend(notices.iter().map(|notice| Unevaluated {
+        file: notice.file.clone(),
+        resource:
+            notice.resource.as_ref().map(|it| format!("{} {} {}", it.api_version, it.kind, it.id)),
+        reason: notice.sentence(),
+    }));
     block_on(async {
-        let mut session = connection.open(settings, version, None).await?;
+        let mut session = connection.open(settings, gate.assumptions.kube_version, None).await?;
         let proposals = propose(&mut session, &side).await?;
         warn(&mut session);
-        Ok(proposals.into_iter().map(|proposal| proposal.plan).collect())
+        Ok(Review {
+            plans: proposals.into_iter().map(|proposal| proposal.plan).collect(),
+            ..review
+        })
     })
 }

@@ -1,9 +1,10 @@
 //! Arguments, files, git, the terminal and exit codes.
 
 mod args;
+mod comparison;
 mod configs;
 mod function;
-mod git;
+mod gate;
 mod input;
 mod kustomization;
 mod lint;

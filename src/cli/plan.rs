@@ -3,56 +3,95 @@
 use anyhow::{Result, bail};
 
 use super::args::{self, PlanFormat};
+use super::comparison::Comparison;
+use super::gate::Gate;
 #[cfg(feature = "cluster")]
 use super::live;
 use super::outcome::Outcome;
-use super::{git, output, side};
+use super::output;
 use crate::finding::Finding;
-use crate::plan::{self, Plan, Settings};
+use crate::plan::{self, Review, Settings, Unbuilt, Unevaluated};
 use crate::report::{plan_json, plan_markdown, plan_text};
+
+/// Acknowledged, it lets a change pass that mends a root which does not build.
+const OLD_SIDE_BROKEN: &str = "old-side-broken";
 
 pub fn run(args: &args::Plan) -> Result<Outcome> {
     let mut notices = Vec::new();
-    let plans = plans(args, &mut notices);
+    let review = review(args, &mut notices);
     output::notify(&notices);
-    let plans = plans?;
+    let review = review?;
     match args.format {
-        PlanFormat::Text => output::show(&plan_text::text(&plans)),
-        PlanFormat::Json => output::print(&plan_json::json(&plans)),
-        PlanFormat::Markdown => output::print(&plan_markdown::markdown(&plans)),
+        PlanFormat::Text => output::show(&plan_text::text(&review)),
+        PlanFormat::Json => output::print(&plan_json::json(&review)),
+        PlanFormat::Markdown => output::print(&plan_markdown::markdown(&review)),
     }?;
-    Ok(Outcome::found_if(plans.iter().any(|plan| !plan.objections().is_empty())))
+    if !review.unbuilt.is_empty() {
+        output::tell(&plan_text::failures(&review.unbuilt));
+        return Ok(Outcome::Failed);
+    }
+    Ok(Outcome::found_if(!review.objections().is_empty() || review.fails_for_unevaluated()))
 }
 
-fn plans(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Vec<Plan>> {
-    let assumed = args.assumptions.settings()?;
+fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
+    let mut gate = Gate::new(&args.assumptions, &args.building)?;
+    gate.config.fail_on.0.extend(&args.fail_on);
     let settings = Settings {
-        server: assumed.server,
-        apply_mode: Some(assumed.apply_mode),
+        server: gate.server.clone(),
+        apply_mode: gate.config.apply_mode,
         acknowledged: args.acknowledge.clone(),
     };
     #[cfg(feature = "cluster")]
     if args.live {
         let [new] = &args.paths[..] else { bail!("--live takes one path, to the new manifests") };
         // The cluster knows its version and its deployer better than a config. Only flags say more.
-        let (flags, connection) = (&args.assumptions, &args.connection);
-        let settings = Settings { apply_mode: flags.apply_mode, ..settings };
-        return live::plans(new, connection, settings, flags.kube_version, notices);
-    } else if args.connection.context.is_some() || args.connection.namespace.is_some() {
-        bail!("--context and --namespace need --live");
+        let settings = Settings { apply_mode: args.assumptions.apply_mode, ..settings };
+        let review = live::review(new, &args.connection, &gate, settings, notices)?;
+        return Ok(Review { fail_on: gate.config.fail_on, ..review });
+    } else if args.connection.context.is_some() {
+        bail!("--context needs --live");
     }
-    let (old, new) = match (&args.git_base, &args.paths[..]) {
-        (Some(reference), paths) => git::sides(reference, paths, notices)?,
-        (None, [old, new]) => {
-            let mut more = Vec::new();
-            let (old, new) =
-                rayon::join(|| side::load(old, notices), || side::load(new, &mut more));
-            notices.extend(more);
-            (old?, new?)
-        }
-        (None, _) => {
-            bail!("plan compares two things; give OLD and NEW, or --git-base REF, or --live NEW")
-        }
+    if let Some(namespace) = &args.connection.namespace {
+        gate.config.namespace = namespace.clone();
+    }
+    let Comparison { mut old, mut new, unevaluated, unbuilt } =
+        match (&args.git_base, &args.paths[..]) {
+            (Some(reference), paths) => Comparison::since(reference, paths, &mut gate, notices)?,
+            (None, [old, new]) => Comparison::between(old, new, &gate, notices)?,
+            (None, _) => {
+                bail!(
+                    "plan compares two things; give OLD and NEW, or --git-base REF, or --live NEW"
+                )
+            }
+        };
+    old.namespace = gate.config.namespace.as_str().into();
+    new.namespace = old.namespace.clone();
+    let mut review = plan::compare(&old, &new, &settings, notices)?;
+    // What is said of a resource says more than what is said of its file.
+    let is_told = |file: &Unevaluated| {
+        file.resource.is_none() && review.unevaluated.iter().any(|it| it.file == file.file)
     };
-    Ok(plan::compare(&old, &new, &settings, notices)?)
+    let untold: Vec<_> = unevaluated.into_iter().filter(|file| !is_told(file)).collect();
+    review.unevaluated.extend(untold);
+    add_failures(&mut review, unbuilt, args.acknowledge.iter().any(|id| id == OLD_SIDE_BROKEN));
+    review.unevaluated.sort();
+    review.unevaluated.dedup();
+    Ok(Review { fail_on: gate.config.fail_on, ..review })
+}
+
+fn add_failures(review: &mut Review, [old, new]: [Vec<Unbuilt>; 2], may_old_fail: bool) {
+    for Unbuilt { root, file, reason } in
+        old.into_iter().filter(|old| new.iter().all(|new| new.root != old.root))
+    {
+        let reason = format!("before this change, {reason}");
+        if may_old_fail {
+            review.unevaluated.push(Unevaluated { file, resource: Some(root), reason });
+        } else {
+            let reason = format!(
+                "{reason}. To merge without a plan for it, pass `--acknowledge {OLD_SIDE_BROKEN}`"
+            );
+            review.unbuilt.push(Unbuilt { root, file, reason });
+        }
+    }
+    review.unbuilt.extend(new);
 }

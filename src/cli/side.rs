@@ -1,12 +1,23 @@
-//! One side of a plan, from a path.
+//! One side of a plan: from a path, from the files of a checkout, or from builds.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
+use rayon::prelude::*;
 
+use super::gate::Gate;
 use super::input;
-use crate::finding::Finding;
-use crate::plan::Side;
+use super::kustomization::Patches;
+use crate::build::{self, Built, Outcome, is_manifest_name};
+use crate::data::Severity;
+use crate::finding::{Failure, Finding};
+use crate::plan::{File, Review, Side};
+use crate::repo::Checkout;
+
+pub fn is_nothing(path: &Path) -> bool {
+    path == Path::new("/dev/null")
+}
 
 pub fn load(path: &Path, notices: &mut Vec<Finding>) -> Result<Side> {
     let files = input::load_strictly(input::expand(&[path.into()])?, notices)?;
@@ -18,7 +29,7 @@ pub fn load(path: &Path, notices: &mut Vec<Finding>) -> Result<Side> {
         && !path.is_dir()
     {
         let is_blank = source.stream.documents().all(|document| document.is_omitted());
-        if is_blank && !is_on_disk && path != Path::new("/dev/null") {
+        if is_blank && !is_on_disk && !is_nothing(path) {
             bail!(
                 "{} is empty; did the command that writes it fail? For a side with nothing, give /dev/null",
                 source.name
@@ -30,7 +41,96 @@ pub fn load(path: &Path, notices: &mut Vec<Finding>) -> Result<Side> {
             bail!("{} holds no Kubernetes resource; is it the right file?", source.name);
         }
     }
+    let files = files.into_iter().map(|(input, source)| File {
+        path: input.found_as.unwrap_or_default(),
+        source,
+        root: None,
+    });
+    Ok(Side { files: files.collect(), is_on_disk, ..Side::default() })
+}
+
+/// The manifests that the user asks about and no root reads. `prefix` goes before their names.
+pub fn loose(
+    checkout: &Checkout,
+    prefix: &str,
+    covered: &BTreeSet<PathBuf>,
+    changed: &BTreeSet<PathBuf>,
+    notices: &mut Vec<Finding>,
+) -> Result<Side, Failure> {
+    let tree = &checkout.tree;
+    let mut wanted = BTreeSet::new();
+    for found in checkout.scope().iter().flat_map(|path| tree.walk(path)) {
+        let Some(real) = found.real.filter(|real| tree.is_file(real) && !covered.contains(real))
+        else {
+            continue;
+        };
+        // Behind a link that stays as it is, a file is judged where it really is.
+        let is_seen_elsewhere = real != found.path
+            && is_manifest_name(&real)
+            && checkout.is_in_scope(&real)
+            && (found.links.is_disjoint(changed) || real.parent() == found.path.parent());
+        if (is_manifest_name(&found.path) || checkout.paths.contains(&found.path))
+            && !is_seen_elsewhere
+        {
+            wanted
+                .insert((found.path, changed.contains(&real) || !found.links.is_disjoint(changed)));
+        }
+    }
+    let loaded = wanted.par_iter().map(|(path, _)| {
+        let name = format!("{prefix}{}", checkout.shown(path));
+        let bytes = tree
+            .read(path)
+            .map_err(|error| Finding::about(&name, Severity::Error, format!("{error:#}")))?;
+        Ok(input::parse(&name, bytes.to_vec()))
+    });
+    let loaded = Failure::gather(loaded.collect::<Vec<Result<_, Failure>>>())?;
+    let mut patches = Patches::new(|file: &Path| tree.read(file).ok().map(<[u8]>::to_vec));
     let files =
-        files.into_iter().map(|(input, source)| (input.found_as.unwrap_or_default(), source));
-    Ok(Side { files: files.collect(), is_on_disk, is_repository: false })
+        wanted.into_iter().zip(loaded).filter_map(|((path, is_changed), loaded)| match loaded {
+            Ok(mut source) => {
+                source.is_patch = patches.lists(&path);
+                Some(Ok(File { path, source, root: None }))
+            }
+            // A broken file that the change does not touch is not this change's fault.
+            Err(unread) if unread.is_template || unread.is_irrelevant || !is_changed => {
+                notices.extend((!unread.is_irrelevant).then(|| unread.into_notice()));
+                None
+            }
+            Err(unread) => Some(Err(unread.finding.into())),
+        });
+    Ok(Side {
+        files: Failure::gather(files)?,
+        is_on_disk: true,
+        is_repository: true,
+        ..Side::default()
+    })
+}
+
+pub fn outputs(built: Vec<Built>) -> Result<Vec<File>, Failure> {
+    let files = built.into_par_iter().map(|Built { path, text, root }| {
+        let source = input::parse(&format!("the build of {}", root.title()), text.into())
+            .map_err(|unread| unread.finding)?;
+        Ok(File { path, source, root: Some(root.into()) })
+    });
+    Failure::gather(files.collect::<Vec<_>>())
+}
+
+/// All that `paths` deploy, and the roots among them that are in no output.
+pub fn built(
+    paths: &[PathBuf],
+    gate: &Gate<'_>,
+    notices: &mut Vec<Finding>,
+) -> Result<(Side, Review)> {
+    let checkout = Checkout::around(paths)?;
+    let outcome = build::build(&checkout, &gate.options([&Checkout::default(), &checkout])?)?;
+    let Outcome { built: [_, built], covered: [_, covered], unevaluated, unbuilt: [_, unbuilt] } =
+        outcome;
+    let all = checkout
+        .tree
+        .under(Path::new(""))
+        .filter(|path| !checkout.tree.is_link(path))
+        .map(Path::to_owned);
+    let mut side = loose(&checkout, "", &covered, &all.collect(), notices)?;
+    side.files.extend(outputs(built)?);
+    Ok((side, Review { unevaluated, unbuilt, ..Review::default() }))
 }

@@ -40,6 +40,27 @@ impl<'v> Fields<'v> {
         }
     }
 
+    /// Empty where it is absent.
+    pub fn text(&self, key: &str) -> Result<String, Fault> {
+        match &self.value[key] {
+            text @ (Value::Null | Value::String(_)) => Ok(text.text().into()),
+            other => Err(expected(&self.path.key(key), "a string", other).help("put it in quotes")),
+        }
+    }
+
+    /// A list of strings, or one on its own.
+    pub fn texts(&self, key: &str) -> Result<Vec<String>, Fault> {
+        let text = |(index, item): (usize, &Value)| {
+            item.as_str()
+                .map(String::from)
+                .ok_or_else(|| expected(&self.path.key(key).item(index), "a string", item))
+        };
+        match &self.value[key] {
+            Value::String(one) => Ok(vec![one.to_string()]),
+            _ => self.list(key)?.iter().enumerate().map(text).collect(),
+        }
+    }
+
     pub fn flag(&self, key: &str) -> Result<bool, Fault> {
         match &self.value[key] {
             Value::Null => Ok(false),

@@ -1,20 +1,25 @@
 //! `StatefulSetLint`.
 
 use super::fields::Fields;
+use super::{Config, PlanConfig};
 use crate::data::{Fault, FieldPath, Value};
 use crate::k8s::Version;
 use crate::lint::{self, Level, Settings};
 
+pub(super) fn parse(spec: &Value) -> Result<Config, Fault> {
+    let known = ["kubeVersion", "featureGates", "applyMode", "failOn", "rules", "plan"];
+    let spec = Fields::new(FieldPath::of("spec"), spec, &known)?;
+    Ok(Config::Lint(Settings::parse(&spec)?, PlanConfig::parse(&spec)?))
+}
+
 impl Settings {
-    pub(super) fn parse(spec: &Value) -> Result<Self, Fault> {
-        let known = ["kubeVersion", "featureGates", "applyMode", "failOn", "rules"];
-        let spec = Fields::new(FieldPath::of("spec"), spec, &known)?;
+    fn parse(spec: &Fields<'_>) -> Result<Self, Fault> {
         let mut settings = Self {
             apply_mode: spec.parsed("applyMode")?.unwrap_or_default(),
             fail_on: spec.parsed("failOn")?.unwrap_or_default(),
             ..Self::default()
         };
-        settings.server.version = version(&spec)?.unwrap_or(Version::TESTED);
+        settings.server.version = version(spec)?.unwrap_or(Version::TESTED);
         let gates = spec.mapping("featureGates")?;
         for name in gates.value.entries().keys() {
             settings.server.gates.push((gates.parse(name, name)?, gates.flag(name)?));

@@ -5,10 +5,12 @@ mod fields;
 mod lint_settings;
 mod overrides;
 mod patch;
+mod plan_settings;
 mod review;
 mod schema;
 
 pub use overrides::{Origin, OverrideConfig};
+pub use plan_settings::{ConfiguredRoot, PlanConfig};
 pub use review::lint;
 pub use schema::json_schema;
 
@@ -23,7 +25,7 @@ pub const LINT_KIND: &str = "StatefulSetLint";
 pub enum Config {
     /// With no overrides, this is the strategy fix alone.
     Override(OverrideConfig),
-    Lint(Settings),
+    Lint(Settings, PlanConfig),
 }
 
 impl Config {
@@ -58,7 +60,7 @@ impl Config {
         }
         Fields::new(FieldPath::default(), config, &["apiVersion", "kind", "metadata", "spec"])?;
         match kind {
-            LINT_KIND => Settings::parse(&config["spec"]).map(Self::Lint),
+            LINT_KIND => lint_settings::parse(&config["spec"]),
             _ => OverrideConfig::parse(&config["spec"]).map(Self::Override),
         }
     }

@@ -35,7 +35,7 @@ fn review(resource: Resource<'_>, value: &Value, settings: &Settings) -> Linted 
     let mut linted = Linted::default();
     match Config::parse(value) {
         Err(fault) => linted.findings.extend(report(Severity::Error, fault)),
-        Ok(Config::Lint(_)) => {}
+        Ok(Config::Lint(..)) => {}
         Ok(Config::Override(config)) => {
             for (entry, origin) in &config.overrides {
                 let slips = entry.slips().into_iter().map(|fault| origin.place(fault));

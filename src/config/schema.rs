@@ -5,6 +5,7 @@ use crate::data::{Map, Value, object};
 use crate::k8s::Gate;
 use crate::k8s::schema::json_schema as stateful_set_schema;
 use crate::lint::RULES;
+use crate::plan::FailOn;
 use crate::rabbitmq;
 
 /// One schema for both kinds, in draft 7, which editors know best.
@@ -99,5 +100,25 @@ fn lint_spec() -> Value {
         "applyMode" => apply_mode(),
         "failOn" => choice("The least severity that fails the run.", &["error", "warning"]),
         "rules" => closed(rules.collect::<Map>()),
+        "plan" => plan(),
+    })
+}
+
+fn plan() -> Value {
+    let root = closed(object! {
+        "path" => typed("string", "A kustomization, a chart or a folder of manifests, from this file's folder."),
+        "repo" => typed("string", "In place of a path, the URL of a chart repository."),
+        "chart" => typed("string", "The chart in that repository."),
+        "version" => typed("string", "The version of that chart."),
+        "values" => list("A chart's values files. Later ones win.", typed("string", "From this file's folder.")),
+        "releaseName" => typed("string", "The name of a chart's release."),
+        "namespace" => typed("string", "For the manifests that name none."),
+    });
+    let id = choice("A verdict, a risk, or not-evaluated.", &Vec::from_iter(FailOn::ids()));
+    closed(object! {
+        "failOn" => list("What fails a plan, beyond what fails any.", id),
+        "namespace" => typed("string", "For the manifests that name none."),
+        "apiVersions" => list("What charts may take the cluster to serve.", typed("string", "Such as monitoring.coreos.com/v1.")),
+        "roots" => list("What --build cannot find by looking.", root),
     })
 }

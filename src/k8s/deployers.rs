@@ -165,3 +165,11 @@ fn copy(marks: &Value, manifest: &mut Value, path: &FieldPath, prefixes: &[&str]
         }
     }
 }
+
+/// Whether `object` tells its deployer to leave it in the cluster once it is removed from git.
+pub fn is_kept(object: &Value) -> bool {
+    let options = mark(object, "argocd.argoproj.io/sync-options");
+    mark(object, "kustomize.toolkit.fluxcd.io/prune") == "disabled"
+        || mark(object, "helm.sh/resource-policy") == "keep"
+        || options.split(',').any(|option| option.trim() == "Prune=false")
+}

@@ -98,7 +98,7 @@ fn dispatch(input: &Source, list: Node<'_>) -> Result<Work, Failure> {
     };
     match Config::parse(&config.value()?).map_err(|fault| config.finding(Severity::Error, fault))? {
         Config::Override(overrides) => render(input, overrides, config),
-        Config::Lint(settings) => lint(input, &settings),
+        Config::Lint(settings, _) => lint(input, &settings),
     }
 }
 

@@ -7,6 +7,7 @@ use crate::data::{Value, did_you_mean};
 use crate::k8s::Meta;
 
 const PREFIX: &str = "acknowledge.stskit.dev/";
+const VOID: &str = "The annotation";
 
 pub(super) struct Acknowledgements<'a> {
     flags: &'a [String],
@@ -18,6 +19,11 @@ pub(super) struct Acknowledgements<'a> {
 impl<'a> Acknowledgements<'a> {
     pub fn new(old: &Value, new: &Value, flags: &'a [String]) -> Self {
         Self { flags, old: Meta::of(old).annotations, new: Meta::of(new).annotations }
+    }
+
+    /// For two manifests, of which either may be null. With no new one, the last one's count.
+    pub fn between(old: &Value, new: &Value, flags: &'a [String]) -> Self {
+        if new.is_null() { Self::new(new, old, flags) } else { Self::new(old, new, flags) }
     }
 
     /// An annotation that was there before, word for word, was for an earlier change.
@@ -36,7 +42,7 @@ impl<'a> Acknowledgements<'a> {
     }
 
     /// Marks the risks that are accepted, blocks the plan if one that blocks is not, and then marks
-    /// its verdict.
+    /// its verdict. It may be called again once the plan has more risks.
     pub fn apply(&self, plan: &mut Plan) {
         for concern in &mut plan.risks {
             concern.acknowledged = self.reason(concern.risk.id());
@@ -51,6 +57,7 @@ impl<'a> Acknowledgements<'a> {
             plan.acknowledged = self.reason(Verdict::Blocked.name());
         }
         let notes = self.void_annotations(plan);
+        plan.notes.retain(|note| !note.starts_with(VOID));
         plan.notes.extend(notes);
     }
 
@@ -71,7 +78,7 @@ impl<'a> Acknowledgements<'a> {
                 false if is_stale || is_used(id) => return None,
                 false => did_you_mean(id, open.iter().copied())?,
             };
-            Some(format!("The annotation {key} does not count: {problem}"))
+            Some(format!("{VOID} {key} does not count: {problem}"))
         });
         notes.collect()
     }

@@ -15,7 +15,7 @@ use crate::reconcile::{Basis, Migration, Observed, PvcEdit, SetPatch, Wanted, Wr
 /// Where the commands find the new manifest, and the cluster.
 pub struct Target<'a, 'r> {
     pub entry: Option<Entry<'a>>,
-    /// As written.
+    /// As written, or as built.
     pub manifest: &'a Value,
     pub referents: &'a dyn Fn() -> &'r Referents<'r>,
     pub context: Option<&'a str>,
@@ -69,7 +69,7 @@ impl Writer<'_, '_> {
                 || !Field::Replicas.is_stated(written)
         };
         let deletes = self.work.course.deletes();
-        let dangers: [(&dyn Fn() -> bool, &str); 10] = [
+        let dangers: [(&dyn Fn() -> bool, &str); 11] = [
             (&|| self.work.resumes, UNFINISHED),
             (&|| either(&|set| set.retention() != Retention::RETAIN), POLICY),
             (&|| deletes && self.observed.basis == Basis::UnknownCount, UNKNOWN_COUNT),
@@ -78,6 +78,10 @@ impl Writer<'_, '_> {
                 "by hand, the pods below the partition could be rolled",
             ),
             (&is_from_helm, "an apply by hand would take it away from Helm"),
+            (
+                &|| self.is_rendered_by_deployer(),
+                "an apply by hand would compete with its deployer",
+            ),
             (&|| has_placeholders(written), "its placeholders are not filled in"),
             (&|| !self.plan.waves.is_empty(), "pods restart, and each may go only when it is safe"),
             (
@@ -94,6 +98,12 @@ impl Writer<'_, '_> {
             ),
         ];
         dangers.into_iter().find(|(holds, _)| holds()).map(|(_, danger)| danger)
+    }
+
+    /// A deployer may render it with values that stskit cannot see.
+    fn is_rendered_by_deployer(&self) -> bool {
+        let root = self.target.entry.and_then(|entry| entry.root());
+        root.is_some_and(|root| root.policy.deployer.is_some())
     }
 
     fn command<W: Into<String>>(
@@ -154,7 +164,10 @@ impl Writer<'_, '_> {
                 && !self.plan.waves.is_empty()
                 && (self.target.referents)().has_any_outside(&migration.set, own)
         });
-        if has_placeholders(self.target.manifest) || config_is_elsewhere {
+        if has_placeholders(self.target.manifest)
+            || config_is_elsewhere
+            || self.is_rendered_by_deployer()
+        {
             let description =
                 format!("Pipe all the new manifests, as they are deployed, into stskit: {danger}");
             return step(description, command("-"));

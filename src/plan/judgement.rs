@@ -1,6 +1,9 @@
 //! The plan for one StatefulSet.
 
+use std::sync::Arc;
+
 use super::risk::{Concern, Risk};
+use super::root::Root;
 use super::shell::Instruction;
 use super::verdict::Verdict;
 use crate::data::{Change, Text};
@@ -11,6 +14,8 @@ use crate::reconcile::{Course, Wanted};
 pub struct Plan {
     pub id: Id,
     pub file: Text,
+    /// What it was built from, if it was.
+    pub root: Option<Arc<Root>>,
     pub verdict: Verdict,
     /// Whether the API server accepts a plain apply.
     pub applies: bool,
@@ -52,6 +57,7 @@ impl Plan {
         Self {
             id,
             file: Text::default(),
+            root: None,
             verdict,
             applies: true,
             changes: Vec::new(),
@@ -74,7 +80,7 @@ impl Plan {
         self.risks.iter().any(|it| it.risk == Risk::TemplateDeferred && it.acknowledged.is_none())
     }
 
-    /// The verdict and the risks that stop a merge until they are acknowledged.
+    /// The verdict and the risks that stop any merge until they are acknowledged.
     pub fn objections(&self) -> Vec<&'static str> {
         let is_open = self.verdict.needs_more_than_an_apply() && self.acknowledged.is_none();
         let risks = self.risks.iter().filter(|concern| concern.fails_the_gate());
@@ -82,5 +88,24 @@ impl Plan {
         all.extend(risks.map(|concern| concern.risk.id()));
         all.dedup();
         all
+    }
+
+    /// The changed files of its root, but for those that are plainly about something else.
+    pub fn changed_files(&self) -> Vec<&str> {
+        let all = self.root.iter().flat_map(|root| &root.changed_files);
+        // An overlay may have added to the name.
+        let is_named = |names: &Vec<String>| names.iter().any(|name| self.id.name.contains(name));
+        let mut own: Vec<_> =
+            all.clone().filter(|file| file.subjects.as_ref().is_none_or(is_named)).collect();
+        if own.is_empty() {
+            own = all.collect();
+        }
+        own.into_iter().map(|file| file.path.as_str()).collect()
+    }
+
+    /// Higher for a plan that a reviewer should read sooner.
+    pub fn gravity(&self) -> impl Ord + use<> {
+        let worst = self.risks.iter().map(|concern| concern.risk.severity()).max();
+        (!self.objections().is_empty(), self.verdict, worst)
     }
 }

@@ -17,7 +17,7 @@ pub(super) fn revise(plan: &mut Plan, old: &Value, new: &Value, settings: &Setti
     if old == new {
         return;
     }
-    plan.notes.retain(|note| !note.contains("stskit") && !note.starts_with("The annotation"));
+    plan.notes.retain(|note| !note.contains("stskit"));
     let [before, after] = [old, new]
         .map(|cluster| StatefulSet::stored(&rabbitmq::stateful_set(cluster), &settings.server));
     let faults =
@@ -43,9 +43,8 @@ pub(super) fn revise(plan: &mut Plan, old: &Value, new: &Value, settings: &Setti
         plan.risks.extend(refusals(&before, &after));
         revise_change(plan, &before, &after, old["spec"] != new["spec"]);
     }
-    let (was, is) = if new.is_null() { (&Value::Null, old) } else { (old, new) };
-    Acknowledgements::new(was, is, &settings.acknowledged).apply(plan);
-    let name = is["metadata"]["name"].text();
+    Acknowledgements::between(old, new, &settings.acknowledged).apply(plan);
+    let name = if new.is_null() { old } else { new }["metadata"]["name"].text();
     plan.notes
         .insert(0, format!("The operator makes this StatefulSet of the RabbitmqCluster `{name}`."));
 }

@@ -38,8 +38,8 @@ pub(super) fn plan_removal(observed: &Observed, before: &LiveSet, settings: &Set
         ));
     }
     plan.risks.extend(checks::reconciler(&before.object));
-    // There is no new manifest, so the annotations of the last one count.
-    Acknowledgements::new(&Value::Null, &before.object, &settings.acknowledged).apply(&mut plan);
+    Acknowledgements::between(&before.object, &Value::Null, &settings.acknowledged)
+        .apply(&mut plan);
     plan
 }
 

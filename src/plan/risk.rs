@@ -2,46 +2,78 @@
 
 use crate::data::Severity;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Risk {
-    InvalidManifest,
-    OperatorRefuses,
-    ClaimRenamed,
-    ClaimShrinks,
-    ClaimCannotChange,
-    EmptyDisks,
-    ScaleDownDeletesClaims,
-    RemovalDeletesClaims,
-    ClaimTerminating,
-    ClaimCannotBind,
-    FieldConflict,
-    PodsUnready,
-    Unschedulable,
-    QuotaExceeded,
-    HeldByFinalizer,
-    HoldLost,
-    ConfigMissing,
-    BudgetsOverlap,
+/// Declares each risk with its id and its effect.
+macro_rules! risks {
+    ($($(#[$doc:meta])* $name:ident: $id:literal, $effect:ident;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Risk {
+            $($(#[$doc])* $name),*
+        }
+
+        impl Risk {
+            pub const IDS: &[&str] = &[$($id),*];
+
+            pub fn id(self) -> &'static str {
+                match self { $(Self::$name => $id),* }
+            }
+
+            fn effect(self) -> Effect {
+                match self { $(Self::$name => Effect::$effect),* }
+            }
+        }
+    };
+}
+
+// The ids are stable: annotations and other programs refer to them.
+risks! {
+    InvalidManifest: "invalid-manifest", Blocks;
+    OperatorRefuses: "operator-refuses", Blocks;
+    ClaimRenamed: "claim-renamed", Blocks;
+    ClaimShrinks: "claim-shrinks", BlocksUnlessAcknowledged;
+    ClaimCannotChange: "claim-cannot-change", BlocksUnlessAcknowledged;
+    EmptyDisks: "empty-disks", StopsARun;
+    DataDetached: "data-detached", StopsARun;
+    /// A claim is removed on purpose, with its mount.
+    DataLeft: "data-detached", FailsTheGate;
+    ScaleDownDeletesClaims: "scale-down-deletes-claims", StopsARun;
+    RemovalDeletesClaims: "removal-deletes-claims", FailsTheGate;
+    PvcRemoved: "pvc-removed", FailsTheGate;
+    ChangesHands: "changes-hands", FailsTheGate;
+    ApplyLosesPort: "apply-loses-port", FailsTheGate;
+    ClaimTerminating: "claim-terminating", StopsARun;
+    ClaimCannotBind: "claim-cannot-bind", StopsARun;
+    FieldConflict: "field-conflict", StopsARun;
+    PodsUnready: "pods-unready", StopsARun;
+    Unschedulable: "unschedulable", StopsARun;
+    QuotaExceeded: "quota-exceeded", StopsARun;
+    HeldByFinalizer: "held-by-finalizer", StopsARun;
+    HoldLost: "hold-lost", StopsARun;
+    ConfigMissing: "config-missing", StopsARun;
+    BudgetsOverlap: "budgets-overlap", StopsARun;
     /// By a dry run. A policy may refuse the user a pod that it lets the controller create.
-    PodRefused,
-    DriverRefuses,
-    ForceReplace,
+    PodRefused: "pod-refused", StopsARun;
+    DriverRefuses: "driver-refuses", StopsARun;
+    ForceReplace: "force-replace", FailsTheGate;
     /// A forced replace that takes the PVCs with it.
-    ForceDestroys,
-    PulumiOrphanMissing,
-    PulumiOrphanTooLate,
-    ReplicasDropped,
-    ReplicasOmitted,
-    PauseReconciler,
-    ClaimLeftBehind,
-    PendingRollout,
-    HoldOverridden,
-    OldSubdomain,
-    PodsRelabelled,
-    TemplateDeferred,
-    BudgetBlocks,
-    BudgetIgnored,
-    UnfinishedMigration,
+    ForceDestroys: "force-replace", StopsARun;
+    PulumiOrphanMissing: "pulumi-orphan-missing", FailsTheGate;
+    PulumiOrphanTooLate: "pulumi-orphan-too-late", FailsTheGate;
+    ReplicasDropped: "replicas-dropped", Warns;
+    ReplicasOmitted: "replicas-omitted", Warns;
+    ScalesToZero: "scales-to-zero", Warns;
+    LeftRunning: "left-running", Warns;
+    Suspended: "suspended", Warns;
+    ValueAssumed: "value-assumed", Warns;
+    PauseReconciler: "pause-reconciler", Warns;
+    ClaimLeftBehind: "claim-left-behind", Warns;
+    PendingRollout: "pending-rollout", Warns;
+    HoldOverridden: "hold-overridden", Warns;
+    OldSubdomain: "old-subdomain", Warns;
+    PodsRelabelled: "pods-relabelled", Warns;
+    TemplateDeferred: "template-deferred", Warns;
+    BudgetBlocks: "budget-blocks", Warns;
+    BudgetIgnored: "budget-ignored", Warns;
+    UnfinishedMigration: "unfinished-migration", Warns;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -58,57 +90,6 @@ enum Effect {
 }
 
 impl Risk {
-    /// The ids are stable: annotations and other programs refer to them.
-    fn properties(self) -> (&'static str, Effect) {
-        use Effect::{Blocks, BlocksUnlessAcknowledged, FailsTheGate, StopsARun, Warns};
-        match self {
-            Self::InvalidManifest => ("invalid-manifest", Blocks),
-            Self::OperatorRefuses => ("operator-refuses", Blocks),
-            Self::ClaimRenamed => ("claim-renamed", Blocks),
-            Self::ClaimShrinks => ("claim-shrinks", BlocksUnlessAcknowledged),
-            Self::ClaimCannotChange => ("claim-cannot-change", BlocksUnlessAcknowledged),
-            Self::EmptyDisks => ("empty-disks", StopsARun),
-            Self::ScaleDownDeletesClaims => ("scale-down-deletes-claims", StopsARun),
-            Self::RemovalDeletesClaims => ("removal-deletes-claims", FailsTheGate),
-            Self::ClaimTerminating => ("claim-terminating", StopsARun),
-            Self::ClaimCannotBind => ("claim-cannot-bind", StopsARun),
-            Self::FieldConflict => ("field-conflict", StopsARun),
-            Self::PodsUnready => ("pods-unready", StopsARun),
-            Self::Unschedulable => ("unschedulable", StopsARun),
-            Self::QuotaExceeded => ("quota-exceeded", StopsARun),
-            Self::HeldByFinalizer => ("held-by-finalizer", StopsARun),
-            Self::HoldLost => ("hold-lost", StopsARun),
-            Self::ConfigMissing => ("config-missing", StopsARun),
-            Self::BudgetsOverlap => ("budgets-overlap", StopsARun),
-            Self::PodRefused => ("pod-refused", StopsARun),
-            Self::DriverRefuses => ("driver-refuses", StopsARun),
-            Self::ForceReplace => ("force-replace", FailsTheGate),
-            Self::ForceDestroys => ("force-replace", StopsARun),
-            Self::PulumiOrphanMissing => ("pulumi-orphan-missing", FailsTheGate),
-            Self::PulumiOrphanTooLate => ("pulumi-orphan-too-late", FailsTheGate),
-            Self::ReplicasDropped => ("replicas-dropped", Warns),
-            Self::ReplicasOmitted => ("replicas-omitted", Warns),
-            Self::PauseReconciler => ("pause-reconciler", Warns),
-            Self::ClaimLeftBehind => ("claim-left-behind", Warns),
-            Self::PendingRollout => ("pending-rollout", Warns),
-            Self::HoldOverridden => ("hold-overridden", Warns),
-            Self::OldSubdomain => ("old-subdomain", Warns),
-            Self::PodsRelabelled => ("pods-relabelled", Warns),
-            Self::TemplateDeferred => ("template-deferred", Warns),
-            Self::BudgetBlocks => ("budget-blocks", Warns),
-            Self::BudgetIgnored => ("budget-ignored", Warns),
-            Self::UnfinishedMigration => ("unfinished-migration", Warns),
-        }
-    }
-
-    pub fn id(self) -> &'static str {
-        self.properties().0
-    }
-
-    fn effect(self) -> Effect {
-        self.properties().1
-    }
-
     pub fn severity(self) -> Severity {
         if self.effect() == Effect::Warns { Severity::Warning } else { Severity::Error }
     }

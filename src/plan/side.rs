@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use crate::data::{Fault, FieldPath, Severity, Value};
+use super::root::Root;
+use crate::data::{Fault, FieldPath, Severity, Text, Value};
 use crate::finding::{Failure, Finding};
 use crate::k8s::references::{Reference, Referent, references};
 use crate::k8s::{Id, StatefulSet};
@@ -16,18 +18,32 @@ use crate::rabbitmq;
 /// The files of one side.
 #[derive(Default)]
 pub struct Side {
-    /// Each with its path within the side, which is what its counterpart is called too.
-    pub files: Vec<(PathBuf, Source)>,
+    pub files: Vec<File>,
+    /// For the manifests that name none.
+    pub namespace: Text,
     /// Whether the names of the sources are files that `kubectl` can read later.
     pub is_on_disk: bool,
     /// Whether each folder may define the same StatefulSet, as environments in a repository do.
     pub is_repository: bool,
+    /// Whether what its Flux and Argo CD resources deploy has been looked into.
+    pub is_built: bool,
+}
+
+/// A file, or the output of a build.
+pub struct File {
+    /// Within the side. It is what its counterpart is called too.
+    pub path: PathBuf,
+    pub source: Source,
+    pub root: Option<Arc<Root>>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Entry<'s> {
     pub resource: Resource<'s>,
     pub(super) path: &'s Path,
+    root: Option<&'s Arc<Root>>,
+    /// If it names none.
+    namespace: &'s str,
     pub(super) is_partial: bool,
     /// Whether `helm template` wrote its file.
     pub(super) is_from_helm: bool,
@@ -35,14 +51,44 @@ pub struct Entry<'s> {
     pub(super) own_file: Option<&'s str>,
 }
 
-impl Entry<'_> {
+impl<'s> Entry<'s> {
+    pub(super) fn of(resource: Resource<'s>, file: &'s File, side: &'s Side) -> Self {
+        Self {
+            resource,
+            path: &file.path,
+            root: file.root.as_ref(),
+            namespace: &side.namespace,
+            is_partial: false,
+            is_from_helm: false,
+            own_file: None,
+        }
+    }
+
+    pub fn root(&self) -> Option<&'s Arc<Root>> {
+        self.root
+    }
+
+    /// The file to send a reader to.
+    pub fn file(&self) -> Text {
+        self.root.map_or(&self.resource.source.name, |root| &root.file).clone()
+    }
+
+    /// The environment that it is in. Empty where that could be any: for a file that was not
+    /// built, and in an environment that the other side lacks.
+    pub(super) fn site(&self) -> &'s str {
+        self.root.filter(|root| !root.is_site_transient).map_or("", |root| &root.site)
+    }
+
     /// Whether it is a RabbitmqCluster, and stands for the StatefulSet that is made of that.
     pub(super) fn is_operated(&self) -> bool {
         self.resource.kind() == rabbitmq::KIND
     }
 
     pub(super) fn id(&self) -> Id {
-        let id = self.resource.id();
+        let mut id = self.resource.id();
+        if id.namespace.is_empty() {
+            id.namespace = self.namespace.into();
+        }
         if self.is_operated() {
             Id { name: rabbitmq::stateful_set_name(&id.name), ..id }
         } else {
@@ -58,6 +104,9 @@ impl Entry<'_> {
     /// As written, and with its type where a list only implied it.
     pub fn manifest(&self) -> Result<Value, Failure> {
         let mut manifest = self.resource.value()?;
+        if !self.namespace.is_empty() && manifest["metadata"]["namespace"].is_unset() {
+            manifest.entry("metadata").set("namespace", self.namespace);
+        }
         if self.is_operated() {
             return Ok(rabbitmq::stateful_set(&manifest));
         }
@@ -73,8 +122,8 @@ impl Entry<'_> {
             .finding(severity, Fault::new(&FieldPath::of("metadata.name"), message).help(help))
     }
 
-    fn skipped(&self) -> Finding {
-        let help = "plan the rendered overlay to see what a patch does";
+    pub(super) fn skipped(&self) -> Finding {
+        let help = "--build shows what a patch does";
         self.about(Severity::Info, "skipped a partial StatefulSet".into(), help)
     }
 
@@ -87,22 +136,23 @@ impl Entry<'_> {
 
 impl Side {
     pub(super) fn entries(&self) -> Result<Vec<Entry<'_>>, Failure> {
-        let sets = self.files.par_iter().flat_map_iter(|(path, source)| {
+        let sets = self.files.par_iter().flat_map_iter(|file| {
+            let source = &file.source;
             let resources = source.resources();
             let is_planned = |r: &Resource<'_>| {
                 r.is_stateful_set() || (r.is_rabbitmq_cluster() && !r.is_encrypted())
             };
             let sets: Vec<_> = resources.iter().copied().filter(is_planned).collect();
-            let is_own =
-                self.is_on_disk && sets.len() == 1 && resources.iter().all(|r| r.is_deployable());
+            let is_own = self.is_on_disk
+                && file.root.is_none()
+                && sets.len() == 1
+                && resources.iter().all(|r| r.is_deployable());
             let own_file = is_own.then_some(source.name.as_str());
             let is_from_helm = !sets.is_empty() && source.stream.text().contains("# Source: ");
             sets.into_iter().map(move |resource| Entry {
-                resource,
-                path,
-                is_partial: false,
                 is_from_helm,
                 own_file,
+                ..Entry::of(resource, file, self)
             })
         });
         let entries = sets.collect::<Vec<_>>().into_par_iter().map(|entry| {
@@ -118,23 +168,21 @@ impl Side {
             let is_partial = if entry.is_operated() {
                 resource.source.is_patch
             } else {
-                resource.is_partial(&value)
+                entry.root.is_none() && resource.is_partial(&value)
             };
             Ok(Entry { is_partial, ..entry })
         });
         Failure::gather(entries.collect::<Vec<_>>())
     }
 
-    /// The whole StatefulSets. `promoted` keeps a partial one, and the others go to `notices`.
+    /// The whole StatefulSets, and the partial ones. `promoted` counts one of those as whole.
     pub(super) fn whole<'s>(
         &self,
         entries: Vec<Entry<'s>>,
         promoted: impl Fn(&Entry<'s>) -> bool,
-        notices: &mut Vec<Finding>,
-    ) -> Result<Vec<Entry<'s>>, Failure> {
+    ) -> Result<(Vec<Entry<'s>>, Vec<Entry<'s>>), Failure> {
         let (whole, partial): (Vec<_>, Vec<_>) =
             entries.into_iter().partition(|e| !e.is_partial || promoted(e));
-        notices.extend(partial.iter().map(Entry::skipped));
         let mut seen = HashMap::default();
         for entry in &whole {
             let scope = entry.path.parent().filter(|_| self.is_repository);
@@ -142,12 +190,12 @@ impl Side {
                 return Err(entry.repeats(first).into());
             }
         }
-        Ok(whole)
+        Ok((whole, partial))
     }
 
     /// The objects that a pod can refer to, by what they would be referred to as.
     pub fn referents(&self) -> Referents<'_> {
-        let resources = self.files.iter().flat_map(|(_, source)| source.resources());
+        let resources = self.files.iter().flat_map(|file| file.source.resources());
         let mut referents = Referents::default();
         for resource in resources.filter(|r| r.api_version() == "v1") {
             if let Some(kind) =
@@ -171,7 +219,9 @@ impl Side {
                 .iter()
                 .map(|entry| entry.about(Severity::Info, "skipped a RabbitmqCluster".into(), help)),
         );
-        self.whole(own, |_| false, notices)
+        let (whole, partial) = self.whole(own, |_| false)?;
+        notices.extend(partial.iter().map(Entry::skipped));
+        Ok(whole)
     }
 }
 

@@ -13,6 +13,17 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    pub const ALL: [Self; 8] = [
+        Self::Unchanged,
+        Self::Create,
+        Self::Update,
+        Self::Rollout,
+        Self::Prepare,
+        Self::Recreate,
+        Self::Delete,
+        Self::Blocked,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Unchanged => "unchanged",

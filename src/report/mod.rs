@@ -1,6 +1,8 @@
 //! Findings, plans and rules as text, JSON, SARIF, workflow commands and Markdown.
 
+mod excerpt;
 pub mod findings;
+mod markup;
 pub mod plan_json;
 pub mod plan_markdown;
 pub mod plan_text;

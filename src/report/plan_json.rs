@@ -2,13 +2,26 @@
 
 use super::namespace;
 use crate::data::{Change, Value, object};
-use crate::plan::{Concern, Instruction, Plan};
+use crate::plan::{Concern, Instruction, Plan, Review, Unbuilt, Unevaluated};
 
 /// Written plan by plan, so that a large one is never held twice.
-pub fn json(plans: &[Plan]) -> String {
-    let entries: Vec<String> =
-        plans.iter().map(|one| format!("\n{:#}", plan(one)).replace('\n', "\n    ")).collect();
-    format!("{{\n  \"statefulSets\": [{}\n  ]\n}}\n", entries.join(","))
+pub fn json(review: &Review) -> String {
+    let gap = |it: &Unevaluated| {
+        object! { "file" => it.file.clone(), "resource" => optional(&it.resource), "reason" => it.reason.as_str() }
+    };
+    let failure = |it: &Unbuilt| object! { "root" => it.root.as_str(), "file" => it.file.clone(), "reason" => it.reason.as_str() };
+    let lists = [
+        list("statefulSets", review.plans.iter().map(plan)),
+        list("notEvaluated", review.unevaluated.iter().map(gap)),
+        list("notBuilt", review.unbuilt.iter().map(failure)),
+    ];
+    format!("{{\n{}\n}}\n", lists.join(",\n"))
+}
+
+fn list(key: &str, items: impl Iterator<Item = Value>) -> String {
+    let items: Vec<String> =
+        items.map(|item| format!("\n{item:#}").replace('\n', "\n    ")).collect();
+    format!("  \"{key}\": [{}{}]", items.join(","), if items.is_empty() { "" } else { "\n  " })
 }
 
 fn optional(text: &Option<String>) -> Value {
@@ -39,6 +52,8 @@ pub fn plan(plan: &Plan) -> Value {
         "namespace" => namespace(&plan.id),
         "name" => plan.id.name.clone(),
         "file" => plan.file.clone(),
+        "root" => optional(&plan.root.as_ref().map(|root| root.title())),
+        "changedFiles" => Value::from_iter(plan.changed_files()),
         "verdict" => plan.verdict.name(),
         "applies" => plan.applies,
         "acknowledged" => optional(&plan.acknowledged),

@@ -1,37 +1,207 @@
-//! Plans for a pull request comment.
+//! A review as a pull request comment: the worst first, each change once, and details folded.
 
+use std::cmp::Reverse;
 use std::fmt::{self, Write};
 
+use indexmap::IndexMap;
+
+use super::excerpt::excerpts;
+use super::markup::{cell, code, html, prose};
 use super::one_line;
 use super::plan_text::{acknowledgement, advice, restarts, summary};
-use crate::data::Value;
-use crate::plan::Plan;
+use crate::data::{counted, listing};
+use crate::plan::{Plan, Review, Unbuilt, Unevaluated};
 
-pub fn markdown(plans: &[Plan]) -> String {
-    let document = fmt::from_fn(|out| {
-        writeln!(out, "## StatefulSets\n\n**{}**", summary(plans))?;
-        advice(plans).iter().try_for_each(|advice| writeln!(out, "\n{advice}"))?;
-        let mut changed = plans.iter().filter(|plan| plan.is_eventful());
-        changed.try_for_each(|plan| write_plan(out, plan))
-    });
-    document.to_string()
+/// GitHub takes 65,536 characters. The rest is for what is said of the cuts, and for a marker.
+const MOST_BYTES: usize = 60_000;
+
+/// The StatefulSets to which one change does the same.
+type Group<'p> = Vec<&'p Plan>;
+
+pub fn markdown(review: &Review) -> String {
+    let groups = groups(review);
+    let mut page = Page {
+        text: format!("## StatefulSets\n\n**{}**\n", summary(review)),
+        left_out: Vec::new(),
+    };
+    let heading =
+        "\n| | Verdict | StatefulSet | Where | Change | Risks |\n|---|---|---|---|---|---|\n";
+    page.list(heading, groups.iter().map(|group| row(group, review)), MOST_BYTES / 3, "row");
+    page.text.extend(advice(review).iter().map(|advice| format!("\n{advice}\n")));
+    page.list(
+        "\n### Not built\n\n",
+        review.unbuilt.iter().map(failure),
+        MOST_BYTES / 6,
+        "failed build",
+    );
+    page.list(
+        "\n### Not evaluated\n\n",
+        review.unevaluated.iter().map(gap),
+        MOST_BYTES / 6,
+        "unevaluated change",
+    );
+    let details =
+        groups.iter().map(|group| fmt::from_fn(|out| write_details(out, group)).to_string());
+    page.list("", details, MOST_BYTES.saturating_sub(page.text.len()), "plan");
+    if !page.left_out.is_empty() {
+        let left_out = page.left_out.join(", ");
+        page.text += &format!(
+            "\n**Left out to fit a comment: {left_out}.** `--format text` and `--format json` have all.\n"
+        );
+    }
+    page.text
 }
 
-fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
-    writeln!(out, "\n### {}: {}\n", code(&plan.id.to_string()), plan.verdict.name())?;
-    let verdict =
-        prose(&format!("{}{}", plan.verdict.meaning(), acknowledgement(&plan.acknowledged)));
-    writeln!(out, "In {}: {verdict}.", code(&plan.file))?;
+struct Page {
+    text: String,
+    left_out: Vec<String>,
+}
+
+impl Page {
+    /// Adds the items that fit into `room` bytes, and counts the others.
+    fn list(
+        &mut self,
+        heading: &str,
+        items: impl Iterator<Item = String>,
+        room: usize,
+        noun: &str,
+    ) {
+        let (limit, mut heading, mut left_out) = (self.text.len() + room, Some(heading), 0);
+        for item in items {
+            if self.text.len() + item.len() > limit {
+                left_out += 1;
+            } else {
+                self.text.extend(heading.take());
+                self.text += &item;
+            }
+        }
+        self.left_out.extend((left_out > 0).then(|| counted(left_out, noun)));
+    }
+}
+
+fn groups(review: &Review) -> Vec<Group<'_>> {
+    let mut groups = IndexMap::<String, Group<'_>>::new();
+    for plan in review.plans.iter().filter(|plan| plan.is_eventful()) {
+        let changes: Vec<_> = plan
+            .changes
+            .iter()
+            .map(|(it, _)| (format!("{:#}", it.path), &it.old, &it.new))
+            .collect();
+        let risks: Vec<_> = plan.risks.iter().map(|it| (it.risk, &it.acknowledged)).collect();
+        // With no changed field to go by, only namesakes are alike.
+        let name = changes.is_empty().then_some(&plan.id.name);
+        groups
+            .entry(format!("{:?}", (plan.verdict, &plan.acknowledged, changes, risks, name)))
+            .or_default()
+            .push(plan);
+    }
+    let mut groups: Vec<_> = groups.into_values().collect();
+    groups.sort_by_cached_key(|group| {
+        Reverse((!review.fail_on.objections(group[0]).is_empty(), group[0].gravity()))
+    });
+    groups
+}
+
+fn place(plan: &Plan) -> String {
+    plan.root.as_ref().map_or(plan.file.to_string(), |root| root.title())
+}
+
+/// The first two, and how many more there are.
+fn few(names: impl Iterator<Item = String>) -> String {
+    let mut names =
+        Vec::from_iter(names.collect::<indexmap::IndexSet<_>>().iter().map(|name| code(name)));
+    if names.len() > 2 {
+        names = vec![format!("{} and {} more", names[0], names.len() - 1)];
+    }
+    names.join(", ")
+}
+
+fn row(group: &Group<'_>, review: &Review) -> String {
+    let plan = group[0];
+    let sign = match review.fail_on.objections(plan).is_empty() {
+        false => "❌",
+        true if plan.risks.is_empty() && !plan.verdict.needs_more_than_an_apply() => "✅",
+        true => "⚠️",
+    };
+    // One that cannot change says most about the verdict.
+    let first =
+        plan.changes.iter().find(|(_, is_immutable)| *is_immutable).or(plan.changes.first());
+    let mut change = first.map_or(String::new(), |(change, _)| {
+        let field =
+            change.path.split_key().map_or(format!("{:#}", change.path), |(_, key)| key.into());
+        match excerpts(change) {
+            [Some(old), Some(new)] if old.len().max(new.len()) <= 48 => {
+                format!("{}: {} → {}", code(&field), code(&old), code(&new))
+            }
+            _ => code(&field),
+        }
+    });
+    change
+        .extend((plan.changes.len() > 1).then(|| format!(" and {} more", plan.changes.len() - 1)));
+    let risks: indexmap::IndexSet<_> = plan.risks.iter().map(|it| code(it.risk.id())).collect();
+    let cells = [
+        sign.into(),
+        format!("**{}**", plan.verdict.name()),
+        few(group.iter().map(|plan| plan.id.to_string())),
+        few(group.iter().map(|plan| place(plan))),
+        change,
+        listing(risks),
+    ];
+    format!("| {} |\n", cells.map(|text| cell(&text)).join(" | "))
+}
+
+fn failure(Unbuilt { root, file, reason }: &Unbuilt) -> String {
+    format!("- {} ({}): {}\n", code(root), code(file), prose(&format!("{reason:.2000}")))
+}
+
+fn gap(Unevaluated { file, resource, reason }: &Unevaluated) -> String {
+    let resource =
+        resource.as_ref().map_or(String::new(), |resource| format!(" ({})", code(resource)));
+    format!("- {}{resource}: {}\n", code(file), prose(&format!("{reason:.2000}")))
+}
+
+fn write_details(out: &mut impl Write, group: &Group<'_>) -> fmt::Result {
+    const MOST_CHANGES: usize = 40;
+    let plan = group[0];
+    let others =
+        if group.len() > 1 { format!(", and {} more", group.len() - 1) } else { String::new() };
+    let (id, verdict) = (html(&plan.id.to_string()), plan.verdict.name());
+    writeln!(
+        out,
+        "\n<details><summary><b>{verdict}</b>: <code>{id}</code> in <code>{}</code>{others}</summary>\n",
+        html(&place(plan))
+    )?;
+    let meaning = format!("{}{}", plan.verdict.meaning(), acknowledgement(&plan.acknowledged));
+    writeln!(out, "In {}: {}.", code(&plan.file), prose(&meaning))?;
+    let files: indexmap::IndexSet<_> =
+        group.iter().flat_map(|plan| plan.changed_files()).map(code).collect();
+    if !files.is_empty() {
+        writeln!(out, "Changed by {}.", listing(files))?;
+    }
+    if group.len() > 1 {
+        let others = group[1..]
+            .iter()
+            .map(|plan| format!("{} in {}", code(&plan.id.to_string()), code(&place(plan))));
+        writeln!(
+            out,
+            "The same change is made to {}. What follows is the first one's plan.",
+            listing(others)
+        )?;
+    }
     if !plan.changes.is_empty() {
         writeln!(out, "\n| Field | Old | New | Immutable |\n|---|---|---|---|")?;
     }
-    for (change, immutable) in &plan.changes {
-        let cell = |value: &Option<Value>| {
-            value.as_ref().map_or(String::new(), |value| code(&value.brief()))
-        };
-        let cells = [code(&format!("{:#}", change.path)), cell(&change.old), cell(&change.new)];
-        let cells = cells.map(|cell| cell.replace('|', r"\|")).join(" | ");
-        writeln!(out, "| {cells} | {} |", if *immutable { "**yes**" } else { "no" })?;
+    let (immutable, mutable): (Vec<_>, Vec<_>) =
+        plan.changes.iter().partition(|(_, is_immutable)| *is_immutable);
+    for (change, is_immutable) in immutable.into_iter().chain(mutable).take(MOST_CHANGES) {
+        let [old, new] =
+            excerpts(change).map(|text| text.map_or(String::new(), |text| code(&text)));
+        let cells =
+            [code(&format!("{:#}", change.path)), old, new].map(|text| cell(&text)).join(" | ");
+        writeln!(out, "| {cells} | {} |", if *is_immutable { "**yes**" } else { "no" })?;
+    }
+    if plan.changes.len() > MOST_CHANGES {
+        writeln!(out, "\nLeft out: {}.", counted(plan.changes.len() - MOST_CHANGES, "more field"))?;
     }
     let remarks =
         restarts(plan).into_iter().chain(plan.notes.iter().cloned()).map(|remark| prose(&remark));
@@ -39,55 +209,25 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
         let message = prose(&format!("{}{}", it.message, acknowledgement(&it.acknowledged)));
         format!("**{}** `{}`: {message}", it.risk.severity().name(), it.risk.id())
     });
-    for (index, item) in remarks.chain(risks).enumerate() {
+    for (index, item) in risks.chain(remarks).enumerate() {
         writeln!(out, "{}- {item}", if index == 0 { "\n" } else { "" })?;
     }
-    if !plan.steps.is_empty() {
+    write_steps(out, plan)?;
+    writeln!(out, "\n</details>")
+}
+
+fn write_steps(out: &mut impl Write, plan: &Plan) -> fmt::Result {
+    const MOST_STEP_BYTES: usize = MOST_BYTES / 4;
+    let lines = plan.steps.iter().enumerate().map(|(index, step)| {
+        let description = one_line(&step.description).replace(['`', ';', '\'', '$'], "");
+        format!("# {}. {description}\n{}\n", index + 1, one_line(&step.command.to_string()))
+    });
+    match lines.collect::<String>() {
+        script if script.is_empty() => Ok(()),
+        script if script.len() > MOST_STEP_BYTES => {
+            writeln!(out, "\nLeft out: the steps, which `--format text` has.")
+        }
         // Every line starts with `#` or a command, so none can close the fence.
-        writeln!(
-            out,
-            "\n<details><summary>Steps (stop at the first that fails)</summary>\n\n```sh"
-        )?;
-        for (index, step) in plan.steps.iter().enumerate() {
-            let (description, command) =
-                (one_line(&step.description), one_line(&step.command.to_string()));
-            writeln!(
-                out,
-                "# {}. {}\n{command}",
-                index + 1,
-                description.replace(['`', ';', '\'', '$'], "")
-            )?;
-        }
-        writeln!(out, "```\n\n</details>")?;
+        script => writeln!(out, "\nSteps (stop at the first that fails):\n\n```sh\n{script}```"),
     }
-    Ok(())
-}
-
-/// A code span, fenced by more backticks than the text holds in a row.
-fn code(text: &str) -> String {
-    let text = one_line(text);
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let (fence, pad) =
-        ("`".repeat(longest + 1), if longest > 0 || text.is_empty() { " " } else { "" });
-    format!("{fence}{pad}{text}{pad}{fence}")
-}
-
-/// A sentence in which nothing but its `code` is markup: no link, tag, emphasis or mention.
-fn prose(text: &str) -> String {
-    let escape = |part: &str| {
-        let mut escaped = String::new();
-        for character in one_line(part).chars() {
-            match character {
-                '\\' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '&' | '$' => {
-                    escaped.extend(['\\', character])
-                }
-                // GitHub links these even when escaped, but not across a word joiner.
-                '@' | '#' => escaped.extend([character, '\u{2060}']),
-                _ => escaped.push(character),
-            }
-        }
-        escaped.replace("://", ":\u{2060}//").replace("www.", "www\u{2060}.")
-    };
-    let parts = text.split('`').enumerate();
-    parts.map(|(index, part)| if index % 2 == 1 { code(part) } else { escape(part) }).collect()
 }

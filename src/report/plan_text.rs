@@ -5,21 +5,45 @@ use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 
+use super::excerpt::excerpts;
 use super::one_line;
-use crate::data::{Change, Severity, counted, listing};
-use crate::plan::{Concern, Plan, Verdict};
+use crate::data::{Severity, counted, listing};
+use crate::plan::{Concern, NOT_EVALUATED, Plan, Review, Unbuilt, Unevaluated, Verdict};
 
 const BOLD: Style = Style::new().bold();
 const RED: Style = AnsiColor::Red.on_default().bold();
 const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
 
-pub fn text(plans: &[Plan]) -> String {
-    let changed = plans.iter().filter(|plan| plan.is_eventful());
+pub fn text(review: &Review) -> String {
+    let changed = review.plans.iter().filter(|plan| plan.is_eventful());
     let mut out: String = changed.map(|plan| one(plan) + "\n").collect();
-    out += &format!("{BOLD}{}{BOLD:#}\n", summary(plans));
-    out.extend(advice(plans).map(|advice| one_line(&advice) + "\n"));
+    let unbuilt = review.unbuilt.iter().map(|it| format!("{} ({})", it.root, it.file));
+    out += &section("Not built", RED, unbuilt);
+    let unevaluated =
+        review.unevaluated.iter().map(|Unevaluated { file, resource, reason }| match resource {
+            Some(resource) => format!("{file} ({resource}): {reason}"),
+            None => format!("{file}: {reason}"),
+        });
+    out += &section("Not evaluated", YELLOW, unevaluated);
+    out += &format!("{BOLD}{}{BOLD:#}\n", summary(review));
+    out.extend(advice(review).iter().map(|advice| one_line(advice) + "\n"));
     out
+}
+
+fn section(title: &str, style: Style, lines: impl Iterator<Item = String>) -> String {
+    let lines: String = lines.map(|line| format!("  {}\n", one_line(&line))).collect();
+    if lines.is_empty() { lines } else { format!("{style}{title}{style:#}\n{lines}\n") }
+}
+
+/// Why each root was not built. One reason that many share is given once.
+pub fn failures(unbuilt: &[Unbuilt]) -> String {
+    let mut roots = BTreeMap::<&str, Vec<&str>>::new();
+    unbuilt.iter().for_each(|it| roots.entry(&it.reason).or_default().push(&it.root));
+    let line = |(reason, roots): (&str, Vec<&str>)| {
+        one_line(&format!("error: cannot build {}: {reason}", listing(roots))) + "\n"
+    };
+    roots.into_iter().map(line).collect()
 }
 
 pub fn one(plan: &Plan) -> String {
@@ -33,19 +57,24 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
         _ => GREEN,
     };
     writeln!(out, "{BOLD}StatefulSet {}{BOLD:#} ({})", plan.id, one_line(&plan.file))?;
+    if let Some(root) = &plan.root {
+        let files = Some(listing(plan.changed_files())).filter(|files| !files.is_empty());
+        let cause = files.map_or(String::new(), |files| format!("; changed by {files}"));
+        writeln!(out, "  {}", one_line(&format!("built from {}{cause}", root.title())))?;
+    }
     let verdict = format!("{}{}", plan.verdict.meaning(), acknowledgement(&plan.acknowledged));
     writeln!(out, "  {colour}{}{colour:#}: {}", plan.verdict.name(), one_line(&verdict))?;
     if !plan.changes.is_empty() {
         writeln!(out)?;
     }
-    for (Change { path, old, new }, immutable) in &plan.changes {
-        let (style, sign, values) = match (old, new) {
-            (Some(old), Some(new)) => (YELLOW, '~', format!("{} -> {}", old.brief(), new.brief())),
-            (Some(old), None) => (RED, '-', old.brief()),
-            (None, new) => (GREEN, '+', new.clone().unwrap_or_default().brief()),
+    for (change, immutable) in &plan.changes {
+        let (style, sign, values) = match excerpts(change) {
+            [Some(old), Some(new)] => (YELLOW, '~', format!("{old} -> {new}")),
+            [Some(old), None] => (RED, '-', old),
+            [None, new] => (GREEN, '+', new.unwrap_or_default()),
         };
         let mark = if *immutable { format!(" {RED}(immutable){RED:#}") } else { String::new() };
-        writeln!(out, "  {style}{sign}{style:#} {path:#}: {}{mark}", one_line(&values))?;
+        writeln!(out, "  {style}{sign}{style:#} {:#}: {}{mark}", change.path, one_line(&values))?;
     }
     let remarks: Vec<String> =
         restarts(plan).into_iter().chain(plan.notes.iter().cloned()).collect();
@@ -98,27 +127,34 @@ pub(super) fn restarts(plan: &Plan) -> Option<String> {
     ))
 }
 
-pub(super) fn summary(plans: &[Plan]) -> String {
+/// It says "No changes" only where nothing was passed over.
+pub(super) fn summary(review: &Review) -> String {
     let mut counts = BTreeMap::<Verdict, usize>::new();
-    plans.iter().for_each(|plan| *counts.entry(plan.verdict).or_default() += 1);
-    if counts.keys().all(|verdict| *verdict == Verdict::Unchanged) {
-        return format!("No changes in {}.", counted(plans.len(), "StatefulSet"));
+    review.plans.iter().for_each(|plan| *counts.entry(plan.verdict).or_default() += 1);
+    let others = [(review.unbuilt.len(), "not built"), (review.unevaluated.len(), "not evaluated")];
+    let is_quiet = review.plans.iter().all(|plan| !plan.is_eventful());
+    if is_quiet && others.iter().all(|(count, _)| *count == 0) {
+        return format!("No changes in {}.", counted(review.plans.len(), "StatefulSet"));
     }
-    let parts = counts.iter().rev().map(|(verdict, count)| format!("{count} {}", verdict.name()));
-    format!("Plan: {}.", parts.collect::<Vec<_>>().join(", "))
+    let verdicts = counts.iter().rev().map(|(verdict, count)| (*count, verdict.name()));
+    let parts = verdicts.chain(others).filter(|(count, _)| *count > 0);
+    format!(
+        "Plan: {}.",
+        parts.map(|(count, what)| format!("{count} {what}")).collect::<Vec<_>>().join(", ")
+    )
 }
 
-/// How to get a deliberate change past the gate.
-pub(super) fn advice(plans: &[Plan]) -> Option<String> {
-    let mut open: Vec<&str> = plans.iter().flat_map(Plan::objections).collect();
-    open.sort_unstable();
-    open.dedup();
-    (!open.is_empty()).then(|| {
+/// Why the gate fails, and how to get a deliberate change past it.
+pub(super) fn advice(review: &Review) -> Vec<String> {
+    let open = review.objections();
+    let acknowledge = open.first().map(|first| {
         format!(
-            "Not acknowledged: {}. To accept one, annotate the StatefulSet with `acknowledge.stskit.dev/{}: REASON`, \
-             or pass `--acknowledge {1}`.",
+            "Not acknowledged: {}. To accept one, annotate the StatefulSet with `acknowledge.stskit.dev/{first}: REASON`, \
+             or pass `--acknowledge {first}`.",
             open.join(", "),
-            open[0],
         )
-    })
+    });
+    let strict =
+        review.fails_for_unevaluated().then(|| format!("This gate fails on `{NOT_EVALUATED}`."));
+    acknowledge.into_iter().chain(strict).collect()
 }

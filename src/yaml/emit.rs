@@ -7,7 +7,6 @@ use super::{Node, layout, scalar};
 use crate::data::Value;
 
 /// A value as a block-style document.
-#[cfg(any(test, fuzzing))]
 pub fn to_yaml(value: &Value) -> String {
     let mut out = String::new();
     if value.has_children() {

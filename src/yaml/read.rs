@@ -21,7 +21,7 @@ impl<'s> Node<'s> {
     }
 
     /// The value whatever its faults, for parts of the text that are not ours to judge.
-    pub(super) fn lenient_value(self) -> Value {
+    pub fn lenient_value(self) -> Value {
         Reader::default().read(self)
     }
 

@@ -10,6 +10,7 @@ mod docs;
 mod everyday;
 mod files;
 mod function;
+mod gate;
 mod golden;
 mod help;
 mod limits;

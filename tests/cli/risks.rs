@@ -121,7 +121,7 @@ fn every_risk_is_documented() {
     let [source, page] = ["src/plan/risk.rs", "docs/plan.md"]
         .map(|path| fs::read_to_string(repository(path)).unwrap());
     let ids: Vec<_> =
-        source.split("=> (\"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
+        source.split(": \"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
     assert!(ids.len() > 30);
     ids.iter().for_each(|id| assert_has(&page, &format!("`{id}`")));
 }

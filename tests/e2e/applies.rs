@@ -125,3 +125,86 @@ fn applies_with_the_max_unavailable_gate() {
 fn applies_on_an_older_server() {
     plan_agrees(&OLD, 30);
 }
+
+/// Every list of up to three of these ports, to every other.
+#[test]
+fn apply_loses_port_is_raised_exactly_where_a_client_side_apply_gives_other_ports() {
+    let port = |name, number, protocol| json!({"name": name, "containerPort": number, "protocol": protocol});
+    let ports = [
+        port("tcp", 53, "TCP"),
+        port("udp", 53, "UDP"),
+        port("dns", 53, "UDP"),
+        port("web", 80, "TCP"),
+    ];
+    let lists: Vec<Vec<&Value>> = [
+        &[][..],
+        &[0],
+        &[1],
+        &[3],
+        &[0, 1],
+        &[1, 0],
+        &[0, 2],
+        &[0, 3],
+        &[0, 1, 3],
+        &[3, 0, 1],
+        &[0, 3, 1],
+    ]
+    .iter()
+    .map(|list| list.iter().map(|index| &ports[*index]).collect())
+    .collect();
+    let pairs: Vec<_> =
+        lists.iter().flat_map(|old| lists.iter().map(move |new| [old, new])).collect();
+    let namespace = Namespace::new(&BARE);
+    for (number, pair) in pairs.iter().enumerate() {
+        for (side, list) in ["old", "new"].into_iter().zip(pair) {
+            let mut set = crate::rig::db(&format!("metadata: {{name: db{number}}}"));
+            if !list.is_empty() {
+                set["spec"]["template"]["spec"]["containers"][0]["ports"] = json!(list);
+            }
+            namespace.write(&format!("{side}/{number}.json"), set.to_string());
+        }
+    }
+    namespace.ok("kubectl apply -f old");
+    namespace.run("kubectl apply -f new");
+    let plans = namespace.run("stskit plan old new --format json").exits(1).json();
+    let mut disagreements = Vec::new();
+    for set in namespace.list("statefulsets") {
+        let name = set["metadata"]["name"].as_str().unwrap();
+        let [old, new] = pairs[name[2..].parse::<usize>().unwrap()];
+        let sorted = |ports: &Value| {
+            ports
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|it| ["name", "containerPort", "protocol"].map(|key| it[key].to_string()))
+                .collect::<BTreeSet<_>>()
+        };
+        let live = &set["spec"]["template"]["spec"]["containers"][0]["ports"];
+        let plan = plans["statefulSets"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|plan| plan["name"] == name)
+            .unwrap();
+        if (sorted(live) != sorted(&json!(new)))
+            != plan["risks"].to_string().contains("apply-loses-port")
+        {
+            let names = |ports: &Value| {
+                ports
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .map(|it| it["name"].to_string())
+                    .collect::<String>()
+            };
+            disagreements.push(format!(
+                "{} to {} gives {}",
+                names(&json!(old)),
+                names(&json!(new)),
+                names(live)
+            ));
+        }
+    }
+    assert!(disagreements.is_empty(), "{}", disagreements.join("\n"));
+    namespace.run("stskit plan old new --apply-mode server").exits(0);
+}

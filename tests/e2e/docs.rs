@@ -49,8 +49,17 @@ fn examples_give_the_output_that_is_shown() {
 fn workflows_pass_actionlint_those_in_the_docs_too() {
     let sandbox = Sandbox::new();
     sandbox.copy(&repository(".github/workflows"), "");
-    let guide = fs::read_to_string(repository("docs/plan.md")).unwrap();
-    let workflow = guide.split("```").find_map(|block| block.strip_prefix("yaml\nname: "));
-    sandbox.write("guide.yml", format!("name: {}", workflow.unwrap()));
-    sandbox.ok("actionlint ci.yml release.yml guide.yml");
+    let guide = fs::read_to_string(repository("docs/gate.md")).unwrap();
+    let workflow = guide.split("```").find_map(|block| block.strip_prefix("yaml\nname: ")).unwrap();
+    // actionlint checks an action, and the inputs that it is given, where a workflow uses it from its own repository.
+    sandbox.write(
+        ".github/workflows/guide.yml",
+        format!("name: {}", workflow.replace("OWNER/REPOSITORY@COMMIT", "./action")),
+    );
+    sandbox.write("action/action.yml", fs::read(repository("action.yml")).unwrap());
+    sandbox.ok("git init -q && actionlint ci.yml release.yml && actionlint");
+    sandbox
+        .run("sed -i s/fail-on/fail-of/ .github/workflows/guide.yml && actionlint")
+        .exits(1)
+        .says("\"fail-on\"");
 }

@@ -72,3 +72,141 @@ fn bad_input_is_never_no_changes() {
     sandbox.write("db.yaml", format!("{DB}  oops: [\n"));
     sandbox.run(PLAN).exits(2).says("invalid YAML");
 }
+
+#[test]
+fn a_shrink_is_seen_behind_a_link_and_in_a_submodule() {
+    let sandbox = committed(&[("shared/db.txt", DB), ("small/db.txt", &DB.replace("1Gi", "1Mi"))]);
+    sandbox.ok(
+        "mkdir prod && ln -s ../shared/db.txt prod/db.yaml && git add . && git commit -qm link",
+    );
+    sandbox
+        .run(&format!("sed -i s/1Gi/1Mi/ shared/db.txt && {PLAN} prod"))
+        .exits(1)
+        .says("claim-shrinks");
+    let relinked = format!("git checkout -q . && ln -sf ../small/db.txt prod/db.yaml && {PLAN}");
+    sandbox.run(&relinked).exits(1).says("claim-shrinks");
+    sandbox
+        .run(&format!("ln -sf /absent prod/db.yaml && {PLAN}"))
+        .exits(1)
+        .says("leads out of the repository");
+
+    let inner = committed(&[("db.yaml", DB)]);
+    let outer = committed(&[("README.md", "")]);
+    let add =
+        format!("git -c protocol.file.allow=always submodule -q add {:?} vendor", inner.path(""));
+    outer.ok(&format!("{add} && git commit -qm add && cd vendor && sed -i s/1Gi/1Mi/ db.yaml && git commit -qam shrink"));
+    outer.run(PLAN).exits(1).says("claim-shrinks").says("vendor/db.yaml");
+    outer.ok("git add vendor && git submodule -q deinit -f vendor");
+    outer.run(PLAN).exits(0).says("vendor: it is a submodule").says("Plan: 1 not evaluated.");
+}
+
+#[test]
+fn a_sparse_checkout_and_a_latin_1_name_remove_nothing() {
+    let sandbox = committed(&[("eu/db.yaml", DB), ("us/db.yaml", DB)]);
+    sandbox.ok(r"mv eu/db.yaml $'eu/caf\xe9.yaml' && git add . && git commit -qm name && git sparse-checkout set eu");
+    sandbox.run(PLAN).exits(0).says("No changes in 2 ");
+    sandbox
+        .run(&format!("sed -i s/1Gi/1Mi/ eu/* && {PLAN}"))
+        .exits(1)
+        .says("Plan: 1 blocked, 1 unchanged.");
+}
+
+#[test]
+fn environments_that_are_renamed_at_once_keep_their_stateful_sets() {
+    let sandbox = committed(&[("blue/db.yaml", DB), ("green/db.yaml", &DB.replace("1Gi", "9Gi"))]);
+    sandbox
+        .run(&format!("mv blue zwei && mv green eins && {PLAN}"))
+        .exits(0)
+        .says("No changes in 2 ");
+    sandbox
+        .run(&format!("sed -i s/9Gi/1Gi/ eins/db.yaml && {PLAN}"))
+        .exits(1)
+        .says("from 9Gi to 1Gi");
+}
+
+#[test]
+fn three_dots_compare_with_where_the_branch_left() {
+    let sandbox = committed(&[("db.yaml", DB)]);
+    sandbox.ok("git branch older && git branch -M main && sed -i s/1Gi/2Gi/ db.yaml && git commit -qam grow && git switch -q older");
+    sandbox.run("stskit plan --git-base main").exits(1).says("claim-shrinks");
+    sandbox.run("stskit plan --git-base main...").exits(0).says("No changes in 1 ");
+    let unrelated = "git switch -q --orphan other && git commit -q --allow-empty -m other";
+    sandbox
+        .run(&format!("{unrelated} && stskit plan --git-base main..."))
+        .exits(2)
+        .says("no commit in common");
+}
+
+#[test]
+fn a_change_cannot_weaken_its_own_gate() {
+    let config =
+        "apiVersion: stskit.dev/v1\nkind: StatefulSetLint\nspec: {plan: {failOn: [rollout]}}\n";
+    let sandbox = committed(&[("apps/db.yaml", DB), (".stskit.yaml", config)]);
+    sandbox.write("apps/db.yaml", DB.replace(":16", ":17"));
+    for weakening in
+        ["true", "sed -i s/rollout// .stskit.yaml", "cp .stskit.yaml apps", "rm .stskit.yaml"]
+    {
+        sandbox
+            .run(&format!("{weakening} && cd apps && {PLAN}"))
+            .exits(1)
+            .says("Not acknowledged: rollout.");
+    }
+    sandbox
+        .run(&format!("git commit -qam weaken && sed -i s/:17/:18/ apps/db.yaml && {PLAN}"))
+        .exits(0);
+}
+
+#[test]
+fn without_a_build_what_only_a_build_would_show_is_listed_and_nothing_else() {
+    let release = "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {name: db}\n\
+        spec: {valuesFrom: [{kind: ConfigMap, name: sizes}], values: {size: 10Gi}}\n";
+    let object = |kind: &str, name: &str| {
+        format!("apiVersion: v1\nkind: {kind}\nmetadata: {{name: {name}}}\ndata: {{size: 10Gi}}\n")
+    };
+    let listed = [
+        (
+            "base/kustomization.yaml",
+            "resources: [db.yaml, service.yaml]\nconfigMapGenerator: [{name: a, envs: [a.env]}] # 10Gi\n",
+        ),
+        ("base/a.env", "SIZE=10Gi\n"),
+        ("chart/templates/db.yaml", "kind: StatefulSet\n{{- 10Gi }}\n"),
+        ("chart/values.yaml", "size: 10Gi\n"),
+        ("envs/values-prod.yaml", "size: 10Gi\n"),
+        ("flux/release.yaml", release),
+        ("flux/sizes.yaml", &object("ConfigMap", "sizes")),
+        ("main.jsonnet", "{size: '10Gi'}\n"),
+        ("prod/patch.yaml", &PATCH.replace('5', "10")),
+    ];
+    let others = [
+        ("base/db.yaml", DB),
+        ("base/service.yaml", &object("Service", "db")),
+        ("chart/Chart.yaml", "name: db\n"),
+        ("chart/README.md", "A StatefulSet of 10Gi\n"),
+        ("flux/other.yaml", &object("ConfigMap", "other")),
+        ("web/kustomization.yaml", "namePrefix: a10\n"),
+        ("package.json", "{\"version\": 10}\n"),
+    ];
+    let sandbox = committed(&[&listed[..], &others[..]].concat());
+    sandbox.ok("git ls-files | xargs sed -i s/10/5/");
+    let review = sandbox.run(&format!("{PLAN} --format json")).exits(0).json();
+    let files: Vec<_> = review["notEvaluated"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| it["file"].as_str().unwrap())
+        .collect();
+    let mut expected = listed.map(|(file, _)| file);
+    expected.sort_unstable();
+    assert_eq!(files, expected);
+    for format in ["text", "markdown"] {
+        let ran =
+            sandbox.run(&format!("{PLAN} --format {format} --fail-on not-evaluated")).exits(1);
+        assert!(
+            expected.iter().all(|file| ran.stdout.contains(file))
+                && !ran.stdout.contains("No changes"),
+            "{ran:#?}"
+        );
+    }
+    let folders = "git worktree add -q old && mkdir new && git ls-files | xargs cp --parents -t new && stskit plan old new";
+    sandbox.run(folders).exits(0).says("9 not evaluated");
+}

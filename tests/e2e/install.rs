@@ -75,7 +75,7 @@ fn from_the_package() {
 fn the_hooks_install_from_a_git_url_and_guard_commits() {
     let source = published();
     let config = format!(
-        "repos:\n- repo: file://{}\n  rev: '{}'\n  hooks: [id: stskit-lint, id: stskit-fix, id: stskit-plan]\n",
+        "repos:\n- repo: file://{}\n  rev: '{}'\n  hooks: [id: stskit-lint, id: stskit-fix, id: stskit-plan, id: stskit-plan-build]\n",
         source.path("").display(),
         source.ok("git rev-parse HEAD").trim(),
     );
@@ -114,7 +114,11 @@ fn the_hooks_install_from_a_git_url_and_guard_commits() {
 
     sandbox.write("db.yaml", DB.replace("1Gi", "2Gi"));
     hook("stskit-plan").exits(1).says("recreate: ");
-    sandbox.ok("rm db.yaml");
+    sandbox.write("db.yaml", DB);
+    sandbox.write("kustomization.yaml", "resources: [db.yaml]\ncommonLabels: {team: a}\n");
+    hook("stskit-plan").exits(0);
+    hook("stskit-plan-build").exits(1).says("recreate: ");
+    sandbox.ok("rm db.yaml kustomization.yaml");
     hook("stskit-plan").exits(1).says("delete: ");
 }
 

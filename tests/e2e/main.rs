@@ -6,9 +6,11 @@
 mod harness;
 mod rig;
 
+mod action;
 mod adoption;
 mod agreement;
 mod applies;
+mod build;
 mod chaos;
 mod corpus;
 mod delete;

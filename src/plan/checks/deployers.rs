@@ -2,8 +2,8 @@
 
 use super::case::Case;
 use crate::data::{Value, listing};
-use crate::k8s::Meta;
 use crate::k8s::deployers::{self, PULUMI_DELETION_POLICY};
+use crate::k8s::{Field, Meta, Retention};
 use crate::plan::risk::{Concern, Risk};
 
 pub(super) fn force(case: &Case<'_>) -> Vec<Concern> {
@@ -17,11 +17,7 @@ pub(super) fn force(case: &Case<'_>) -> Vec<Concern> {
             "It counts on the live object too, so first remove it there with `kubectl annotate`.",
         ),
     ];
-    let (risk, loss) =
-        match case.old().retention().deletes_when_deleted && !case.old().claims().is_empty() {
-            true => (Risk::ForceDestroys, ", and with `whenDeleted: Delete` every PVC"),
-            false => (Risk::ForceReplace, ""),
-        };
+    let (risk, loss) = replaced(case.old());
     let mut concerns = Vec::new();
     for (forces, way_out) in ways_out {
         for force in forces.iter().filter(|force| {
@@ -34,6 +30,14 @@ pub(super) fn force(case: &Case<'_>) -> Vec<Concern> {
         }
     }
     concerns
+}
+
+/// The risk in replacing `set`, and the end of a sentence on what goes besides its pods.
+pub(in crate::plan) fn replaced(set: &Value) -> (Risk, &'static str) {
+    match Retention::of(set).deletes_when_deleted && Field::Claims.of(set).has_children() {
+        true => (Risk::ForceDestroys, ", and with `whenDeleted: Delete` every PVC"),
+        false => (Risk::ForceReplace, ""),
+    }
 }
 
 pub(super) fn pulumi(case: &Case<'_>) -> Vec<Concern> {

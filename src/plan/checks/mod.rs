@@ -4,14 +4,17 @@
 mod case;
 mod deployers;
 mod manifest;
+mod mounts;
 mod placement;
 mod pods;
+mod ports;
 mod quota;
 mod scaling;
 
 pub(super) use case::Case;
-pub(super) use deployers::{finalizers, reconciler};
+pub(super) use deployers::{finalizers, reconciler, replaced};
 pub(super) use manifest::invalid;
+pub(super) use mounts::abandoned;
 pub(super) use pods::terminating;
 pub(super) use quota::usage;
 pub(super) use scaling::{doomed, renamed};
@@ -31,13 +34,16 @@ enum Scope {
 
 type Check = fn(&Case<'_>) -> Vec<Concern>;
 
-const CHECKS: [(Scope, Check); 22] = [
+const CHECKS: [(Scope, Check); 25] = [
     (Scope::Any, manifest::conflicts),
     (Scope::Any, |case| case.claims.risks.clone()),
     (Scope::Run, pods::held_back),
     (Scope::Run, pods::relabelled),
     (Scope::Any, |case| manifest::invalid(&case.faults)),
+    (Scope::Changed, mounts::detached),
+    (Scope::Changed, ports::lost),
     (Scope::Changed, scaling::count),
+    (Scope::Changed, scaling::to_zero),
     (Scope::Changed, scaling::claims),
     (Scope::Changed, scaling::ordinals),
     (Scope::Changed, deployers::force),

@@ -55,6 +55,13 @@ pub(super) fn count(case: &Case<'_>) -> Vec<Concern> {
     vec![concern]
 }
 
+pub(super) fn to_zero(case: &Case<'_>) -> Vec<Concern> {
+    let stops = case.asked.set.replicas() == Some(0) && case.old().replicas() != Some(0);
+    Vec::from_iter(
+        stops.then(|| Risk::ScalesToZero.because("With `replicas: 0`, every pod stops.")),
+    )
+}
+
 pub(super) fn claims(case: &Case<'_>) -> Vec<Concern> {
     let new = &case.asked.set;
     let is_unknown = case.observed.ordinals(case.old()).is_none() || new.replicas().is_none();

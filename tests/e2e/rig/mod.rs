@@ -2,6 +2,7 @@
 
 mod cluster;
 mod deployer;
+mod http;
 mod kill;
 mod kubelet;
 mod namespace;
@@ -15,6 +16,7 @@ use serde_json::Value;
 
 pub use cluster::{BARE, Cluster, GATED, MAIN, OLD, STOCK};
 pub use deployer::while_deploying;
+pub use http::serve;
 pub use kill::{THE_CREATE, THE_DELETE, signal};
 pub use kubelet::{CRASHING, Node, TOO_LARGE, is_ready, is_stopping};
 pub use namespace::Namespace;

@@ -1,0 +1,52 @@
+name: stskit plan
+description: Say what a pull request does to running StatefulSets and their disks, and fail it if that is unsafe.
+inputs:
+  base:
+    description: The ref to compare with. By default, where the pull request left its base branch.
+    default: ""
+  paths:
+    description: The folders to look at, one on each line. By default, all.
+    default: ""
+  fail-on:
+    description: Verdicts, risks or `not-evaluated` that also fail the job, separated by commas.
+    default: ""
+  acknowledge:
+    description: Verdicts or risks to accept for every StatefulSet, separated by commas.
+    default: ""
+  enable-exec:
+    description: Whether a kustomization may run any program. Never for a pull request from a fork.
+    default: "false"
+  comment:
+    description: The name of the comment to keep up to date, or `false` for none. Each job of a matrix needs its own.
+    default: plan
+  token:
+    description: For the comment, which needs the permission to write to pull requests.
+    default: ${{ github.token }}
+outputs:
+  report:
+    description: The path of the Markdown report.
+    value: ${{ steps.plan.outputs.report }}
+runs:
+  using: composite
+  steps:
+  - name: Install stskit, unless it is on PATH
+    shell: bash
+    run: |
+      if ! command -v stskit >/dev/null; then
+        cargo install --locked --no-default-features --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/stskit"
+        echo "$RUNNER_TEMP/stskit/bin" >>"$GITHUB_PATH"
+      fi
+    working-directory: ${{ github.action_path }}
+  - name: Plan
+    id: plan
+    shell: bash
+    run: '"$GITHUB_ACTION_PATH/scripts/action"'
+    env:
+      BASE: ${{ inputs.base || github.event.merge_group.base_sha }}
+      PATHS: ${{ inputs.paths }}
+      FAIL_ON: ${{ inputs.fail-on }}
+      ACKNOWLEDGE: ${{ inputs.acknowledge }}
+      ENABLE_EXEC: ${{ inputs.enable-exec }}
+      COMMENT: ${{ inputs.comment }}
+      TOKEN: ${{ inputs.token }}
+      PULL_REQUEST: ${{ github.event.pull_request.number }}

@@ -1,0 +1,90 @@
+//! Which changed files are behind the difference of a root.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::documents::objects_in;
+use super::explore::Explorer;
+use super::output::is_shared;
+use super::root::{Key, Root, Roots};
+use crate::k8s::Id;
+use crate::plan::ChangedFile;
+
+pub(super) fn changed_files(explorer: &Explorer<'_>, key: &Key) -> Vec<ChangedFile> {
+    let mut files = read_by(explorer, key);
+    let objects: Vec<_> = explorer.both(key).map(|(_, root)| &root.object).collect();
+    let is_redeclared = objects.len() == 1 || objects[0] != objects[1];
+    for (roots, root) in explorer.both(key) {
+        files.extend(behind_lookups(explorer, roots, root));
+        if is_redeclared {
+            files.extend(behind_declaration(explorer, roots, root));
+        }
+    }
+    if files.is_empty() {
+        // What is left is a variable of a root above it, or a generator's file.
+        for (roots, root) in explorer.both(key) {
+            let resolved = roots.lineage(root).filter_map(|root| roots.resolved(root).ok());
+            files.extend(
+                resolved
+                    .flat_map(|it| &it.consulted)
+                    .flat_map(|(_, holder)| read_by(explorer, holder)),
+            );
+        }
+    }
+    let shown = |file: &PathBuf| explorer.sides[1].survey.checkout.shown(file);
+    files
+        .iter()
+        .map(|file| ChangedFile { path: shown(file), subjects: subjects(explorer, key, file) })
+        .collect()
+}
+
+fn read_by(explorer: &Explorer<'_>, key: &Key) -> BTreeSet<PathBuf> {
+    let files = explorer
+        .both(key)
+        .flat_map(|(_, root)| root.recipe().needs.files.intersection(explorer.changed));
+    files.cloned().collect()
+}
+
+/// Those that hold a source or values that `root` refers to.
+fn behind_lookups(explorer: &Explorer<'_>, roots: &Roots<'_>, root: &Root) -> Vec<PathBuf> {
+    let consulted = roots.resolved(root).into_iter().flat_map(|resolved| &resolved.consulted);
+    let each = consulted.flat_map(|(name, holder)| {
+        read_by(explorer, holder)
+            .into_iter()
+            .filter(move |file| roots.survey.tree.mentions(file, &[name]))
+    });
+    each.collect()
+}
+
+/// Of the nearest root above it that has any, those that seem to be about it, or else all.
+fn behind_declaration(
+    explorer: &Explorer<'_>,
+    roots: &Roots<'_>,
+    root: &Root,
+) -> BTreeSet<PathBuf> {
+    let mut above = roots.lineage(root).skip(1).map(|above| read_by(explorer, &above.key));
+    let mut files = above.find(|files| !files.is_empty()).unwrap_or_default();
+    let name = Id::of(&root.object).name;
+    let is_about_it = |file: &PathBuf| {
+        file.parent() == root.file.parent() || roots.survey.tree.mentions(file, &[&name])
+    };
+    if files.iter().any(is_about_it) {
+        files.retain(is_about_it);
+    }
+    files
+}
+
+/// For a file of resources that no StatefulSet takes anything from, the StatefulSets in it.
+fn subjects(explorer: &Explorer<'_>, key: &Key, file: &PathBuf) -> Option<Vec<String>> {
+    let holders: Vec<_> = explorer
+        .both(key)
+        .filter(|(_, root)| root.recipe().needs.resources.contains(file))
+        .collect();
+    let objects: Vec<_> =
+        holders.iter().flat_map(|(roots, _)| objects_in(roots.survey.tree, file)).collect();
+    let sets = objects
+        .iter()
+        .filter(|object| ["StatefulSet", crate::rabbitmq::KIND].contains(&object["kind"].text()));
+    (!holders.is_empty() && !objects.iter().any(is_shared))
+        .then(|| sets.map(|set| Id::of(set).name.into()).collect())
+}

@@ -1,0 +1,171 @@
+//! Runs the tools: each build in a folder of its own, several at once, and none twice.
+
+use std::collections::BTreeSet;
+use std::hash::Hash;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::thread;
+
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+use tempfile::TempDir;
+
+use super::chart::Remote;
+use super::output::Rendered;
+use super::recipe::{Part, Recipe};
+use super::tool::Missing;
+use super::{documents, helm};
+use crate::config::ConfiguredRoot;
+use crate::k8s::Version;
+use crate::repo::Tree;
+
+pub struct Options {
+    /// Whether a kustomization may run any program.
+    pub is_trusted: bool,
+    pub version: Version,
+    /// What a chart may take the cluster to serve, beside Kubernetes' own.
+    pub api_versions: Vec<String>,
+    /// For a release that names none.
+    pub namespace: String,
+    /// Those of the old side and of the new, with their paths from the top of the tree.
+    pub roots: [Vec<ConfiguredRoot>; 2],
+    /// Where each side is one folder that is named, what both are called so that they pair.
+    pub only: Option<String>,
+}
+
+/// Why a build failed.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{reason}")]
+pub(super) struct Trouble {
+    pub reason: String,
+    pub lacks_tool: bool,
+}
+
+impl From<anyhow::Error> for Trouble {
+    fn from(error: anyhow::Error) -> Self {
+        let lacks_tool =
+            error.is::<Missing>() || error.downcast_ref::<Self>().is_some_and(|it| it.lacks_tool);
+        Self { reason: format!("{error:#}"), lacks_tool }
+    }
+}
+
+/// Makes the value for each key once, while any other thread that asks for it waits.
+pub(super) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Hash + Eq, V: Clone> Memo<K, V> {
+    pub fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
+        let cell =
+            self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        cell.get_or_init(make).clone()
+    }
+}
+
+/// On threads of its own. A rayon worker that waits for a tool would steal a job, which could then
+/// wait for the very build that it has interrupted.
+pub(super) fn in_parallel<T: Sync, R: Send + Sync>(
+    items: &[T],
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    let (next, results) =
+        (AtomicUsize::new(0), Vec::from_iter(items.iter().map(|_| OnceLock::new())));
+    thread::scope(|scope| {
+        for _ in 0..rayon::current_num_threads().min(items.len()) {
+            scope.spawn(|| {
+                loop {
+                    let index = next.fetch_add(1, Ordering::Relaxed);
+                    let Some(item) = items.get(index) else { break };
+                    _ = results[index].set(work(item));
+                }
+            });
+        }
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
+}
+
+pub(super) struct Builder<'b> {
+    pub options: &'b Options,
+    changed: &'b BTreeSet<PathBuf>,
+    scratch: TempDir,
+    /// By the parts and files of a recipe, and by its side where the files differ.
+    builds: Memo<(String, Option<usize>), Result<Arc<Rendered>, Trouble>>,
+    charts: Memo<Remote, Result<PathBuf, Trouble>>,
+}
+
+impl<'b> Builder<'b> {
+    pub fn new(options: &'b Options, changed: &'b BTreeSet<PathBuf>) -> Result<Self> {
+        let scratch =
+            TempDir::with_prefix("stskit-").context("cannot make a folder to build in")?;
+        Ok(Self { options, changed, scratch, builds: Memo::default(), charts: Memo::default() })
+    }
+
+    pub fn is_changed(&self, recipe: &Recipe) -> bool {
+        let is_watched =
+            |file: &PathBuf| recipe.needs.watched.iter().any(|it| file.starts_with(it));
+        !recipe.needs.files.is_disjoint(self.changed)
+            || (!recipe.needs.watched.is_empty() && self.changed.iter().any(is_watched))
+    }
+
+    /// A new folder, and its real path, which is the one that tools report.
+    pub fn in_scratch<R>(&self, work: impl FnOnce(&std::path::Path) -> Result<R>) -> Result<R> {
+        let folder = TempDir::new_in(&self.scratch)?;
+        work(&folder.path().canonicalize()?)
+    }
+
+    pub fn pulled(&self, remote: &Remote) -> Result<PathBuf, Trouble> {
+        self.charts.get(remote.clone(), || {
+            let pull = || helm::pull(remote, &TempDir::new_in(&self.scratch)?.keep());
+            Ok(pull().with_context(|| {
+                format!("cannot pull `{}` {}", remote.reference, remote.version)
+            })?)
+        })
+    }
+
+    /// What the tools make of the recipe's parts.
+    pub fn render(
+        &self,
+        tree: &Tree,
+        side: usize,
+        recipe: &Recipe,
+    ) -> Result<Arc<Rendered>, Trouble> {
+        if let Some(problem) = recipe.needs.problems.first() {
+            return Err(Trouble { reason: problem.clone(), lacks_tool: false });
+        }
+        let key = format!("{:?} {:?}", recipe.parts, recipe.needs.files);
+        self.builds.get((key, self.is_changed(recipe).then_some(side)), || {
+            let mut all = Rendered::default();
+            for part in &recipe.parts {
+                all.append(self.part(tree, recipe, part)?);
+            }
+            Ok(all.into())
+        })
+    }
+
+    fn part(&self, tree: &Tree, recipe: &Recipe, part: &Part) -> Result<Rendered> {
+        match part {
+            Part::Kustomize(overlay) => self.in_scratch(|scratch| {
+                let build = || overlay.build(tree, &recipe.needs, self.options.version, scratch);
+                Ok(build()?.into())
+            }),
+            Part::Helm(release) => self.in_scratch(|scratch| {
+                let arguments = release.prepare(tree, self, scratch)?;
+                Rendered::steady(|| helm::run(&arguments, scratch))
+            }),
+            Part::Text(text) => Ok(text.clone().into()),
+            Part::Files(files) => {
+                let mut objects = Vec::new();
+                for file in files {
+                    let read = tree.read(file).and_then(documents::objects);
+                    objects.extend(read.with_context(|| file.display().to_string())?);
+                }
+                Ok(documents::to_text(&objects).into())
+            }
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The objects that a root refers to by name: sources, ConfigMaps and Secrets.
+
+use anyhow::Result;
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+
+use super::documents::{is_sealed, text};
+use crate::data::Value;
+use crate::k8s::Id;
+
+pub(super) trait Catalog {
+    /// `None` where the repository does not deploy it.
+    fn find(&self, kind: &str, namespace: &str, name: &str) -> Result<Option<Value>>;
+
+    /// What a `sourceRef` or a `chartRef` of `holder` names.
+    fn source(&self, holder: &Value, reference: &Value) -> Result<Option<Value>> {
+        let own = Id::of(holder).namespace;
+        let namespace = reference["namespace"].as_str().unwrap_or(&own);
+        self.find(reference["kind"].text(), namespace, reference["name"].text())
+    }
+}
+
+/// A namespace that is not stated may be any.
+pub(super) fn is_called(object: &Value, kind: &str, namespace: &str, name: &str) -> bool {
+    let id = Id::of(object);
+    object["kind"] == kind
+        && id.name == name
+        && (id.namespace == namespace || id.namespace.is_empty() || namespace.is_empty())
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Datum {
+    Known(String),
+    /// As SOPS has encrypted it.
+    Sealed(String),
+}
+
+/// The entries of a ConfigMap or a Secret.
+pub(super) fn data(object: &Value) -> impl Iterator<Item = (String, Datum)> {
+    let is_secret = object["kind"] == "Secret";
+    let encoded = object["data"].entries().iter().map(move |(key, value)| {
+        let written = text(value);
+        let decoded = BASE64_STANDARD.decode(written.replace('\n', "")).ok().filter(|_| is_secret);
+        (key, decoded.map_or(written, |bytes| String::from_utf8_lossy(&bytes).into()))
+    });
+    let plain = object["stringData"].entries().iter().map(|(key, value)| (key, text(value)));
+    encoded.chain(plain).map(|(key, value)| {
+        (
+            key.to_string(),
+            if is_sealed(&value) { Datum::Sealed(value) } else { Datum::Known(value) },
+        )
+    })
+}

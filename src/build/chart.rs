@@ -1,0 +1,144 @@
+//! A chart, with its dependencies: from the repository, or from a chart repository.
+
+use std::path::{Path, PathBuf};
+
+use super::documents::{first_in, text};
+use super::helm::is_chart_repository;
+use super::recipe::Needs;
+use crate::data::Value;
+use crate::repo::Tree;
+
+pub(super) const FILE_NAME: &str = "Chart.yaml";
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Chart {
+    Local {
+        /// Each as it is called in the chart, and in the repository.
+        files: Vec<(PathBuf, PathBuf)>,
+        /// Those that it does not hold itself, by name.
+        dependencies: Vec<(String, Chart)>,
+    },
+    Remote(Remote),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Remote {
+    /// For Helm's `--repo`. Empty where the reference says it all.
+    pub repository: String,
+    pub reference: String,
+    pub version: String,
+    pub is_plain_http: bool,
+}
+
+impl Remote {
+    /// `None`, with a problem or a gap, for one that may not or cannot be pulled.
+    pub fn of(repository: &str, name: &str, version: &str, needs: &mut Needs) -> Option<Self> {
+        if [repository, name, version].iter().any(|text| text.contains("${")) {
+            needs.gaps.push(format!(
+                "its chart `{name}` {version} depends on a variable that is not known"
+            ));
+            return None;
+        }
+        let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && !name.contains("..")
+            && !name.contains("://");
+        let alias = repository.strip_prefix('@').or(repository.strip_prefix("alias:"));
+        let (repository, reference) = match alias {
+            _ if !is_name => None,
+            Some(alias)
+                if alias.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c))
+                    && !alias.is_empty() =>
+            {
+                Some(("", format!("{alias}/{name}")))
+            }
+            _ if repository.starts_with("oci://") => {
+                Some(("", format!("{}/{name}", repository.trim_end_matches('/'))))
+            }
+            _ => is_chart_repository(repository).then(|| (repository, name.to_owned())),
+        }
+        .or_else(|| {
+            needs.problems.push(format!(
+                "`{name}` of `{repository}` is no chart of an http, https or oci repository"
+            ));
+            None
+        })?;
+        Some(Self {
+            repository: repository.into(),
+            reference,
+            version: version.into(),
+            is_plain_http: false,
+        })
+    }
+
+    /// Whether it is the same chart tomorrow.
+    pub fn is_pinned(&self) -> bool {
+        is_exact(&self.version) || self.reference.contains("@sha256:")
+    }
+}
+
+fn is_exact(version: &str) -> bool {
+    let core = version.trim_start_matches('v').split(['-', '+']).next().unwrap_or_default();
+    core.split('.').map(|part| part.parse::<u64>().is_ok()).eq([true; 3])
+}
+
+impl Chart {
+    pub fn local(tree: &Tree, folder: &Path, needs: &mut Needs) -> Self {
+        Self::below(tree, folder, needs, &mut Vec::new())
+    }
+
+    fn below(tree: &Tree, folder: &Path, needs: &mut Needs, parents: &mut Vec<PathBuf>) -> Self {
+        let holder = folder.join(FILE_NAME).display().to_string();
+        let files = needs.all_in(tree, folder, |_| true);
+        let read = |names: [&str; 2]| {
+            names.map(|name| first_in(tree, &folder.join(name))["dependencies"].clone())
+        };
+        let (stated, locked) =
+            (read([FILE_NAME, "requirements.yaml"]), read(["Chart.lock", "requirements.lock"]));
+        let mut dependencies: Vec<(String, Self)> = Vec::new();
+        parents.push(folder.into());
+        for dependency in stated.iter().flat_map(Value::items) {
+            let (name, repository) = (dependency["name"].text(), dependency["repository"].text());
+            if repository.is_empty() || files.iter().any(|(file, _)| is_copy_of(file, name)) {
+                continue;
+            }
+            let chart = match repository.strip_prefix("file://") {
+                Some(path) => needs
+                    .locate(tree, folder, path, &holder)
+                    .filter(|real| !parents.contains(real))
+                    .map(|real| Self::below(tree, &real, needs, parents)),
+                None => {
+                    let mut version = text(&dependency["version"]);
+                    let lock =
+                        locked.iter().flat_map(Value::items).find(|lock| lock["name"] == name);
+                    if let Some(lock) = lock.filter(|_| !is_exact(&version)) {
+                        version = text(&lock["version"]);
+                    }
+                    Remote::of(repository, name, &version, needs).map(Self::Remote)
+                }
+            };
+            // One that is listed under two aliases is needed once.
+            let entry = chart.map(|chart| (name.to_owned(), chart));
+            dependencies.extend(entry.filter(|entry| !dependencies.contains(entry)));
+        }
+        parents.pop();
+        Self::Local { files, dependencies }
+    }
+
+    pub fn remotes(&self) -> Vec<&Remote> {
+        match self {
+            Self::Remote(remote) => vec![remote],
+            Self::Local { dependencies, .. } => {
+                dependencies.iter().flat_map(|(_, chart)| chart.remotes()).collect()
+            }
+        }
+    }
+}
+
+/// Whether `file` of a chart is part of its own copy of the dependency `name`.
+fn is_copy_of(file: &Path, name: &str) -> bool {
+    let Ok(below) = file.strip_prefix("charts") else { return false };
+    let version = below
+        .to_str()
+        .and_then(|file| file.strip_prefix(name)?.strip_prefix('-')?.strip_suffix(".tgz"));
+    below == Path::new(name).join(FILE_NAME) || version.is_some_and(is_exact)
+}

@@ -1,0 +1,144 @@
+//! The recipe of a Flux Kustomization.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use ignore::gitignore::GitignoreBuilder;
+
+use super::catalog::Catalog;
+use super::kustomize::{self, Overlay};
+use super::recipe::{Needs, Part, Recipe};
+use super::survey::Survey;
+use crate::data::{Value, object};
+use crate::k8s::ApplyMode;
+use crate::plan::{Deployer, Force, Mode, Policy};
+use crate::repo::{Tree, within};
+
+pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog) -> Result<Recipe> {
+    let (spec, tree) = (&object["spec"], survey.tree);
+    let prunes = spec["prune"].is_true();
+    let policy = Policy {
+        deployer: Some(Deployer::FluxKustomize),
+        mode: Mode::Fixed(ApplyMode::Server),
+        force: spec["force"].is_true().then_some(Force { setting: "force: true", always: false }),
+        prunes,
+        cascades: match spec["deletionPolicy"].text() {
+            "Delete" | "WaitForTermination" => true,
+            "Orphan" => false,
+            _ => prunes,
+        },
+        is_suspended: spec["suspend"].is_true(),
+    };
+    let mut recipe = Recipe { policy, marks: spec["commonMetadata"].clone(), ..Recipe::default() };
+    let source = catalog.source(object, &spec["sourceRef"])?.unwrap_or_default();
+    let Some(folder) = folder_of(&source, spec["path"].text(), survey, &mut recipe) else {
+        recipe.unbuilt = spec.clone();
+        return Ok(recipe);
+    };
+
+    let mut kustomization = match kustomize::file_in(tree, &folder) {
+        Some(_) => kustomize::value_in(tree, &folder),
+        None => object! { "resources" => resources(tree, &folder, &mut recipe.needs) },
+    };
+    // kustomize refuses one that is empty, and Flux does not.
+    if !kustomization["resources"].has_children()
+        && kustomization["namespace"].is_null()
+        && kustomization
+            .entries()
+            .keys()
+            .all(|key| ["apiVersion", "kind", "resources"].contains(&key.as_str()))
+    {
+        kustomization.set("buildMetadata", Value::from_iter(["originAnnotations"]));
+    }
+    for (theirs, ours) in [
+        ("targetNamespace", "namespace"),
+        ("namePrefix", "namePrefix"),
+        ("nameSuffix", "nameSuffix"),
+    ] {
+        if !spec[theirs].is_unset() {
+            kustomization.set(ours, &spec[theirs]);
+        }
+    }
+    kustomize::add_flux_patches(&mut kustomization, spec);
+    let is_wanted = |component: &&Value| {
+        let is_there = within(&folder, component.text())
+            .is_some_and(|path| tree.under(&path).next().is_some());
+        is_there || !spec["ignoreMissingComponents"].is_true()
+    };
+    kustomize::append(
+        &mut kustomization,
+        "components",
+        spec["components"].items().iter().filter(is_wanted).cloned(),
+    );
+    let overlay = Overlay::of(
+        tree,
+        &folder,
+        Some(kustomization),
+        survey.options.is_trusted,
+        &mut recipe.needs,
+    );
+    recipe.parts.push(Part::Kustomize(overlay));
+    Ok(recipe)
+}
+
+/// The folder `path` of a Flux source, which is null where it is not known. `None` where that is
+/// another repository.
+pub(super) fn folder_of(
+    source: &Value,
+    path: &str,
+    survey: &Survey<'_>,
+    recipe: &mut Recipe,
+) -> Option<PathBuf> {
+    recipe.revisions.push(source["spec"]["ref"].clone());
+    survey.folder_of(source["spec"]["url"].text(), path, &mut recipe.needs)
+}
+
+/// What Flux lists for a folder that has no kustomization: every YAML file, and in its place any
+/// folder that has one.
+fn resources(tree: &Tree, folder: &Path, needs: &mut Needs) -> Value {
+    let is_ignored = ignored(tree, needs);
+    let is_wanted = |name: &Path| {
+        let is_yaml = name.extension().is_some_and(|it| it == "yaml" || it == "yml");
+        (is_yaml || name.ends_with("Kustomization")) && !is_ignored(&folder.join(name))
+    };
+    // The walk of the kustomization notes what is really read.
+    let mut scratch = Needs::default();
+    let mut entries: Vec<PathBuf> = Vec::new();
+    for (name, _) in scratch.all_in(tree, folder, is_wanted) {
+        let mut above: Vec<&Path> =
+            name.ancestors().skip(1).filter(|it| !it.as_os_str().is_empty()).collect();
+        above.retain(|above| {
+            let real = tree.resolve(&folder.join(above), &mut Default::default());
+            real.is_some_and(|real| kustomize::file_in(tree, &real).is_some())
+        });
+        entries.push(above.last().map_or(name.clone(), |outermost| outermost.into()));
+    }
+    entries.dedup();
+    needs.problems.extend(scratch.problems);
+    needs.files.extend(scratch.files.into_iter().filter(|file| !tree.is_file(file)));
+    entries.iter().map(|entry| format!("./{}", entry.display())).collect()
+}
+
+/// Whether Flux leaves a file out of its copy of the repository.
+fn ignored(tree: &Tree, needs: &mut Needs) -> impl Fn(&Path) -> bool + use<> {
+    const ALWAYS: &str = ".github/\n.circleci/\n.travis.yml\n.gitlab-ci.yml\nappveyor.yml\n.drone.yml\ncloudbuild.yaml\n\
+        codeship-services.yml\ncodeship-steps.yml\n.goreleaser.yml\n.sops.yaml\n.flux.yaml";
+    let matcher = |folder: &Path, patterns: &str| {
+        let mut builder = GitignoreBuilder::new(folder);
+        patterns.lines().for_each(|line| _ = builder.add_line(None, line));
+        builder.build().ok().map(|matcher| (folder.to_owned(), matcher))
+    };
+    let mut matchers = Vec::from_iter(matcher(Path::new(""), ALWAYS));
+    for file in tree.under(Path::new("")).filter(|file| file.ends_with(".sourceignore")) {
+        needs.files.insert(file.into());
+        let patterns = String::from_utf8_lossy(tree.read(file).unwrap_or_default());
+        matchers.extend(matcher(file.parent().unwrap_or(file), &patterns));
+    }
+    matchers.sort_by_key(|(folder, _)| folder.iter().count());
+    move |path| {
+        let above = matchers.iter().rev().filter(|(folder, _)| path.starts_with(folder));
+        let mut verdicts =
+            above.map(|(_, matcher)| matcher.matched_path_or_any_parents(path, false));
+        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+    }
+}

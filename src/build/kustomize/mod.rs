@@ -1,0 +1,189 @@
+//! A kustomization: what it reads, whether it may run, and its build.
+
+mod charts;
+mod plugins;
+mod reach;
+mod remote;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+
+pub(super) use self::reach::Reach;
+use super::documents::first_in;
+use super::recipe::Needs;
+use super::tool::{Missing, Tool};
+use crate::data::{Value, object};
+use crate::k8s::Version;
+use crate::repo::Tree;
+
+pub(super) const FILE_NAMES: [&str; 3] =
+    ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// The kustomization of `folder`, if it has one.
+pub(super) fn file_in(tree: &Tree, folder: &Path) -> Option<PathBuf> {
+    FILE_NAMES
+        .iter()
+        .map(|name| folder.join(name))
+        .find(|file| tree.is_file(file) || tree.is_link(file))
+}
+
+pub(super) fn value_in(tree: &Tree, folder: &Path) -> Value {
+    file_in(tree, folder).map(|file| first_in(tree, &file)).unwrap_or_default()
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Overlay {
+    folder: PathBuf,
+    /// What a deployer puts in the place of the folder's own kustomization.
+    edited: Option<Value>,
+    runs_functions: bool,
+    /// Whether it runs a program of the user's, which may read any file.
+    runs_programs: bool,
+    runs_helm: bool,
+    reads_other_folders: bool,
+}
+
+impl Overlay {
+    /// Adds what it reads to `needs`, and a problem for whatever it may not run.
+    pub fn of(
+        tree: &Tree,
+        folder: &Path,
+        edited: Option<Value>,
+        is_trusted: bool,
+        needs: &mut Needs,
+    ) -> Self {
+        let reach = Reach::of(tree, folder, edited.as_ref(), needs);
+        let runs_programs = !reach.programs.is_empty();
+        let runs_functions = reach.has_function || runs_programs;
+        let distrusted = match (&reach.remote, &reach.computed_plugins) {
+            (Some(remote), _) if runs_functions => {
+                needs.problems.push(format!(
+                    "it has a function and the remote base `{remote}`, which could then run any program; copy \
+                     that base into the repository"
+                ));
+                None
+            }
+            _ if runs_programs => reach.programs.first().cloned(),
+            (Some(remote), _) if reach.has_charts => Some(format!(
+                "it has charts and the remote base `{remote}`, which could then give Helm any flag"
+            )),
+            (_, Some(folder))
+                if runs_functions || reach.has_charts || reach.reads_other_folders =>
+            {
+                Some(format!(
+                    "{} computes plugins, which could then run or read anything",
+                    folder.display()
+                ))
+            }
+            _ => None,
+        };
+        if let Some(reason) = distrusted.filter(|_| !is_trusted) {
+            needs.problems.push(format!(
+                "{reason}; if you trust whoever wrote this change, pass --enable-exec"
+            ));
+        }
+        Self {
+            folder: folder.into(),
+            edited,
+            runs_functions: runs_functions
+                || (is_trusted && reach.computed_plugins.is_some() && reach.remote.is_none()),
+            runs_programs,
+            runs_helm: reach.has_charts,
+            reads_other_folders: reach.reads_other_folders,
+        }
+    }
+
+    pub fn build(
+        &self,
+        tree: &Tree,
+        needs: &Needs,
+        version: Version,
+        scratch: &Path,
+    ) -> Result<String> {
+        match self.runs_programs {
+            true => tree.export(tree.under(Path::new("")), scratch)?,
+            false => tree.export(needs.files.iter().map(PathBuf::as_path), scratch)?,
+        }
+        let folder = scratch.join(&self.folder);
+        if let Some(edited) = &self.edited {
+            fs::create_dir_all(&folder)?;
+            FILE_NAMES.iter().for_each(|name| _ = fs::remove_file(folder.join(name)));
+            fs::write(folder.join(FILE_NAMES[0]), edited.to_string())?;
+        }
+        let mut flags = Vec::new();
+        if self.reads_other_folders {
+            flags.push("--load-restrictor=LoadRestrictionsNone".to_owned());
+        }
+        if self.runs_helm {
+            flags.extend(["--enable-helm".into(), format!("--helm-kube-version={version}")]);
+        }
+        if self.runs_functions {
+            // kubectl would skip the function without a word, so here it is no substitute.
+            let mut tool = Tool::new("kustomize").with_stskit()?;
+            tool.command
+                .args(["build", "--enable-alpha-plugins", "--enable-exec"])
+                .args(flags)
+                .arg(folder);
+            return tool.run(scratch);
+        }
+        run(&folder, &flags, scratch)
+    }
+}
+
+fn run(folder: &Path, flags: &[String], scratch: &Path) -> Result<String> {
+    let attempt = |program, verb| {
+        let mut tool = Tool::new(program);
+        tool.command.arg(verb).args(flags).arg(folder);
+        tool.run(scratch)
+    };
+    match attempt("kustomize", "build") {
+        Err(missing) if missing.is::<Missing>() => attempt("kubectl", "kustomize")
+            .map_err(|error| if error.is::<Missing>() { missing } else { error }),
+        built => built,
+    }
+}
+
+/// `manifests`, through a kustomization that has only inline patches and images.
+pub(super) fn post_render(
+    manifests: &str,
+    kustomization: &Value,
+    scratch: &Path,
+) -> Result<String> {
+    const FILE: &str = "rendered.yaml";
+    let mut kustomization = kustomization.clone();
+    kustomization.set("resources", Value::from_iter([FILE]));
+    fs::write(scratch.join(FILE), manifests)?;
+    fs::write(scratch.join(FILE_NAMES[0]), kustomization.to_string())?;
+    run(scratch, &[], scratch)
+}
+
+pub(super) fn append(kustomization: &mut Value, key: &str, items: impl IntoIterator<Item = Value>) {
+    let all: Value = kustomization[key].items().iter().cloned().chain(items).collect();
+    if all.has_children() {
+        kustomization.set(key, all);
+    }
+}
+
+/// Adds the `patches` and `images` of a Flux resource. They can only be inline.
+pub(super) fn add_flux_patches(kustomization: &mut Value, spec: &Value) {
+    let inline = |entry: &Value| {
+        let mut patch = object! { "patch" => entry["patch"].bare() };
+        patch.merge_flat(&object! { "target" => &entry["target"] });
+        patch
+    };
+    for key in ["patches", "patchesJson6902"] {
+        append(kustomization, key, spec[key].items().iter().map(inline));
+    }
+    let merges = spec["patchesStrategicMerge"].items().iter().map(|patch| patch.to_string().into());
+    append(kustomization, "patchesStrategicMerge", merges);
+    set_images(kustomization, spec["images"].items());
+}
+
+/// Each takes the place of its namesake.
+pub(super) fn set_images(kustomization: &mut Value, images: &[Value]) {
+    let mut own = kustomization.remove("images").unwrap_or_default().items().to_vec();
+    own.retain(|own| images.iter().all(|image| image["name"] != own["name"]));
+    append(kustomization, "images", own.into_iter().chain(images.iter().cloned()));
+}

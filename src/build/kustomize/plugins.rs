@@ -1,0 +1,121 @@
+//! The generators, transformers and validators of a kustomization: which files they read, and
+//! which programs they run.
+
+use std::path::Path;
+
+use super::charts;
+use super::reach::{Place, Walk, all, is_inline, texts};
+use crate::build::documents::{explained, objects, parse};
+use crate::config::{LINT_KIND, OVERRIDE_KIND};
+use crate::data::{Value, object};
+
+pub(super) fn visit(walk: &mut Walk<'_>, place: &Place<'_>, entry: &str) {
+    if is_inline(entry) && !super::remote::is_url(entry) {
+        return configs(walk, place, entry.as_bytes(), place.holder);
+    }
+    listed(walk, place, place, entry, 0);
+}
+
+/// An entry of the kustomization `at`, whose plugins run for the one at `user`.
+fn listed(walk: &mut Walk<'_>, user: &Place<'_>, at: &Place<'_>, entry: &str, depth: usize) {
+    const MOST_LEVELS: usize = 8;
+    let Some(real) = walk.locate(at, entry) else {
+        walk.reach.computed_plugins.get_or_insert_with(|| entry.into());
+        return;
+    };
+    let name = real.display().to_string();
+    if let Ok(text) = walk.tree.read(&real) {
+        return configs(walk, user, text, &name);
+    }
+    let Some(kustomization) = walk.read(&real, false) else { return };
+    let only_lists = kustomization
+        .entries()
+        .keys()
+        .all(|key| ["apiVersion", "kind", "metadata", "resources"].contains(&key.as_str()));
+    if only_lists && depth < MOST_LEVELS {
+        let at = Place { folder: &real, holder: &name };
+        texts(&kustomization, "resources")
+            .iter()
+            .for_each(|entry| listed(walk, user, &at, entry, depth + 1));
+    } else {
+        walk.kustomization(&real, None);
+        walk.reach.computed_plugins = Some(real);
+    }
+}
+
+fn configs(walk: &mut Walk<'_>, place: &Place<'_>, text: &[u8], holder: &str) {
+    let read = parse(text).and_then(|stream| {
+        let documents = stream.documents().filter(|node| !node.is_omitted());
+        let each = documents.map(|node| {
+            // Those with a help are about keys, where kustomize would read another config than we do.
+            match node.ambiguities().into_iter().find(|fault| fault.help.is_some()) {
+                Some(fault) => anyhow::bail!("{fault}"),
+                None => node.value().map_err(explained),
+            }
+        });
+        each.collect::<anyhow::Result<Vec<_>>>()
+    });
+    match read {
+        Ok(configs) => configs.iter().for_each(|it| config(walk, place, it, holder)),
+        Err(error) => walk.needs.problems.push(format!("{holder}: {error:#}")),
+    }
+}
+
+fn config(walk: &mut Walk<'_>, place: &Place<'_>, plugin: &Value, holder: &str) {
+    let kind = plugin["kind"].text();
+    if kind.ends_with("List") || kind.is_empty() {
+        walk.reach.computed_plugins = Some(holder.into());
+    } else if plugin["apiVersion"] == "builtin" {
+        walk.files(place, plugin, &["path", "targetFilePath", "replacements.path"]);
+        walk.files_unless_inline(place, plugin, "paths");
+        walk.generator(place, plugin);
+        walk.reach.copies_values |= kind == "ReplacementTransformer";
+        if kind == "HelmChartInflationGenerator" {
+            charts::chart(walk, place, plugin, &[plugin]);
+        }
+    } else if is_stskit(plugin) {
+        walk.reach.has_function = true;
+    } else {
+        walk.reach
+            .programs
+            .push(format!("{holder} is a plugin other than a plain `exec: {{path: stskit}}`"));
+        // What the program reads cannot be known. Most likely it is beside its config.
+        let programs = functions(plugin)
+            .into_iter()
+            .flatten()
+            .flat_map(|function| texts(&function, "exec.path"));
+        for program in
+            programs.filter(|program| !Path::new(program).is_absolute()).collect::<Vec<_>>()
+        {
+            walk.needs.files.extend(crate::repo::within(place.folder, &program));
+        }
+        walk.needs.watched.push(place.folder.into());
+    }
+}
+
+/// Each way in which the config names a function. `None` stands for one that cannot be read.
+fn functions(plugin: &Value) -> Vec<Option<Value>> {
+    let annotations = all(plugin, "metadata.annotations").into_iter().flat_map(Value::entries);
+    let stated =
+        annotations.filter(|(key, _)| key.starts_with("config.k")).filter_map(|(key, text)| {
+            let read = || {
+                <[Value; 1]>::try_from(objects(text.text().as_bytes()).ok()?).ok().map(|[one]| one)
+            };
+            match key.rsplit('/').next() {
+                Some("function") => Some(read()),
+                Some("container") => Some(None),
+                _ => None,
+            }
+        });
+    stated.chain(all(plugin, "metadata.configFn").into_iter().map(|_| None)).collect()
+}
+
+fn is_stskit(plugin: &Value) -> bool {
+    let own = Some(object! { "exec" => object! { "path" => "stskit" } });
+    let annotations = &plugin["metadata"]["annotations"];
+    [OVERRIDE_KIND, LINT_KIND, "ConfigMap", "StatefulSet"].contains(&plugin["kind"].text())
+        && ["config.kubernetes.io/function", "config.k8s.io/function"]
+            .iter()
+            .any(|key| annotations.get(key).is_some())
+        && functions(plugin).iter().all(|function| *function == own)
+}

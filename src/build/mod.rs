@@ -1,0 +1,35 @@
+//! `--build`: finds the roots of a repository, and has the user's own tools build those that a
+//! change reaches.
+//!
+//! A root's recipe says what to run, and on which files. It is worked out without running
+//! anything, so equal recipes on both sides save a build. A tool then sees a copy of those files
+//! and no others: one that the recipe has missed fails the build, and cannot pass unnoticed.
+
+mod application_set;
+mod argo;
+mod blame;
+mod builder;
+mod catalog;
+mod chart;
+mod documents;
+mod explore;
+mod flux;
+mod folder;
+mod helm;
+mod kustomize;
+mod outcome;
+mod output;
+mod recipe;
+mod release;
+mod root;
+mod sites;
+mod survey;
+mod tool;
+mod unreached;
+mod variables;
+
+pub use builder::Options;
+pub use documents::is_manifest_name;
+pub use folder::is_buildable;
+pub use outcome::{Built, Outcome, build, build_change};
+pub use unreached::unreached;

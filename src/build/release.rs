@@ -1,0 +1,205 @@
+//! The recipe of a Flux HelmRelease.
+
+use std::path::Path;
+
+use anyhow::Result;
+use sha2::{Digest, Sha256};
+
+use super::catalog::{Catalog, Datum, data};
+use super::chart::{Chart, Remote};
+use super::documents::{is_sealed, text};
+use super::helm::{Release, Values};
+use super::recipe::Recipe;
+use super::survey::Survey;
+use super::{flux, kustomize};
+use crate::data::Value;
+use crate::k8s::{ApplyMode, Id};
+use crate::plan::{Deployer, Force, Mode, Policy};
+use crate::repo::within;
+
+pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog) -> Result<Recipe> {
+    let (spec, id) = (&object["spec"], Id::of(object));
+    let upgrade = &spec["upgrade"];
+    let policy = Policy {
+        deployer: Some(Deployer::FluxHelm),
+        mode: match (
+            upgrade["serverSideApply"].text(),
+            spec["install"]["serverSideApply"].as_bool(),
+        ) {
+            ("enabled", _) => Mode::Fixed(ApplyMode::Server),
+            ("disabled", _) | (_, Some(false)) => Mode::Fixed(ApplyMode::Client),
+            _ => Mode::ByHelmVersion,
+        },
+        force: match upgrade["remediation"]["strategy"].text() {
+            "uninstall" => Some("upgrade.remediation.strategy: uninstall"),
+            _ => upgrade["force"].is_true().then_some("upgrade.force: true"),
+        }
+        .map(|setting| Force { setting, always: false }),
+        is_suspended: spec["suspend"].is_true(),
+        ..Policy::default()
+    };
+    let namespace = spec["targetNamespace"].as_str().unwrap_or(&id.namespace);
+    let mut recipe = Recipe {
+        policy,
+        namespace: namespace.into(),
+        marks: spec["commonMetadata"].clone(),
+        ..Recipe::default()
+    };
+    for renderer in spec["postRenderers"].items() {
+        let mut kustomization = Value::empty_map();
+        kustomize::add_flux_patches(&mut kustomization, &renderer["kustomize"]);
+        recipe.post_renderers.push(kustomization);
+    }
+    let Some((chart, files)) = chart(object, survey, catalog, &mut recipe)? else {
+        recipe.unbuilt = spec.clone();
+        return Ok(recipe);
+    };
+    let mut release = Release::new(chart, &name(object), namespace);
+    (release.drops_defaults, release.values) = (!files.is_empty(), files);
+    for reference in spec["valuesFrom"].items() {
+        add_values(reference, &id, catalog, &mut release, &mut recipe)?;
+    }
+    if spec["values"].has_children() {
+        let values = spec["values"].to_string();
+        if is_sealed(&values) {
+            recipe.unknowns.insert(
+                "Some of its values are encrypted, and so not known.".into(),
+                object["sops"]["mac"].bare(),
+            );
+        }
+        release.values.push(Values::Inline(values));
+    }
+    release.add_to(&mut recipe);
+    Ok(recipe)
+}
+
+/// Flux shortens one that is too long for Helm.
+fn name(object: &Value) -> String {
+    const LONGEST: usize = 53;
+    let (spec, own) = (&object["spec"], Id::of(object).name);
+    let name = match (spec["releaseName"].text(), spec["targetNamespace"].text()) {
+        ("", "") => own.to_string(),
+        ("", namespace) => format!("{namespace}-{own}"),
+        (stated, _) => stated.into(),
+    };
+    if name.len() <= LONGEST {
+        return name;
+    }
+    let hash: String =
+        Sha256::digest(&name).iter().take(6).map(|byte| format!("{byte:02x}")).collect();
+    format!("{name:.40}-{hash}")
+}
+
+/// The chart, and the files that take the place of its own values.
+fn chart(
+    object: &Value,
+    survey: &Survey<'_>,
+    catalog: &dyn Catalog,
+    recipe: &mut Recipe,
+) -> Result<Option<(Chart, Vec<Values>)>> {
+    let (mut holder, mut template) = (object.clone(), object["spec"]["chart"]["spec"].clone());
+    let mut reference = object["spec"].get("chartRef").unwrap_or(&template["sourceRef"]).clone();
+    if reference["kind"] == "HelmChart"
+        && let Some(chart) = catalog.source(object, &reference)?
+    {
+        (template, reference) = (chart["spec"].clone(), chart["spec"]["sourceRef"].clone());
+        holder = chart;
+    }
+    let source = catalog.source(&holder, &reference)?.unwrap_or_default();
+    let (name, url) = (template["chart"].text(), source["spec"]["url"].text());
+    let (files, is_optional) =
+        (template["valuesFiles"].items(), template["ignoreMissingValuesFiles"].is_true());
+    let remote = match reference["kind"].text() {
+        "GitRepository" | "Bucket" => {
+            let Some(folder) = flux::folder_of(&source, name, survey, recipe) else {
+                return Ok(None);
+            };
+            let chart = Chart::local(survey.tree, &folder, &mut recipe.needs);
+            let mut locate = |file: &Value| {
+                recipe.needs.file(survey.tree, Path::new(""), file.text(), "it", is_optional)
+            };
+            return Ok(Some((
+                chart,
+                files.iter().filter_map(&mut locate).map(Values::InRepository).collect(),
+            )));
+        }
+        kind if source.is_null() => {
+            recipe.needs.gaps.push(match kind {
+                "" => "it names no chart".into(),
+                _ => format!(
+                    "the source of its chart, {kind} `{}`, is not in the repository",
+                    reference["name"].text()
+                ),
+            });
+            None
+        }
+        "OCIRepository" => {
+            let (tag, (repository, name)) =
+                (&source["spec"]["ref"], url.rsplit_once('/').unwrap_or_default());
+            match (tag["digest"].text(), text(tag.get("semver").unwrap_or(&tag["tag"]))) {
+                ("", version) => {
+                    Remote::of(repository, name, &version.replace('_', "+"), &mut recipe.needs)
+                }
+                (digest, _) => {
+                    Remote::of(repository, &format!("{name}@{digest}"), "", &mut recipe.needs)
+                }
+            }
+        }
+        _ => Remote::of(url, name, &text(&template["version"]), &mut recipe.needs),
+    };
+    let in_chart = |file: &Value| {
+        within(Path::new(""), file.text()).map(|path| Values::InChart { path, is_optional })
+    };
+    let Some(files) = files.iter().map(in_chart).collect() else {
+        recipe.needs.problems.push("one of its valuesFiles leads out of the chart".into());
+        return Ok(None);
+    };
+    let is_plain_http = source["spec"]["insecure"].is_true();
+    Ok(remote.map(|remote| (Chart::Remote(Remote { is_plain_http, ..remote }), files)))
+}
+
+fn add_values(
+    reference: &Value,
+    id: &Id,
+    catalog: &dyn Catalog,
+    release: &mut Release,
+    recipe: &mut Recipe,
+) -> Result<()> {
+    let (kind, name) = (reference["kind"].text(), reference["name"].text());
+    let (key, path) =
+        (reference["valuesKey"].as_str().unwrap_or("values.yaml"), reference["targetPath"].text());
+    let holder = catalog.find(kind, &id.namespace, name)?;
+    let datum =
+        holder.as_ref().and_then(|holder| data(holder).filter(|(own, _)| own == key).last());
+    let (why, version) = match datum {
+        Some((_, Datum::Known(values))) if path.is_empty() => {
+            release.values.push(Values::Inline(values));
+            return Ok(());
+        }
+        Some((_, Datum::Known(value))) => {
+            let unquoted = ['\'', '"']
+                .iter()
+                .find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote));
+            release.settings.push(match unquoted {
+                _ if reference["literal"].is_true() => ("--set-literal", format!("{path}={value}")),
+                Some(text) => ("--set-string", format!("{path}={text}")),
+                None => ("--set", format!("{path}={value}")),
+            });
+            return Ok(());
+        }
+        Some((_, Datum::Sealed(cipher))) => ("is encrypted", cipher),
+        None if holder.is_some() && reference["optional"].is_true() => return Ok(()),
+        None => ("is only in the cluster", String::new()),
+    };
+    if !path.is_empty() {
+        release.settings.push(("--set-literal", format!("{path}=${{NOT_KNOWN}}")));
+    }
+    // The name is left out where a generator has given it a hash, which changes with the content.
+    let what =
+        if version.is_empty() { format!("the {kind} `{name}`") } else { format!("a {kind}") };
+    recipe.unknowns.insert(
+        format!("`{key}` of {what} {why}, so the chart is built without those values."),
+        version,
+    );
+    Ok(())
+}

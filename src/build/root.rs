@@ -1,0 +1,276 @@
+//! The roots of one side, and how each is built.
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result};
+
+use super::builder::{Builder, Memo, Trouble};
+use super::catalog::{Catalog, is_called};
+use super::documents::{declaration, objects};
+use super::output::{Output, is_shared};
+use super::recipe::Recipe;
+use super::survey::Survey;
+use super::variables::Variables;
+use super::{application_set, argo, flux, release};
+use crate::data::Value;
+use crate::k8s::Id;
+use crate::k8s::gitops::Declaration;
+
+/// What a root is called on both sides.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Key {
+    /// The name of the root from which it was found. That stands for an environment.
+    pub site: String,
+    pub name: String,
+}
+
+pub(super) struct Root {
+    pub key: Key,
+    pub file: PathBuf,
+    pub parent: Option<Key>,
+    /// The resource that declares it, as its parent deploys that. Null for a site's first root.
+    pub object: Value,
+    /// Whether the user has named it, so that it is a root even if another includes it.
+    pub is_named: bool,
+    /// That of a release is not here, as it takes other builds to know it.
+    pub outline: Recipe,
+    resolved: OnceLock<Result<Resolved, Trouble>>,
+    output: OnceLock<Result<Output, Trouble>>,
+}
+
+/// All that a root's output depends on.
+pub(super) struct Resolved {
+    pub recipe: Recipe,
+    pub variables: Option<Variables>,
+    /// The names of the objects that were looked up, and the roots that had them.
+    pub consulted: Vec<(String, Key)>,
+}
+
+impl Root {
+    pub fn first(name: String, file: PathBuf, outline: Recipe, is_named: bool) -> Self {
+        let key = Key { site: name.clone(), name };
+        let (resolved, output) = Default::default();
+        Self { key, file, parent: None, object: Value::Null, is_named, outline, resolved, output }
+    }
+
+    pub fn is(&self, kind: Declaration) -> bool {
+        declaration(&self.object) == Some(kind)
+    }
+
+    /// Its recipe, as far as that is known by now.
+    pub fn recipe(&self) -> &Recipe {
+        self.resolved.get().and_then(|it| it.as_ref().ok()).map_or(&self.outline, |it| &it.recipe)
+    }
+}
+
+pub(super) struct Roots<'r> {
+    pub survey: Survey<'r>,
+    pub builder: &'r Builder<'r>,
+    /// 0 for the old side and 1 for the new.
+    side: usize,
+    pub all: BTreeMap<Key, Root>,
+    /// The shared objects of a root before its variables are filled in.
+    unsubstituted: Memo<Key, Result<Arc<Vec<Value>>, Trouble>>,
+}
+
+impl<'r> Roots<'r> {
+    pub fn new(survey: Survey<'r>, builder: &'r Builder<'r>, side: usize) -> Self {
+        Self { survey, builder, side, all: BTreeMap::new(), unsubstituted: Memo::default() }
+    }
+
+    /// `root` and those above it.
+    pub fn lineage<'a>(&'a self, root: &'a Root) -> impl Iterator<Item = &'a Root> {
+        std::iter::successors(Some(root), |root| self.all.get(root.parent.as_ref()?))
+    }
+
+    /// The root from which `root` was found.
+    pub fn first_of<'a>(&'a self, root: &'a Root) -> &'a Root {
+        self.lineage(root).last().unwrap_or(root)
+    }
+
+    pub fn firsts(&self) -> impl Iterator<Item = &Root> {
+        self.all.values().filter(|root| root.parent.is_none())
+    }
+
+    pub fn has_site(&self, site: &str) -> bool {
+        let start = Key { site: site.into(), name: String::new() };
+        self.all.range(start..).next().is_some_and(|(key, _)| key.site == site)
+    }
+
+    pub fn drop_sites(&mut self, sites: &BTreeSet<String>) {
+        let dropped =
+            self.all.values().filter(|root| sites.contains(&self.first_of(root).key.site));
+        for key in dropped.map(|root| root.key.clone()).collect::<Vec<_>>() {
+            self.all.remove(&key);
+        }
+    }
+
+    pub fn resolved<'a>(&self, root: &'a Root) -> Result<&'a Resolved, Trouble> {
+        let resolve = || {
+            let is_release = root.is(Declaration::HelmRelease);
+            let lookup = Lookup::new(
+                self,
+                root,
+                if is_release { Depth::Final } else { Depth::Unsubstituted },
+            );
+            let recipe = match is_release {
+                true => release::recipe(&root.object, &self.survey, &lookup)?,
+                false => root.outline.clone(),
+            };
+            let variables = Variables::of(&root.object, &lookup)?;
+            Ok(Resolved { recipe, variables, consulted: lookup.consulted.take() })
+        };
+        root.resolved.get_or_init(resolve).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn output<'a>(&self, root: &'a Root) -> Result<&'a Output, Trouble> {
+        let build = || {
+            let Resolved { recipe, variables, .. } = self.resolved(root)?;
+            let rendered = self.builder.render(self.survey.tree, self.side, recipe)?;
+            Ok(Output::of(&rendered, recipe, variables.as_ref(), self.builder)?)
+        };
+        root.output.get_or_init(build).as_ref().map_err(Clone::clone)
+    }
+
+    fn unsubstituted(&self, root: &Root) -> Result<Arc<Vec<Value>>, Trouble> {
+        self.unsubstituted.get(root.key.clone(), || {
+            let rendered = self.builder.render(self.survey.tree, self.side, &root.outline)?;
+            Ok(Arc::new(objects(rendered.text.as_bytes())?.into_iter().filter(is_shared).collect()))
+        })
+    }
+
+    /// Adds the roots that the output of `parent` declares.
+    pub fn declare(&mut self, parent: &Key) {
+        let Some(Ok(output)) = self.all.get(parent).map(|root| self.output(root)) else { return };
+        let is_root =
+            |object: &&Value| declaration(object).is_some_and(|kind| kind != Declaration::Source);
+        for object in output.shared.iter().filter(is_root).cloned().collect::<Vec<_>>() {
+            if let Some(root) = self.declared(object, &self.all[parent]) {
+                self.all.insert(root.key.clone(), root);
+            }
+        }
+    }
+
+    /// `None` for one that is known already, as one is that deploys itself.
+    fn declared(&self, object: Value, parent: &Root) -> Option<Root> {
+        const MOST_LEVELS: usize = 20;
+        let (kind, id) = (object["kind"].text(), Id::of(&object));
+        // What is deployed to another cluster is another environment.
+        let site = match parent.object["spec"]["kubeConfig"].is_null() {
+            true => parent.key.site.clone(),
+            false => format!("{}, {}", parent.key.site, parent.key.name),
+        };
+        let mut key = Key { site, name: format!("{kind} {id}") };
+        let is_namesake = |root: &Root| is_called(&root.object, kind, &id.namespace, &id.name);
+        if self.lineage(parent).any(is_namesake) || self.lineage(parent).count() > MOST_LEVELS {
+            return None;
+        }
+        if let Some(twin) = self.all.get(&key) {
+            if twin.object["spec"] == object["spec"] {
+                return None;
+            }
+            key.name += &format!(" of {}", parent.key.name);
+        }
+
+        let is_its = |file: &Path, written: &Value| {
+            written["kind"] == kind && parent.recipe().needs.files.contains(file)
+        };
+        let written = self
+            .survey
+            .written(|file, it| is_its(file, it) && Id::of(it).name == id.name, &parent.file);
+        let file = written.map_or(&parent.file, |(file, _)| file).clone();
+        let mut root = Root {
+            key,
+            parent: Some(parent.key.clone()),
+            object,
+            ..Root::first(String::new(), file, Recipe::default(), false)
+        };
+        root.outline = match declaration(&root.object)? {
+            Declaration::Kustomization => {
+                flux::recipe(&root.object, &self.survey, &Lookup::new(self, &root, Depth::Parent))
+                    .ok()?
+            }
+            Declaration::Application => argo::recipe(&root.object, &self.survey),
+            Declaration::ApplicationSet => application_set::recipe(&root.object, &self.survey),
+            Declaration::HelmRelease | Declaration::Source => Recipe::default(),
+        };
+        Some(root)
+    }
+
+    /// The files that some root reads.
+    pub fn covered(&self) -> BTreeSet<&Path> {
+        self.all
+            .values()
+            .flat_map(|root| &root.recipe().needs.files)
+            .map(PathBuf::as_path)
+            .collect()
+    }
+}
+
+/// How far a lookup may go. Each depth needs only builds that rest on a lesser one, so no build
+/// waits for itself.
+#[derive(Clone, Copy, PartialEq)]
+enum Depth {
+    /// The parent's output, which is there already.
+    Parent,
+    /// Also other roots of the site, before their variables are filled in.
+    Unsubstituted,
+    Final,
+}
+
+struct Lookup<'l> {
+    roots: &'l Roots<'l>,
+    root: &'l Root,
+    depth: Depth,
+    consulted: RefCell<Vec<(String, Key)>>,
+}
+
+impl<'l> Lookup<'l> {
+    fn new(roots: &'l Roots<'l>, root: &'l Root, depth: Depth) -> Self {
+        Self { roots, root, depth, consulted: RefCell::default() }
+    }
+}
+
+impl Catalog for Lookup<'_> {
+    fn find(&self, kind: &str, namespace: &str, name: &str) -> Result<Option<Value>> {
+        let Self { roots, root, depth, .. } = *self;
+        let pick = |holder: &Root, objects: &[Value]| {
+            let found = objects.iter().find(|object| is_called(object, kind, namespace, name))?;
+            self.consulted.borrow_mut().push((name.into(), holder.key.clone()));
+            Some(found.clone())
+        };
+        for ancestor in roots.lineage(root).skip(1) {
+            if let Some(found) = pick(ancestor, &roots.output(ancestor)?.shared) {
+                return Ok(Some(found));
+            }
+        }
+        let may_hold = |holder: &&Root| {
+            holder.key.site == root.key.site
+                && roots.lineage(root).skip(1).all(|ancestor| ancestor.key != holder.key)
+                && holder.outline.needs.files.iter().any(|file| {
+                    roots.survey.tree.mentions(file, &[name])
+                        && roots.survey.defines(file, kind, name)
+                })
+        };
+        for holder in roots.all.values().filter(|_| depth != Depth::Parent).filter(may_hold) {
+            let context =
+                || format!("it needs {kind} `{name}`, and {} does not build", holder.key.name);
+            let found = match depth == Depth::Final
+                && roots.lineage(holder).all(|it| !it.is(Declaration::HelmRelease))
+            {
+                true => pick(holder, &roots.output(holder).with_context(context)?.shared),
+                false => pick(holder, &roots.unsubstituted(holder).with_context(context)?),
+            };
+            if found.is_some() {
+                return Ok(found);
+            }
+        }
+        // A source is often applied apart from what uses it.
+        let written =
+            roots.survey.written(|_, object| is_called(object, kind, namespace, name), &root.file);
+        Ok(written.map(|(_, object)| object.clone()))
+    }
+}

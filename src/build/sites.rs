@@ -1,0 +1,172 @@
+//! Where to start: the kustomizations, charts and loose declarations that nothing else deploys.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::documents::{declaration, is_manifest_name, objects_in};
+use super::root::{Root, Roots};
+use super::survey::Survey;
+use super::{chart, folder, kustomize};
+use crate::k8s::gitops::Declaration;
+
+/// Every root that could be the first of a site. `earlier` are those of the old side.
+pub(super) fn candidates(survey: &Survey<'_>, side: usize, earlier: &[Root]) -> Vec<Root> {
+    let Survey { checkout, tree, .. } = *survey;
+    let of_folder = |path: &PathBuf| {
+        let file = kustomize::file_in(tree, path).unwrap_or(path.join(chart::FILE_NAME));
+        let name = survey.options.only.clone().filter(|_| checkout.paths.contains(path));
+        let recipe = folder::recipe(path, survey);
+        Root::first(
+            name.unwrap_or_else(|| survey.name_of(path)),
+            file,
+            recipe,
+            checkout.paths.contains(path),
+        )
+    };
+    let folders: BTreeSet<&PathBuf> = survey.kustomizations.iter().chain(&survey.charts).collect();
+    let mut roots: Vec<Root> = folders.into_par_iter().map(of_folder).collect();
+    let others = |root: &Root| {
+        root.outline
+            .needs
+            .files
+            .iter()
+            .filter(|file| **file != root.file)
+            .cloned()
+            .collect::<Vec<_>>()
+    };
+    let included: BTreeSet<PathBuf> = roots.iter().flat_map(others).collect();
+    let earlier: BTreeSet<&PathBuf> = earlier.iter().map(|root| &root.file).collect();
+    roots.retain(|root| {
+        root.is_named || !included.contains(&root.file) || earlier.contains(&root.file)
+    });
+
+    let is_loose = |file: &Path| {
+        !included.contains(file)
+            && kustomize::file_in(tree, file.parent().unwrap_or(file)).is_none()
+    };
+    let declaring = survey.declarations.iter().filter(|(file, object)| {
+        declaration(object) != Some(Declaration::Source)
+            && (is_loose(file) || file.ends_with(kustomize::FILE_NAMES[0]))
+    });
+    let declaring: BTreeMap<&Path, &PathBuf> =
+        declaring.rev().filter_map(|(file, _)| Some((file.parent()?, file))).collect();
+    for (path, first) in declaring.into_iter().filter(|(_, file)| !included.contains(*file)) {
+        let beside =
+            tree.under(path).filter(|file| file.parent() == Some(path) && is_manifest_name(file));
+        let is_resources = |file: &&Path| {
+            objects_in(tree, file)
+                .iter()
+                .any(|it| !it["apiVersion"].is_null() && !it["kind"].is_null())
+        };
+        let files = beside
+            .filter(|file| !included.contains(*file))
+            .filter(is_resources)
+            .map(Path::to_owned);
+        roots.push(Root::first(
+            survey.name_of(path),
+            first.clone(),
+            folder::files(files.collect()),
+            false,
+        ));
+    }
+
+    for root in &survey.options.roots[side] {
+        let file = root.values.last().or(root.path.as_ref()).unwrap_or(&root.config).clone();
+        let mut name = root.path.as_ref().map_or(root.chart.clone(), |path| survey.name_of(path));
+        name.extend(
+            Some(&root.release_name).filter(|it| !it.is_empty()).map(|it| format!(" as {it}")),
+        );
+        name.extend(
+            Some(&root.namespace).filter(|it| !it.is_empty()).map(|it| format!(" for {it}")),
+        );
+        name.extend(root.values.last().map(|file| format!(" with {}", survey.name_of(file))));
+        let mut recipe = folder::configured(root, survey);
+        recipe.needs.files.insert(root.config.clone());
+        roots.retain(|found| found.key.name != name);
+        roots.push(Root::first(name, file, recipe, true));
+    }
+    roots
+}
+
+/// Whether a declaration in another's file names a folder that holds it. Most likely that deploys
+/// it, so it waits until this is known.
+pub(super) fn seems_deployed(root: &Root, survey: &Survey<'_>) -> bool {
+    let is_elsewhere = |file: &Path| !root.outline.needs.files.contains(file);
+    survey.named_folders().any(|(file, folder)| root.file.starts_with(folder) && is_elsewhere(file))
+}
+
+/// The sites of a side, by the files that their roots read.
+pub(super) struct Coverage(BTreeMap<PathBuf, BTreeSet<String>>);
+
+impl Coverage {
+    pub fn of(roots: &Roots<'_>) -> Self {
+        let mut sites = BTreeMap::<PathBuf, BTreeSet<String>>::new();
+        for root in roots.all.values() {
+            for file in &root.recipe().needs.files {
+                sites
+                    .entry(file.clone())
+                    .or_default()
+                    .insert(roots.first_of(root).key.site.clone());
+            }
+        }
+        Self(sites)
+    }
+
+    pub fn sites(&self, file: &Path) -> impl Iterator<Item = &String> {
+        self.0.get(file).into_iter().flatten()
+    }
+
+    pub fn has(&self, file: &Path) -> bool {
+        self.0.contains_key(file)
+    }
+}
+
+/// Drops the sites that turn out to be part of others.
+///
+/// What the old side deployed as a part of something is never a site on the new one. If it is no
+/// part any more it has been removed, and to take it for a root would hide that. The other way
+/// round, a site that an existing one starts to include may well be running, so it stays.
+pub(super) fn drop_needless([old, new]: &mut [Roots<'_>; 2]) {
+    old.drop_sites(&deployed_by_others(old, |_, _| false));
+    let stays = |first: &Root, by: &str| old.all.contains_key(&first.key) && old.has_site(by);
+    let (mut needless, before) = (deployed_by_others(new, stays), Coverage::of(old));
+    let is_removed = |first: &&Root| {
+        !first.is_named
+            && !old.all.contains_key(&first.key)
+            && before.sites(&first.file).any(|site| *site != first.key.site)
+    };
+    needless.extend(new.firsts().filter(is_removed).map(|first| first.key.site.clone()));
+    new.drop_sites(&needless);
+}
+
+/// `stays` spares a site's first root, given a site that deploys it.
+fn deployed_by_others(roots: &Roots<'_>, stays: impl Fn(&Root, &str) -> bool) -> BTreeSet<String> {
+    let (coverage, mut sites) = (Coverage::of(roots), BTreeSet::new());
+    for first in roots.firsts() {
+        let is_other = |site: &&String| **site != first.key.site && !sites.contains(*site);
+        let others: Vec<&String> = coverage.sites(&first.file).filter(is_other).collect();
+        let is_needless = match first.is_named {
+            true => is_declared_too(first, roots),
+            false => !others.is_empty() && !others.iter().any(|site| stays(first, site)),
+        };
+        if is_needless {
+            sites.insert(first.key.site.clone());
+        }
+    }
+    sites
+}
+
+/// Whether a folder that the command line names has a deployer, which knows more of it.
+fn is_declared_too(first: &Root, roots: &Roots<'_>) -> bool {
+    let folders = &first.outline.needs.folders;
+    let deploys_it = |root: &Root| {
+        root.parent.is_some()
+            && root.key.site != first.key.site
+            && root.recipe().needs.folders == *folders
+    };
+    let survey = &roots.survey;
+    matches!(&folders[..], [folder] if survey.checkout.paths.contains(folder) && first.key.name == survey.name_of(folder))
+        && roots.all.values().any(deploys_it)
+}

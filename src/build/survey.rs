@@ -1,0 +1,204 @@
+//! What a look at the files of one side shows, before anything is built.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use super::builder::Options;
+use super::catalog::is_called;
+use super::documents::{declaration, first_in, is_manifest_name, objects_in};
+use super::recipe::Needs;
+use super::{argo, chart, kustomize};
+use crate::data::Value;
+use crate::k8s::gitops::Declaration;
+use crate::repo::{Checkout, Tree, within};
+
+pub(super) struct Survey<'s> {
+    pub checkout: &'s Checkout,
+    pub tree: &'s Tree,
+    pub options: &'s Options,
+    /// The folders that have one. A component cannot be built, and is not among them.
+    pub kustomizations: Vec<PathBuf>,
+    /// Nor is a library chart.
+    pub charts: Vec<PathBuf>,
+    /// What each of those reads.
+    chart_files: Vec<BTreeSet<PathBuf>>,
+    /// The Flux and Argo CD resources as they are written, each with its file.
+    pub declarations: Vec<(PathBuf, Value)>,
+    /// What this repository is called in its URLs.
+    names: Vec<String>,
+}
+
+/// The last part of a repository's URL, which is the same over any protocol and in most forks.
+fn name_in(url: &str) -> String {
+    let url = url.trim_end_matches('/').trim_end_matches(".git");
+    url.rsplit(['/', ':']).next().unwrap_or_default().to_lowercase()
+}
+
+/// The folders that hold a file of one of these names.
+pub(super) fn folders_with(tree: &Tree, names: &[&str]) -> Vec<PathBuf> {
+    let files =
+        tree.under(Path::new("")).filter(|file| names.iter().any(|name| file.ends_with(name)));
+    let mut folders: Vec<PathBuf> = files.filter_map(Path::parent).map(Path::to_owned).collect();
+    folders.sort();
+    folders.dedup();
+    folders
+}
+
+pub(super) fn holds_declarations(tree: &Tree, file: &Path) -> bool {
+    is_manifest_name(file)
+        && ["toolkit.fluxcd.io/v", "argoproj.io/v"].iter().any(|sign| tree.mentions(file, &[sign]))
+}
+
+impl<'s> Survey<'s> {
+    pub fn of(checkout: &'s Checkout, options: &'s Options) -> Self {
+        let tree = &checkout.tree;
+        let mut charts = folders_with(tree, &[chart::FILE_NAME]);
+        let is_template =
+            |path: &Path| charts.iter().any(|chart| path.starts_with(chart.join("templates")));
+        let mut kustomizations = folders_with(tree, &kustomize::FILE_NAMES);
+        kustomizations.retain(|folder| {
+            let own = kustomize::value_in(tree, folder);
+            own["kind"] != "Component" && declaration(&own).is_none() && !is_template(folder)
+        });
+        let files: Vec<&Path> =
+            tree.under(Path::new("")).filter(|file| !is_template(file)).collect();
+        let files = files.into_par_iter().filter(|file| holds_declarations(tree, file));
+        let declarations: Vec<_> = files
+            .flat_map_iter(|file| {
+                objects_in(tree, file).into_iter().map(move |object| (file.to_owned(), object))
+            })
+            .filter(|(_, object)| declaration(object).is_some())
+            .collect();
+        charts.retain(|folder| first_in(tree, &folder.join(chart::FILE_NAME))["type"] != "library");
+        let files_of = |folder: &PathBuf| {
+            let mut needs = Needs::default();
+            chart::Chart::local(tree, folder, &mut needs);
+            needs.files
+        };
+        let chart_files = charts.iter().map(files_of).collect();
+
+        // `flux bootstrap` gives this name to the source of the repository that it writes to.
+        let bootstrapped =
+            declarations.iter().filter(|(_, it)| is_called(it, "GitRepository", "", "flux-system"));
+        let urls = bootstrapped
+            .map(|(_, source)| source["spec"]["url"].text())
+            .chain(checkout.remotes.iter().map(String::as_str));
+        let names = urls.map(name_in).collect();
+        Self { checkout, tree, options, kustomizations, charts, chart_files, declarations, names }
+    }
+
+    /// Whether `url` is this repository. Its name may be another in a mirror, or not known at all,
+    /// so it also counts as this one if `path` is here.
+    pub fn is_own(&self, url: &str, path: &str) -> bool {
+        let path = within(Path::new(""), path.trim_start_matches('/')).unwrap_or_default();
+        let real = self.tree.resolve(&path, &mut Default::default()).unwrap_or(path);
+        let is_here = real.ancestors().any(|it| self.tree.is_submodule(it))
+            || self.tree.under(&real).next().is_some();
+        self.names.contains(&name_in(url))
+            || (is_here && (real != Path::new("") || self.names.is_empty()))
+    }
+
+    /// The folder `path` of the repository at `url`. `None`, with a gap or a problem, unless that
+    /// is a folder of this one.
+    pub fn folder_of(&self, url: &str, path: &str, needs: &mut Needs) -> Option<PathBuf> {
+        if path.contains("${") {
+            needs.gaps.push(format!("its path `{path}` depends on a variable that is not known"));
+            return None;
+        }
+        let folder = needs.locate(self.tree, Path::new(""), path.trim_start_matches('/'), "it")?;
+        if !self.is_own(url, path) {
+            needs.gaps.push(format!("its path `{path}` is not in this repository"));
+            return None;
+        }
+        if !self.tree.is_folder(&folder) {
+            needs.problems.push(format!("its path `{path}` is no folder of the repository"));
+            return None;
+        }
+        needs.folders.push(folder.clone());
+        Some(folder)
+    }
+
+    /// What a folder is called on both sides.
+    pub fn name_of(&self, path: &Path) -> String {
+        if path == Path::new("") { ".".into() } else { path.to_string_lossy().into() }
+    }
+
+    /// The charts that a file is part of, directly or as a dependency.
+    pub fn charts_reading(&self, file: &Path) -> impl Iterator<Item = &Path> {
+        self.charts
+            .iter()
+            .zip(&self.chart_files)
+            .filter(move |(_, files)| files.contains(file))
+            .map(|(chart, _)| chart.as_path())
+    }
+
+    /// Whether `file` is YAML in a chart's folder that neither Helm nor a template reads by itself.
+    pub fn is_spare_values(&self, file: &Path) -> bool {
+        const OWN: [&str; 8] = [
+            chart::FILE_NAME,
+            "values.yaml",
+            "requirements.yaml",
+            "templates",
+            "crds",
+            "charts",
+            "ci",
+            "tests",
+        ];
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let mut charts =
+            self.charts.iter().filter_map(|chart| Some((chart, file.strip_prefix(chart).ok()?)));
+        charts.next_back().is_some_and(|(chart, below)| {
+            let is_hidden = below.as_os_str().as_encoded_bytes().starts_with(b".");
+            let is_read = self
+                .tree
+                .under(&chart.join("templates"))
+                .any(|template| self.tree.mentions(template, &[".Files", &name]));
+            let is_values =
+                || objects_in(self.tree, file).iter().all(|object| object["apiVersion"].is_null());
+            (name.ends_with(".yaml") || name.ends_with(".yml"))
+                && !OWN.iter().any(|own| below.starts_with(own))
+                && !is_hidden
+                && !is_read
+                && is_values()
+        })
+    }
+
+    /// Whether `file` writes this object, or has a generator for it.
+    pub fn defines(&self, file: &Path, kind: &str, name: &str) -> bool {
+        objects_in(self.tree, file).iter().any(|object| {
+            let generators =
+                &object[if kind == "Secret" { "secretGenerator" } else { "configMapGenerator" }];
+            is_called(object, kind, "", name)
+                || generators.items().iter().any(|generator| generator["name"] == name)
+        })
+    }
+
+    /// The folders that the declarations name as they are written, each with the file that does.
+    pub fn named_folders(&self) -> impl Iterator<Item = (&Path, PathBuf)> {
+        self.declarations.iter().flat_map(|(file, object)| {
+            let holders = match declaration(object) {
+                Some(Declaration::Kustomization) => std::slice::from_ref(&object["spec"]),
+                Some(Declaration::Application) => argo::sources(object),
+                _ => &[],
+            };
+            let paths =
+                holders.iter().filter_map(|holder| within(Path::new(""), holder["path"].as_str()?));
+            paths.map(|path| (file.as_path(), path))
+        })
+    }
+
+    /// A declaration as it is written. Of several, the one whose file is nearest to `near`.
+    pub fn written(
+        &self,
+        is_wanted: impl Fn(&Path, &Value) -> bool,
+        near: &Path,
+    ) -> Option<&(PathBuf, Value)> {
+        let wanted =
+            self.declarations.iter().rev().filter(|(file, object)| is_wanted(file, object));
+        wanted.max_by_key(|(file, _)| {
+            file.iter().zip(near).take_while(|(own, other)| own == other).count()
+        })
+    }
+}

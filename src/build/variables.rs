@@ -1,0 +1,120 @@
+//! The `postBuild` variables of a Flux Kustomization.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::catalog::{Catalog, Datum, data};
+use super::documents::{objects, text};
+use super::recipe::Unknowns;
+use super::tool::Tool;
+use crate::data::Value;
+use crate::k8s::placeholder::{Variable, substitute};
+use crate::k8s::{Id, is_stateful_kind};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Variables {
+    values: BTreeMap<String, Datum>,
+    /// The sources that only the cluster has. Any variable may be in those.
+    absent: Vec<String>,
+}
+
+impl Variables {
+    /// `None` where Flux substitutes nothing.
+    pub fn of(kustomization: &Value, catalog: &dyn Catalog) -> Result<Option<Self>> {
+        let (stated, namespace) =
+            (&kustomization["spec"]["postBuild"], Id::of(kustomization).namespace);
+        let mut all = Self::default();
+        for source in stated["substituteFrom"].items() {
+            let (kind, name) = (source["kind"].text(), source["name"].text());
+            match catalog.find(kind, &namespace, name)? {
+                Some(object) => all.values.extend(data(&object)),
+                None => all.absent.push(format!("{kind} `{name}`")),
+            }
+        }
+        let inline = stated["substitute"].entries().iter();
+        all.values
+            .extend(inline.map(|(name, value)| (name.to_string(), Datum::Known(text(value)))));
+        Ok((all != Self::default()).then_some(all))
+    }
+
+    /// As Flux does it: in the text of each object, so that a value can become a number.
+    pub fn substitute(&self, built: &str, unknowns: &mut Unknowns) -> Result<String> {
+        let mut documents = Vec::new();
+        for document in built.split("\n---\n") {
+            let object =
+                if document.contains('$') { objects(document.as_bytes())?.pop() } else { None };
+            let Some(object) = object.filter(|object| !is_exempt(object)) else {
+                documents.push(document.to_owned());
+                continue;
+            };
+            let (mut own, mut failure) = (Unknowns::new(), None);
+            let result = substitute(document, &mut |variable| {
+                self.value(&variable, &mut own)
+                    .unwrap_or_else(|error| failure.replace(error).and(None))
+            });
+            failure.map_or(Ok(()), Err)?;
+            if is_judged(&object, document) {
+                unknowns.extend(own);
+            }
+            documents.push(result);
+        }
+        Ok(documents.join("\n---\n"))
+    }
+
+    /// `None` leaves the placeholder, which a plan then takes as unknown.
+    fn value(&self, variable: &Variable<'_>, unknowns: &mut Unknowns) -> Result<Option<String>> {
+        let Variable { name, operation } = *variable;
+        let value = match self.values.get(name) {
+            Some(Datum::Known(value)) => value.replace('\n', ""),
+            Some(Datum::Sealed(cipher)) => {
+                unknowns.insert(
+                    format!("`${{{name}}}` is encrypted, and so not known."),
+                    cipher.clone(),
+                );
+                return Ok(None);
+            }
+            None if self.absent.is_empty() => String::new(),
+            None => {
+                let outcome = variable
+                    .default()
+                    .map_or("It is not known".into(), |it| format!("`{it}` is assumed"));
+                let sources = self.absent.join(" or the ");
+                let sentence = format!(
+                    "`${{{name}}}` may be in the {sources}, which only the cluster has. {outcome}."
+                );
+                unknowns.insert(sentence, String::new());
+                return Ok(variable.default().map(String::from));
+            }
+        };
+        match variable.default() {
+            Some(default) if value.is_empty() => Ok(Some(default.into())),
+            None if !operation.is_empty() && !value.is_empty() => {
+                operated(&value, operation).map(Some)
+            }
+            _ => Ok(Some(value)),
+        }
+    }
+}
+
+/// Cuts, replacements and changes of case are left to Flux itself. The variable goes by a name of
+/// ours, as its own could be one that steers a program.
+fn operated(value: &str, operation: &str) -> Result<String> {
+    let mut flux = Tool::new("flux").with_input(&format!("${{VALUE{operation}}}"))?;
+    flux.command.arg("envsubst").env("VALUE", value);
+    Ok(flux.run(Path::new("-"))?.trim_end_matches('\n').into())
+}
+
+fn is_exempt(object: &Value) -> bool {
+    ["labels", "annotations"]
+        .iter()
+        .any(|key| object["metadata"][key]["kustomize.toolkit.fluxcd.io/substitute"] == "disabled")
+}
+
+/// Whether an unknown in this object can matter to a plan.
+fn is_judged(object: &Value, text: &str) -> bool {
+    let kind = object["kind"].text();
+    ["StatefulSet", "PersistentVolumeClaim", "HelmRelease", "Kustomization"].contains(&kind)
+        || is_stateful_kind(object["apiVersion"].text(), kind, text)
+}

@@ -1,0 +1,115 @@
+//! The settings of a plan or a build: the flags, and the config on each side of the change.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::args::{Assumptions, Building};
+use super::{configs, input};
+use crate::build::Options;
+use crate::config::{ConfiguredRoot, PlanConfig};
+use crate::finding::Finding;
+use crate::k8s::Server;
+use crate::repo::{Checkout, within};
+
+pub struct Gate<'g> {
+    pub assumptions: &'g Assumptions,
+    pub building: &'g Building,
+    pub server: Server,
+    /// That of the working tree, with the flags over it.
+    pub config: PlanConfig,
+}
+
+impl<'g> Gate<'g> {
+    pub fn new(assumptions: &'g Assumptions, building: &'g Building) -> Result<Self> {
+        let (settings, mut config) = assumptions.settings()?;
+        config.apply_mode = assumptions.apply_mode.or(config.apply_mode);
+        Ok(Self { assumptions, building, server: settings.server, config })
+    }
+
+    /// The config among the files of a side, and where it is there.
+    fn config_in(
+        &self,
+        checkout: &Checkout,
+        notices: &mut Vec<Finding>,
+    ) -> Option<(PathBuf, PlanConfig)> {
+        let candidates: Vec<PathBuf> = match &self.assumptions.config {
+            Some(named) => Vec::from_iter(checkout.locate(named)),
+            None => checkout
+                .here
+                .ancestors()
+                .flat_map(|folder| configs::NAMES.map(|name| folder.join(name)))
+                .collect(),
+        };
+        let (path, bytes) = candidates
+            .into_iter()
+            .find_map(|path| Some((path.clone(), checkout.tree.read(&path).ok()?)))?;
+        let source = input::parse(&checkout.shown(&path), bytes.to_vec())
+            .map_err(|unread| unread.finding.into());
+        match source.and_then(|source| configs::lint_config(&source, false)) {
+            Ok((_, config)) => Some((path, config)),
+            // The change may be the one that mends it.
+            Err(failure) => {
+                let skipped = |finding: Finding| finding.help("it is passed over on the old side");
+                notices.extend(failure.0.into_iter().map(skipped));
+                None
+            }
+        }
+    }
+
+    /// A change cannot weaken the gate that it must pass.
+    pub fn keep_strictness_of(&mut self, old: &Checkout, notices: &mut Vec<Finding>) {
+        self.config.fail_on.0.extend(
+            self.config_in(old, notices).into_iter().flat_map(|(_, config)| config.fail_on.0),
+        );
+    }
+
+    fn roots_in(&self, checkout: &Checkout) -> Result<Vec<ConfiguredRoot>> {
+        let is_elsewhere =
+            self.assumptions.config.as_ref().is_some_and(|named| checkout.locate(named).is_none());
+        let (file, config) = match self.config_in(checkout, &mut Vec::new()) {
+            _ if is_elsewhere && checkout.tree.is_folder(Path::new("")) => {
+                (PathBuf::new(), self.config.clone())
+            }
+            found => found.unwrap_or_default(),
+        };
+        let rebased = |path: &PathBuf| {
+            let below = within(file.parent().unwrap_or(&file), &path.to_string_lossy());
+            below.with_context(|| {
+                format!("the config names {}, which is outside the repository", path.display())
+            })
+        };
+        let each = config.roots.iter().map(|root| {
+            let (path, values) = (root.path.as_ref().map(rebased), root.values.iter().map(rebased));
+            Ok(ConfiguredRoot {
+                path: path.transpose()?,
+                values: values.collect::<Result<_>>()?,
+                config: file.clone(),
+                ..root.clone()
+            })
+        });
+        each.collect()
+    }
+
+    pub fn options(&self, sides: [&Checkout; 2]) -> Result<Options> {
+        let own = [self.roots_in(sides[0])?, self.roots_in(sides[1])?];
+        // A root is no less deployed because the config starts or ceases to name it.
+        let roots = [0, 1].map(|side| {
+            let is_there = |path: &PathBuf| sides[side].tree.under(path).next().is_some();
+            let lent = own[1 - side].iter().filter(|root| {
+                root.path.as_ref().is_some_and(is_there)
+                    && root.values.iter().all(is_there)
+                    && own[side].iter().all(|mine| mine.path != root.path)
+            });
+            own[side].iter().chain(lent).cloned().collect()
+        });
+        Ok(Options {
+            is_trusted: self.building.enable_exec,
+            version: self.server.version,
+            api_versions: self.config.api_versions.clone(),
+            namespace: self.config.namespace.clone(),
+            roots,
+            only: None,
+        })
+    }
+}

@@ -1,0 +1,79 @@
+//! The `plan` block of `StatefulSetLint`.
+
+use std::path::PathBuf;
+
+use super::fields::Fields;
+use crate::data::{Fault, Value};
+use crate::k8s::ApplyMode;
+use crate::plan::FailOn;
+
+#[derive(Clone, Default)]
+pub struct PlanConfig {
+    pub fail_on: FailOn,
+    pub namespace: String,
+    pub api_versions: Vec<String>,
+    pub roots: Vec<ConfiguredRoot>,
+    /// `spec.applyMode`, where that is stated.
+    pub apply_mode: Option<ApplyMode>,
+}
+
+/// A root that cannot be found by looking. Its paths start from the folder of its config.
+#[derive(Clone, Default)]
+pub struct ConfiguredRoot {
+    /// `None` for a chart of a chart repository.
+    pub path: Option<PathBuf>,
+    pub repo: String,
+    pub chart: String,
+    pub version: String,
+    pub values: Vec<PathBuf>,
+    pub release_name: String,
+    pub namespace: String,
+    /// The file that it stands in.
+    pub config: PathBuf,
+}
+
+impl PlanConfig {
+    pub(super) fn parse(spec: &Fields<'_>) -> Result<Self, Fault> {
+        let plan = Fields::new(
+            spec.path.key("plan"),
+            &spec.value["plan"],
+            &["failOn", "namespace", "apiVersions", "roots"],
+        )?;
+        let id = |(index, text): (usize, String)| {
+            FailOn::id(&text)
+                .map_err(|message| Fault::new(&plan.path.key("failOn").item(index), message))
+        };
+        let root = |(index, value)| ConfiguredRoot::parse(&plan, index, value);
+        Ok(Self {
+            fail_on: FailOn(
+                plan.texts("failOn")?.into_iter().enumerate().map(id).collect::<Result<_, _>>()?,
+            ),
+            namespace: plan.text("namespace")?,
+            api_versions: plan.texts("apiVersions")?,
+            roots: plan.list("roots")?.iter().enumerate().map(root).collect::<Result<_, _>>()?,
+            apply_mode: spec.parsed("applyMode")?,
+        })
+    }
+}
+
+impl ConfiguredRoot {
+    fn parse(plan: &Fields<'_>, index: usize, value: &Value) -> Result<Self, Fault> {
+        let known = ["path", "repo", "chart", "version", "values", "releaseName", "namespace"];
+        let fields = Fields::new(plan.path.key("roots").item(index), value, &known)?;
+        let root = Self {
+            path: Some(fields.text("path")?).filter(|path| !path.is_empty()).map(PathBuf::from),
+            repo: fields.text("repo")?,
+            chart: fields.text("chart")?,
+            version: fields.text("version")?,
+            values: fields.texts("values")?.into_iter().map(PathBuf::from).collect(),
+            release_name: fields.text("releaseName")?,
+            namespace: fields.text("namespace")?,
+            config: PathBuf::new(),
+        };
+        match (root.path.is_some(), root.repo.is_empty(), root.chart.is_empty()) {
+            (true, true, true) | (false, false, false) => Ok(root),
+            _ => Err(Fault::new(&fields.path, "it is not clear where this root is")
+                .help("give either `path`, or `repo` and `chart`")),
+        }
+    }
+}

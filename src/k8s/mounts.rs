@@ -1,0 +1,129 @@
+//! What a container sees at a path: which volume, and which place in it.
+
+use std::fmt;
+use std::path::{Component, Path, PathBuf};
+
+use super::{Claim, Field, StatefulSet};
+use crate::data::{FieldPath, Text, Value};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Backing {
+    /// By the name that the PVC has for the first pod.
+    Pvc(Text),
+    /// Files that the cluster supplies, which hold no data of the pod's own.
+    Config,
+    /// Any other source, by its key.
+    Other(Text),
+}
+
+#[derive(Clone, Debug)]
+pub struct Mount {
+    pub path: PathBuf,
+    pub volume: Text,
+    pub backing: Backing,
+    /// Within the volume.
+    pub sub_path: PathBuf,
+}
+
+impl Mount {
+    pub fn is_on_pvc(&self) -> bool {
+        matches!(self.backing, Backing::Pvc(_))
+    }
+
+    pub fn shows_the_same_as(&self, other: &Self) -> bool {
+        self.backing == other.backing && self.sub_path == other.sub_path
+    }
+}
+
+impl fmt::Display for Mount {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.sub_path.as_os_str().is_empty() {
+            write!(f, "the folder `{}` of ", self.sub_path.display())?;
+        }
+        match &self.backing {
+            Backing::Pvc(name) => write!(f, "the PVC `{name}`"),
+            Backing::Config => write!(f, "the volume `{}`", self.volume),
+            Backing::Other(source) => write!(f, "the {source} `{}`", self.volume),
+        }
+    }
+}
+
+/// The mounts and devices of one container.
+pub struct View {
+    pub container: Text,
+    pub is_init: bool,
+    pub mounts: Vec<Mount>,
+}
+
+impl View {
+    /// For each container of a workload. A Deployment has no claims, and reads the same otherwise.
+    pub fn all(workload: &StatefulSet) -> Vec<Self> {
+        let view = |(path, container): (FieldPath, &Value)| {
+            let lists = ["volumeMounts", "volumeDevices"].map(|key| container[key].items());
+            let mounts = lists.into_iter().flatten().map(|mount| Mount {
+                path: tidy(mount.get("mountPath").unwrap_or(&mount["devicePath"]).text(), "/"),
+                volume: mount["name"].text().into(),
+                backing: backing(workload, mount["name"].text()),
+                sub_path: tidy(&sub_path(container, mount), ""),
+            });
+            let is_init = path.is_under("spec.template.spec.initContainers");
+            Self { container: container["name"].text().into(), is_init, mounts: mounts.collect() }
+        };
+        super::containers(workload).map(view).collect()
+    }
+
+    /// As if exactly that were mounted there. `None` is the container's own file system.
+    pub fn at(&self, path: &Path) -> Option<Mount> {
+        let above = self.mounts.iter().filter(|mount| path.starts_with(&mount.path));
+        let nearest = above.max_by_key(|mount| mount.path.as_os_str().len())?;
+        let below = path.strip_prefix(&nearest.path).ok()?;
+        let sub_path = nearest.sub_path.iter().chain(below).collect();
+        Some(Mount { path: path.into(), sub_path, ..nearest.clone() })
+    }
+}
+
+fn tidy(path: &str, start: &str) -> PathBuf {
+    let names = Path::new(path).components().filter(|part| matches!(part, Component::Normal(_)));
+    Path::new(start).components().chain(names).collect()
+}
+
+/// With the variables filled in that have a plain value.
+fn sub_path(container: &Value, mount: &Value) -> String {
+    let mut path = mount["subPathExpr"].text().to_owned();
+    if path.is_empty() {
+        return mount["subPath"].text().into();
+    }
+    for variable in container["env"].items().iter().rev() {
+        if let Some(value) = variable["value"].as_str() {
+            path = path.replace(&format!("$({})", variable["name"].text()), value);
+        }
+    }
+    path
+}
+
+fn backing(workload: &StatefulSet, volume: &str) -> Backing {
+    if let Some(claim) = workload.claim(volume) {
+        return Backing::Pvc(claim.pvc_name(workload.name(), workload.first_ordinal()));
+    }
+    let volumes = workload.pod()["volumes"].items();
+    let stated = volumes.iter().find(|stated| stated["name"] == volume).unwrap_or(&Value::Null);
+    match stated.entries().keys().map(Text::as_str).find(|key| *key != "name") {
+        Some("persistentVolumeClaim") => {
+            Backing::Pvc(stated["persistentVolumeClaim"]["claimName"].text().into())
+        }
+        Some("configMap" | "secret" | "projected" | "downwardAPI") => Backing::Config,
+        source => Backing::Other(source.unwrap_or("emptyDir").into()),
+    }
+}
+
+/// Whether the pods of `manifest` use the PVC of this name, by a volume or by a claim.
+pub fn uses_pvc(manifest: &Value, pvc: &str) -> bool {
+    let volumes = Field::Template.of(manifest)["spec"]["volumes"].items();
+    let is_made_of = |claim: &Value| {
+        super::split_ordinal(pvc).is_some_and(|(_, ordinal)| {
+            Claim(claim).pvc_name(manifest["metadata"]["name"].text(), ordinal) == pvc
+        })
+    };
+    volumes.iter().any(|volume| volume["persistentVolumeClaim"]["claimName"] == pvc)
+        || Field::Claims.of(manifest).items().iter().any(is_made_of)
+}

@@ -1,0 +1,84 @@
+//! What the settings of a root mean for a StatefulSet that it deploys.
+
+use super::checks::replaced;
+use super::judgement::Plan;
+use super::risk::Risk;
+use super::root::{Deployer, Root};
+use super::verdict::Verdict;
+use crate::data::Value;
+use crate::k8s::deployers;
+
+/// `old` is the StatefulSet before the change, and the roots are those that hold it on each side.
+pub(super) fn revise(plan: &mut Plan, old: &Value, before: Option<&Root>, after: Option<&Root>) {
+    match (before, after) {
+        (Some(root), None) if plan.verdict == Verdict::Delete => removed(plan, old, root),
+        (Some(before), Some(after)) => moved(plan, old, before, after),
+        _ => {}
+    }
+    let Some(root) = after.or(before).filter(|_| plan.verdict != Verdict::Unchanged) else {
+        return;
+    };
+    let Root { name, policy, .. } = root;
+    if let Some(force) = policy.force.filter(|force| force.always || !plan.applies)
+        && !plan.changes.is_empty()
+    {
+        let (risk, loss) = replaced(old);
+        plan.risks.push(risk.because(format!(
+            "{name} has `{}`, so it may replace the StatefulSet, which deletes every pod at once{loss}. \
+             Turn that off first.",
+            force.setting
+        )));
+    }
+    let pause = match policy.deployer {
+        Some(Deployer::FluxKustomize) => Some("run `flux suspend kustomization`"),
+        Some(Deployer::FluxHelm) => Some("run `flux suspend helmrelease`"),
+        Some(Deployer::Argo) => Some("turn off its automated sync"),
+        Some(Deployer::Helm) | None => None,
+    };
+    if policy.is_suspended {
+        plan.risks.retain(|concern| concern.risk != Risk::PauseReconciler);
+        plan.risks.push(
+            Risk::Suspended.because(format!(
+                "{name} is suspended, so nothing is applied until it is resumed."
+            )),
+        );
+    } else if let Some(pause) = pause.filter(|_| plan.work.is_some())
+        && plan.risks.iter().all(|concern| concern.risk != Risk::PauseReconciler)
+    {
+        plan.risks.push(
+            Risk::PauseReconciler
+                .because(format!("{name} could undo the steps halfway. First {pause}.")),
+        );
+    }
+    plan.notes.extend(root.unknowns.iter().cloned());
+}
+
+fn deletes(old: &Value, root: &Root) -> bool {
+    root.policy.prunes && !(root.policy.deployer.is_some() && deployers::is_kept(old))
+}
+
+fn removed(plan: &mut Plan, old: &Value, root: &Root) {
+    if !deletes(old, root) {
+        *plan = Plan::new(plan.id.clone(), Verdict::Unchanged);
+        plan.risks.push(Risk::LeftRunning.because(format!(
+            "It is removed from {}, which does not prune it. It keeps running, and nothing deploys it any more.",
+            root.name
+        )));
+    }
+}
+
+fn moved(plan: &mut Plan, old: &Value, before: &Root, after: &Root) {
+    let is_declared = |root: &Root| root.policy.deployer.is_some_and(|it| it != Deployer::Helm);
+    if is_declared(before)
+        && is_declared(after)
+        && before.name != after.name
+        && deletes(old, before)
+    {
+        let (_, loss) = replaced(old);
+        plan.risks.push(Risk::ChangesHands.because(format!(
+            "It moves from {} to {}. The first may prune it before the second adopts it, which deletes every pod at \
+             once{loss}. Turn pruning off for it, one change earlier.",
+            before.name, after.name
+        )));
+    }
+}

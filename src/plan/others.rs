@@ -1,0 +1,154 @@
+//! The resources beside the StatefulSets that a change touches, where those matter to a plan.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::pairing::{Pair, pair};
+use super::review::Unevaluated;
+use super::side::{Entry, Side};
+use crate::data::Value;
+use crate::k8s::gitops::{Declaration, is_other_deployment};
+use crate::k8s::{Id, is_stateful_kind};
+use crate::manifest::Resource;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Pvc,
+    Deployment,
+    /// It makes pods with disks, in a way that stskit does not know.
+    Stateful,
+    /// It deploys what only a build shows.
+    Declaration,
+    /// The same, but stskit cannot build it.
+    ForeignDeclaration,
+}
+
+impl Role {
+    fn of(resource: Resource<'_>, is_built: bool) -> Option<Self> {
+        let (api_version, kind) = (resource.api_version(), resource.kind());
+        match (api_version, kind) {
+            ("v1", "PersistentVolumeClaim") if !resource.source.is_patch => Some(Self::Pvc),
+            ("v1", _) => None,
+            ("apps/v1", "Deployment") if !resource.source.is_patch => Some(Self::Deployment),
+            _ if !resource.is_deployable() || resource.is_rabbitmq_cluster() => None,
+            _ if Declaration::of(api_version, kind).is_some() => {
+                (!is_built).then_some(Self::Declaration)
+            }
+            _ if is_other_deployment(api_version, kind) => Some(Self::ForeignDeclaration),
+            _ => is_stateful_kind(api_version, kind, resource.node.source())
+                .then_some(Self::Stateful),
+        }
+    }
+}
+
+/// Only the pairs that differ.
+pub(super) struct Others<'s>(BTreeMap<Role, Vec<Pair<'s>>>);
+
+fn differs((old, new): &Pair<'_>) -> bool {
+    let value = |entry: &Option<Entry<'_>>| entry.map(|entry| entry.resource.node.lenient_value());
+    value(old) != value(new)
+}
+
+impl<'s> Others<'s> {
+    pub fn between(old: &'s Side, new: &'s Side) -> Self {
+        let mut by_kind = BTreeMap::<(Role, &str), [Vec<Entry<'s>>; 2]>::new();
+        for (index, side) in [old, new].into_iter().enumerate() {
+            let found = side.files.par_iter().flat_map_iter(|file| {
+                file.source.resources().into_iter().filter_map(move |resource| {
+                    Some((Role::of(resource, side.is_built)?, Entry::of(resource, file, side)))
+                })
+            });
+            for (role, entry) in found.collect::<Vec<_>>() {
+                by_kind.entry((role, entry.resource.kind())).or_default()[index].push(entry);
+            }
+        }
+        let mut changed = BTreeMap::<Role, Vec<_>>::new();
+        for ((role, _), [before, after]) in by_kind {
+            changed
+                .entry(role)
+                .or_default()
+                .extend(pair(before, after).into_iter().filter(differs));
+        }
+        Self(changed)
+    }
+
+    /// Those that were there before, in the namespace and the environment of `set`.
+    fn beside(
+        &self,
+        role: Role,
+        set: &Entry<'_>,
+    ) -> impl Iterator<Item = (Entry<'s>, Option<Entry<'s>>)> {
+        let (namespace, site) = (set.key().namespace, set.root().map(|root| root.site.clone()));
+        let pairs = self.0.get(&role).into_iter().flatten();
+        pairs.filter_map(|(old, new)| Some(((*old)?, *new))).filter(move |(old, _)| {
+            old.key().namespace == namespace && old.root().map(|root| &root.site) == site.as_ref()
+        })
+    }
+
+    /// The changed manifests of PVCs beside the old StatefulSet `set`.
+    pub fn pvcs(&self, set: &Entry<'_>) -> impl Iterator<Item = (Entry<'s>, Option<Entry<'s>>)> {
+        self.beside(Role::Pvc, set)
+    }
+
+    /// The removed Deployment that the new StatefulSet `set` seems to take the place of.
+    pub fn predecessor(&self, set: &Entry<'_>, manifest: &Value) -> Option<Value> {
+        let removed = self.beside(Role::Deployment, set).filter(|(_, new)| new.is_none());
+        let mut removed = removed.filter_map(|(old, _)| old.manifest().ok());
+        removed.find(|old| {
+            Id::of(old).name == set.id().name
+                || old["spec"]["selector"] == manifest["spec"]["selector"]
+        })
+    }
+
+    /// What changes among them and the partial StatefulSets, and is in no plan.
+    pub fn unevaluated(
+        &self,
+        [old_patches, new_patches]: [Vec<Entry<'s>>; 2],
+        is_built: bool,
+    ) -> Vec<Unevaluated> {
+        const BUILD: &str = "only --build shows what it does";
+        let why = if is_built { "no root that was found applies it" } else { BUILD };
+        let of = |role| self.0.get(&role).cloned().unwrap_or_default();
+        let groups = [
+            (patches(old_patches, new_patches), format!("it is a patch, and {why}")),
+            (of(Role::Declaration), BUILD.into()),
+            (of(Role::ForeignDeclaration), "stskit cannot build what it deploys".into()),
+            (of(Role::Stateful), "stskit does not know what this kind does to its disks".into()),
+        ];
+        let mut all = Vec::new();
+        for (pairs, reason) in groups {
+            all.extend(pairs.into_iter().filter_map(|(old, new)| new.or(old)).map(|entry| {
+                let Entry { resource, .. } = entry;
+                Unevaluated {
+                    file: entry.file(),
+                    resource: Some(format!(
+                        "{} {} {}",
+                        resource.api_version(),
+                        resource.kind(),
+                        resource.id()
+                    )),
+                    reason: reason.clone(),
+                }
+            }));
+        }
+        all
+    }
+}
+
+/// The patches that differ. A file may have several of one name, and one that moves does
+/// something else, so these are not paired as resources are.
+fn patches<'s>(old: Vec<Entry<'s>>, new: Vec<Entry<'s>>) -> Vec<Pair<'s>> {
+    let mut by_place = BTreeMap::<_, [Vec<Entry<'s>>; 2]>::new();
+    for (index, entries) in [old, new].into_iter().enumerate() {
+        for entry in entries {
+            by_place.entry((entry.path, entry.key())).or_default()[index].push(entry);
+        }
+    }
+    let changed = by_place.into_values().filter_map(|[old, new]| {
+        let pairs =
+            (0..old.len().max(new.len())).map(|n| (old.get(n).copied(), new.get(n).copied()));
+        pairs.into_iter().find(differs)
+    });
+    changed.collect()
+}

@@ -1,0 +1,184 @@
+//! The offline plan for one StatefulSet, from its old and its new manifest.
+
+use std::collections::BTreeSet;
+
+use super::acknowledge::Acknowledgements;
+use super::change::plan_change;
+use super::commands::{Target, steps};
+use super::creation::plan_creation;
+use super::input::{Input, Settings};
+use super::judgement::Plan;
+use super::others::Others;
+use super::pairing::Pair;
+use super::removal::plan_removal;
+use super::risk::Risk;
+use super::root::Mode;
+use super::side::{Entry, Referents};
+use super::surroundings::Surroundings;
+use super::verdict::Verdict;
+use super::{checks, deployed, operator, pvcs};
+use crate::data::{Value, listing};
+use crate::finding::Failure;
+use crate::k8s::mounts::uses_pvc;
+use crate::k8s::{ApplyMode, Field, Id, StatefulSet, placeholder};
+use crate::reconcile::{Basis, Model, Observed};
+
+pub(super) struct Context<'a, 'r> {
+    pub renamed_from: Option<&'a Id>,
+    pub others: &'a Others<'a>,
+    pub referents: &'a dyn Fn() -> &'r Referents<'r>,
+    pub settings: &'a Settings,
+}
+
+pub(super) fn plan_pair(pair: &Pair<'_>, context: &Context<'_, '_>) -> Result<Plan, Failure> {
+    let entry = pair.1.or(pair.0);
+    let in_mode = |mode| {
+        plan(pair, context, &Settings { apply_mode: Some(mode), ..context.settings.clone() })
+    };
+    match entry.and_then(|entry| entry.root()).map_or(Mode::AsConfigured, |root| root.policy.mode) {
+        // The operator writes the whole object, which no leftover default can get in the way of.
+        _ if entry.is_some_and(|entry| entry.is_operated()) => in_mode(ApplyMode::Client),
+        Mode::Fixed(mode) => in_mode(mode),
+        Mode::ByHelmVersion if context.settings.apply_mode.is_none() => {
+            Ok(worse(in_mode(ApplyMode::Client)?, in_mode(ApplyMode::Server)?))
+        }
+        _ => plan(pair, context, context.settings),
+    }
+}
+
+fn worse(client: Plan, server: Plan) -> Plan {
+    let (mut plan, other, mode) = match client.gravity().cmp(&server.gravity()) {
+        std::cmp::Ordering::Equal => return client,
+        std::cmp::Ordering::Greater => (client, server, "client-side, as Helm 3 does"),
+        std::cmp::Ordering::Less => (server, client, "server-side, as Helm 4 does"),
+    };
+    for concern in other.risks {
+        if plan.risks.iter().all(|own| own.risk != concern.risk) {
+            plan.risks.push(concern);
+        }
+    }
+    plan.notes.push(format!(
+        "This is the worse case, of applying {mode}. `--apply-mode` says which is yours."
+    ));
+    plan
+}
+
+fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Result<Plan, Failure> {
+    let (before, after) = *pair;
+    let manifest = |entry: Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |it| it.manifest());
+    let (mut old, written) = (manifest(before)?, manifest(after)?);
+    let (mut new, mut assumed) = (written.clone(), BTreeSet::new());
+    if Field::Claims.of(&old) != Field::Claims.of(&new) && before.is_some() && after.is_some() {
+        [&mut old, &mut new].into_iter().for_each(|set| assume_defaults(set, &mut assumed));
+    }
+    let (mut plan, observed) = judge(&old, &new, context.renamed_from, settings);
+
+    let entry = after.or(before);
+    let resources = || -> Result<_, Failure> {
+        let value =
+            |entry: Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |it| it.resource.value());
+        Ok((value(before)?, value(after)?))
+    };
+    if entry.is_some_and(|entry| entry.is_operated()) {
+        let (old, new) = resources()?;
+        operator::revise(&mut plan, &old, &new, settings);
+    }
+    let judged = (plan.verdict, plan.risks.len());
+    if !assumed.is_empty() {
+        plan.risks.push(Risk::ValueAssumed.because(format!(
+            "Its claims are judged with the defaults {}. If the deployer has other values, use --build.",
+            listing(assumed)
+        )));
+    }
+    let [old_root, new_root] =
+        [before, after].map(|entry| entry.and_then(|it| it.root()).map(|root| &**root));
+    deployed::revise(&mut plan, &old, old_root, new_root);
+    add_neighbours(&mut plan, pair, [&old, &new], context.others, settings)?;
+    if (plan.verdict, plan.risks.len()) != judged {
+        let (old, new) = resources()?;
+        Acknowledgements::between(&old, &new, &settings.acknowledged).apply(&mut plan);
+    }
+
+    plan.file = entry.map(|entry| entry.file()).unwrap_or_default();
+    plan.root = entry.and_then(|entry| entry.root()).cloned();
+    let target = Target { entry, manifest: &written, referents: context.referents, context: None };
+    plan.steps = steps(&plan, &observed, &target);
+    // The steps are all that an offline plan needs of it, and there may be thousands.
+    plan.work = None;
+    Ok(plan)
+}
+
+/// Either manifest may be null.
+fn judge(
+    old: &Value,
+    new: &Value,
+    renamed_from: Option<&Id>,
+    settings: &Settings,
+) -> (Plan, Observed) {
+    let (input, nothing) = (Input::new(new, settings), Surroundings::default());
+    let mut observed = match old.is_null() || old == new {
+        true => Observed::nothing(Id::of(new), Basis::Manifest),
+        false => Model::running(old, &settings.server),
+    };
+    if !new.is_null() {
+        observed.id = Id::of(new);
+    }
+    let plan = match &observed.live {
+        _ if old == new => Plan::new(Id::of(new), Verdict::Unchanged),
+        None => plan_creation(&observed, &input, &nothing, renamed_from.cloned()),
+        Some(live) if new.is_null() => plan_removal(&observed, live, settings),
+        Some(_) => plan_change(&observed, &input, &nothing),
+    };
+    (plan, observed)
+}
+
+/// Fills in the placeholders of its claims that have a default, and notes those.
+fn assume_defaults(set: &mut Value, assumed: &mut BTreeSet<String>) {
+    fn filled(value: &Value, assumed: &mut BTreeSet<String>) -> Value {
+        match value {
+            Value::String(text) if text.contains("${") => {
+                placeholder::substitute(text, &mut |variable| {
+                    let default = variable.default()?;
+                    assumed.insert(format!("`{}={default}`", variable.name));
+                    Some(default.into())
+                })
+                .into()
+            }
+            Value::List(items) => items.iter().map(|item| filled(item, assumed)).collect(),
+            Value::Map(entries) => {
+                let entries =
+                    entries.iter().map(|(key, value)| (key.clone(), filled(value, assumed)));
+                entries.collect::<crate::data::Map>().into()
+            }
+            other => other.clone(),
+        }
+    }
+    if placeholder::has_placeholders(Field::Claims.of(set)) {
+        Field::Claims.set(set, filled(Field::Claims.of(set), assumed));
+    }
+}
+
+/// What changes to its PVCs, or to a Deployment that it replaces, mean for it.
+fn add_neighbours(
+    plan: &mut Plan,
+    pair: &Pair<'_>,
+    [old, new]: [&Value; 2],
+    others: &Others<'_>,
+    settings: &Settings,
+) -> Result<(), Failure> {
+    match pair {
+        (Some(before), _) => {
+            for (was, is) in others.pvcs(before).filter(|(was, _)| uses_pvc(old, &was.id().name)) {
+                pvcs::revise(plan, was, is, &settings.server)?;
+            }
+        }
+        (None, Some(after)) => {
+            let stored = |manifest| StatefulSet::stored(manifest, &settings.server);
+            if let Some(deployment) = &others.predecessor(after, new) {
+                plan.risks.extend(checks::abandoned(&stored(deployment), &stored(new)));
+            }
+        }
+        (None, None) => {}
+    }
+    Ok(())
+}

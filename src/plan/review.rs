@@ -1,0 +1,45 @@
+//! All that `plan` says of a change: the plans, and what it could not judge.
+
+use super::gate::FailOn;
+use super::judgement::Plan;
+use crate::data::Text;
+
+#[derive(Default)]
+pub struct Review {
+    pub plans: Vec<Plan>,
+    pub unevaluated: Vec<Unevaluated>,
+    pub unbuilt: Vec<Unbuilt>,
+    pub fail_on: FailOn,
+}
+
+/// A change that could affect a StatefulSet, and that no plan covers.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unevaluated {
+    pub file: Text,
+    /// Where it is one resource of the file, its type and name.
+    pub resource: Option<String>,
+    pub reason: String,
+}
+
+/// A root whose build failed.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Unbuilt {
+    pub root: String,
+    pub file: Text,
+    pub reason: String,
+}
+
+impl Review {
+    /// The ids that stop a merge, sorted.
+    pub fn objections(&self) -> Vec<&'static str> {
+        let mut all: Vec<_> =
+            self.plans.iter().flat_map(|plan| self.fail_on.objections(plan)).collect();
+        all.sort_unstable();
+        all.dedup();
+        all
+    }
+
+    pub fn fails_for_unevaluated(&self) -> bool {
+        self.fail_on.has(super::NOT_EVALUATED) && !self.unevaluated.is_empty()
+    }
+}

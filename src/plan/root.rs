@@ -1,0 +1,88 @@
+//! What a plan knows of a build: where it starts, and how its deployer treats the result.
+
+use crate::data::Text;
+use crate::k8s::ApplyMode;
+
+#[derive(Debug, Default)]
+pub struct Root {
+    /// A folder, or the kind and name of the resource that deploys it.
+    pub name: String,
+    /// The file that makes it a root.
+    pub file: Text,
+    /// The root from which it was found, which stands for an environment.
+    pub site: String,
+    /// Whether the other side lacks that environment.
+    pub is_site_transient: bool,
+    /// Those that are behind its difference from the other side.
+    pub changed_files: Vec<ChangedFile>,
+    pub policy: Policy,
+    /// A sentence for each value that the build had to do without.
+    pub unknowns: Vec<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ChangedFile {
+    pub path: String,
+    /// The names of the only StatefulSets that it bears on, where that is plain.
+    pub subjects: Option<Vec<String>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub deployer: Option<Deployer>,
+    pub mode: Mode,
+    pub force: Option<Force>,
+    /// Whether what is removed from the build is deleted from the cluster.
+    pub prunes: bool,
+    /// Whether all that it holds is deleted with the root itself.
+    pub cascades: bool,
+    pub is_suspended: bool,
+}
+
+/// With no deployer known, assume the one that does most harm by itself.
+impl Default for Policy {
+    fn default() -> Self {
+        Self {
+            deployer: None,
+            mode: Mode::AsConfigured,
+            force: None,
+            prunes: true,
+            cascades: true,
+            is_suspended: false,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Deployer {
+    Helm,
+    FluxKustomize,
+    FluxHelm,
+    Argo,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    AsConfigured,
+    Fixed(ApplyMode),
+    /// Helm 3 applies client-side, and Helm 4 server-side.
+    ByHelmVersion,
+}
+
+/// A setting by which the deployer replaces what it cannot update.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Force {
+    pub setting: &'static str,
+    /// Whether it replaces on any change, and not only after a refused apply.
+    pub always: bool,
+}
+
+impl Root {
+    /// Its name, and its environment where that is another root.
+    pub fn title(&self) -> String {
+        match self.site == self.name {
+            true => self.name.clone(),
+            false => format!("{} in {}", self.name, self.site),
+        }
+    }
+}

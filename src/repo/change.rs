@@ -1,0 +1,91 @@
+//! Two sides, and the files in which they differ.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::checkout::Checkout;
+use super::git::{Entries, Repository};
+use super::tree::{Entry, Tree};
+
+pub struct Change {
+    pub old: Checkout,
+    pub new: Checkout,
+    /// From the top of the trees. Added and removed files are among them.
+    pub changed: BTreeSet<PathBuf>,
+}
+
+impl Change {
+    /// From `reference` to the working tree.
+    pub fn since(reference: &str, paths: &[PathBuf]) -> Result<Self> {
+        let repository = Repository::current()?;
+        let base = repository.base(reference)?;
+        let mut before = base.map_or(Ok(Entries::new()), |base| repository.committed(&base))?;
+        let mut after = repository.working()?;
+        open_submodules(&repository, &mut before, &mut after);
+
+        let checkout = |entries| {
+            let mut checkout = Checkout::of(&repository, paths)?;
+            checkout.tree = Tree(entries);
+            anyhow::Ok(checkout)
+        };
+        let (old, new) = (checkout(before)?, checkout(after)?);
+        for (typed, path) in paths.iter().zip(&new.paths) {
+            if !typed.exists()
+                && [&old, &new].iter().all(|side| side.tree.under(path).next().is_none())
+            {
+                bail!("{} is neither in the working tree nor at `{reference}`", typed.display());
+            }
+        }
+        Ok(Self::between(old, new))
+    }
+
+    pub fn between(mut old: Checkout, new: Checkout) -> Self {
+        let (before, after) = (&mut old.tree.0, &new.tree.0);
+        let mut changed: BTreeSet<PathBuf> =
+            before.keys().filter(|path| !after.contains_key(*path)).cloned().collect();
+        for (path, entry) in after {
+            match before.get_mut(path) {
+                // Both sides then read it from disk, with the same line endings and filters.
+                Some(earlier) if is_same(earlier, entry) => *earlier = entry.clone(),
+                _ => _ = changed.insert(path.clone()),
+            }
+        }
+        Self { old, new, changed }
+    }
+
+    pub fn sides(&self) -> [&Checkout; 2] {
+        [&self.old, &self.new]
+    }
+}
+
+fn is_same(old: &Entry, new: &Entry) -> bool {
+    match (old, new) {
+        (Entry::File(old), Entry::File(new)) => match (&old.id, &new.id) {
+            (Some(old), Some(new)) => old == new,
+            _ => matches!((old.read(), new.read()), (Ok(old), Ok(new)) if old == new),
+        },
+        (Entry::Link(old), Entry::Link(new)) => old == new,
+        (Entry::Submodule(old), Entry::Submodule(new)) => old == new,
+        _ => false,
+    }
+}
+
+/// Puts its files in the place of each submodule that is checked out and has the old commit.
+pub(super) fn open_submodules(repository: &Repository, before: &mut Entries, after: &mut Entries) {
+    let submodules = after.iter().filter(|(_, entry)| matches!(entry, Entry::Submodule(_)));
+    for path in submodules.map(|(path, _)| path.clone()).collect::<Vec<_>>() {
+        let Some(submodule) = repository.submodule(&path) else { continue };
+        let old = match before.get(&path) {
+            Some(Entry::Submodule(commit)) => submodule.committed(commit),
+            _ => Ok(Entries::new()),
+        };
+        let (Ok(mut old), Ok(mut new)) = (old, submodule.working()) else { continue };
+        open_submodules(&submodule, &mut old, &mut new);
+        for (outer, inner) in [(&mut *before, old), (&mut *after, new)] {
+            outer.remove(&path);
+            outer.extend(inner.into_iter().map(|(below, entry)| (path.join(below), entry)));
+        }
+    }
+}

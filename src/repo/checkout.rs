@@ -1,0 +1,110 @@
+//! One side of a change: a tree, the part of it that the user asks about, and what its files are called.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::git::Repository;
+use super::tree::Tree;
+
+#[derive(Default)]
+pub struct Checkout {
+    pub tree: Tree,
+    /// Those that the user named, from the top of the tree.
+    pub paths: Vec<PathBuf>,
+    /// The URLs that the repository is known by.
+    pub remotes: Vec<String>,
+    /// The current folder, from the top of the tree.
+    pub here: PathBuf,
+    top: PathBuf,
+    /// What the top is called, if the current folder is not in the tree.
+    elsewhere: PathBuf,
+}
+
+impl Checkout {
+    /// Of the repository that stskit runs in. It has no files yet.
+    pub(super) fn of(repository: &Repository, paths: &[PathBuf]) -> Result<Self> {
+        Ok(Self { remotes: repository.remotes(), ..Self::below(&repository.top, paths)? })
+    }
+
+    fn below(top: &Path, paths: &[PathBuf]) -> Result<Self> {
+        let current = Path::new(".").canonicalize()?;
+        let mut checkout = Self { top: top.into(), ..Self::default() };
+        match current.strip_prefix(top) {
+            Ok(here) => checkout.here = here.into(),
+            Err(_) => checkout.elsewhere = top.strip_prefix(&current).unwrap_or(top).into(),
+        }
+        let locate = |path: &PathBuf| {
+            checkout
+                .locate(path)
+                .with_context(|| format!("{} is outside the repository", path.display()))
+        };
+        checkout.paths = paths.iter().map(locate).collect::<Result<_>>()?;
+        Ok(checkout)
+    }
+
+    /// Where a path that the user has typed is in the tree. It need not exist any more.
+    pub fn locate(&self, typed: &Path) -> Option<PathBuf> {
+        let plain = || super::within(&Path::new(".").canonicalize().ok()?, typed.to_str()?);
+        let mut forms = plain().into_iter().chain([typed.into()]).chain(typed.canonicalize());
+        forms.find_map(|form| {
+            Some(form.strip_prefix(&self.top).ok().filter(|_| form.is_absolute())?.to_owned())
+        })
+    }
+
+    /// A folder on its own, whose files refer to nothing outside it.
+    pub fn of_folder(folder: &Path) -> Result<Self> {
+        if !folder.is_dir() {
+            bail!("{} is no folder", folder.display());
+        }
+        let elsewhere = folder.strip_prefix(".").unwrap_or(folder).into();
+        Ok(Self {
+            tree: Tree::of_folder(folder)?,
+            top: folder.canonicalize()?,
+            elsewhere,
+            ..Self::default()
+        })
+    }
+
+    /// These files and folders, with all that they may refer to: their repository, or without
+    /// one, the current folder. No paths stand for the current folder.
+    pub fn around(paths: &[PathBuf]) -> Result<Self> {
+        let first = paths.first().map_or(Path::new("."), PathBuf::as_path);
+        let real = |path: &Path| {
+            path.canonicalize().with_context(|| format!("cannot read {}", path.display()))
+        };
+        paths.iter().try_for_each(|path| real(path).map(drop))?;
+        let (first, current) = (real(first)?, real(Path::new("."))?);
+        let folder = first.ancestors().find(|path| path.is_dir()).unwrap_or(&first);
+        if let Ok(repository) = Repository::around(folder) {
+            let mut entries = repository.working()?;
+            super::change::open_submodules(&repository, &mut Default::default(), &mut entries);
+            let checkout = Self { tree: Tree(entries), ..Self::of(&repository, paths)? };
+            // git may ignore them, as it often does rendered output.
+            if checkout.paths.iter().all(|path| checkout.tree.under(path).next().is_some()) {
+                return Ok(checkout);
+            }
+            return Ok(Self { tree: Tree::of_folder(folder)?, ..Self::below(folder, paths)? });
+        }
+        let top = if first.starts_with(&current) { &current } else { folder };
+        Ok(Self { tree: Tree::of_folder(top)?, ..Self::below(top, paths)? })
+    }
+
+    /// What the user asks about.
+    pub fn scope(&self) -> &[PathBuf] {
+        if self.paths.is_empty() { std::slice::from_ref(&self.here) } else { &self.paths }
+    }
+
+    pub fn is_in_scope(&self, path: &Path) -> bool {
+        self.scope().iter().any(|scope| path.starts_with(scope))
+    }
+
+    /// `path` as the user would type it in the current folder.
+    pub fn shown(&self, path: &Path) -> String {
+        let shared = self.here.iter().zip(path).take_while(|(here, there)| here == there).count();
+        let up = self.here.iter().skip(shared).map(|_| "..".as_ref());
+        let shown: PathBuf =
+            self.elsewhere.iter().chain(up).chain(path.iter().skip(shared)).collect();
+        if shown.as_os_str().is_empty() { ".".into() } else { shown.to_string_lossy().into() }
+    }
+}

@@ -1,0 +1,229 @@
+//! Reads a git repository, with commands that never write to it.
+
+use std::collections::BTreeMap;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::{Component, Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail};
+use foldhash::HashSet;
+
+use super::tree::{Entry, Store};
+use crate::data::Text;
+
+/// In a hook these name the user's repository, and git in any other would use that one.
+pub const REPOSITORY_VARIABLES: [&str; 4] =
+    ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_OBJECT_DIRECTORY"];
+
+pub(super) type Entries = BTreeMap<PathBuf, Entry>;
+
+#[derive(Clone)]
+pub(super) struct Repository {
+    pub top: PathBuf,
+    /// Whether it is the one that stskit was started in.
+    is_current: bool,
+}
+
+#[cfg(unix)]
+fn path_of(bytes: &[u8]) -> PathBuf {
+    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
+}
+
+#[cfg(not(unix))]
+fn path_of(bytes: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(bytes).into_owned().into()
+}
+
+impl Repository {
+    /// The one that holds the current folder.
+    pub fn current() -> Result<Self> {
+        Self { top: ".".into(), is_current: true }.with_its_top()
+    }
+
+    pub fn around(folder: &Path) -> Result<Self> {
+        Self { top: folder.into(), is_current: false }.with_its_top()
+    }
+
+    fn with_its_top(self) -> Result<Self> {
+        let top = self.run(&["rev-parse", "--show-toplevel"])?;
+        Ok(Self { top: path_of(top.strip_suffix(b"\n").unwrap_or(&top)).canonicalize()?, ..self })
+    }
+
+    /// The submodule at `path`, if it is checked out.
+    pub fn submodule(&self, path: &Path) -> Option<Self> {
+        let top = self.top.join(path);
+        top.join(".git").exists().then_some(Self { top, is_current: false })
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new("git");
+        command.current_dir(&self.top).stdin(Stdio::null());
+        for name in REPOSITORY_VARIABLES.iter().filter(|_| !self.is_current) {
+            command.env_remove(name);
+        }
+        command
+    }
+
+    fn run(&self, args: &[&str]) -> Result<Vec<u8>> {
+        let output =
+            self.command().args(args).output().context("cannot run git, which --git-base needs")?;
+        if !output.status.success() {
+            bail!("git says: {}", String::from_utf8_lossy(&output.stderr).trim());
+        }
+        Ok(output.stdout)
+    }
+
+    fn line(&self, args: &[&str]) -> Result<Text> {
+        Ok(String::from_utf8_lossy(&self.run(args)?).trim().into())
+    }
+
+    fn paths(&self, args: &[&str]) -> Result<Vec<PathBuf>> {
+        Ok(self
+            .run(args)?
+            .split(|byte| *byte == 0)
+            .filter(|path| !path.is_empty())
+            .map(path_of)
+            .collect())
+    }
+
+    /// Each line of a listing: the words before its tab, and the path after it.
+    fn listing(&self, args: &[&str]) -> Result<Vec<(Vec<Text>, PathBuf)>> {
+        let output = self.run(args)?;
+        let records = output.split(|byte| *byte == 0).filter_map(|record| {
+            let tab = memchr::memchr(b'\t', record)?;
+            let words =
+                String::from_utf8_lossy(&record[..tab]).split(' ').map(Text::from).collect();
+            Some((words, path_of(&record[tab + 1..])))
+        });
+        let is_plain =
+            |path: &Path| path.components().all(|part| matches!(part, Component::Normal(_)));
+        Ok(records.filter(|(_, path)| is_plain(path)).collect())
+    }
+
+    /// What to compare with. `REF...` is where the current branch left REF. `None` is the HEAD of
+    /// a repository with no commit yet.
+    pub fn base(&self, reference: &str) -> Result<Option<Text>> {
+        let fork = reference.strip_suffix("...HEAD").or(reference.strip_suffix("..."));
+        let (name, kind) = fork.map_or((reference, "tree"), |name| (name, "commit"));
+        let wanted = format!("{name}^{{{kind}}}");
+        match self.line(&["rev-parse", "--verify", "--quiet", "--end-of-options", &wanted]) {
+            Ok(commit) if fork.is_some() => match self.line(&["merge-base", &commit, "HEAD"]) {
+                Ok(base) => Ok(Some(base)),
+                Err(_) => bail!(
+                    "`{name}` and HEAD have no commit in common here; in a shallow clone, fetch their history first"
+                ),
+            },
+            Ok(tree) => Ok(Some(tree)),
+            Err(_) if reference == "HEAD" => Ok(None),
+            Err(_) => bail!(
+                "git knows no ref `{name}`; check its name, and in a shallow clone fetch it first"
+            ),
+        }
+    }
+
+    pub fn remotes(&self) -> Vec<String> {
+        let lines =
+            self.line(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+        lines.lines().filter_map(|line| Some(line.split_once(' ')?.1.to_owned())).collect()
+    }
+
+    /// The files of a commit or a tree.
+    pub fn committed(&self, id: &str) -> Result<Entries> {
+        let objects = Objects::of(self);
+        let listing = self.listing(&["ls-tree", "-r", "-z", "--full-tree", id])?;
+        let entries = listing.into_iter().map(|(words, path)| match &words[..] {
+            [mode, _, id] => Ok((path, objects.entry(mode, id, None)?)),
+            _ => bail!("cannot read the output of git ls-tree"),
+        });
+        entries.collect()
+    }
+
+    /// The files of the working tree that git tracks or would track. One that a sparse checkout
+    /// leaves out is there all the same.
+    pub fn working(&self) -> Result<Entries> {
+        let objects = Objects::of(self);
+        let touched: HashSet<_> =
+            self.paths(&["diff-files", "--name-only", "-z"])?.into_iter().collect();
+        let mut entries = Entries::new();
+        for (words, path) in self.listing(&["ls-files", "--stage", "-v", "-z"])? {
+            let [state, mode, id, _] = &words[..] else {
+                bail!("cannot read the output of git ls-files")
+            };
+            let on_disk = self.top.join(&path);
+            let entry = match self.submodule(&path).filter(|_| mode == SUBMODULE) {
+                Some(submodule) => Some(Entry::Submodule(submodule.line(&["rev-parse", "HEAD"])?)),
+                None if state == "H" && !touched.contains(&path) => {
+                    Some(objects.entry(mode, id, Some(on_disk))?)
+                }
+                None => match Entry::on_disk(on_disk) {
+                    None if state.eq_ignore_ascii_case("S") => Some(objects.entry(mode, id, None)?),
+                    entry => entry,
+                },
+            };
+            entries.extend(entry.map(|entry| (path, entry)));
+        }
+        for path in self.paths(&["ls-files", "--others", "--exclude-standard", "-z"])? {
+            entries.extend(Entry::on_disk(self.top.join(&path)).map(|entry| (path, entry)));
+        }
+        Ok(entries)
+    }
+}
+
+const SUBMODULE: &str = "160000";
+
+/// Gives the content of files by their ids, from one git that is started when it is first needed.
+pub(super) struct Objects {
+    repository: Repository,
+    git: Mutex<Option<Child>>,
+}
+
+impl Objects {
+    fn of(repository: &Repository) -> Arc<Self> {
+        Arc::new(Self { repository: repository.clone(), git: Mutex::default() })
+    }
+
+    /// `copy` is a file on disk that is known to have this content.
+    fn entry(self: &Arc<Self>, mode: &str, id: &Text, copy: Option<PathBuf>) -> Result<Entry> {
+        Ok(match mode {
+            SUBMODULE => Entry::Submodule(id.clone()),
+            "120000" => Entry::Link(path_of(&self.read(id)?)),
+            _ => {
+                let store = copy.map_or_else(|| Store::Git(self.clone()), Store::Disk);
+                Entry::file(Some(id.clone()), store, mode == "100755")
+            }
+        })
+    }
+
+    pub fn read(&self, id: &str) -> Result<Vec<u8>> {
+        let mut slot = self.git.lock().unwrap_or_else(PoisonError::into_inner);
+        let git = match &mut *slot {
+            Some(git) => git,
+            None => {
+                let mut command = self.repository.command();
+                command.args(["cat-file", "--batch=%(objectsize)"]);
+                slot.insert(command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?)
+            }
+        };
+        let (requests, answers) =
+            git.stdin.as_mut().zip(git.stdout.as_mut()).context("git has no pipes")?;
+        requests.write_all(format!("{id}\n").as_bytes())?;
+        // git says nothing more until it is asked again, so the buffer ends empty.
+        let (mut answer, mut header) = (BufReader::new(answers), String::new());
+        answer.read_line(&mut header)?;
+        let size: usize = header.trim().parse().ok().context("git does not have its content")?;
+        let mut content = vec![0; size + 1];
+        answer.read_exact(&mut content)?;
+        content.pop();
+        Ok(content)
+    }
+}
+
+impl Drop for Objects {
+    fn drop(&mut self) {
+        // Waiting closes its stdin, which ends it.
+        if let Ok(Some(git)) = self.git.get_mut() {
+            _ = git.wait();
+        }
+    }
+}

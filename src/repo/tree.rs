@@ -1,0 +1,285 @@
+//! A set of files, by their paths from its top. Links are followed within it and never out of it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, bail};
+
+use super::git::Objects;
+use crate::data::Text;
+use crate::yaml::MAX_INPUT_BYTES;
+
+#[derive(Default)]
+pub struct Tree(pub(super) BTreeMap<PathBuf, Entry>);
+
+#[derive(Clone)]
+pub(super) enum Entry {
+    File(Arc<File>),
+    Link(PathBuf),
+    /// By its commit, where its files are not at hand.
+    Submodule(Text),
+}
+
+pub(super) struct File {
+    /// git's name for the content, where that is known.
+    pub id: Option<Text>,
+    store: Store,
+    is_executable: bool,
+    content: OnceLock<Vec<u8>>,
+}
+
+pub(super) enum Store {
+    Disk(PathBuf),
+    Git(Arc<Objects>),
+}
+
+impl Entry {
+    pub fn file(id: Option<Text>, store: Store, is_executable: bool) -> Self {
+        Self::File(File { id, store, is_executable, content: OnceLock::new() }.into())
+    }
+
+    /// `None` for a folder, a device, or nothing at all.
+    pub fn on_disk(path: PathBuf) -> Option<Self> {
+        let metadata = path.symlink_metadata().ok()?;
+        if metadata.is_symlink() {
+            return path.read_link().ok().map(Self::Link);
+        }
+        #[cfg(unix)]
+        let is_executable = std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0;
+        #[cfg(not(unix))]
+        let is_executable = false;
+        metadata.is_file().then(|| Self::file(None, Store::Disk(path), is_executable))
+    }
+}
+
+impl File {
+    /// Each file is read once.
+    pub fn read(&self) -> Result<&[u8]> {
+        if let Some(content) = self.content.get() {
+            return Ok(content);
+        }
+        let content = match &self.store {
+            Store::Disk(path) if path.metadata()?.len() > MAX_INPUT_BYTES as u64 => {
+                bail!("it is larger than {} MiB", MAX_INPUT_BYTES >> 20)
+            }
+            Store::Disk(path) => fs::read(path)?,
+            Store::Git(objects) => objects.read(self.id.as_deref().unwrap_or_default())?,
+        };
+        Ok(self.content.get_or_init(|| content))
+    }
+}
+
+/// What `written` names, seen from `folder`, going by the text alone. `None` if that is outside.
+pub fn within(folder: &Path, written: &str) -> Option<PathBuf> {
+    let mut path = folder.to_owned();
+    for part in Path::new(written).components() {
+        match part {
+            Component::Normal(name) => path.push(name),
+            Component::ParentDir if path.pop() => {}
+            Component::CurDir => {}
+            _ => return None,
+        }
+    }
+    Some(path)
+}
+
+/// A file that a walk came to.
+pub struct Found {
+    /// As the walk came to it.
+    pub path: PathBuf,
+    /// `None` where a link leads out of the tree.
+    pub real: Option<PathBuf>,
+    /// Those that were followed on the way.
+    pub links: BTreeSet<PathBuf>,
+}
+
+impl Tree {
+    /// The files of a folder, but for those that git would ignore.
+    pub(super) fn of_folder(top: &Path) -> Result<Self> {
+        let mut walk = ignore::WalkBuilder::new(top);
+        walk.hidden(false).ignore(false).require_git(false);
+        let mut entries = BTreeMap::new();
+        for found in walk.filter_entry(|found| found.file_name() != ".git").build() {
+            let path = found.with_context(|| format!("cannot read {}", top.display()))?.into_path();
+            let below = path.strip_prefix(top)?.to_owned();
+            if !below.as_os_str().is_empty() {
+                entries.extend(Entry::on_disk(path).map(|entry| (below, entry)));
+            }
+        }
+        Ok(Self(entries))
+    }
+
+    /// Every file, link and submodule at or below `path`. No link is followed.
+    pub fn under<'t>(&'t self, path: &Path) -> impl Iterator<Item = &'t Path> + use<'t> {
+        let start = path.to_owned();
+        let later = self.0.range(start.clone()..).map(|(path, _)| path.as_path());
+        later.take_while(move |path| path.starts_with(&start))
+    }
+
+    pub fn is_file(&self, real: &Path) -> bool {
+        matches!(self.0.get(real), Some(Entry::File(_)))
+    }
+
+    pub fn is_folder(&self, real: &Path) -> bool {
+        self.under(real).next().is_some_and(|first| first != real)
+    }
+
+    pub fn is_submodule(&self, path: &Path) -> bool {
+        matches!(self.0.get(path), Some(Entry::Submodule(_)))
+    }
+
+    pub fn is_link(&self, path: &Path) -> bool {
+        matches!(self.0.get(path), Some(Entry::Link(_)))
+    }
+
+    /// Where `path` leads, whether or not anything is there. `None` if that is outside, or a loop.
+    pub fn resolve(&self, path: &Path, links: &mut BTreeSet<PathBuf>) -> Option<PathBuf> {
+        const MOST_LINKS: usize = 40;
+        let (mut real, mut followed) = (PathBuf::new(), 0);
+        let mut pending: Vec<Component<'_>> = path.components().rev().collect();
+        while let Some(part) = pending.pop() {
+            match part {
+                Component::Normal(name) => real.push(name),
+                Component::ParentDir if real.pop() => {}
+                Component::CurDir => {}
+                _ => return None,
+            }
+            if let Some(Entry::Link(target)) = self.0.get(&real) {
+                followed += 1;
+                if followed > MOST_LINKS {
+                    return None;
+                }
+                links.insert(real.clone());
+                real.pop();
+                pending.extend(target.components().rev());
+            }
+        }
+        Some(real)
+    }
+
+    /// The files at or below `path`, through links. A link back to a folder above is left out.
+    pub fn walk(&self, path: &Path) -> Vec<Found> {
+        let mut all = Vec::new();
+        self.visit(path, BTreeSet::new(), &mut all);
+        all
+    }
+
+    fn visit(&self, path: &Path, mut links: BTreeSet<PathBuf>, all: &mut Vec<Found>) {
+        let real = self.resolve(path, &mut links);
+        let Some(folder) = real.clone().filter(|real| self.is_folder(real)) else {
+            return all.push(Found { path: path.into(), real, links });
+        };
+        if links.iter().any(|link| link.starts_with(&folder)) {
+            return;
+        }
+        for entry in self.under(&folder) {
+            let path = path.join(entry.strip_prefix(&folder).unwrap_or(entry));
+            match self.is_link(entry) {
+                true => self.visit(&path, links.clone(), all),
+                false => all.push(Found { path, real: Some(entry.into()), links: links.clone() }),
+            }
+        }
+    }
+
+    /// The content of the file that `path` leads to.
+    pub fn read(&self, path: &Path) -> Result<&[u8]> {
+        let real = self.resolve(path, &mut BTreeSet::new());
+        let read = match real.and_then(|real| self.0.get(&real)) {
+            Some(Entry::File(file)) => file.read(),
+            _ => Err(anyhow::anyhow!("it is no file of the repository")),
+        };
+        read.with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    /// Whether the file has all of these words.
+    pub fn mentions(&self, path: &Path, words: &[&str]) -> bool {
+        let has_all = |text: &[u8]| {
+            words.iter().all(|word| memchr::memmem::find(text, word.as_bytes()).is_some())
+        };
+        match self.read(path) {
+            // In UTF-16, which Windows tools write.
+            Ok(text @ ([0xff, 0xfe, ..] | [0xfe, 0xff, ..])) => {
+                crate::yaml::decode(text).is_ok_and(|text| has_all(text.as_bytes()))
+            }
+            Ok(text) => has_all(text),
+            Err(_) => false,
+        }
+    }
+
+    /// Copies the files and links among `paths` to the same places below `folder`.
+    pub fn export<'p>(
+        &self,
+        paths: impl IntoIterator<Item = &'p Path>,
+        folder: &Path,
+    ) -> Result<()> {
+        for path in paths {
+            let copy = folder.join(path);
+            match self.0.get(path) {
+                Some(Entry::File(_)) => self.export_file(path, &copy)?,
+                Some(Entry::Link(_)) => {
+                    if let Some(real) = self.resolve(path, &mut BTreeSet::new()) {
+                        fs::create_dir_all(copy.parent().unwrap_or(folder))?;
+                        link(&folder.join(&real), &copy, self.is_folder(&real))?;
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub fn export_file(&self, real: &Path, copy: &Path) -> Result<()> {
+        fs::create_dir_all(copy.parent().unwrap_or(copy))?;
+        fs::write(copy, self.read(real)?)?;
+        if matches!(self.0.get(real), Some(Entry::File(file)) if file.is_executable) {
+            #[cfg(unix)]
+            fs::set_permissions(copy, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(unix)]
+fn link(target: &Path, path: &Path, _is_folder: bool) -> std::io::Result<()> {
+    std::os::unix::fs::symlink(target, path)
+}
+
+#[cfg(windows)]
+fn link(target: &Path, path: &Path, is_folder: bool) -> std::io::Result<()> {
+    use std::os::windows::fs::{symlink_dir, symlink_file};
+    if is_folder { symlink_dir(target, path) } else { symlink_file(target, path) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tree(links: &[(&str, &str)]) -> Tree {
+        let file =
+            (PathBuf::from("base/db.yaml"), Entry::file(None, Store::Disk("".into()), false));
+        let links = links.iter().map(|(path, target)| (path.into(), Entry::Link(target.into())));
+        Tree(links.chain([file]).collect())
+    }
+
+    #[test]
+    fn no_link_leads_out_or_round_and_round() {
+        let tree =
+            tree(&[("a/in", "../base"), ("a/out", "../.."), ("root", "/"), ("loop", "loop")]);
+        let resolve = |path: &str| tree.resolve(Path::new(path), &mut BTreeSet::new());
+        assert_eq!(resolve("a/in/db.yaml"), Some("base/db.yaml".into()));
+        assert_eq!(
+            ["a/out/x", "root/etc", "loop", "a/in/../.."].map(resolve),
+            [None, None, None, None]
+        );
+    }
+
+    #[test]
+    fn a_walk_ends_though_links_lead_back() {
+        let tree =
+            tree(&[("base/up", ".."), ("a/b", "../b"), ("b/a", "../a"), ("b/base", "../base")]);
+        let paths: Vec<_> = tree.walk(Path::new("a")).into_iter().map(|found| found.path).collect();
+        assert_eq!(paths, [Path::new("a/b/base/db.yaml")]);
+    }
+}

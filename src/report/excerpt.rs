@@ -1,0 +1,54 @@
+//! The old and the new value of a field, cut to the part in which they differ.
+
+use crate::data::Change;
+
+const LONGEST: usize = 100;
+const CONTEXT: usize = 24;
+
+/// As JSON. `None` is an absent field.
+pub(super) fn excerpts(Change { old, new, .. }: &Change) -> [Option<String>; 2] {
+    let (Some(old), Some(new)) = (old, new) else {
+        return [old, new].map(|value| value.as_ref().map(|value| value.brief()));
+    };
+    let texts = [old, new].map(|value| value.to_string().chars().collect::<Vec<char>>());
+    let [old, new] = &texts;
+    let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let end = old[start..]
+        .iter()
+        .rev()
+        .zip(new[start..].iter().rev())
+        .take_while(|(a, b)| a == b)
+        .count();
+    let is_short = old.len().max(new.len()) <= LONGEST;
+    texts.each_ref().map(|text| {
+        let from = if is_short { 0 } else { start.saturating_sub(CONTEXT) };
+        let to = if is_short {
+            text.len()
+        } else {
+            (text.len() - end + CONTEXT).min(from + LONGEST).min(text.len())
+        };
+        let dots = |is_cut| if is_cut { "…" } else { "" };
+        Some(format!(
+            "{}{}{}",
+            dots(from > 0),
+            String::from_iter(&text[from..to]),
+            dots(to < text.len())
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_values_show_where_they_differ() {
+        let (before, after) = ("é".repeat(200), "z".repeat(200));
+        let [old, new] =
+            ["small", "large"].map(|word| Some(format!("{before}{word}{after}").into()));
+        let shown = excerpts(&Change { path: Default::default(), old, new });
+        let expected = ["small", "large"]
+            .map(|word| Some(format!("…{}{word}{}…", "é".repeat(24), "z".repeat(24))));
+        assert_eq!(shown, expected);
+    }
+}

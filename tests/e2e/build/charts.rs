@@ -1,0 +1,136 @@
+//! Charts on their own, with dependencies, under kustomize, and as the config names them.
+
+use super::{PLAN, after, chart_repository, write_chart};
+use crate::git::committed;
+use crate::harness::Sandbox;
+
+fn with_chart(files: &[(&str, &str)]) -> Sandbox {
+    let sandbox = committed(&[&[("README.md", "")], files].concat());
+    write_chart(&sandbox, "db", "1.0.0", "2Gi");
+    sandbox.ok("git add . && git commit -qm chart");
+    sandbox
+}
+
+#[test]
+fn a_chart_is_built_with_its_own_values_and_other_values_beside_it_are_listed() {
+    let sandbox = with_chart(&[("db/values-prod.yaml", "size: 9Gi\n")]);
+    assert_eq!(
+        after(&sandbox, "echo 'size: 1Gi' > db/values.yaml"),
+        ["db: /release-name blocked claim-shrinks"]
+    );
+    assert_eq!(
+        after(&sandbox, "echo 'size: 1Gi' > db/values-prod.yaml"),
+        ["not evaluated: db/values-prod.yaml"]
+    );
+    assert_eq!(
+        after(&sandbox, "echo '{{ fail \"no\" }}' >> db/templates/db.yaml"),
+        ["not built: db"]
+    );
+    let without_helm =
+        format!("mkdir ~/few && ln -s $(command -v git stskit) ~/few && PATH=~/few {PLAN}");
+    sandbox.run(&without_helm).exits(2).says("helm is needed");
+}
+
+#[test]
+fn with_no_apply_mode_a_chart_is_judged_by_the_worse_and_either_helm_builds_it() {
+    let sandbox = with_chart(&[]);
+    sandbox.ok(
+        "echo '  updateStrategy: {type: OnDelete, rollingUpdate: null}' >> db/templates/db.yaml",
+    );
+    let helm_3 = format!("PATH={}:$PATH", std::env::var("HELM_3_BIN").unwrap());
+    for path in ["", &helm_3] {
+        sandbox.run(&format!("{path} {PLAN}")).exits(1).says("prepare: ").says("as Helm 4 does");
+    }
+    sandbox.run(&format!("{PLAN} --apply-mode client")).exits(0).says("update: ");
+}
+
+#[test]
+fn a_checksum_of_a_made_up_password_is_no_rollout() {
+    let sandbox = with_chart(&[]);
+    let checksum = r"s/^    metadata:/&\n      annotations: {checksum: a{{ randAlphaNum 20 }}}/";
+    sandbox.ok(&format!(
+        "sed -i '{}' db/templates/db.yaml && git commit -qam checksum",
+        checksum.replace("}}}", "}} }")
+    ));
+    assert_eq!(after(&sandbox, "echo 'other: 1' >> db/values.yaml"), [""; 0]);
+    after(&sandbox, "sed -i s/:16/:17/ db/templates/db.yaml");
+    sandbox.run(PLAN).exits(0).says("rollout: ").says("annotations.checksum` each time");
+}
+
+#[test]
+fn a_dependency_is_planned_from_both_versions_wherever_it_is() {
+    let url = chart_repository();
+    let umbrella = |repository: &str, version: &str| {
+        format!(
+            "apiVersion: v2\nname: app\nversion: 1.0.0\ndependencies: [{{name: db, repository: '{repository}', version: '{version}'}}]\n"
+        )
+    };
+    let sandbox = with_chart(&[
+        ("exact/Chart.yaml", &umbrella(&url, "1.0.0")),
+        ("locked/Chart.yaml", &umbrella(&url, "*")),
+        ("locked/Chart.lock", "dependencies: [{name: db, version: 2.0.0}]\n"),
+        ("local/Chart.yaml", &umbrella("file://../db", "1.0.0")),
+    ]);
+    assert_eq!(
+        after(&sandbox, "sed -i \"s/'1.0.0'/'2.0.0'/\" exact/Chart.yaml"),
+        ["exact: /release-name recreate"]
+    );
+    assert_eq!(
+        after(&sandbox, "sed -i s/2.0.0/1.0.0/ locked/Chart.lock"),
+        ["locked: /release-name blocked claim-shrinks"]
+    );
+    assert_eq!(
+        after(&sandbox, "echo 'size: 1Gi' > db/values.yaml"),
+        ["local: /release-name blocked claim-shrinks"]
+    );
+    assert_eq!(
+        after(&sandbox, "sed -i \"s/'1.0.0'/'9.0.0'/\" exact/Chart.yaml"),
+        ["not built: exact"]
+    );
+    assert_eq!(sandbox.ok("git status --short --ignored"), " M exact/Chart.yaml\n");
+}
+
+#[test]
+fn a_kustomization_may_inflate_a_chart() {
+    let remote = format!(
+        "helmCharts: [{{name: db, repo: '{}', version: 1.0.0, releaseName: far}}]\n",
+        chart_repository()
+    );
+    let local = "helmGlobals: {chartHome: ..}\nhelmCharts: [{name: db, releaseName: near, valuesFile: own.yaml}]\n";
+    let sandbox = with_chart(&[
+        ("far/kustomization.yaml", &remote),
+        ("near/kustomization.yaml", local),
+        ("near/own.yaml", "size: 5Gi\n"),
+    ]);
+    assert_eq!(
+        after(&sandbox, "sed -i 's/n: 1.0.0/n: 3.0.0/' far/kustomization.yaml"),
+        ["far: /far blocked claim-shrinks"]
+    );
+    assert_eq!(after(&sandbox, "echo 'size: 6Gi' > near/own.yaml"), ["near: /near recreate"]);
+    assert_eq!(after(&sandbox, "sed -i s/:16/:17/ db/templates/db.yaml"), ["near: /near rollout"]);
+}
+
+#[test]
+fn the_config_names_roots_that_cannot_be_found() {
+    let config = format!(
+        "apiVersion: stskit.dev/v1\nkind: StatefulSetLint\nspec:\n  plan:\n    roots:\n    \
+         - {{path: db, values: [prod.yaml], releaseName: near, namespace: prod}}\n    \
+         - {{repo: '{}', chart: db, version: 1.0.0, releaseName: far}}\n",
+        chart_repository()
+    );
+    let sandbox = with_chart(&[(".stskit.yaml", &config), ("prod.yaml", "size: 5Gi\n")]);
+    let shrunk = "db as near for prod with prod.yaml: prod/near blocked claim-shrinks";
+    assert_eq!(after(&sandbox, "echo 'size: 4Gi' > prod.yaml"), [shrunk]);
+    assert_eq!(
+        after(&sandbox, "echo 'size: 4Gi' > prod.yaml && sed -i /near/d .stskit.yaml"),
+        [shrunk]
+    );
+    assert_eq!(
+        after(&sandbox, "sed -i 's/n: 1.0.0/n: 2.0.0/' .stskit.yaml"),
+        ["db as far: /far recreate"]
+    );
+    sandbox
+        .run(&format!("sed -i 's|path: db|path: ../db|' .stskit.yaml && {PLAN}"))
+        .exits(2)
+        .says("outside the repository");
+}

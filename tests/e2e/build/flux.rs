@@ -1,0 +1,280 @@
+//! Flux's Kustomizations and HelmReleases.
+
+use super::{PLAN, after, chart_repository, counting, write_chart};
+use crate::git::committed;
+use crate::harness::{DB, Sandbox};
+
+fn kustomization(name: &str, spec: &str) -> String {
+    format!(
+        "---\napiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {{name: {name}, namespace: flux-system}}\n\
+         spec: {{interval: 1h, prune: true, sourceRef: {{kind: GitRepository, name: flux-system}}, {spec}}}\n"
+    )
+}
+
+fn source(kind: &str, name: &str, spec: &str) -> String {
+    format!(
+        "---\napiVersion: source.toolkit.fluxcd.io/v1\nkind: {kind}\nmetadata: {{name: {name}, namespace: flux-system}}\nspec: {spec}\n"
+    )
+}
+
+fn release(name: &str, spec: &str) -> String {
+    format!(
+        "---\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {{name: {name}, namespace: data}}\nspec: {{{spec}}}\n"
+    )
+}
+
+/// As `flux bootstrap` leaves it, with these Kustomizations in the cluster `prod`.
+fn bootstrapped(kustomizations: &str, files: &[(&str, &str)]) -> Sandbox {
+    let sync = source(
+        "GitRepository",
+        "flux-system",
+        "{url: 'ssh://git@127.0.0.1/fleet', ref: {branch: main}}",
+    ) + &kustomization("flux-system", "path: ./prod");
+    let own = [
+        ("prod/flux-system/kustomization.yaml", "resources: [gotk-sync.yaml]\n"),
+        ("prod/flux-system/gotk-sync.yaml", &sync),
+        ("prod/apps.yaml", kustomizations),
+    ];
+    committed(&[&own, files].concat())
+}
+
+fn short(lines: Vec<String>) -> Vec<String> {
+    lines
+        .iter()
+        .map(|line| line.replace(" in prod/flux-system", "").replace("flux-system/", ""))
+        .collect()
+}
+
+/// With the output of `flux build` committed as the old side, the plan of our own build has no change.
+#[test]
+fn a_kustomization_is_built_as_flux_builds_it() {
+    let variables = "{PLAIN: a, COUNT: '2', WORD: abcdef, EMPTY: ''}";
+    let texts = "${PLAIN} ${UNSET} ${UNSET:=b} ${EMPTY:-c} ${EMPTY=d} ${UNSET:=${PLAIN}} $${PLAIN} $PLAIN $$ ${WORD:1:2} ${WORD/cd/x} ${WORD^^} ${UNSET%x}";
+    let db = DB.replace("replicas: 3", "replicas: ${COUNT}").replace(
+        "        volumeMounts:",
+        &format!(
+            "        args: {:?}\n        volumeMounts:",
+            texts.split(' ').map(|it| format!("x{it}")).collect::<Vec<_>>()
+        ),
+    );
+    let exempt = DB.replacen("name: db", "name: raw\n  annotations: {kustomize.toolkit.fluxcd.io/substitute: disabled, a: '${PLAIN}'}", 1);
+    let files = [
+        ("plain/a/db.yaml", db.as_str()),
+        ("plain/raw.yml", &exempt),
+        ("plain/.sops.yaml", "creation_rules: []\n"),
+        ("plain/skipped.yaml", "not: a resource\n"),
+        ("plain/.sourceignore", "skipped.yaml\n"),
+        ("plain/own/kustomization.yaml", "resources: [../../base/db.yaml]\nnamePrefix: own-\n"),
+        ("plain/own/unlisted.yaml", DB),
+        ("base/db.yaml", &db),
+        (
+            "base/kustomization.yaml",
+            "resources: [db.yaml]\nnamespace: theirs\nimages: [{name: postgres, newName: mirror/postgres}]\n",
+        ),
+        ("parts/kustomization.yaml", "kind: Component\ncommonAnnotations: {part: a}\n"),
+    ];
+    let patches = "[{target: {kind: StatefulSet}, patch: '- {op: add, path: /spec/minReadySeconds, value: 5}'}]";
+    let sandbox = Sandbox::with(&files);
+    for (spec, count) in [
+        (format!("path: ./plain, targetNamespace: data, postBuild: {{substitute: {variables}}}"), 3),
+        (format!("path: base, postBuild: {{substitute: {variables}}}, patches: {patches}, components: [../parts], nameSuffix: -x, images: [{{name: postgres, newTag: '17'}}]"), 1),
+        ("path: ./base, targetNamespace: data, commonMetadata: {labels: {team: a}, annotations: {note: b}}, postBuild: {substitute: {COUNT: '1'}}".into(), 1),
+    ] {
+        sandbox.write("ks.yaml", kustomization("apps", &spec));
+        let path = spec["path: ".len()..].split(',').next().unwrap();
+        let own_labels = r#"del(.metadata.labels["kustomize.toolkit.fluxcd.io/name", "kustomize.toolkit.fluxcd.io/namespace"])"#;
+        sandbox.ok(&format!(
+            "rm -rf ~/flux && mkdir ~/flux && flux build kustomization apps --dry-run --path {path} --kustomization-file ks.yaml \
+             --ignore-paths .sops.yaml | yq '{own_labels}' > ~/flux/built.yaml"
+        ));
+        let review = sandbox.run("stskit plan --build ~/flux . --format json").exits(0).json();
+        let plans = review["statefulSets"].as_array().unwrap().iter().filter(|plan| plan["root"] == "Kustomization flux-system/apps in .");
+        let plans: Vec<_> = plans.map(|plan| (plan["verdict"].as_str().unwrap(), plan["changes"].to_string())).collect();
+        assert_eq!(plans, vec![("unchanged", "[]".to_owned()); count], "{spec}");
+    }
+}
+
+#[test]
+fn the_settings_of_a_kustomization_count() {
+    let apps = kustomization("a", "path: ./a, targetNamespace: data")
+        + &kustomization("b", "path: ./b, targetNamespace: data");
+    let sandbox =
+        bootstrapped(&apps, &[("a/db.yaml", DB), ("b/kustomization.yaml", "resources: []\n")]);
+    let set = |field: &str| format!("sed -i 's|path: ./a|&, {field}|' prod/apps.yaml");
+    let (grow, keep) =
+        ("sed -i s/1Gi/2Gi/ a/db.yaml", "sed -i 's/prune: true/prune: false/' prod/apps.yaml");
+    let empty = "rm a/db.yaml && cp b/kustomization.yaml a";
+    for (edit, expected) in [
+        (grow.into(), "a: data/db recreate pause-reconciler"),
+        (
+            format!("{grow} && {}", set("force: true")),
+            "a: data/db recreate force-replace pause-reconciler",
+        ),
+        (format!("{grow} && {}", set("suspend: true")), "a: data/db recreate suspended"),
+        (
+            "echo '  updateStrategy: {type: OnDelete, rollingUpdate: null}' >> a/db.yaml".into(),
+            "a: data/db prepare pause-reconciler",
+        ),
+        (empty.into(), "a: data/db delete pause-reconciler"),
+        (format!("{empty} && {keep}"), "a: data/db unchanged left-running"),
+        (
+            "yq -i 'select(.metadata.name == \"b\")' prod/apps.yaml".into(),
+            "a: data/db delete pause-reconciler",
+        ),
+        (
+            "mv a/db.yaml b && mv b/kustomization.yaml a".into(),
+            "b: data/db unchanged changes-hands",
+        ),
+    ] {
+        assert_eq!(short(after(&sandbox, &edit)), [format!("Kustomization {expected}")], "{edit}");
+    }
+    let pinned = "sed -i 's/branch: main/tag: v2/' prod/flux-system/gotk-sync.yaml";
+    assert!(after(&sandbox, pinned).contains(&"not evaluated: prod/apps.yaml".into()));
+}
+
+#[test]
+fn variables_come_from_any_root_of_the_cluster_or_are_unknown() {
+    let from = "[{kind: ConfigMap, name: sizes}, {kind: Secret, name: sealed}]";
+    let apps = kustomization(
+        "a",
+        &format!("path: ./a, targetNamespace: data, postBuild: {{substituteFrom: {from}}}"),
+    ) + &kustomization("settings", "path: ./settings, targetNamespace: flux-system");
+    let sealed = "apiVersion: v1\nkind: Secret\nmetadata: {name: sealed}\nstringData: {TAG: 'ENC[AES256_GCM,data:one]'}\nsops: {mac: a}\n";
+    let sandbox = bootstrapped(
+        &apps,
+        &[
+            ("a/db.yaml", &DB.replace("1Gi", "${SIZE}").replace(":16", ":${TAG}")),
+            (
+                "settings/sizes.yaml",
+                "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: sizes}\ndata: {SIZE: 5Gi}\n",
+            ),
+            ("settings/sealed.yaml", sealed),
+        ],
+    );
+    assert_eq!(
+        short(after(&sandbox, "sed -i s/5Gi/4Gi/ settings/sizes.yaml")),
+        ["Kustomization a: data/db blocked claim-shrinks"]
+    );
+    sandbox.run(PLAN).says("changed by settings/sizes.yaml\n");
+    assert_eq!(
+        after(&sandbox, "sed -i s/one/two/ settings/sealed.yaml"),
+        ["not evaluated: prod/apps.yaml"]
+    );
+    after(&sandbox, "sed -i 's/replicas: 3/replicas: 4/' a/db.yaml");
+    sandbox.run(PLAN).exits(0).says("`${TAG}` is encrypted");
+    after(&sandbox, "rm settings/sizes.yaml");
+    sandbox.run(PLAN).exits(1).says("cannot be compared");
+}
+
+fn with_releases() -> Sandbox {
+    let far = "chart: {spec: {chart: db, version: 1.0.0, sourceRef: {kind: HelmRepository, name: charts, namespace: flux-system}}}";
+    let near = "chart: {spec: {chart: ./charts/db, sourceRef: {kind: GitRepository, name: flux-system, namespace: flux-system}}}";
+    let values = "valuesFrom: [{kind: ConfigMap, name: large}, {kind: Secret, name: absent}]";
+    let sources = source("HelmRepository", "charts", &format!("{{url: '{}'}}", chart_repository()))
+        + &source(
+            "HelmChart",
+            "pinned",
+            "{chart: db, version: 2.0.0, sourceRef: {kind: HelmRepository, name: charts}}",
+        );
+    let overlay = "resources: [../base]\npatches: [{target: {name: far}, patch: '- {op: add, path: /spec/releaseName, value: prod}'}]\n";
+    let apps = ["apps", "local", "sources"]
+        .map(|name| kustomization(name, &format!("path: ./{name}")))
+        .concat();
+    let sandbox = bootstrapped(
+        &apps,
+        &[
+            ("base/kustomization.yaml", "resources: [far.yaml]\n"),
+            ("base/far.yaml", &release("far", far)),
+            ("apps/kustomization.yaml", overlay),
+            ("local/near.yaml", &release("near", &format!("{near}, {values}"))),
+            (
+                "local/by-ref.yaml",
+                &release(
+                    "by-ref",
+                    "chartRef: {kind: HelmChart, name: pinned, namespace: flux-system}, targetNamespace: other",
+                ),
+            ),
+            ("sources/all.yaml", &sources),
+            (
+                "sources/values.yaml",
+                "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: large, namespace: data}\ndata: {values.yaml: 'size: 9Gi'}\n",
+            ),
+        ],
+    );
+    write_chart(&sandbox, "charts/db", "1.0.0", "2Gi");
+    sandbox.ok("git add . && git commit -qm chart");
+    sandbox
+}
+
+#[test]
+fn a_release_is_planned_from_its_chart_and_values_on_both_sides() {
+    let sandbox = with_releases();
+    let add = |file: &str, fields: &str| format!("yq -i '.spec *= {fields}' {file}");
+    let rendered =
+        r#"{"postRenderers": [{"kustomize": {"images": [{"name": "postgres", "newTag": "17"}]}}]}"#;
+    let by_path = r#"{"valuesFrom": [{"kind": "ConfigMap", "name": "size", "valuesKey": "a", "targetPath": "size"}]}"#;
+    let size = "echo '{apiVersion: v1, kind: ConfigMap, metadata: {name: size, namespace: data}, data: {a: 3Gi}}' > sources/size.yaml";
+    for (edit, expected) in [
+        ("sed -i s/1.0.0/2.0.0/ base/far.yaml".into(), "far: data/prod recreate pause-reconciler"),
+        ("sed -i s/1.0.0/3.0.0/ base/far.yaml".into(), "far: data/prod blocked claim-shrinks"),
+        (
+            add("base/far.yaml", r#"{"values": {"size": "1Gi"}}"#),
+            "far: data/prod blocked claim-shrinks",
+        ),
+        (add("base/far.yaml", rendered), "far: data/prod rollout"),
+        (
+            format!("{size} && {}", add("base/far.yaml", by_path)),
+            "far: data/prod recreate pause-reconciler",
+        ),
+        (
+            "sed -i 's/version: 2.0.0/version: 3.0.0/' sources/all.yaml".into(),
+            "by-ref: other/other-by-ref blocked claim-shrinks",
+        ),
+        ("sed -i s/9Gi/8Gi/ sources/values.yaml".into(), "near: data/near blocked claim-shrinks"),
+        ("sed -i s/:16/:17/ charts/db/templates/db.yaml".into(), "near: data/near rollout"),
+        ("rm local/near.yaml".into(), "near: data/near delete pause-reconciler"),
+        (
+            "echo 'resources: []' > apps/kustomization.yaml".into(),
+            "far: data/prod delete pause-reconciler",
+        ),
+    ] {
+        assert_eq!(
+            short(after(&sandbox, &edit)),
+            [format!("HelmRelease data/{expected}")],
+            "{edit}"
+        );
+    }
+    after(&sandbox, "sed -i s/:16/:17/ charts/db/templates/db.yaml");
+    sandbox
+        .run(PLAN)
+        .exits(0)
+        .says("(local/near.yaml)")
+        .says("the Secret `absent` is only in the cluster");
+    assert_eq!(
+        after(&sandbox, "sed -i 's/name: charts/name: elsewhere/' base/far.yaml"),
+        ["not evaluated: base/far.yaml"]
+    );
+
+    after(&sandbox, "sed -i s/1.0.0/2.0.0/ base/far.yaml");
+    sandbox
+        .run(&format!("{} {PLAN}", counting(&sandbox, "kustomize")))
+        .exits(1)
+        .says("stskit migrate - --yes");
+    assert_eq!(
+        sandbox.ok("sed 's|.*/||' ~/runs | sort | xargs"),
+        "apps apps flux-system prod sources\n"
+    );
+    sandbox.run("stskit lint --build").exits(0).says("Checked 3 StatefulSets");
+}
+
+#[test]
+fn a_pvc_beside_a_release_is_judged_with_the_stateful_set_of_its_chart() {
+    let sandbox = with_releases();
+    let spec = "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}";
+    sandbox.write("local/pvc.yaml", format!("{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: data-near-0, namespace: data}}, spec: {spec}}}"));
+    sandbox.ok("git add . && git commit -qm pvc");
+    assert_eq!(
+        short(after(&sandbox, "rm local/pvc.yaml")),
+        ["HelmRelease data/near: data/near unchanged pvc-removed"]
+    );
+}

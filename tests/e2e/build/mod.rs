@@ -1,0 +1,76 @@
+//! `--build`, with the real kustomize, Helm and Flux.
+
+mod argo;
+mod charts;
+mod flux;
+mod overlays;
+mod trust;
+
+use std::fs;
+
+use crate::harness::{DB, Sandbox};
+use crate::rig::serve;
+
+const PLAN: &str = "stskit plan --build --git-base HEAD";
+
+/// Makes `edit` on a clean tree, and gives a line for each eventful plan, gap and failure.
+#[track_caller]
+fn after(sandbox: &Sandbox, edit: &str) -> Vec<String> {
+    sandbox.ok(&format!("git reset -q --hard && git clean -fdq && {edit}"));
+    let review = sandbox.run(&format!("{PLAN} --format json")).json();
+    let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
+    let list = |key: &str| review[key].as_array().unwrap().iter();
+    let plans = list("statefulSets").filter_map(|plan| {
+        let risks: String = plan["risks"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|risk| format!(" {}", text(&risk["id"])))
+            .collect();
+        let [root, namespace, name, verdict] =
+            ["root", "namespace", "name", "verdict"].map(|key| text(&plan[key]));
+        (verdict != "unchanged" || !risks.is_empty())
+            .then(|| format!("{root}: {namespace}/{name} {verdict}{risks}"))
+    });
+    let gaps = list("notEvaluated").map(|gap| format!("not evaluated: {}", text(&gap["file"])));
+    plans
+        .chain(gaps)
+        .chain(list("notBuilt").map(|it| format!("not built: {}", text(&it["root"]))))
+        .collect()
+}
+
+/// A chart with one StatefulSet, named after the release, whose claim `data` has the value `size`.
+fn write_chart(sandbox: &Sandbox, folder: &str, version: &str, size: &str) {
+    let template = DB
+        .replacen("name: db", "name: {{ .Release.Name }}", 1)
+        .replace("1Gi", "{{ .Values.size }}");
+    sandbox.write(
+        &format!("{folder}/Chart.yaml"),
+        format!("apiVersion: v2\nname: db\nversion: {version}\n"),
+    );
+    sandbox.write(&format!("{folder}/values.yaml"), format!("size: {size}\n"));
+    sandbox.write(&format!("{folder}/templates/db.yaml"), template);
+}
+
+/// The URL of a chart repository in which `db` has 2Gi in 1.0.0, 4Gi in 2.0.0 and 1Gi in 3.0.0.
+fn chart_repository() -> String {
+    let sandbox = Sandbox::new();
+    for (version, size) in [("1.0.0", "2Gi"), ("2.0.0", "4Gi"), ("3.0.0", "1Gi")] {
+        write_chart(&sandbox, "db", version, size);
+        sandbox.ok("helm package db");
+    }
+    sandbox.ok("helm repo index .");
+    serve(move |request, _| {
+        fs::read(sandbox.path(&request["GET /".len()..]))
+            .map_or((404, Vec::new()), |file| (200, file))
+    })
+}
+
+/// A script's start that has each run of `tool` write its last argument to `~/runs`.
+fn counting(sandbox: &Sandbox, tool: &str) -> String {
+    let script = format!(
+        r#"printf '#!/bin/bash\necho "${{@: -1}}" >> ~/runs\nexec %s "$@"\n' "$(command -v {tool})""#
+    );
+    sandbox.ok(&format!("mkdir -p ~/bin && {script} > ~/bin/{tool} && chmod +x ~/bin/{tool}"));
+    ": > ~/runs; PATH=~/bin:$PATH;".into()
+}

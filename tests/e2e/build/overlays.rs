@@ -1,0 +1,180 @@
+//! Kustomize overlays.
+
+use super::{PLAN, after, counting};
+use crate::git::committed;
+use crate::harness::{DB, Sandbox, overrides};
+
+const FUNCTION: &str = "metadata:\n  name: grow\n  annotations:\n    config.kubernetes.io/function: 'exec: {path: stskit}'\n";
+
+fn environments() -> Sandbox {
+    let patch = "- {op: replace, path: /spec/volumeClaimTemplates/0/spec/resources/requests/storage, value: 5Gi}\n";
+    let grow = "[{statefulSet: {spec: {volumeClaimTemplates: [{metadata: {name: data}, spec: {resources: {requests: {storage: 7Gi}}}}]}}}]";
+    let db = DB.replace(
+        "        volumeMounts:",
+        "        envFrom: [configMapRef: {name: settings}]\n        volumeMounts:",
+    );
+    let sandbox = committed(&[
+        ("base/db.yaml", &db),
+        (
+            "base/service.yaml",
+            "apiVersion: v1\nkind: Service\nmetadata: {name: db}\nspec: {clusterIP: None}\n",
+        ),
+        (
+            "base/kustomization.yaml",
+            "resources: [db.yaml, service.yaml]\nconfigMapGenerator: [{name: settings, envs: [settings.env]}]\n",
+        ),
+        ("base/settings.env", "MODE=slow\n"),
+        (
+            "large/kustomization.yaml",
+            "kind: Component\npatches: [{path: size.yaml, target: {kind: StatefulSet}}]\n",
+        ),
+        ("large/size.yaml", patch),
+        ("shared/grow.yaml", &(overrides(grow) + FUNCTION)),
+        ("shared/kustomization.yaml", "resources: [grow.yaml]\n"),
+        ("dev/kustomization.yaml", "resources: [../base]\n"),
+        ("prod/kustomization.yaml", "resources: [../base]\ncomponents: [../large]\n"),
+        ("qa/kustomization.yaml", "resources: [../linked]\ntransformers: [../shared]\n"),
+    ]);
+    sandbox.ok("ln -s base linked && git add . && git commit -qm link");
+    sandbox
+}
+
+#[test]
+fn a_file_reaches_the_overlays_that_read_it_and_each_is_a_plan() {
+    let sandbox = environments();
+    let all = ["dev: /db rollout", "prod: /db rollout", "qa: /db rollout"];
+    assert_eq!(after(&sandbox, "sed -i s/:16/:17/ base/db.yaml"), all);
+    assert_eq!(after(&sandbox, "echo MODE=fast > base/settings.env"), all);
+    assert_eq!(after(&sandbox, "sed -i s/1Gi/2Gi/ base/db.yaml"), ["dev: /db recreate"]);
+    assert_eq!(
+        after(&sandbox, "sed -i s/5Gi/4Gi/ large/size.yaml"),
+        ["prod: /db blocked claim-shrinks"]
+    );
+    assert_eq!(
+        after(&sandbox, "sed -i s/7Gi/6Gi/ shared/grow.yaml"),
+        ["qa: /db blocked claim-shrinks"]
+    );
+    assert_eq!(after(&sandbox, "ln -sfn large linked"), ["not built: qa"]);
+    // An overlay that another starts to include may well be running.
+    let included =
+        "echo 'resources: [../prod]' > dev/kustomization.yaml && sed -i s/5Gi/4Gi/ large/size.yaml";
+    assert_eq!(after(&sandbox, included), ["dev: /db recreate", "prod: /db blocked claim-shrinks"]);
+
+    after(&sandbox, "sed -i s/:16/:17/ base/db.yaml && echo '# a remark' >> base/service.yaml");
+    sandbox.run(PLAN).exits(0).says("built from prod; changed by base/db.yaml\n");
+    sandbox.run(&format!("{PLAN} prod")).says("Plan: 1 rollout.");
+    sandbox.run(&format!("{PLAN} base")).says("built from base;").says("Plan: 1 rollout.");
+    sandbox
+        .run(&format!("cd prod && {PLAN}"))
+        .says("changed by ../base/db.yaml")
+        .says("Plan: 1 rollout.");
+}
+
+#[test]
+fn only_what_is_reached_is_built_and_the_repository_is_left_as_it_is() {
+    let sandbox = environments();
+    let counted = counting(&sandbox, "kustomize");
+    let state = "find . -type f -printf '%p %T@\\n' | sort | cksum";
+    for (edit, builds) in
+        [("echo >> README.md", ""), ("touch base/*; echo >> large/size.yaml", "prod\nprod\n")]
+    {
+        let before = sandbox.ok(&format!("{edit}; {state}"));
+        sandbox.ok(&format!("{counted} {PLAN}"));
+        assert_eq!(sandbox.ok("sed 's|.*/||' ~/runs"), builds);
+        assert_eq!(sandbox.ok(state), before);
+    }
+}
+
+#[test]
+fn an_overlay_that_moves_keeps_its_stateful_sets_and_one_that_lets_go_of_them_does_not() {
+    let sandbox = environments();
+    assert_eq!(after(&sandbox, "mv dev development && mv prod production"), [""; 0]);
+    assert_eq!(
+        after(&sandbox, "mv prod production && sed -i s/5Gi/4Gi/ large/size.yaml"),
+        ["production: /db blocked claim-shrinks"]
+    );
+    assert_eq!(after(&sandbox, "cp -r dev test"), ["test: /db create"]);
+    assert_eq!(
+        after(&sandbox, "rm -r dev prod qa"),
+        ["dev: /db delete", "prod: /db delete", "qa: /db delete"]
+    );
+    assert_eq!(
+        after(&sandbox, "sed -i 's/db.yaml, //' base/kustomization.yaml && rm -r qa prod"),
+        ["dev: /db delete", "prod: /db delete", "qa: /db delete"]
+    );
+
+    let plain = committed(&[("db/db.yaml", DB)]);
+    let adopt =
+        "echo 'resources: [db.yaml]' > db/kustomization.yaml && sed -i s/1Gi/1Mi/ db/db.yaml";
+    assert_eq!(after(&plain, adopt), ["db: /db blocked claim-shrinks"]);
+}
+
+#[test]
+fn a_root_that_does_not_build_exits_2_after_the_others() {
+    let sandbox = environments();
+    let lines = after(
+        &sandbox,
+        "sed -i s/:16/:17/ base/db.yaml && sed -i s/replace/remove/\\;s/0/9/ large/size.yaml",
+    );
+    assert_eq!(lines, ["dev: /db rollout", "qa: /db rollout", "not built: prod"]);
+    sandbox
+        .run(PLAN)
+        .exits(2)
+        .says("cannot build prod: kustomize says: ")
+        .says("Plan: 2 rollout, 1 not built.");
+
+    sandbox.ok("git commit -qam break && git checkout -q HEAD^ large");
+    sandbox.run(PLAN).exits(2).says("before this change").says("--acknowledge old-side-broken");
+    sandbox
+        .run(&format!("{PLAN} --acknowledge old-side-broken"))
+        .exits(0)
+        .says("Plan: 1 not evaluated.");
+    sandbox
+        .run(&format!("rm base/settings.env && {PLAN}"))
+        .exits(2)
+        .says("names `settings.env`, which is no file");
+}
+
+#[test]
+fn kubectl_stands_in_for_kustomize_unless_there_is_a_function_and_with_neither_it_exits_2() {
+    let sandbox = environments();
+    sandbox.ok("sed -i s/:16/:17/ base/db.yaml && mkdir ~/few && ln -s $(command -v git stskit kubectl) ~/few");
+    let plan = format!("PATH=~/few {PLAN}");
+    sandbox
+        .run(&plan)
+        .exits(2)
+        .says("Plan: 2 rollout, 1 not built.")
+        .says("qa: kustomize is needed");
+    sandbox
+        .run(&format!("rm ~/few/kubectl && {plan}"))
+        .exits(2)
+        .says("dev, prod, qa: kustomize is needed");
+}
+
+#[test]
+fn two_folders_are_built_and_compared_with_no_git() {
+    let sandbox = environments();
+    sandbox.ok("rm -rf .git && mkdir ~/old ~/new && cp -a * ~/old && cp -a * ~/new && sed -i s/5Gi/4Gi/ ~/new/large/size.yaml");
+    sandbox
+        .run("stskit plan --build ~/old ~/new")
+        .exits(1)
+        .says("built from prod;")
+        .says("Plan: 1 blocked.");
+    sandbox.run("stskit plan --build prod dev").exits(1).says("from 5Gi to 1Gi");
+    sandbox.run("stskit plan --build /dev/null prod").exits(0).says("Plan: 1 create.");
+    sandbox.run("stskit plan --build base/db.yaml dev").exits(2).says("is no folder");
+}
+
+#[test]
+fn lint_judges_what_each_overlay_makes() {
+    let sandbox = environments();
+    sandbox.run("stskit lint --build").exits(0).says("Checked 3 StatefulSets");
+    sandbox.ok("sed -i s/5Gi/5GB/ large/size.yaml");
+    sandbox.run("stskit lint .").exits(0);
+    sandbox.run("stskit lint --build dev").exits(0).says("Checked 1 StatefulSet");
+    let findings = sandbox.run("stskit lint --build --format json").exits(1).json();
+    let errors =
+        findings["findings"].as_array().unwrap().iter().filter(|it| it["severity"] == "error");
+    assert_eq!(errors.map(|it| &it["file"]).collect::<Vec<_>>(), ["prod/kustomization.yaml"]);
+    sandbox.run("rm large/size.yaml && stskit lint --build").exits(2).says("cannot build prod");
+}
