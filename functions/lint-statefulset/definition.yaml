@@ -719,6 +719,7 @@ spec:
                       - hold-overridden
                       - invalid-manifest
                       - left-running
+                      - namespace-removed
                       - not-evaluated
                       - old-subdomain
                       - operator-refuses

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::Glob;
+use globset::{Glob, GlobBuilder};
 
 use super::chart::{self, Chart, Remote};
 use super::documents::{first_in, is_manifest_name, text};
 use super::helm::{Release, Values};
 use super::kustomize::{self, Overlay};
-use super::recipe::{Needs, Part, Recipe};
+use super::recipe::{Needs, Part, Recipe, Unknown};
 use super::survey::Survey;
 use crate::data::{Value, object};
 use crate::k8s::{ApplyMode, Id};
@@ -23,8 +23,18 @@ pub(super) fn sources(application: &Value) -> &[Value] {
 }
 
 pub(super) fn recipe(application: &Value, survey: &Survey<'_>) -> Recipe {
-    let namespace = application["spec"]["destination"]["namespace"].text().into();
-    let recipe = Recipe { policy: policy(application), namespace, ..Recipe::default() };
+    let destination = &application["spec"]["destination"];
+    let cluster = match destination
+        .get("name")
+        .filter(|it| !it.is_unset())
+        .unwrap_or(&destination["server"])
+        .text()
+    {
+        "in-cluster" | "https://kubernetes.default.svc" => "",
+        other => other,
+    };
+    let (namespace, cluster) = (destination["namespace"].text().into(), Some(cluster.into()));
+    let recipe = Recipe { policy: policy(application), namespace, cluster, ..Recipe::default() };
     let mut reader = Reader { application, survey, recipe };
     sources(application).iter().for_each(|source| reader.source(source));
     reader.recipe
@@ -78,7 +88,7 @@ impl Reader<'_> {
             }
             return;
         }
-        self.recipe.revisions.push(revision.into());
+        self.recipe.sources.push(Value::from_iter([url, &revision]));
         if source["path"].is_unset() && !source["ref"].is_unset() {
             return;
         }
@@ -141,7 +151,7 @@ impl Reader<'_> {
             Release::new(chart, stated["releaseName"].as_str().unwrap_or(&own), namespace);
         let is_optional = stated["ignoreMissingValueFiles"].is_true();
         for file in stated["valueFiles"].items() {
-            release.values.extend(self.values_file(file.text(), folder, is_optional));
+            release.values.extend(self.values_files(file.text(), folder, is_optional));
         }
         match (&stated["valuesObject"], stated["values"].text()) {
             (values, _) if values.has_children() => {
@@ -159,7 +169,7 @@ impl Reader<'_> {
         }
         for parameter in stated["fileParameters"].items() {
             let name = parameter["name"].text();
-            match self.values_file(parameter["path"].text(), folder, false) {
+            match self.values_files(parameter["path"].text(), folder, false).pop() {
                 Some(Values::InRepository(file)) => {
                     let content =
                         String::from_utf8_lossy(self.survey.tree.read(&file).unwrap_or_default());
@@ -168,7 +178,7 @@ impl Reader<'_> {
                 _ => {
                     _ = self.recipe.unknowns.insert(
                         format!("The file for `{name}` is not read."),
-                        parameter.to_string(),
+                        Unknown::input(parameter.to_string()),
                     )
                 }
             }
@@ -177,18 +187,18 @@ impl Reader<'_> {
         release.add_to(&mut self.recipe);
     }
 
-    fn values_file(
+    /// The files that one entry stands for.
+    fn values_files(
         &mut self,
         written: &str,
         folder: Option<&Path>,
         is_optional: bool,
-    ) -> Option<Values> {
+    ) -> Vec<Values> {
         let (top, tree, needs) = (Path::new(""), self.survey.tree, &mut self.recipe.needs);
         let mut unknown = |version: String| {
-            self.recipe
-                .unknowns
-                .insert(format!("The values in `{written}` are not in this repository."), version);
-            None
+            let sentence = format!("The values in `{written}` are not in this repository.");
+            self.recipe.unknowns.insert(sentence, Unknown::input(version));
+            Vec::new()
         };
         let (folder, path) =
             match (written.strip_prefix('$').and_then(|it| it.split_once('/')), folder) {
@@ -198,7 +208,9 @@ impl Reader<'_> {
                         .iter()
                         .find(|source| source["ref"] == name)
                         .unwrap_or(&Value::Null);
-                    if !self.survey.is_own(source["repoURL"].text(), path) {
+                    // The file itself may be optional, or a pattern.
+                    let first = path.split('/').next().unwrap_or(path);
+                    if !self.survey.is_own(source["repoURL"].text(), first) {
                         return unknown(source.to_string());
                     }
                     (top, path)
@@ -212,10 +224,26 @@ impl Reader<'_> {
                     needs.problems.extend(
                         path.is_none().then(|| format!("`{written}` leads out of its chart")),
                     );
-                    return path.map(|path| Values::InChart { path, is_optional });
+                    return Vec::from_iter(path.map(|path| Values::InChart { path, is_optional }));
                 }
             };
-        needs.file(tree, folder, path, "it", is_optional).map(Values::InRepository)
+        let pattern = within(folder, path).filter(|_| path.contains(['*', '?', '[']));
+        let glob = pattern.and_then(|it| {
+            GlobBuilder::new(&it.to_string_lossy()).literal_separator(true).build().ok()
+        });
+        let files: Vec<_> = match glob.map(|glob| glob.compile_matcher()) {
+            Some(glob) => tree
+                .under(top)
+                .filter(|file| glob.is_match(file))
+                .map(|file| (top, file.to_string_lossy()))
+                .collect(),
+            None => vec![(folder, path.into())],
+        };
+        files
+            .iter()
+            .filter_map(|(folder, path)| needs.file(tree, folder, path, "it", is_optional))
+            .map(Values::InRepository)
+            .collect()
     }
 
     fn directory(&mut self, stated: &Value, folder: &Path) {
@@ -236,7 +264,11 @@ impl Reader<'_> {
         let (programs, mut files): (Vec<PathBuf>, Vec<_>) =
             files.partition(|file| is_jsonnet(file));
         needs.gaps.extend(programs.first().map(|_| "stskit does not run Jsonnet".into()));
-        files.retain(|file| self.survey.tree.mentions(file, &["apiVersion", "kind"]));
+        let mentions = |file: &Path, words: &[&str]| self.survey.tree.mentions(file, words);
+        files.retain(|file| {
+            mentions(file, &["apiVersion", "kind"])
+                && !mentions(file, &["+argocd:skip-file-rendering"])
+        });
         self.recipe.parts.push(Part::Files(files));
     }
 }

@@ -155,7 +155,7 @@ impl<'b> Builder<'b> {
             }),
             Part::Helm(release) => self.in_scratch(|scratch| {
                 let arguments = release.prepare(tree, self, scratch)?;
-                Rendered::steady(|| helm::run(&arguments, scratch))
+                Rendered::steady(|| helm::render(&arguments, scratch))
             }),
             Part::Text(text) => Ok(text.clone().into()),
             Part::Files(files) => {

@@ -124,6 +124,19 @@ impl Chart {
         Self::Local { files, dependencies }
     }
 
+    pub fn name(&self, tree: &Tree) -> String {
+        match self {
+            Self::Remote(Remote { reference, .. }) => {
+                let last = reference.rsplit('/').next().unwrap_or_default();
+                last.split('@').next().unwrap_or_default().into()
+            }
+            Self::Local { files, .. } => {
+                let file = files.iter().find(|(name, _)| name == Path::new(FILE_NAME));
+                file.map(|(_, real)| text(&first_in(tree, real)["name"])).unwrap_or_default()
+            }
+        }
+    }
+
     pub fn remotes(&self) -> Vec<&Remote> {
         match self {
             Self::Remote(remote) => vec![remote],

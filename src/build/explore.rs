@@ -5,14 +5,13 @@
 //! other is built only if it differs between the sides, or may use something that does.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::builder::in_parallel;
 use super::chart;
+use super::ripples::Ripples;
 use super::root::{Key, Root, Roots};
 use super::sites;
-use crate::data::Value;
-use crate::k8s::Id;
 use crate::k8s::gitops::Declaration;
 
 pub(super) struct Explorer<'e> {
@@ -23,15 +22,6 @@ pub(super) struct Explorer<'e> {
     pub opened: BTreeSet<Key>,
     /// Those of them that are to be planned.
     pub reached: BTreeSet<Key>,
-}
-
-/// Words by which an unchanged root may refer to what has changed.
-#[derive(Default)]
-struct Ripples {
-    /// The names of values, sources and charts, which matter to a release.
-    for_releases: BTreeSet<String>,
-    /// Each changed PVC, with the root that holds it.
-    pvcs: Vec<(Key, String)>,
 }
 
 impl Explorer<'_> {
@@ -47,10 +37,12 @@ impl Explorer<'_> {
         self.admit(&mut waiting, declares_roots);
         self.open_declaring();
         self.admit(&mut waiting, |root, _| !is_chart(root));
-        self.open_reached();
+        let mut ripples = Ripples::default();
+        self.sides.iter().for_each(|roots| ripples.add_files(roots, self.changed));
+        self.open_reached(&mut ripples);
         // Only now is it known which charts a release names.
         self.admit(&mut waiting, |_, _| true);
-        self.open_reached();
+        self.open_reached(&mut ripples);
     }
 
     /// Starts a site with each waiting root that is due, unless a site has it already.
@@ -92,19 +84,25 @@ impl Explorer<'_> {
         }
     }
 
-    fn open_reached(&mut self) {
+    fn open_reached(&mut self, ripples: &mut Ripples) {
         loop {
             self.open_declaring();
-            let (keys, ripples) = (self.keys_but(&self.reached), self.ripples());
+            let keys = self.keys_but(&self.reached);
             let is_reached = in_parallel(&keys, |key| {
-                self.is_asked_for(key) && (self.differs(key) || self.may_use_pvc(key, &ripples))
+                let uses_storage = || {
+                    self.both(key).any(|(roots, root)| ripples.may_reach_storage_of(root, roots))
+                };
+                self.is_asked_for(key)
+                    && (self.differs(key) || self.is_rehomed(key) || uses_storage())
             });
             let (mut reached, mut holders) = (Vec::new(), Vec::new());
             for (key, is_reached) in keys.into_iter().zip(is_reached) {
                 if is_reached {
                     reached.push(key);
                 } else if !self.opened.contains(&key)
-                    && self.may_hold_affected_release(&key, &ripples)
+                    && self
+                        .both(&key)
+                        .any(|(roots, root)| ripples.may_reach_release_of(root, roots))
                 {
                     holders.push(key);
                 }
@@ -113,7 +111,14 @@ impl Explorer<'_> {
                 return;
             }
             self.open(&[&reached[..], &holders[..]].concat());
-            self.reached.extend(reached);
+            for key in reached {
+                let shared = self.sides.each_ref().map(|roots| {
+                    let output = roots.all.get(&key).and_then(|root| roots.output(root).ok());
+                    output.map_or(&[][..], |output| &output.shared)
+                });
+                ripples.add_outputs(&key, shared);
+                self.reached.insert(key);
+            }
         }
     }
 
@@ -126,21 +131,7 @@ impl Explorer<'_> {
                 // Its chart may be among those paths.
                 _ = roots.resolved(root);
             }
-            let survey = &roots.survey;
-            survey.checkout.scope().iter().any(|path| {
-                let is_root = survey.checkout.paths.contains(path)
-                    && (survey.kustomizations.contains(path) || survey.charts.contains(path));
-                roots.lineage(root).enumerate().any(|(level, root)| {
-                    let needs = &root.recipe().needs;
-                    let reads_it =
-                        level == 0 || (level == 1 && key.name.starts_with("HelmRelease"));
-                    root.file.starts_with(path)
-                        || needs.folders.iter().any(|folder| folder.starts_with(path))
-                        || (!is_root
-                            && reads_it
-                            && needs.files.iter().any(|file| file.starts_with(path)))
-                })
-            })
+            roots.survey.checkout.scope().iter().any(|path| leads_to(path, root, roots))
         })
     }
 
@@ -161,75 +152,39 @@ impl Explorer<'_> {
         }
     }
 
-    fn ripples(&self) -> Ripples {
-        let mut ripples = Ripples::default();
-        for key in &self.reached {
-            let [old, new] = self.sides.each_ref().map(|roots| {
-                let output = roots.all.get(key).and_then(|root| roots.output(root).ok());
-                output.map_or(&[][..], |output| &output.shared)
-            });
-            let only = |one: &'_ [Value], other: &[Value]| {
-                one.iter().filter(|it| !other.contains(it)).cloned().collect::<Vec<_>>()
-            };
-            for object in only(old, new).into_iter().chain(only(new, old)) {
-                let name = Id::of(&object).name.to_string();
-                match object["kind"].text() {
-                    "PersistentVolumeClaim" if !old.is_empty() => {
-                        ripples.pvcs.push((key.clone(), name))
-                    }
-                    "PersistentVolumeClaim" | "HelmRelease" | "Kustomization" | "Application" => {}
-                    _ => _ = ripples.for_releases.insert(name),
-                }
-            }
-        }
-        // A file that no root reads so far may be a source, or a part of a release's chart.
-        let name =
-            |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        for roots in &self.sides {
-            let (covered, survey) = (roots.covered(), &roots.survey);
-            let changed = self.changed.iter().filter(|file| {
-                survey.checkout.is_in_scope(file) || !survey.checkout.paths.is_empty()
-            });
-            for file in changed {
-                let charts = survey.charts_reading(file);
-                ripples.for_releases.extend(charts.map(name));
-                if !covered.contains(file.as_path()) && super::is_manifest_name(file) {
-                    let sources = survey.declarations.iter().filter(|(own, _)| own == file);
-                    ripples.for_releases.extend(
-                        sources.map(|(_, it)| Id::of(it).name.to_string()).chain([name(file)]),
-                    );
-                }
-            }
-        }
-        ripples
-    }
-
-    fn may_hold_affected_release(&self, key: &Key, ripples: &Ripples) -> bool {
-        let pvcs =
-            ripples.pvcs.iter().filter(|(holder, _)| holder.site == key.site).map(|(_, name)| name);
-        let words: Vec<&String> = ripples.for_releases.iter().chain(pvcs).collect();
-        !words.is_empty()
-            && self.both(key).any(|(roots, root)| {
-                let mentions =
-                    |words: &[&str]| root.outline.needs.mentions(roots.survey.tree, words);
-                mentions(Declaration::HelmRelease.signs())
-                    && words.iter().any(|word| mentions(&[word]))
+    /// Whether its releases and StatefulSets now hang from other roots, or go to another cluster.
+    fn is_rehomed(&self, key: &Key) -> bool {
+        let homes: Vec<_> = self
+            .both(key)
+            .map(|(roots, root)| {
+                (
+                    roots.lineage(root).map(|level| &level.key.name).collect::<Vec<_>>(),
+                    roots.cluster_of(root),
+                )
             })
+            .collect();
+        homes.first() != homes.last()
     }
+}
 
-    /// A chart may compute the name of a PVC that is deployed beside its release.
-    fn may_use_pvc(&self, key: &Key, ripples: &Ripples) -> bool {
-        ripples.pvcs.iter().filter(|(holder, _)| holder.site == key.site).any(|(holder, name)| {
-            self.both(key).any(|(roots, root)| {
-                let is_deployed_beside = root.parent.as_ref() == Some(holder) && !root.is(Declaration::Kustomization);
-                is_deployed_beside
-                    || root.object.to_string().contains(name)
-                    || root.recipe().needs.mentions(roots.survey.tree, &[name])
-                    // As `data-db-0` does of `db`.
-                    || (name.ends_with(|c: char| c.is_ascii_digit()) && root.recipe().needs.mentions(roots.survey.tree, &["volumeClaimTemplates"]))
-            })
-        })
-    }
+/// A path that names a kustomization or a chart stands for that. Any other stands for the roots
+/// that read something in it.
+fn leads_to(path: &PathBuf, root: &Root, roots: &Roots<'_>) -> bool {
+    let survey = &roots.survey;
+    let names_a_root = survey.checkout.paths.contains(path)
+        && (survey.kustomizations.contains(path) || survey.charts.contains(path));
+    let starts_there = |level: &Root| {
+        level.file.starts_with(path)
+            || level.recipe().needs.folders.iter().any(|folder| folder.starts_with(path))
+    };
+    // A release is made of what its parent reads.
+    let mut readers =
+        roots.lineage(root).take(if root.is(Declaration::HelmRelease) { 2 } else { 1 });
+    roots.lineage(root).any(starts_there)
+        || (!names_a_root
+            && readers.any(|reader| {
+                reader.recipe().needs.files.iter().any(|file| file.starts_with(path))
+            }))
 }
 
 fn declares_roots(root: &Root, roots: &Roots<'_>) -> bool {

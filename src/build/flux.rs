@@ -8,7 +8,7 @@ use ignore::gitignore::GitignoreBuilder;
 use super::catalog::Catalog;
 use super::kustomize::{self, Overlay};
 use super::recipe::{Needs, Part, Recipe};
-use super::survey::Survey;
+use super::survey::{OWN_URL, Survey};
 use crate::data::{Value, object};
 use crate::k8s::ApplyMode;
 use crate::plan::{Deployer, Force, Mode, Policy};
@@ -29,9 +29,16 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
         },
         is_suspended: spec["suspend"].is_true(),
     };
-    let mut recipe = Recipe { policy, marks: spec["commonMetadata"].clone(), ..Recipe::default() };
+    let mut recipe = Recipe {
+        policy,
+        marks: spec["commonMetadata"].clone(),
+        cluster: cluster(spec),
+        ..Recipe::default()
+    };
     let source = catalog.source(object, &spec["sourceRef"])?.unwrap_or_default();
-    let Some(folder) = folder_of(&source, spec["path"].text(), survey, &mut recipe) else {
+    let Some(folder) =
+        folder_of(&spec["sourceRef"], &source, spec["path"].text(), survey, &mut recipe)
+    else {
         recipe.unbuilt = spec.clone();
         return Ok(recipe);
     };
@@ -81,16 +88,33 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
     Ok(recipe)
 }
 
-/// The folder `path` of a Flux source, which is null where it is not known. `None` where that is
-/// another repository.
+/// The folder `path` of the source that `reference` names, which is null where it is not known.
+/// `None` where that is another repository.
 pub(super) fn folder_of(
+    reference: &Value,
     source: &Value,
     path: &str,
     survey: &Survey<'_>,
     recipe: &mut Recipe,
 ) -> Option<PathBuf> {
-    recipe.revisions.push(source["spec"]["ref"].clone());
-    survey.folder_of(source["spec"]["url"].text(), path, &mut recipe.needs)
+    let fields = ["url", "ref", "ignore", "include", "sparseCheckout", "bucketName"];
+    recipe
+        .sources
+        .push(fields.iter().map(|key| &source["spec"][key]).chain([&reference["name"]]).collect());
+    let is_git = reference["kind"] == "GitRepository";
+    let url = if is_git && reference["name"] == "flux-system" {
+        OWN_URL
+    } else {
+        source["spec"]["url"].text()
+    };
+    let in_artifact = survey.in_artifact(path).filter(|_| !is_git);
+    survey.folder_of(url, in_artifact.as_deref().unwrap_or(path), &mut recipe.needs)
+}
+
+/// The cluster that a Flux resource deploys to, unless that is the one that it is in.
+pub(super) fn cluster(spec: &Value) -> Option<String> {
+    let references = spec["kubeConfig"].entries().values();
+    references.map(|reference| reference["name"].bare()).next()
 }
 
 /// What Flux lists for a folder that has no kustomization: every YAML file, and in its place any

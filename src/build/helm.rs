@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::builder::Builder;
 use super::chart::{Chart, Remote};
-use super::recipe::{Part, Recipe};
+use super::recipe::{Part, Recipe, Unknown};
 use super::tool::Tool;
 use crate::repo::Tree;
 
@@ -51,7 +51,7 @@ impl Release {
             let sentence = format!(
                 "The chart `{reference}` is built in its newest version that matches `{version}`. The cluster may run another."
             );
-            recipe.unknowns.insert(sentence, String::new());
+            recipe.unknowns.insert(sentence, Unknown::default());
         }
         recipe.parts.push(Part::Helm(self));
     }
@@ -66,8 +66,7 @@ impl Release {
         let chart = scratch.join("chart");
         assemble(&self.chart, tree, builder, &chart)?;
         // A schema may refer to any file or URL, and would refuse a value that is not known here.
-        let mut arguments =
-            ["template", "--skip-tests", "--skip-schema-validation"].map(String::from).to_vec();
+        let mut arguments = ["--skip-tests", "--skip-schema-validation"].map(String::from).to_vec();
         arguments.push(format!("--kube-version={}", builder.options.version));
         arguments.extend(
             Some(&self.namespace).filter(|it| !it.is_empty()).map(|it| format!("--namespace={it}")),
@@ -97,7 +96,23 @@ impl Release {
     }
 }
 
-pub(super) fn run(arguments: &[String], scratch: &Path) -> Result<String> {
+/// As an upgrade, which is what a change is. Some charts refuse that where they cannot look up
+/// their passwords, and those are rendered as an install.
+pub(super) fn render(arguments: &[String], scratch: &Path) -> Result<String> {
+    let template = |flags: &[&str]| {
+        run(
+            &flags
+                .iter()
+                .map(|flag| flag.to_string())
+                .chain(arguments.iter().cloned())
+                .collect::<Vec<_>>(),
+            scratch,
+        )
+    };
+    template(&["template", "--is-upgrade"]).or_else(|_| template(&["template"]))
+}
+
+fn run(arguments: &[String], scratch: &Path) -> Result<String> {
     let mut helm = Tool::new("helm");
     helm.command.args(arguments).current_dir(scratch);
     helm.run(scratch)

@@ -7,12 +7,13 @@ use anyhow::Result;
 
 use super::blame::changed_files;
 use super::builder::{Builder, Options, Trouble};
+use super::caveats;
+use super::describe::{described, title};
 use super::explore::Explorer;
-use super::output::Output;
+use super::recipe::Recipe;
 use super::root::{Key, Root, Roots};
 use super::sites::Coverage;
-use super::survey::Survey;
-use crate::k8s::deployers::is_kept;
+use super::survey::{NOT_HERE, Survey};
 use crate::plan::{self, Unbuilt, Unevaluated};
 use crate::repo::{Change, Checkout};
 
@@ -70,6 +71,14 @@ fn explore(
             false => outcome.add_unchanged(&explorer, key),
         }
     }
+    for file in caveats::included_environments(&explorer.sides[1], changed) {
+        let reason = "it is built only as a part of another overlay; if it is deployed too, name it under `plan.roots`";
+        outcome.unevaluated.push(Unevaluated {
+            file: checkouts[1].shown(&file).into(),
+            resource: None,
+            reason: reason.into(),
+        });
+    }
     Ok(outcome)
 }
 
@@ -109,57 +118,44 @@ fn covered(explorer: &Explorer<'_>) -> [BTreeSet<PathBuf>; 2] {
 
 impl Outcome {
     fn add(&mut self, explorer: &Explorer<'_>, key: &Key) {
-        let roots = [0, 1].map(|side| explorer.sides[side].all.get(key));
-        // Where a root above it has no output on the other side, it only seems to come or go.
-        let is_unsure = |side: usize, root: &Root| {
-            let there = &explorer.sides[1 - side];
-            explorer.sides[side]
-                .lineage(root)
-                .skip(1)
-                .filter_map(|above| there.all.get(&above.key))
-                .any(|above| there.output(above).is_err() || !above.recipe().needs.gaps.is_empty())
-        };
-        if let [Some(root), None] | [None, Some(root)] = roots
-            && is_unsure(usize::from(roots[0].is_none()), root)
-        {
+        let sides = &explorer.sides;
+        let roots = sides.each_ref().map(|roots| roots.all.get(key));
+        let present = || (0..2).filter_map(|side| Some((side, roots[side]?)));
+        if present().any(|(side, root)| {
+            roots[1 - side].is_none() && may_be_hidden(root, &sides[side], &sides[1 - side])
+        }) {
             return;
         }
-
-        let mut outputs = [None, None];
-        let mut is_whole = true;
-        for (side, root) in
-            roots.iter().enumerate().filter_map(|(side, root)| Some((side, (*root)?)))
+        let (mut resolved, mut outputs) = ([None, None], [None, None]);
+        for (side, root) in present() {
+            resolved[side] = sides[side].resolved(root).ok();
+            outputs[side] = sides[side]
+                .output(root)
+                .map_err(|trouble| self.fail(side, &sides[side], root, &trouble))
+                .ok();
+        }
+        if let ([Some(old), Some(new)], Some(root)) = (resolved, roots[1])
+            && let Some(gap) = stale_path(&old.recipe, &new.recipe)
         {
-            match explorer.sides[side].output(root) {
-                Ok(output) => outputs[side] = Some(output),
-                Err(trouble) => {
-                    is_whole = false;
-                    self.fail(side, &explorer.sides[side], root, &trouble);
-                }
-            }
+            let reason = format!("{gap} any more; correct the path");
+            return self.fail(1, &sides[1], root, &Trouble { reason, lacks_tool: false });
         }
-        let gaps = roots.map(|root| root.map(|root| &root.recipe().needs.gaps));
-        for reason in caveats(roots, outputs) {
-            if let Some((roots, root)) = explorer.both(key).last() {
-                self.leave(roots, root, reason);
-            }
+        if let Some((side, root)) = present().next_back() {
+            caveats::of_root(resolved, outputs)
+                .into_iter()
+                .for_each(|reason| self.leave(&sides[side], root, reason));
         }
-        if !is_whole || matches!(gaps, [Some(old), Some(new)] if old != new) {
+        let lacks_a_part = matches!(resolved, [Some(old), Some(new)] if old.recipe.needs.gaps != new.recipe.needs.gaps);
+        if lacks_a_part || present().any(|(side, _)| outputs[side].is_none()) {
             return;
         }
         let changed_files = changed_files(explorer, key);
-        for (side, root) in
-            roots.iter().enumerate().filter_map(|(side, root)| Some((side, (*root)?)))
-        {
-            let text = outputs[side].map(|output| output.text.clone()).unwrap_or_default();
-            let root = plan::Root {
-                changed_files: changed_files.clone(),
-                ..described(explorer, side, root)
-            };
+        for (side, root) in present() {
+            let described = described(root, &sides[side], &sides[1 - side], side == 0);
             self.built[side].push(Built {
                 path: Path::new(&key.site).join(&key.name).join("output"),
-                text,
-                root,
+                text: outputs[side].map(|output| output.text.clone()).unwrap_or_default(),
+                root: plan::Root { changed_files: changed_files.clone(), ..described },
             });
         }
     }
@@ -179,7 +175,14 @@ impl Outcome {
     fn fail(&mut self, side: usize, roots: &Roots<'_>, root: &Root, trouble: &Trouble) {
         let (file, reason) =
             (roots.survey.checkout.shown(&root.file).into(), trouble.reason.clone());
-        self.unbuilt[side].push(Unbuilt { root: title(&root.key), file, reason });
+        // A missing tool is no fault of the old side, and cannot be acknowledged as one.
+        let (unbuilt, failure) = (
+            &mut self.unbuilt[if trouble.lacks_tool { 1 } else { side }],
+            Unbuilt { root: title(&root.key), file, reason },
+        );
+        if unbuilt.last().is_none_or(|last| last.root != failure.root) {
+            unbuilt.push(failure);
+        }
     }
 
     fn leave(&mut self, roots: &Roots<'_>, root: &Root, reason: String) {
@@ -188,77 +191,16 @@ impl Outcome {
     }
 }
 
-fn title(key: &Key) -> String {
-    plan::Root { name: key.name.clone(), site: key.site.clone(), ..plan::Root::default() }.title()
+/// Whether a root above `root` has no whole output on the other side, so that `root` may only seem
+/// to be missing there.
+fn may_be_hidden(root: &Root, here: &Roots<'_>, there: &Roots<'_>) -> bool {
+    let mut above = here.lineage(root).skip(1).filter_map(|above| there.all.get(&above.key));
+    above.any(|above| there.output(above).is_err() || !above.recipe().needs.gaps.is_empty())
 }
 
-/// What may change with a root, and does not show in its outputs.
-fn caveats(roots: [Option<&Root>; 2], outputs: [Option<&Output>; 2]) -> BTreeSet<String> {
-    let recipes = roots.map(|root| root.map(Root::recipe));
-    let mut all: BTreeSet<String> =
-        recipes.iter().flatten().flat_map(|recipe| recipe.needs.gaps.clone()).collect();
-    if let [Some(old), Some(new)] = recipes {
-        if old.revisions != new.revisions && all.is_empty() {
-            all.insert(
-                "it takes another revision of the repository, and only this one is built".into(),
-            );
-        }
-        if old.policy.is_suspended && !new.policy.is_suspended {
-            all.insert(
-                "it is resumed, and then applies all that was merged while it was suspended".into(),
-            );
-        }
-    }
-    if let [Some(old), Some(new)] = outputs {
-        let is_stateful = ["StatefulSet", "PersistentVolumeClaim", "toolkit.fluxcd.io/v"]
-            .iter()
-            .any(|kind| new.text.contains(kind));
-        // A source of values that comes or goes changes them too.
-        let versions = |output: &Output| {
-            output
-                .unknowns
-                .iter()
-                .filter(|(what, version)| {
-                    !version.is_empty() || what.contains("without those values")
-                })
-                .map(|(what, version)| (what.clone(), version.clone()))
-                .collect::<BTreeSet<_>>()
-        };
-        let (old, new) = (versions(old), versions(new));
-        let changed = old.symmetric_difference(&new).filter(|_| is_stateful);
-        all.extend(changed.map(|(what, _)| {
-            format!("a value changes that stskit cannot see: {}", what.trim_end_matches('.'))
-        }));
-    }
-    all
-}
-
-fn described(explorer: &Explorer<'_>, side: usize, root: &Root) -> plan::Root {
-    let (here, there) = (&explorer.sides[side], &explorer.sides[1 - side]);
-    let mut policy = root.recipe().policy.clone();
-    if side == 0 {
-        policy.prunes = prunes(here, there, root);
-    }
-    let unknowns = here.output(root).into_iter().flat_map(|output| output.unknowns.keys().cloned());
-    plan::Root {
-        name: root.key.name.clone(),
-        file: here.survey.checkout.shown(&root.file).into(),
-        site: root.key.site.clone(),
-        is_site_transient: !there.has_site(&root.key.site),
-        changed_files: Vec::new(),
-        policy,
-        unknowns: unknowns.collect(),
-    }
-}
-
-/// Whether what the old `root` holds and the new side does not is deleted. If the root goes
-/// too, each level must pass the removal on.
-fn prunes(old: &Roots<'_>, new: &Roots<'_>, root: &Root) -> bool {
-    if let Some(successor) = new.all.get(&root.key) {
-        return successor.recipe().policy.prunes;
-    }
-    let parent = old.lineage(root).nth(1);
-    root.recipe().policy.cascades
-        && !is_kept(&root.object)
-        && parent.is_none_or(|parent| prunes(old, new, parent))
+/// A path that is not here may be in another repository, but not if it was here before.
+fn stale_path<'r>(old: &Recipe, new: &'r Recipe) -> Option<&'r String> {
+    let has_lost_a_folder =
+        new.needs.folders.len() < old.needs.folders.len() && old.sources == new.sources;
+    new.needs.gaps.iter().find(|gap| has_lost_a_folder && gap.ends_with(NOT_HERE))
 }

@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::builder::Builder;
 use super::documents::{declaration, objects, to_text};
 use super::kustomize;
-use super::recipe::{Recipe, Unknowns};
+use super::recipe::{Recipe, Unknown, Unknowns};
 use super::variables::Variables;
 use crate::data::{Value, diff, listing};
 use crate::k8s::{Id, schema};
@@ -51,7 +51,7 @@ impl Rendered {
                 let sentence = format!(
                     "The chart gives another {paths} each time, which is taken as unchanged."
                 );
-                unknowns.insert(sentence, String::new());
+                unknowns.insert(sentence, Unknown::default());
             }
         }
         Ok(Self { text: to_text(&first), unknowns })
@@ -105,6 +105,7 @@ impl Output {
 }
 
 pub(super) fn is_shared(object: &Value) -> bool {
-    let is_data = ["ConfigMap", "Secret", "PersistentVolumeClaim"].contains(&object["kind"].text());
+    let is_data = ["ConfigMap", "Secret", "PersistentVolumeClaim", "Namespace"]
+        .contains(&object["kind"].text());
     (is_data && object["apiVersion"] == "v1") || declaration(object).is_some()
 }

@@ -21,15 +21,33 @@ pub(super) struct Recipe {
     /// `labels` and `annotations` for every object.
     pub marks: Value,
     pub unknowns: Unknowns,
-    /// The revisions of the repository that the deployer takes, which may not be this one.
-    pub revisions: Vec<Value>,
+    /// The repositories and revisions that the deployer takes, which may not be this one.
+    pub sources: Vec<Value>,
+    /// The cluster that it deploys to, where it names one. Empty for the deployer's own.
+    pub cluster: Option<String>,
+    /// What Flux knows a release by. With any other, it is uninstalled and installed again.
+    pub installation: Vec<(&'static str, String)>,
     /// What is stated of a part that has no build to compare. Any change to it counts.
     pub unbuilt: Value,
     pub policy: Policy,
 }
 
-/// A sentence for each value that cannot be known, with a text that changes when the value does.
-pub(super) type Unknowns = BTreeMap<String, String>;
+/// The values that cannot be known, each by a sentence on it.
+pub(super) type Unknowns = BTreeMap<String, Unknown>;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Unknown {
+    /// It changes when the value does, as far as the repository shows that.
+    pub version: String,
+    /// Whether it goes into the build, so that its coming or going is an unseen change too.
+    pub is_input: bool,
+}
+
+impl Unknown {
+    pub fn input(version: String) -> Self {
+        Self { version, is_input: true }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Part {

@@ -9,7 +9,7 @@ use super::catalog::{Catalog, Datum, data};
 use super::chart::{Chart, Remote};
 use super::documents::{is_sealed, text};
 use super::helm::{Release, Values};
-use super::recipe::Recipe;
+use super::recipe::{Recipe, Unknown};
 use super::survey::Survey;
 use super::{flux, kustomize};
 use crate::data::Value;
@@ -43,6 +43,7 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
         policy,
         namespace: namespace.into(),
         marks: spec["commonMetadata"].clone(),
+        cluster: flux::cluster(spec),
         ..Recipe::default()
     };
     for renderer in spec["postRenderers"].items() {
@@ -55,6 +56,14 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
         return Ok(recipe);
     };
     let mut release = Release::new(chart, &name(object), namespace);
+    recipe.installation = vec![
+        ("release name", release.name.clone()),
+        ("target namespace", namespace.into()),
+        ("storage namespace", spec["storageNamespace"].as_str().unwrap_or(&id.namespace).into()),
+    ];
+    if upgrade["chartNameChangeStrategy"] != "InPlaceUpdate" {
+        recipe.installation.push(("chart name", release.chart.name(survey.tree)));
+    }
     (release.drops_defaults, release.values) = (!files.is_empty(), files);
     for reference in spec["valuesFrom"].items() {
         add_values(reference, &id, catalog, &mut release, &mut recipe)?;
@@ -64,7 +73,7 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
         if is_sealed(&values) {
             recipe.unknowns.insert(
                 "Some of its values are encrypted, and so not known.".into(),
-                object["sops"]["mac"].bare(),
+                Unknown::input(object["sops"]["mac"].bare()),
             );
         }
         release.values.push(Values::Inline(values));
@@ -111,7 +120,7 @@ fn chart(
         (template["valuesFiles"].items(), template["ignoreMissingValuesFiles"].is_true());
     let remote = match reference["kind"].text() {
         "GitRepository" | "Bucket" => {
-            let Some(folder) = flux::folder_of(&source, name, survey, recipe) else {
+            let Some(folder) = flux::folder_of(&reference, &source, name, survey, recipe) else {
                 return Ok(None);
             };
             let chart = Chart::local(survey.tree, &folder, &mut recipe.needs);
@@ -199,7 +208,7 @@ fn add_values(
         if version.is_empty() { format!("the {kind} `{name}`") } else { format!("a {kind}") };
     recipe.unknowns.insert(
         format!("`{key}` of {what} {why}, so the chart is built without those values."),
-        version,
+        Unknown::input(version),
     );
     Ok(())
 }

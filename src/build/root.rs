@@ -91,6 +91,11 @@ impl<'r> Roots<'r> {
         self.lineage(root).last().unwrap_or(root)
     }
 
+    /// The cluster that `root` deploys to. Empty for the deployer's own.
+    pub fn cluster_of<'a>(&'a self, root: &'a Root) -> &'a str {
+        self.lineage(root).find_map(|level| level.recipe().cluster.as_deref()).unwrap_or_default()
+    }
+
     pub fn firsts(&self) -> impl Iterator<Item = &Root> {
         self.all.values().filter(|root| root.parent.is_none())
     }

@@ -14,6 +14,11 @@ use crate::data::Value;
 use crate::k8s::gitops::Declaration;
 use crate::repo::{Checkout, Tree, within};
 
+pub(super) const NOT_HERE: &str = "is not in this repository";
+
+/// Stands for the URL of this repository.
+pub(super) const OWN_URL: &str = "flux-system";
+
 pub(super) struct Survey<'s> {
     pub checkout: &'s Checkout,
     pub tree: &'s Tree,
@@ -96,7 +101,8 @@ impl<'s> Survey<'s> {
         let real = self.tree.resolve(&path, &mut Default::default()).unwrap_or(path);
         let is_here = real.ancestors().any(|it| self.tree.is_submodule(it))
             || self.tree.under(&real).next().is_some();
-        self.names.contains(&name_in(url))
+        url == OWN_URL
+            || self.names.contains(&name_in(url))
             || (is_here && (real != Path::new("") || self.names.is_empty()))
     }
 
@@ -109,7 +115,7 @@ impl<'s> Survey<'s> {
         }
         let folder = needs.locate(self.tree, Path::new(""), path.trim_start_matches('/'), "it")?;
         if !self.is_own(url, path) {
-            needs.gaps.push(format!("its path `{path}` is not in this repository"));
+            needs.gaps.push(format!("its path `{path}` {NOT_HERE}"));
             return None;
         }
         if !self.tree.is_folder(&folder) {
@@ -118,6 +124,18 @@ impl<'s> Survey<'s> {
         }
         needs.folders.push(folder.clone());
         Some(folder)
+    }
+
+    /// An artifact is often made of one top-level folder, and then its paths start there.
+    pub fn in_artifact(&self, path: &str) -> Option<String> {
+        let path = within(Path::new(""), path).filter(|path| !self.tree.is_folder(path))?;
+        let tops: BTreeSet<_> =
+            self.declarations.iter().filter_map(|(file, _)| file.iter().next()).collect();
+        let mut found = tops
+            .into_iter()
+            .map(|top| Path::new(top).join(&path))
+            .filter(|it| self.tree.is_folder(it));
+        found.next().filter(|_| found.next().is_none()).map(|path| path.to_string_lossy().into())
     }
 
     /// What a folder is called on both sides.

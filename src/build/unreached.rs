@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::chart::{self, Chart};
-use super::documents::{is_manifest_name, objects, objects_in};
+use super::documents::{first_in, is_manifest_name, objects, objects_in};
 use super::kustomize::{self, Reach};
 use super::recipe::Needs;
 use super::survey::{folders_with, holds_declarations};
+use crate::config::OVERRIDE_KIND;
+use crate::data::{Text, Value};
 use crate::k8s::Id;
 use crate::plan::Unevaluated;
 use crate::rabbitmq;
@@ -60,6 +62,8 @@ struct Users<'u> {
     /// All that kustomizations and charts read, whether or not they hold a StatefulSet.
     known: BTreeSet<PathBuf>,
     declarations: Vec<&'u Path>,
+    /// The top-level values of the charts that may hold a StatefulSet.
+    value_names: BTreeSet<Text>,
 }
 
 fn may_be_stateful(tree: &Tree, needs: &Needs) -> bool {
@@ -104,11 +108,14 @@ impl<'u> Users<'u> {
                 of_kustomizations.extend(files.filter(|file| is_asked_for(file)).cloned());
             }
         }
+        let mut value_names = BTreeSet::new();
         for folder in folders_with(tree, &[chart::FILE_NAME]) {
             let mut needs = Needs::default();
             let chart = Chart::local(tree, &folder, &mut needs);
             known.extend(needs.files.iter().cloned());
             if !chart.remotes().is_empty() || may_be_stateful(tree, &needs) {
+                value_names
+                    .extend(first_in(tree, &folder.join("values.yaml")).entries().keys().cloned());
                 let is_read = |file: &PathBuf| {
                     !file.ends_with("NOTES.txt") && file.extension().is_none_or(|it| it != "md")
                 };
@@ -121,7 +128,7 @@ impl<'u> Users<'u> {
         }
         let declarations =
             tree.under(Path::new("")).filter(|file| holds_declarations(tree, file)).collect();
-        Self { tree, of_kustomizations, of_charts, known, declarations }
+        Self { tree, of_kustomizations, of_charts, known, declarations, value_names }
     }
 
     fn concern(&self, file: &Path, is_in_scope: bool) -> Option<Concern> {
@@ -139,59 +146,81 @@ impl<'u> Users<'u> {
         } else if tree.resolve(file, &mut BTreeSet::new()).is_none() {
             return Some(Concern::Other("it is a link that leads out of the repository"));
         }
-        let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-        let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-        let is_stateful = || {
-            ["StatefulSet", "stateful_set", "helm_release"]
-                .iter()
-                .any(|word| tree.mentions(file, &[word]))
-        };
-        let is_program = ["jsonnet", "libsonnet", "cue", "gotmpl"].contains(&extension)
-            || name == "kptfile"
-            || name.starts_with("helmfile")
-            || ([
-                "tf", "ts", "py", "nix", "dhall", "pkl", "k", "star", "j2", "tpl", "tmpl",
-                "template",
-            ]
-            .contains(&extension)
-                && is_stateful());
-        if is_program {
+        if is_program(tree, file) {
             return Some(Concern::Other("stskit cannot run the tool that reads it"));
         }
-        if !is_manifest_name(file) {
+        // Most changes are to plain resources, which need not be read again here.
+        let is_plain = || {
+            tree.mentions(file, &["apiVersion", "kind", "metadata"])
+                && !["ConfigMap", "Secret", "stskit.dev", "{{"]
+                    .iter()
+                    .any(|word| tree.mentions(file, &[word]))
+        };
+        if !is_manifest_name(file) || is_plain() {
             return None;
         }
-        let Ok(all) = tree.read(file).and_then(objects) else {
-            return is_stateful().then_some(Concern::Other("it is a template, or not YAML"));
-        };
-        let is_named = |name: &str| {
-            self.declarations.iter().any(|holder| *holder != file && tree.mentions(holder, &[name]))
-        };
-        if all.iter().all(|object| object["kind"].is_null()) {
-            let is_values = file.to_string_lossy().to_lowercase().contains("values")
-                || is_named(&file.file_name()?.to_string_lossy());
-            let is_stateful = is_stateful()
-                || ["persistence", "storage"].iter().any(|word| tree.mentions(file, &[word]));
-            let is_workflow = file.starts_with(".github") || name.starts_with('.');
-            return ((is_values || (is_stateful && extension != "json"))
-                && !is_workflow
-                && !self.known.contains(file))
-            .then_some(Concern::Input("likely values for a chart"));
+        match tree.read(file).and_then(objects) {
+            Err(_) => mentions_stateful_set(tree, file)
+                .then_some(Concern::Other("it is a template, or not YAML")),
+            Ok(all) if all.iter().all(|object| object["kind"].is_null()) => self
+                .may_be_values(file, &all)
+                .then_some(Concern::Input("likely values for a chart")),
+            Ok(all) if all.iter().any(|object| self.feeds_flux(object)) => {
+                Some(Concern::Input("a source of values for Flux"))
+            }
+            Ok(all) if all.iter().any(|object| object["kind"] == OVERRIDE_KIND) => {
+                Some(Concern::Other("it is an override; plan what `stskit render` makes of it"))
+            }
+            Ok(_) => None,
         }
-        let is_data = |kind: &str| ["ConfigMap", "Secret"].contains(&kind);
-        let feeds = |name: &str| {
-            let holders = self.declarations.iter().filter(|holder| tree.mentions(holder, &[name]));
-            holders.flat_map(|holder| objects_in(tree, holder)).any(|object| {
+    }
+
+    /// For a file that holds no resources.
+    fn may_be_values(&self, file: &Path, documents: &[Value]) -> bool {
+        let (tree, name) = (self.tree, file.file_name().unwrap_or_default().to_string_lossy());
+        if file.starts_with(".github") || name.starts_with('.') || self.known.contains(file) {
+            return false;
+        }
+        let keys = || documents.iter().flat_map(|document| document.entries().keys());
+        let fits_a_chart =
+            2 * keys().filter(|key| self.value_names.contains(*key)).count() > keys().count();
+        let speaks_of_disks = || {
+            mentions_stateful_set(tree, file)
+                || ["persistence", "storage"].iter().any(|word| tree.mentions(file, &[word]))
+        };
+        file.to_string_lossy().to_lowercase().contains("values")
+            || self.declarations.iter().any(|holder| tree.mentions(holder, &[&name]))
+            || (!name.ends_with(".json") && (fits_a_chart || speaks_of_disks()))
+    }
+
+    fn feeds_flux(&self, object: &Value) -> bool {
+        let name = Id::of(object).name;
+        let holders =
+            self.declarations.iter().filter(|holder| self.tree.mentions(holder, &[&name, "From"]));
+        ["ConfigMap", "Secret"].contains(&object["kind"].text())
+            && holders.flat_map(|holder| objects_in(self.tree, holder)).any(|object| {
                 let lists =
                     [&object["spec"]["valuesFrom"], &object["spec"]["postBuild"]["substituteFrom"]];
-                lists.iter().flat_map(|list| list.items()).any(|source| source["name"] == name)
+                lists
+                    .iter()
+                    .flat_map(|list| list.items())
+                    .any(|source| source["name"] == name.as_str())
             })
-        };
-        if all.iter().any(|object| is_data(object["kind"].text()) && feeds(&Id::of(object).name)) {
-            return Some(Concern::Input("a source of values for Flux"));
-        }
-        let is_override = all.iter().any(|object| object["kind"] == crate::config::OVERRIDE_KIND);
-        is_override
-            .then_some(Concern::Other("it is an override; plan what `stskit render` makes of it"))
     }
+}
+
+fn mentions_stateful_set(tree: &Tree, file: &Path) -> bool {
+    ["StatefulSet", "stateful_set", "helm_release"].iter().any(|word| tree.mentions(file, &[word]))
+}
+
+/// Whether another tool makes manifests of it.
+fn is_program(tree: &Tree, file: &Path) -> bool {
+    const OF_MANIFESTS: [&str; 4] = ["jsonnet", "libsonnet", "cue", "gotmpl"];
+    const OF_ANYTHING: [&str; 12] =
+        ["tf", "ts", "py", "nix", "dhall", "pkl", "k", "star", "j2", "tpl", "tmpl", "template"];
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    OF_MANIFESTS.contains(&extension)
+        || ["kptfile", "helmfile", "skaffold."].iter().any(|start| name.starts_with(start))
+        || (OF_ANYTHING.contains(&extension) && mentions_stateful_set(tree, file))
 }

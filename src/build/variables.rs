@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::catalog::{Catalog, Datum, data};
 use super::documents::{objects, text};
-use super::recipe::Unknowns;
+use super::recipe::{Unknown, Unknowns};
 use super::tool::Tool;
 use crate::data::Value;
 use crate::k8s::placeholder::{Variable, substitute};
@@ -71,7 +71,7 @@ impl Variables {
             Some(Datum::Sealed(cipher)) => {
                 unknowns.insert(
                     format!("`${{{name}}}` is encrypted, and so not known."),
-                    cipher.clone(),
+                    Unknown { version: cipher.clone(), is_input: false },
                 );
                 return Ok(None);
             }
@@ -80,11 +80,10 @@ impl Variables {
                 let outcome = variable
                     .default()
                     .map_or("It is not known".into(), |it| format!("`{it}` is assumed"));
-                let sources = self.absent.join(" or the ");
-                let sentence = format!(
-                    "`${{{name}}}` may be in the {sources}, which only the cluster has. {outcome}."
-                );
-                unknowns.insert(sentence, String::new());
+                let sentence =
+                    format!("`${{{name}}}` may have a value that only the cluster has. {outcome}.");
+                unknowns
+                    .insert(sentence, Unknown { version: self.absent.join(","), is_input: false });
                 return Ok(variable.default().map(String::from));
             }
         };

@@ -10,11 +10,8 @@ use super::live;
 use super::outcome::Outcome;
 use super::output;
 use crate::finding::Finding;
-use crate::plan::{self, Review, Settings, Unbuilt, Unevaluated};
+use crate::plan::{self, OLD_SIDE_BROKEN, Review, Settings, Unbuilt, Unevaluated};
 use crate::report::{plan_json, plan_markdown, plan_text};
-
-/// Acknowledged, it lets a change pass that mends a root which does not build.
-const OLD_SIDE_BROKEN: &str = "old-side-broken";
 
 pub fn run(args: &args::Plan) -> Result<Outcome> {
     let mut notices = Vec::new();
@@ -80,18 +77,23 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
 }
 
 fn add_failures(review: &mut Review, [old, new]: [Vec<Unbuilt>; 2], may_old_fail: bool) {
-    for Unbuilt { root, file, reason } in
-        old.into_iter().filter(|old| new.iter().all(|new| new.root != old.root))
-    {
-        let reason = format!("before this change, {reason}");
+    let (again, newly): (Vec<_>, Vec<_>) =
+        new.into_iter().partition(|new| old.iter().any(|old| old.root == new.root));
+    for before in old {
+        let Unbuilt { root, file, reason } = match again.iter().find(|new| new.root == before.root)
+        {
+            Some(new) => Unbuilt {
+                reason: format!("it did not build before this change either, and {}", new.reason),
+                ..before
+            },
+            None => Unbuilt { reason: format!("before this change, {}", before.reason), ..before },
+        };
         if may_old_fail {
             review.unevaluated.push(Unevaluated { file, resource: Some(root), reason });
         } else {
-            let reason = format!(
-                "{reason}. To merge without a plan for it, pass `--acknowledge {OLD_SIDE_BROKEN}`"
-            );
             review.unbuilt.push(Unbuilt { root, file, reason });
+            review.is_old_side_broken = true;
         }
     }
-    review.unbuilt.extend(new);
+    review.unbuilt.extend(newly);
 }

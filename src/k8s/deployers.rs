@@ -28,19 +28,23 @@ pub fn forces(object: &Value) -> Vec<Force> {
     const ARGO: &str = "argocd.argoproj.io/sync-options";
     const FLUX: &str = "kustomize.toolkit.fluxcd.io/force";
     const KAPP: &str = "kapp.k14s.io/update-strategy";
+    const HELM_HOOK: &str = "helm.sh/hook";
+    const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
     let has_option = |option| mark(object, ARGO).split(',').any(|stated| stated.trim() == option);
     let candidates = [
         ("Argo CD", ARGO, has_option("Force=true"), has_option("Replace=true")),
         ("Flux", FLUX, mark(object, FLUX).eq_ignore_ascii_case("enabled"), false),
         ("kapp", KAPP, mark(object, KAPP) == "fallback-on-replace", false),
         ("kapp", KAPP, mark(object, KAPP) == "always-replace", true),
+        ("Helm", HELM_HOOK, mark(object, HELM_HOOK).contains("upgrade"), true),
+        ("Argo CD", ARGO_HOOK, mark(object, ARGO_HOOK).contains("Sync"), true),
     ];
     let set = candidates.into_iter().filter(|(_, _, is_set, _)| *is_set);
     set.map(|(deployer, annotation, _, always)| Force {
         deployer,
         annotation,
         always,
-        counts_live: annotation != KAPP,
+        counts_live: [ARGO, FLUX].contains(&annotation),
     })
     .collect()
 }

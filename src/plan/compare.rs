@@ -50,5 +50,5 @@ pub fn compare(
     });
     let plans = Failure::gather(plans.collect::<Vec<_>>())?;
     let unevaluated = others.unevaluated([old_patches, new_patches], new.is_built);
-    Ok(Review { plans, unevaluated, ..Review::default() })
+    Ok(Review { plans, unevaluated, is_built: new.is_built, ..Review::default() })
 }

@@ -61,7 +61,7 @@ fn removed(plan: &mut Plan, old: &Value, root: &Root) {
     if !deletes(old, root) {
         *plan = Plan::new(plan.id.clone(), Verdict::Unchanged);
         plan.risks.push(Risk::LeftRunning.because(format!(
-            "It is removed from {}, which does not prune it. It keeps running, and nothing deploys it any more.",
+            "{} no longer deploys it, but does not delete it either. It keeps running.",
             root.name
         )));
     }
@@ -69,16 +69,34 @@ fn removed(plan: &mut Plan, old: &Value, root: &Root) {
 
 fn moved(plan: &mut Plan, old: &Value, before: &Root, after: &Root) {
     let is_declared = |root: &Root| root.policy.deployer.is_some_and(|it| it != Deployer::Helm);
-    if is_declared(before)
-        && is_declared(after)
-        && before.name != after.name
-        && deletes(old, before)
-    {
-        let (_, loss) = replaced(old);
+    if !is_declared(before) || !is_declared(after) {
+        return;
+    }
+    let (replacement, loss) = replaced(old);
+    let cluster = |root: &Root| {
+        if root.cluster.is_empty() {
+            "its deployer's own cluster".into()
+        } else {
+            format!("`{}`", root.cluster)
+        }
+    };
+    let direct = (before.name != after.name && deletes(old, before)).then_some(&before.name);
+    let mut parts = before.installation.iter().zip(&after.installation);
+    if before.cluster != after.cluster {
+        plan.risks.push(Risk::EmptyDisks.because(format!(
+            "It moves from {} to {}. If that is another cluster, its pods start there on new, empty disks.",
+            cluster(before),
+            cluster(after)
+        )));
+    } else if let Some(pruner) = direct.or(before.pruned_by.as_ref()) {
         plan.risks.push(Risk::ChangesHands.because(format!(
-            "It moves from {} to {}. The first may prune it before the second adopts it, which deletes every pod at \
-             once{loss}. Turn pruning off for it, one change earlier.",
-            before.name, after.name
+            "{pruner} lets go of it, and may prune it before another root has taken it over. That deletes every \
+             pod at once{loss}. Turn pruning off, one change earlier."
+        )));
+    } else if let Some(((what, _), _)) = parts.find(|(old, new)| old != new) {
+        plan.risks.push(replacement.because(format!(
+            "With another {what}, Flux uninstalls the release and installs it again, which deletes every pod at \
+             once{loss}. Keep the old one."
         )));
     }
 }

@@ -40,7 +40,7 @@ pub use gate::{FailOn, NOT_EVALUATED};
 pub use input::{Input, Settings};
 pub use judgement::{Plan, Work};
 pub use removal::{Removal, plan_deletion};
-pub use review::{Review, Unbuilt, Unevaluated};
+pub use review::{OLD_SIDE_BROKEN, Review, Unbuilt, Unevaluated};
 pub use risk::{Concern, Risk};
 pub use root::{ChangedFile, Deployer, Force, Mode, Policy, Root};
 pub use shell::Instruction;

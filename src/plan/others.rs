@@ -8,6 +8,7 @@ use super::pairing::{Pair, pair};
 use super::review::Unevaluated;
 use super::side::{Entry, Side};
 use crate::data::Value;
+use crate::k8s::deployers::is_kept;
 use crate::k8s::gitops::{Declaration, is_other_deployment};
 use crate::k8s::{Id, is_stateful_kind};
 use crate::manifest::Resource;
@@ -16,6 +17,7 @@ use crate::manifest::Resource;
 enum Role {
     Pvc,
     Deployment,
+    Namespace,
     /// It makes pods with disks, in a way that stskit does not know.
     Stateful,
     /// It deploys what only a build shows.
@@ -29,6 +31,7 @@ impl Role {
         let (api_version, kind) = (resource.api_version(), resource.kind());
         match (api_version, kind) {
             ("v1", "PersistentVolumeClaim") if !resource.source.is_patch => Some(Self::Pvc),
+            ("v1", "Namespace") if !resource.source.is_patch => Some(Self::Namespace),
             ("v1", _) => None,
             ("apps/v1", "Deployment") if !resource.source.is_patch => Some(Self::Deployment),
             _ if !resource.is_deployable() || resource.is_rabbitmq_cluster() => None,
@@ -89,6 +92,24 @@ impl<'s> Others<'s> {
     /// The changed manifests of PVCs beside the old StatefulSet `set`.
     pub fn pvcs(&self, set: &Entry<'_>) -> impl Iterator<Item = (Entry<'s>, Option<Entry<'s>>)> {
         self.beside(Role::Pvc, set)
+    }
+
+    /// Whether the Namespace of the old StatefulSet `set` is removed, and will be pruned.
+    pub fn loses_namespace(&self, set: &Entry<'_>) -> bool {
+        let pairs = self.0.get(&Role::Namespace).into_iter().flatten();
+        let own = || {
+            pairs.clone().filter(|(old, new)| {
+                old.or(*new).is_some_and(|it| {
+                    it.id().name == set.key().namespace && it.site() == set.site()
+                })
+            })
+        };
+        let is_pruned = |old: Entry<'_>| {
+            !is_kept(&old.resource.node.lenient_value())
+                && old.root().is_none_or(|root| root.policy.prunes)
+        };
+        // A build gives a Namespace the namespace of its root, so one that moves may not be paired.
+        own().all(|(_, new)| new.is_none()) && own().any(|(old, _)| old.is_some_and(is_pruned))
     }
 
     /// The removed Deployment that the new StatefulSet `set` seems to take the place of.

@@ -168,6 +168,12 @@ fn add_neighbours(
 ) -> Result<(), Failure> {
     match pair {
         (Some(before), _) => {
+            if others.loses_namespace(before) {
+                plan.risks.push(Risk::NamespaceRemoved.because(
+                    "The manifest of its Namespace is removed, so a prune deletes that with every pod and PVC in it. \
+                     Keep the manifest, or first tell the deployer to keep the Namespace.",
+                ));
+            }
             for (was, is) in others.pvcs(before).filter(|(was, _)| uses_pvc(old, &was.id().name)) {
                 pvcs::revise(plan, was, is, &settings.server)?;
             }

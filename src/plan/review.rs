@@ -4,11 +4,18 @@ use super::gate::FailOn;
 use super::judgement::Plan;
 use crate::data::Text;
 
+/// Acknowledged, it lets a change pass whose old side does not build.
+pub const OLD_SIDE_BROKEN: &str = "old-side-broken";
+
 #[derive(Default)]
 pub struct Review {
     pub plans: Vec<Plan>,
     pub unevaluated: Vec<Unevaluated>,
     pub unbuilt: Vec<Unbuilt>,
+    /// Whether some of those did not build before the change.
+    pub is_old_side_broken: bool,
+    /// Whether its plans are only those that the change reaches.
+    pub is_built: bool,
     pub fail_on: FailOn,
 }
 

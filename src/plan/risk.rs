@@ -38,6 +38,7 @@ risks! {
     ScaleDownDeletesClaims: "scale-down-deletes-claims", StopsARun;
     RemovalDeletesClaims: "removal-deletes-claims", FailsTheGate;
     PvcRemoved: "pvc-removed", FailsTheGate;
+    NamespaceRemoved: "namespace-removed", FailsTheGate;
     ChangesHands: "changes-hands", FailsTheGate;
     ApplyLosesPort: "apply-loses-port", FailsTheGate;
     ClaimTerminating: "claim-terminating", StopsARun;

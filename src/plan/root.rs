@@ -16,6 +16,12 @@ pub struct Root {
     /// Those that are behind its difference from the other side.
     pub changed_files: Vec<ChangedFile>,
     pub policy: Policy,
+    /// The cluster that it deploys to. Empty for its deployer's own.
+    pub cluster: String,
+    /// What Flux knows a release by, each part with what that is called.
+    pub installation: Vec<(&'static str, String)>,
+    /// A root above it that lets go of it in this change, and may prune it.
+    pub pruned_by: Option<String>,
     /// A sentence for each value that the build had to do without.
     pub unknowns: Vec<String>,
 }

@@ -8,7 +8,9 @@ use anstyle::{AnsiColor, Style};
 use super::excerpt::excerpts;
 use super::one_line;
 use crate::data::{Severity, counted, listing};
-use crate::plan::{Concern, NOT_EVALUATED, Plan, Review, Unbuilt, Unevaluated, Verdict};
+use crate::plan::{
+    Concern, NOT_EVALUATED, OLD_SIDE_BROKEN, Plan, Review, Unbuilt, Unevaluated, Verdict,
+};
 
 const BOLD: Style = Style::new().bold();
 const RED: Style = AnsiColor::Red.on_default().bold();
@@ -134,7 +136,10 @@ pub(super) fn summary(review: &Review) -> String {
     let others = [(review.unbuilt.len(), "not built"), (review.unevaluated.len(), "not evaluated")];
     let is_quiet = review.plans.iter().all(|plan| !plan.is_eventful());
     if is_quiet && others.iter().all(|(count, _)| *count == 0) {
-        return format!("No changes in {}.", counted(review.plans.len(), "StatefulSet"));
+        return match review.plans.len() {
+            0 if review.is_built => "No changes: no changed file reaches a StatefulSet.".into(),
+            count => format!("No changes in {}.", counted(count, "StatefulSet")),
+        };
     }
     let verdicts = counts.iter().rev().map(|(verdict, count)| (*count, verdict.name()));
     let parts = verdicts.chain(others).filter(|(count, _)| *count > 0);
@@ -156,5 +161,8 @@ pub(super) fn advice(review: &Review) -> Vec<String> {
     });
     let strict =
         review.fails_for_unevaluated().then(|| format!("This gate fails on `{NOT_EVALUATED}`."));
-    acknowledge.into_iter().chain(strict).collect()
+    let broken = review.is_old_side_broken.then(|| {
+        format!("To merge with no plan for what did not build before this change, pass `--acknowledge {OLD_SIDE_BROKEN}`.")
+    });
+    acknowledge.into_iter().chain(strict).chain(broken).collect()
 }

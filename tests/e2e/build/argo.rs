@@ -94,6 +94,9 @@ fn each_kind_of_source_is_built_with_what_its_application_says() {
             "plain in .: plain/db recreate force-replace pause-reconciler",
         ),
         ("rm plain/new/db.yaml".into(), "plain in .: plain/db unchanged left-running"),
+        ("sed -i '1i # +argocd:skip-file-rendering' plain/new/db.yaml".into(), "plain in .: plain/db unchanged left-running"),
+        ("sed -i 's/destination: {/&name: two, /' apps/near.yaml".into(), "near in .: near/near unchanged empty-disks"),
+        ("sed -i 's|values-prod.yaml|\"values-*.yaml\"|' apps/near.yaml && echo 'size: 1Gi' > charts/db/values-z.yaml".into(), "near in .: near/near blocked claim-shrinks"),
         ("rm apps/near.yaml".into(), "near in .: near/near unchanged left-running"),
     ] {
         assert_eq!(after(&sandbox, &edit), [format!("Application root/{expected}")], "{edit}");
@@ -101,6 +104,10 @@ fn each_kind_of_source_is_built_with_what_its_application_says() {
     assert_eq!(
         after(&sandbox, "yq -i '.spec.source.plugin = {}' apps/plain.yaml"),
         ["not built: Application root/plain in ."]
+    );
+    assert!(
+        after(&sandbox, "mv base moved")
+            .contains(&"not built: Application root/overlay in .".into())
     );
 }
 

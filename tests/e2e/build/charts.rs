@@ -134,3 +134,24 @@ fn the_config_names_roots_that_cannot_be_found() {
         .exits(2)
         .says("outside the repository");
 }
+
+#[test]
+fn a_chart_is_rendered_as_an_upgrade_unless_it_refuses_and_values_that_fit_it_are_listed() {
+    let sandbox = with_chart(&[("deploy/prod.yaml", "size: 9Gi\n")]);
+    let shrunk = ["db: /release-name blocked claim-shrinks"];
+    assert_eq!(
+        after(
+            &sandbox,
+            r#"sed -i 's/.Values.size/ternary "1Gi" "2Gi" .Release.IsUpgrade/' db/templates/db.yaml"#
+        ),
+        shrunk
+    );
+    let refuse = r#"echo '{{ if .Release.IsUpgrade }}{{ fail "no password" }}{{ end }}' >> db/templates/db.yaml"#;
+    assert_eq!(after(&sandbox, &format!("{refuse} && echo 'size: 1Gi' > db/values.yaml")), shrunk);
+    assert_eq!(
+        after(&sandbox, "echo 'size: 1Gi' > deploy/prod.yaml"),
+        ["not evaluated: deploy/prod.yaml"]
+    );
+    let hook = "sed -i 's|^metadata:|&\\n  annotations: {helm.sh/hook: pre-upgrade}|' db/templates/db.yaml";
+    assert_eq!(after(&sandbox, hook), ["db: /release-name update force-replace"]);
+}

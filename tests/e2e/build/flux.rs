@@ -278,3 +278,64 @@ fn a_pvc_beside_a_release_is_judged_with_the_stateful_set_of_its_chart() {
         ["HelmRelease data/near: data/near unchanged pvc-removed"]
     );
 }
+
+#[test]
+fn what_makes_flux_delete_or_reinstall_a_release_fails_the_gate() {
+    let sandbox = with_releases();
+    sandbox.write(
+        "sources/namespace.yaml",
+        "{apiVersion: v1, kind: Namespace, metadata: {name: other}}",
+    );
+    sandbox.ok("git add . && git commit -qm namespace");
+    let near = |risk: &str| format!("HelmRelease data/near: data/near unchanged {risk}");
+    let far = |risk: &str| format!("HelmRelease data/far: data/prod unchanged {risk}");
+    let set = |field: &str| format!("yq -i '.spec.{field}' local/near.yaml");
+    for (edit, expected) in [
+        (
+            "rm sources/namespace.yaml".into(),
+            "HelmRelease data/by-ref: other/other-by-ref unchanged namespace-removed".into(),
+        ),
+        ("mv local/near.yaml sources".into(), near("changes-hands")),
+        ("sed -i 's/name: apps/name: renamed/' prod/apps.yaml".into(), far("changes-hands")),
+        (set(r#"storageNamespace = "x""#), near("force-replace")),
+        ("sed -i 's/name: db/name: other/' charts/db/Chart.yaml".into(), near("force-replace")),
+        (set(r#"kubeConfig.secretRef.name = "two""#), near("empty-disks")),
+    ] {
+        assert_eq!(short(after(&sandbox, &edit)), [expected], "{edit}");
+    }
+    let elsewhere =
+        "sed -i 's|path: ./apps|&, kubeConfig: {secretRef: {name: two}}|' prod/apps.yaml";
+    assert_eq!(
+        short(after(&sandbox, elsewhere))[0],
+        "HelmRelease data/far: data/prod delete pause-reconciler"
+    );
+    assert_eq!(after(&sandbox, "mv sources/namespace.yaml local"), [""; 0]);
+    after(&sandbox, "sed -i s/9Gi/8Gi/ sources/values.yaml");
+    sandbox.run(&format!("{PLAN} local")).exits(1).says("from 9Gi to 8Gi");
+}
+
+#[test]
+fn a_stale_path_fails_and_another_source_of_files_or_variables_is_listed() {
+    let apps = kustomization(
+        "a",
+        "path: ./a, postBuild: {substituteFrom: [{kind: ConfigMap, name: large}]}",
+    );
+    let sandbox = bootstrapped(&apps, &[("a/db.yaml", &DB.replace("1Gi", "${SIZE}"))]);
+    assert!(short(after(&sandbox, "mv a b")).contains(&"not built: Kustomization a".into()));
+    for edit in [
+        "sed -i s/large/small/ prod/apps.yaml",
+        "yq -i 'del(.spec.postBuild)' prod/apps.yaml",
+        "sed -i s/fleet/other/ prod/flux-system/gotk-sync.yaml",
+        "sed -i 's|url:|ignore: /a, &|' prod/flux-system/gotk-sync.yaml",
+    ] {
+        assert!(after(&sandbox, edit).contains(&"not evaluated: prod/apps.yaml".into()), "{edit}");
+    }
+}
+
+#[test]
+fn the_paths_of_an_artifact_may_start_from_a_folder() {
+    let apps = kustomization("a", "path: ./a").replace("GitRepository", "OCIRepository");
+    let sandbox = committed(&[("k8s/prod/apps.yaml", &apps), ("k8s/a/db.yaml", DB)]);
+    let shrunk = "Kustomization flux-system/a in k8s/prod: /db blocked claim-shrinks";
+    assert_eq!(after(&sandbox, "sed -i s/1Gi/1Mi/ k8s/a/db.yaml"), [shrunk]);
+}

@@ -123,7 +123,13 @@ fn a_root_that_does_not_build_exits_2_after_the_others() {
         .says("cannot build prod: kustomize says: ")
         .says("Plan: 2 rollout, 1 not built.");
 
-    sandbox.ok("git commit -qam break && git checkout -q HEAD^ large");
+    sandbox.ok("git commit -qam break && sed -i s/:17/:18/ base/db.yaml");
+    sandbox.run(PLAN).exits(2).says("did not build before this change either");
+    sandbox
+        .run(&format!("{PLAN} --acknowledge old-side-broken"))
+        .exits(0)
+        .says("2 rollout, 1 not evaluated.");
+    sandbox.ok("git checkout -q base && git checkout -q HEAD^ large");
     sandbox.run(PLAN).exits(2).says("before this change").says("--acknowledge old-side-broken");
     sandbox
         .run(&format!("{PLAN} --acknowledge old-side-broken"))
@@ -146,7 +152,7 @@ fn kubectl_stands_in_for_kustomize_unless_there_is_a_function_and_with_neither_i
         .says("Plan: 2 rollout, 1 not built.")
         .says("qa: kustomize is needed");
     sandbox
-        .run(&format!("rm ~/few/kubectl && {plan}"))
+        .run(&format!("rm ~/few/kubectl && {plan} --acknowledge old-side-broken"))
         .exits(2)
         .says("dev, prod, qa: kustomize is needed");
 }
@@ -177,4 +183,19 @@ fn lint_judges_what_each_overlay_makes() {
         findings["findings"].as_array().unwrap().iter().filter(|it| it["severity"] == "error");
     assert_eq!(errors.map(|it| &it["file"]).collect::<Vec<_>>(), ["prod/kustomization.yaml"]);
     sandbox.run("rm large/size.yaml && stskit lint --build").exits(2).says("cannot build prod");
+}
+
+#[test]
+fn an_environment_that_another_includes_is_listed_until_the_config_names_it() {
+    let sandbox = environments();
+    sandbox.write("copy/kustomization.yaml", "resources: [../prod]\ntransformers: [../shared]\n");
+    sandbox.ok("git add . && git commit -qm copy");
+    let shrink = "sed -i s/5Gi/4Gi/ large/size.yaml";
+    assert_eq!(after(&sandbox, shrink), ["not evaluated: prod/kustomization.yaml"]);
+    sandbox.write(
+        ".stskit.yaml",
+        "apiVersion: stskit.dev/v1\nkind: StatefulSetLint\nspec: {plan: {roots: [path: prod]}}\n",
+    );
+    sandbox.ok("git add .stskit.yaml && git commit -qm name");
+    assert_eq!(after(&sandbox, shrink), ["prod: /db blocked claim-shrinks"]);
 }

@@ -1,0 +1,62 @@
+//! A root as a plan needs to know it: what its deployer, and those above, will do about a change.
+
+use super::root::{Key, Root, Roots};
+use crate::k8s::deployers::is_kept;
+use crate::plan;
+
+pub(super) fn title(key: &Key) -> String {
+    plan::Root { name: key.name.clone(), site: key.site.clone(), ..plan::Root::default() }.title()
+}
+
+/// `root` is of the side `here`.
+pub(super) fn described(
+    root: &Root,
+    here: &Roots<'_>,
+    there: &Roots<'_>,
+    is_old: bool,
+) -> plan::Root {
+    let mut policy = root.recipe().policy.clone();
+    if is_old {
+        policy.prunes = prunes(root, here, there);
+    }
+    let unknowns = here.output(root).into_iter().flat_map(|output| output.unknowns.keys().cloned());
+    plan::Root {
+        name: root.key.name.clone(),
+        file: here.survey.checkout.shown(&root.file).into(),
+        site: root.key.site.clone(),
+        is_site_transient: !there.has_site(&root.key.site),
+        changed_files: Vec::new(),
+        policy,
+        cluster: here.cluster_of(root).into(),
+        installation: root.recipe().installation.clone(),
+        pruned_by: is_old.then(|| pruned_in_passing(root, here, there)).flatten(),
+        unknowns: unknowns.collect(),
+    }
+}
+
+/// Whether what the old `root` holds and the new side does not is deleted. If the root goes
+/// too, each level must pass the removal on.
+fn prunes(root: &Root, old: &Roots<'_>, new: &Roots<'_>) -> bool {
+    match new.all.get(&root.key) {
+        Some(successor) => successor.recipe().policy.prunes,
+        None => {
+            falls_with_parent(root)
+                && old.lineage(root).nth(1).is_none_or(|parent| prunes(parent, old, new))
+        }
+    }
+}
+
+fn falls_with_parent(root: &Root) -> bool {
+    root.recipe().policy.cascades && !is_kept(&root.object)
+}
+
+/// The root that lets go of `root`, or of one above it, and may delete that before its new parent
+/// has taken it over.
+fn pruned_in_passing(root: &Root, old: &Roots<'_>, new: &Roots<'_>) -> Option<String> {
+    old.lineage(root).take_while(|level| falls_with_parent(level)).find_map(|level| {
+        let (parent, successor) = (old.lineage(level).nth(1)?, new.all.get(&level.key)?);
+        let is_moved = successor.parent.as_ref().is_some_and(|key| key.name != parent.key.name);
+        (is_moved && parent.parent.is_some() && prunes(parent, old, new))
+            .then(|| parent.key.name.clone())
+    })
+}
