@@ -163,9 +163,20 @@ impl Outcome {
     /// One that was built only to see which roots it declares.
     fn add_unchanged(&mut self, explorer: &Explorer<'_>, key: &Key) {
         let Some((roots, root)) = explorer.both(key).last() else { return };
+        // One that nothing deploys may have been broken for years, as in an archive.
+        let may_matter = || match root.parent {
+            Some(_) => explorer.changed.iter().any(|file| super::is_manifest_name(file)),
+            None => {
+                let mut own = roots
+                    .survey
+                    .named_folders()
+                    .filter(|(file, _)| root.outline.needs.files.contains(*file));
+                own.any(|(_, folder)| explorer.changed.iter().any(|file| file.starts_with(&folder)))
+            }
+        };
         match roots.output(root) {
             Err(trouble) if trouble.lacks_tool => self.fail(1, roots, root, &trouble),
-            Err(trouble) if explorer.changed.iter().any(|file| super::is_manifest_name(file)) => {
+            Err(trouble) if may_matter() => {
                 self.leave(roots, root, format!("it is unchanged but does not build, so what it deploys is not known: {trouble}"));
             }
             _ => {}

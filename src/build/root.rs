@@ -180,13 +180,7 @@ impl<'r> Roots<'r> {
             key.name += &format!(" of {}", parent.key.name);
         }
 
-        let is_its = |file: &Path, written: &Value| {
-            written["kind"] == kind && parent.recipe().needs.files.contains(file)
-        };
-        let written = self
-            .survey
-            .written(|file, it| is_its(file, it) && Id::of(it).name == id.name, &parent.file);
-        let file = written.map_or(&parent.file, |(file, _)| file).clone();
+        let file = self.file_of(&object, parent).into();
         let mut root = Root {
             key,
             parent: Some(parent.key.clone()),
@@ -203,6 +197,23 @@ impl<'r> Roots<'r> {
             Declaration::HelmRelease | Declaration::Source => Recipe::default(),
         };
         Some(root)
+    }
+
+    /// Where `parent` has the declaration `object` from. Overlays give namesakes their namespaces,
+    /// so it is the path that tells those apart.
+    fn file_of<'a>(&'a self, object: &Value, parent: &'a Root) -> &'a Path {
+        let is_its = |file: &Path, written: &Value| {
+            is_called(written, object["kind"].text(), "", &Id::of(object).name)
+                && parent.recipe().needs.files.contains(file)
+        };
+        let has_its_path = |file: &Path, written: &Value| {
+            is_its(file, written) && written["spec"]["path"] == object["spec"]["path"]
+        };
+        let written = self
+            .survey
+            .written(has_its_path, &parent.file)
+            .or_else(|| self.survey.written(is_its, &parent.file));
+        written.map_or(&parent.file, |(file, _)| file)
     }
 
     /// The files that some root reads.

@@ -9,85 +9,83 @@ use super::documents::{declaration, is_manifest_name, objects_in};
 use super::root::{Root, Roots};
 use super::survey::Survey;
 use super::{chart, folder, kustomize};
+use crate::config::ConfiguredRoot;
 use crate::k8s::gitops::Declaration;
 
 /// Every root that could be the first of a site. `earlier` are those of the old side.
 pub(super) fn candidates(survey: &Survey<'_>, side: usize, earlier: &[Root]) -> Vec<Root> {
-    let Survey { checkout, tree, .. } = *survey;
-    let of_folder = |path: &PathBuf| {
-        let file = kustomize::file_in(tree, path).unwrap_or(path.join(chart::FILE_NAME));
-        let name = survey.options.only.clone().filter(|_| checkout.paths.contains(path));
-        let recipe = folder::recipe(path, survey);
-        Root::first(
-            name.unwrap_or_else(|| survey.name_of(path)),
-            file,
-            recipe,
-            checkout.paths.contains(path),
-        )
-    };
     let folders: BTreeSet<&PathBuf> = survey.kustomizations.iter().chain(&survey.charts).collect();
-    let mut roots: Vec<Root> = folders.into_par_iter().map(of_folder).collect();
-    let others = |root: &Root| {
-        root.outline
-            .needs
-            .files
-            .iter()
-            .filter(|file| **file != root.file)
-            .cloned()
-            .collect::<Vec<_>>()
-    };
-    let included: BTreeSet<PathBuf> = roots.iter().flat_map(others).collect();
+    let mut roots: Vec<Root> =
+        folders.into_par_iter().map(|path| of_folder(path, survey)).collect();
+    let parts = roots
+        .iter()
+        .flat_map(|root| root.outline.needs.files.iter().filter(|file| **file != root.file));
+    let included: BTreeSet<PathBuf> = parts.cloned().collect();
     let earlier: BTreeSet<&PathBuf> = earlier.iter().map(|root| &root.file).collect();
     roots.retain(|root| {
         root.is_named || !included.contains(&root.file) || earlier.contains(&root.file)
     });
-
-    let is_loose = |file: &Path| {
-        !included.contains(file)
-            && kustomize::file_in(tree, file.parent().unwrap_or(file)).is_none()
-    };
-    let declaring = survey.declarations.iter().filter(|(file, object)| {
-        declaration(object) != Some(Declaration::Source)
-            && (is_loose(file) || file.ends_with(kustomize::FILE_NAMES[0]))
-    });
-    let declaring: BTreeMap<&Path, &PathBuf> =
-        declaring.rev().filter_map(|(file, _)| Some((file.parent()?, file))).collect();
-    for (path, first) in declaring.into_iter().filter(|(_, file)| !included.contains(*file)) {
-        let beside =
-            tree.under(path).filter(|file| file.parent() == Some(path) && is_manifest_name(file));
-        let is_resources = |file: &&Path| {
-            objects_in(tree, file)
-                .iter()
-                .any(|it| !it["apiVersion"].is_null() && !it["kind"].is_null())
-        };
-        let files = beside
-            .filter(|file| !included.contains(*file))
-            .filter(is_resources)
-            .map(Path::to_owned);
-        roots.push(Root::first(
-            survey.name_of(path),
-            first.clone(),
-            folder::files(files.collect()),
-            false,
-        ));
-    }
-
-    for root in &survey.options.roots[side] {
-        let file = root.values.last().or(root.path.as_ref()).unwrap_or(&root.config).clone();
-        let mut name = root.path.as_ref().map_or(root.chart.clone(), |path| survey.name_of(path));
-        name.extend(
-            Some(&root.release_name).filter(|it| !it.is_empty()).map(|it| format!(" as {it}")),
-        );
-        name.extend(
-            Some(&root.namespace).filter(|it| !it.is_empty()).map(|it| format!(" for {it}")),
-        );
-        name.extend(root.values.last().map(|file| format!(" with {}", survey.name_of(file))));
-        let mut recipe = folder::configured(root, survey);
-        recipe.needs.files.insert(root.config.clone());
-        roots.retain(|found| found.key.name != name);
-        roots.push(Root::first(name, file, recipe, true));
+    roots.extend(of_loose_declarations(survey, &included));
+    for root in survey.options.roots[side].iter().map(|root| of_config(root, survey)) {
+        roots.retain(|found| found.key != root.key);
+        roots.push(root);
     }
     roots
+}
+
+fn of_folder(path: &PathBuf, survey: &Survey<'_>) -> Root {
+    let file = kustomize::file_in(survey.tree, path).unwrap_or(path.join(chart::FILE_NAME));
+    let is_named = survey.checkout.paths.contains(path);
+    let name =
+        survey.options.only.clone().filter(|_| is_named).unwrap_or_else(|| survey.name_of(path));
+    Root::first(name, file, folder::recipe(path, survey), is_named)
+}
+
+/// For each folder with no kustomization that holds a declaration, the resources in it.
+fn of_loose_declarations(survey: &Survey<'_>, included: &BTreeSet<PathBuf>) -> Vec<Root> {
+    let tree = survey.tree;
+    let declarations =
+        survey.declarations.iter().filter(|(_, it)| declaration(it) != Some(Declaration::Source));
+    let mut firsts = BTreeMap::<&Path, &PathBuf>::new();
+    for file in declarations
+        .map(|(file, _)| file)
+        .chain(&survey.unreadable)
+        .filter(|file| !included.contains(*file))
+    {
+        let folder = file.parent().unwrap_or(file);
+        // Some call the file of a Flux Kustomization `kustomization.yaml`.
+        if kustomize::file_in(tree, folder).is_none_or(|own| own == *file) {
+            firsts.entry(folder).or_insert(file);
+        }
+    }
+    let holds_resources = |file: &PathBuf| {
+        survey.unreadable.contains(file)
+            || objects_in(tree, file)
+                .iter()
+                .any(|it| !it["apiVersion"].is_null() && !it["kind"].is_null())
+    };
+    let each = firsts.into_iter().map(|(path, first)| {
+        let beside =
+            tree.under(path).filter(|file| file.parent() == Some(path) && is_manifest_name(file));
+        let files = beside
+            .map(Path::to_owned)
+            .filter(|file| !included.contains(file) && holds_resources(file));
+        Root::first(survey.name_of(path), first.clone(), folder::files(files.collect()), false)
+    });
+    each.collect()
+}
+
+fn of_config(root: &ConfiguredRoot, survey: &Survey<'_>) -> Root {
+    let file = root.values.last().or(root.path.as_ref()).unwrap_or(&root.config).clone();
+    let mut name = root.path.as_ref().map_or(root.chart.clone(), |path| survey.name_of(path));
+    let values = root.values.last().map(|file| survey.name_of(file)).unwrap_or_default();
+    for (word, detail) in [("as", &root.release_name), ("for", &root.namespace), ("with", &values)]
+    {
+        name.extend((!detail.is_empty()).then(|| format!(" {word} {detail}")));
+    }
+    let mut recipe = folder::configured(root, survey);
+    recipe.needs.files.insert(root.config.clone());
+    Root::first(name, file, recipe, true)
 }
 
 /// Whether a declaration in another's file names a folder that holds it. Most likely that deploys

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::builder::Options;
 use super::catalog::is_called;
-use super::documents::{declaration, first_in, is_manifest_name, objects_in};
+use super::documents::{declaration, first_in, is_manifest_name, objects, objects_in};
 use super::recipe::Needs;
 use super::{argo, chart, kustomize};
 use crate::data::Value;
@@ -31,6 +31,8 @@ pub(super) struct Survey<'s> {
     chart_files: Vec<BTreeSet<PathBuf>>,
     /// The Flux and Argo CD resources as they are written, each with its file.
     pub declarations: Vec<(PathBuf, Value)>,
+    /// The files that seem to hold one, and are neither YAML nor a template.
+    pub unreadable: Vec<PathBuf>,
     /// What this repository is called in its URLs.
     names: Vec<String>,
 }
@@ -70,12 +72,20 @@ impl<'s> Survey<'s> {
         let files: Vec<&Path> =
             tree.under(Path::new("")).filter(|file| !is_template(file)).collect();
         let files = files.into_par_iter().filter(|file| holds_declarations(tree, file));
-        let declarations: Vec<_> = files
-            .flat_map_iter(|file| {
-                objects_in(tree, file).into_iter().map(move |object| (file.to_owned(), object))
-            })
-            .filter(|(_, object)| declaration(object).is_some())
-            .collect();
+        let (mut declarations, mut unreadable) = (Vec::new(), Vec::new());
+        for (file, read) in
+            files.map(|file| (file, tree.read(file).and_then(objects))).collect::<Vec<_>>()
+        {
+            match read {
+                Ok(all) => declarations.extend(
+                    all.into_iter()
+                        .filter(|it| declaration(it).is_some())
+                        .map(|it| (file.to_owned(), it)),
+                ),
+                Err(_) if tree.mentions(file, &["{{"]) => {}
+                Err(_) => unreadable.push(file.to_owned()),
+            }
+        }
         charts.retain(|folder| first_in(tree, &folder.join(chart::FILE_NAME))["type"] != "library");
         let files_of = |folder: &PathBuf| {
             let mut needs = Needs::default();
@@ -91,7 +101,17 @@ impl<'s> Survey<'s> {
             .map(|(_, source)| source["spec"]["url"].text())
             .chain(checkout.remotes.iter().map(String::as_str));
         let names = urls.map(name_in).collect();
-        Self { checkout, tree, options, kustomizations, charts, chart_files, declarations, names }
+        Self {
+            checkout,
+            tree,
+            options,
+            kustomizations,
+            charts,
+            chart_files,
+            declarations,
+            unreadable,
+            names,
+        }
     }
 
     /// Whether `url` is this repository. Its name may be another in a mirror, or not known at all,

@@ -339,3 +339,19 @@ fn the_paths_of_an_artifact_may_start_from_a_folder() {
     let shrunk = "Kustomization flux-system/a in k8s/prod: /db blocked claim-shrinks";
     assert_eq!(after(&sandbox, "sed -i s/1Gi/1Mi/ k8s/a/db.yaml"), [shrunk]);
 }
+
+#[test]
+fn a_declaration_that_is_not_yaml_fails_with_its_line_and_a_broken_archive_does_not() {
+    let sandbox = committed(&[
+        ("prod/apps.yaml", &kustomization("a", "path: ./a")),
+        ("a/db.yaml", DB),
+        ("archive/kustomization.yaml", "resources: [apps.yaml, gone.yaml]\n"),
+        ("archive/apps.yaml", &kustomization("b", "path: ./gone")),
+    ]);
+    assert_eq!(
+        after(&sandbox, "sed -i s/:16/:17/ a/db.yaml"),
+        ["Kustomization flux-system/a in prod: /db rollout"]
+    );
+    assert_eq!(after(&sandbox, r"sed -i 's/^kind/\tkind/' prod/apps.yaml"), ["not built: prod"]);
+    sandbox.run(PLAN).exits(2).says("prod/apps.yaml: line ");
+}
