@@ -31,7 +31,7 @@ pub struct Options {
     /// Those of the old side and of the new, with their paths from the top of the tree.
     pub roots: [Vec<ConfiguredRoot>; 2],
     /// Where each side is one folder that is named, what both are called so that they pair.
-    pub only: Option<String>,
+    pub only: Option<PathBuf>,
 }
 
 /// Why a build failed.

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use super::output::Output;
 use super::recipe::{Needs, Unknowns};
-use super::root::{Resolved, Roots};
-use super::{kustomize, sites};
+use super::root::{Resolved, Root, Roots};
+use super::{chart, kustomize, sites};
+use crate::data::listing;
 
 /// For a root on the old side and on the new, where it is and has been built.
 pub(super) fn of_root(
@@ -49,6 +50,19 @@ fn changed<'u>(old: &'u Unknowns, new: &'u Unknowns) -> impl Iterator<Item = &'u
     each.map(|(sentence, _)| sentence)
 }
 
+/// For a chart that is built with its own values, although there are others beside it.
+pub(super) fn unused_values(root: &Root, output: &Output, roots: &Roots<'_>) -> Option<String> {
+    let is_values = |file: &&PathBuf| {
+        file.file_name().is_some_and(|name| name.to_string_lossy().contains("values"))
+    };
+    let files = root.outline.needs.incidental.iter().filter(is_values);
+    let files = listing(files.map(|file| roots.survey.checkout.shown(file)));
+    let is_bare_chart =
+        root.file.ends_with(chart::FILE_NAME) && output.text.contains("StatefulSet");
+    (is_bare_chart && !files.is_empty())
+        .then(|| format!("it is not built with {files}; name what is deployed under `plan.roots`"))
+}
+
 /// The kustomizations that the change reaches, that are built only as a part of another overlay,
 /// and that are named as if they were deployed themselves too.
 pub(super) fn included_environments(
@@ -89,5 +103,7 @@ fn is_environment(folder: &Path) -> bool {
         "dev",
         "development",
     ];
-    NAMES.iter().any(|name| folder.ends_with(name))
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    let has = |words: &[&str]| name.split(['-', '_', '.']).any(|word| words.contains(&word));
+    has(&NAMES) && !has(&["base", "common", "shared"])
 }

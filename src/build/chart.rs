@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::documents::{first_in, text};
+use super::documents::{first_in, is_manifest_name, text};
 use super::helm::is_chart_repository;
 use super::recipe::Needs;
 use crate::data::Value;
@@ -88,7 +88,7 @@ impl Chart {
 
     fn below(tree: &Tree, folder: &Path, needs: &mut Needs, parents: &mut Vec<PathBuf>) -> Self {
         let holder = folder.join(FILE_NAME).display().to_string();
-        let files = needs.all_in(tree, folder, |_| true);
+        let files = own_files(tree, folder, needs);
         let read = |names: [&str; 2]| {
             names.map(|name| first_in(tree, &folder.join(name))["dependencies"].clone())
         };
@@ -145,6 +145,35 @@ impl Chart {
             }
         }
     }
+}
+
+/// The files in a chart's folder. That often holds more than the chart: the values of its
+/// environments, or at the top of a repository, everything else.
+pub(super) fn own_files(tree: &Tree, folder: &Path, needs: &mut Needs) -> Vec<(PathBuf, PathBuf)> {
+    const OWN: [&str; 9] = [
+        FILE_NAME,
+        "values.yaml",
+        "values.schema.json",
+        "requirements.yaml",
+        "templates",
+        "crds",
+        "charts",
+        "ci",
+        "tests",
+    ];
+    let readers: Vec<&Path> = tree
+        .under(&folder.join("templates"))
+        .filter(|file| tree.mentions(file, &[".Files"]))
+        .collect();
+    let is_read = |name: &Path| {
+        let first = name.iter().next().unwrap_or_default().to_string_lossy();
+        OWN.contains(&&*first) || readers.iter().any(|template| tree.mentions(template, &[&first]))
+    };
+    let files = needs
+        .all_in(tree, folder, |name| name.extension().is_none_or(|it| it != "md") || is_read(name));
+    let others = files.iter().filter(|(name, _)| is_manifest_name(name) && !is_read(name));
+    needs.incidental.extend(others.map(|(_, real)| real.clone()));
+    files
 }
 
 /// Whether `file` of a chart is part of its own copy of the dependency `name`.

@@ -30,6 +30,7 @@ pub(super) fn described(
         cluster: here.cluster_of(root).into(),
         installation: root.recipe().installation.clone(),
         pruned_by: is_old.then(|| pruned_in_passing(root, here, there)).flatten(),
+        unused: here.output(root).map(|output| output.unused.clone()).unwrap_or_default(),
         unknowns: unknowns.collect(),
     }
 }

@@ -112,11 +112,9 @@ impl Explorer<'_> {
             }
             self.open(&[&reached[..], &holders[..]].concat());
             for key in reached {
-                let shared = self.sides.each_ref().map(|roots| {
-                    let output = roots.all.get(&key).and_then(|root| roots.output(root).ok());
-                    output.map_or(&[][..], |output| &output.shared)
-                });
-                ripples.add_outputs(&key, shared);
+                let outputs =
+                    self.sides.each_ref().map(|roots| roots.output(roots.all.get(&key)?).ok());
+                ripples.add_outputs(&key, outputs);
                 self.reached.insert(key);
             }
         }
@@ -142,6 +140,8 @@ impl Explorer<'_> {
             [(Ok(old), _), (Ok(new), _)] => {
                 (&old.recipe, &old.variables) != (&new.recipe, &new.variables)
                     || self.sides[1].builder.is_changed(&new.recipe)
+                    // Whoever names a root is told that it is broken, changed or not.
+                    || (!new.recipe.needs.problems.is_empty() && new.recipe.needs.folders.iter().any(|it| self.sides[1].survey.checkout.paths.contains(it)))
             }
             [(Err(before), old), (Err(after), new)] => {
                 before.reason != after.reason

@@ -38,10 +38,7 @@ pub(super) fn configured(root: &ConfiguredRoot, survey: &Survey<'_>) -> Recipe {
             let Some(folder) = tree.resolve(path, &mut needs.files).filter(|it| tree.is_folder(it))
             else {
                 needs.files.insert(path.clone());
-                needs.problems.push(format!(
-                    "{HOLDER} names {}, which is no folder of the repository",
-                    path.display()
-                ));
+                needs.problems.push(format!("{} is no folder of the repository", path.display()));
                 return recipe;
             };
             needs.folders.push(folder.clone());

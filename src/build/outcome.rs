@@ -86,25 +86,13 @@ fn explore(
 fn covered(explorer: &Explorer<'_>) -> [BTreeSet<PathBuf>; 2] {
     let [old, new] = &explorer.sides;
     let [before, after] = [old, new].map(Coverage::of);
-    let named: BTreeSet<&PathBuf> = [old, new]
-        .iter()
-        .flat_map(|roots| roots.all.values())
-        .flat_map(|root| &root.recipe().needs.named)
-        .collect();
     let files = |roots: &Roots<'_>, is_covered: &dyn Fn(&Path) -> bool| {
-        let files = roots
+        roots
             .survey
             .tree
             .under(Path::new(""))
             .filter(|file| is_covered(file))
-            .map(Path::to_owned);
-        // A chart's folder often holds the values of environments, which its own build never reads.
-        files
-            .filter(|file| {
-                !explorer.changed.contains(file)
-                    || named.contains(file)
-                    || !roots.survey.is_spare_values(file)
-            })
+            .map(Path::to_owned)
             .collect()
     };
     let is_taken_in = |file: &Path| {
@@ -141,6 +129,9 @@ impl Outcome {
             return self.fail(1, &sides[1], root, &Trouble { reason, lacks_tool: false });
         }
         if let Some((side, root)) = present().next_back() {
+            let unused =
+                outputs[side].and_then(|output| caveats::unused_values(root, output, &sides[side]));
+            unused.into_iter().for_each(|reason| self.leave(&sides[side], root, reason));
             caveats::of_root(resolved, outputs)
                 .into_iter()
                 .for_each(|reason| self.leave(&sides[side], root, reason));

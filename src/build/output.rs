@@ -7,8 +7,10 @@ use super::documents::{declaration, objects, to_text};
 use super::kustomize;
 use super::recipe::{Recipe, Unknown, Unknowns};
 use super::variables::Variables;
-use crate::data::{Value, diff, listing};
-use crate::k8s::{Id, schema};
+use crate::data::{Text, Value, diff, listing};
+use crate::k8s::mounts::uses_pvc;
+use crate::k8s::{Field, Id, schema};
+use crate::plan::Deployer;
 
 #[derive(Default)]
 pub(super) struct Rendered {
@@ -64,6 +66,9 @@ pub(super) struct Output {
     pub text: String,
     /// Those of its objects that tell of other roots, or that another root may need.
     pub shared: Vec<Value>,
+    /// The PVCs and Namespaces among those that nothing in it uses. Flux says what else is in its
+    /// cluster, so there these need not be known.
+    pub unused: Vec<Text>,
     pub unknowns: Unknowns,
 }
 
@@ -99,9 +104,22 @@ impl Output {
             }
         }
         let text = to_text(&all);
+        let is_flux =
+            matches!(recipe.policy.deployer, Some(Deployer::FluxKustomize | Deployer::FluxHelm));
+        let unused = if is_flux { Vec::new() } else { unused(&all) };
         all.retain(is_shared);
-        Ok(Self { text, shared: all, unknowns })
+        Ok(Self { text, shared: all, unused, unknowns })
     }
+}
+
+fn unused(objects: &[Value]) -> Vec<Text> {
+    let workloads = || objects.iter().filter(|object| !Field::Template.of(object).is_null());
+    let is_unused = |object: &&Value| match (object["kind"].text(), Id::of(object).name) {
+        ("PersistentVolumeClaim", name) => !workloads().any(|workload| uses_pvc(workload, &name)),
+        ("Namespace", name) => !workloads().any(|workload| Id::of(workload).namespace == name),
+        _ => false,
+    };
+    objects.iter().filter(is_unused).map(|object| Id::of(object).name).collect()
 }
 
 pub(super) fn is_shared(object: &Value) -> bool {

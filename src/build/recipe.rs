@@ -67,6 +67,8 @@ pub(super) struct Needs {
     pub named: BTreeSet<PathBuf>,
     /// The files among those that a kustomization only takes resources from.
     pub resources: BTreeSet<PathBuf>,
+    /// The files among those that lie in a chart's folder and seem to be no part of the chart.
+    pub incidental: BTreeSet<PathBuf>,
     /// The folders of the repository that it starts from.
     pub folders: Vec<PathBuf>,
     /// Each makes the build fail.
@@ -152,6 +154,13 @@ impl Needs {
             }
         }
         all
+    }
+
+    /// The files that the build accounts for.
+    pub fn deployed(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files
+            .iter()
+            .filter(|file| !self.incidental.contains(*file) || self.named.contains(*file))
     }
 
     /// Whether one of its files has all of these words.

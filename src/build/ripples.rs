@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::documents::{is_manifest_name, objects_in};
-use super::output::is_shared;
+use super::output::{Output, is_shared};
 use super::root::{Key, Root, Roots};
 use crate::data::Value;
 use crate::k8s::Id;
@@ -14,8 +14,9 @@ use crate::k8s::gitops::Declaration;
 pub(super) struct Ripples {
     /// The names of values, sources and charts, which matter to a release.
     for_releases: BTreeSet<String>,
-    /// Each changed PVC and removed Namespace, by the root that held it and its name.
-    storage: BTreeSet<(Key, String)>,
+    /// Each changed PVC and removed Namespace, by the root that held it and its name. With no
+    /// root, it may be for any site.
+    storage: BTreeSet<(Option<Key>, String)>,
 }
 
 impl Ripples {
@@ -24,21 +25,30 @@ impl Ripples {
         let name =
             |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let (covered, survey) = (roots.covered(), &roots.survey);
-        if !survey.declarations.iter().any(|(_, object)| object["kind"] == "HelmRelease") {
-            return;
-        }
+        let has_releases =
+            survey.declarations.iter().any(|(_, object)| object["kind"] == "HelmRelease");
         for file in changed {
             self.for_releases.extend(survey.charts_reading(file).map(name));
-            if is_manifest_name(file) {
-                objects_in(survey.tree, file).iter().for_each(|object| self.add_input(object));
-                // It may be among a release's `valuesFiles`.
-                self.for_releases.extend((!covered.contains(file.as_path())).then(|| name(file)));
+            let is_loose = !covered.contains(file.as_path());
+            if !is_manifest_name(file) || !(has_releases || is_loose) {
+                continue;
             }
+            for object in objects_in(survey.tree, file) {
+                self.add_input(&object);
+                if is_loose
+                    && ["PersistentVolumeClaim", "Namespace"].contains(&object["kind"].text())
+                {
+                    self.storage.insert((None, Id::of(&object).name.into()));
+                }
+            }
+            // It may be among a release's `valuesFiles`.
+            self.for_releases.extend(is_loose.then(|| name(file)));
         }
     }
 
     /// Adds what differs between the outputs of one root.
-    pub fn add_outputs(&mut self, key: &Key, [old, new]: [&[Value]; 2]) {
+    pub fn add_outputs(&mut self, key: &Key, outputs: [Option<&Output>; 2]) {
+        let [old, new] = outputs.map(|output| output.map_or(&[][..], |output| &output.shared));
         for object in old.iter().filter(|object| !new.contains(object)) {
             let name = Id::of(object).name;
             let stays =
@@ -46,7 +56,9 @@ impl Ripples {
             if object["kind"] == "PersistentVolumeClaim"
                 || (object["kind"] == "Namespace" && !stays())
             {
-                self.storage.insert((key.clone(), name.into()));
+                let is_for_others = outputs[0].is_some_and(|output| output.unused.contains(&name));
+                self.storage.extend(is_for_others.then(|| (None, name.to_string())));
+                self.storage.insert((Some(key.clone()), name.into()));
             }
             self.add_input(object);
         }
@@ -62,8 +74,10 @@ impl Ripples {
         }
     }
 
-    fn storage_in<'r>(&'r self, site: &'r str) -> impl Iterator<Item = &'r (Key, String)> {
-        self.storage.iter().filter(move |(holder, _)| holder.site == site)
+    fn storage_in<'r>(&'r self, site: &'r str) -> impl Iterator<Item = &'r (Option<Key>, String)> {
+        self.storage
+            .iter()
+            .filter(move |(holder, _)| holder.as_ref().is_none_or(|holder| holder.site == site))
     }
 
     /// Whether `root` must be built to see if one of its releases is affected.
@@ -85,7 +99,7 @@ impl Ripples {
         self.storage_in(&root.key.site).any(|(holder, name)| {
             // A chart may compute the name of a PVC that is deployed beside its release.
             let is_deployed_beside =
-                root.parent.as_ref() == Some(holder) && !root.is(Declaration::Kustomization);
+                holder.is_some() && root.parent == *holder && !root.is(Declaration::Kustomization);
             // `data-db-0` is a PVC of `db`, and its name is written nowhere.
             let may_be_of_claim = name.ends_with(|c: char| c.is_ascii_digit());
             is_deployed_beside

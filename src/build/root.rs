@@ -220,7 +220,7 @@ impl<'r> Roots<'r> {
     pub fn covered(&self) -> BTreeSet<&Path> {
         self.all
             .values()
-            .flat_map(|root| &root.recipe().needs.files)
+            .flat_map(|root| root.recipe().needs.deployed())
             .map(PathBuf::as_path)
             .collect()
     }

@@ -19,13 +19,14 @@ pub(super) fn candidates(survey: &Survey<'_>, side: usize, earlier: &[Root]) -> 
         folders.into_par_iter().map(|path| of_folder(path, survey)).collect();
     let parts = roots
         .iter()
-        .flat_map(|root| root.outline.needs.files.iter().filter(|file| **file != root.file));
+        .flat_map(|root| root.outline.needs.deployed().filter(|file| **file != root.file));
     let included: BTreeSet<PathBuf> = parts.cloned().collect();
     let earlier: BTreeSet<&PathBuf> = earlier.iter().map(|root| &root.file).collect();
     roots.retain(|root| {
         root.is_named || !included.contains(&root.file) || earlier.contains(&root.file)
     });
     roots.extend(of_loose_declarations(survey, &included));
+    roots.retain(|root| survey.options.only.is_none() || survey.checkout.is_in_scope(&root.file));
     for root in survey.options.roots[side].iter().map(|root| of_config(root, survey)) {
         roots.retain(|found| found.key != root.key);
         roots.push(root);
@@ -36,9 +37,7 @@ pub(super) fn candidates(survey: &Survey<'_>, side: usize, earlier: &[Root]) -> 
 fn of_folder(path: &PathBuf, survey: &Survey<'_>) -> Root {
     let file = kustomize::file_in(survey.tree, path).unwrap_or(path.join(chart::FILE_NAME));
     let is_named = survey.checkout.paths.contains(path);
-    let name =
-        survey.options.only.clone().filter(|_| is_named).unwrap_or_else(|| survey.name_of(path));
-    Root::first(name, file, folder::recipe(path, survey), is_named)
+    Root::first(survey.name_of(path), file, folder::recipe(path, survey), is_named)
 }
 
 /// For each folder with no kustomization that holds a declaration, the resources in it.
@@ -102,7 +101,7 @@ impl Coverage {
     pub fn of(roots: &Roots<'_>) -> Self {
         let mut sites = BTreeMap::<PathBuf, BTreeSet<String>>::new();
         for root in roots.all.values() {
-            for file in &root.recipe().needs.files {
+            for file in root.recipe().needs.deployed() {
                 sites
                     .entry(file.clone())
                     .or_default()

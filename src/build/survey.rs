@@ -160,7 +160,12 @@ impl<'s> Survey<'s> {
 
     /// What a folder is called on both sides.
     pub fn name_of(&self, path: &Path) -> String {
-        if path == Path::new("") { ".".into() } else { path.to_string_lossy().into() }
+        let below = self.checkout.paths.first().and_then(|named| path.strip_prefix(named).ok());
+        let name: PathBuf = match (&self.options.only, below) {
+            (Some(only), Some(below)) => only.iter().chain(below).collect(),
+            _ => path.into(),
+        };
+        if name == Path::new("") { ".".into() } else { name.to_string_lossy().into() }
     }
 
     /// The charts that a file is part of, directly or as a dependency.
@@ -170,37 +175,6 @@ impl<'s> Survey<'s> {
             .zip(&self.chart_files)
             .filter(move |(_, files)| files.contains(file))
             .map(|(chart, _)| chart.as_path())
-    }
-
-    /// Whether `file` is YAML in a chart's folder that neither Helm nor a template reads by itself.
-    pub fn is_spare_values(&self, file: &Path) -> bool {
-        const OWN: [&str; 8] = [
-            chart::FILE_NAME,
-            "values.yaml",
-            "requirements.yaml",
-            "templates",
-            "crds",
-            "charts",
-            "ci",
-            "tests",
-        ];
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        let mut charts =
-            self.charts.iter().filter_map(|chart| Some((chart, file.strip_prefix(chart).ok()?)));
-        charts.next_back().is_some_and(|(chart, below)| {
-            let is_hidden = below.as_os_str().as_encoded_bytes().starts_with(b".");
-            let is_read = self
-                .tree
-                .under(&chart.join("templates"))
-                .any(|template| self.tree.mentions(template, &[".Files", &name]));
-            let is_values =
-                || objects_in(self.tree, file).iter().all(|object| object["apiVersion"].is_null());
-            (name.ends_with(".yaml") || name.ends_with(".yml"))
-                && !OWN.iter().any(|own| below.starts_with(own))
-                && !is_hidden
-                && !is_read
-                && is_values()
-        })
     }
 
     /// Whether `file` writes this object, or has a generator for it.

@@ -30,10 +30,16 @@ pub fn unreached(change: &Change, covered: Option<&[BTreeSet<PathBuf>; 2]>) -> V
     let sides =
         change.sides().map(|checkout| Users::of(&checkout.tree, |path| checkout.is_in_scope(path)));
     let listed = files.into_par_iter().filter_map(|file| {
-        let reason = sides
-            .iter()
-            .rev()
-            .find_map(|users| users.concern(file, change.new.is_in_scope(file)))?;
+        let concern =
+            sides.iter().rev().find_map(|users| users.concern(file, change.new.is_in_scope(file)));
+        let may_leave_its_root = || {
+            covered.is_none()
+                && !sides[0].declarations.is_empty()
+                && is_moved_stateful_set(file, change)
+        };
+        let reason = concern.or_else(|| {
+            may_leave_its_root().then_some(Concern::Input("moved, maybe out of what deploys it"))
+        })?;
         let reason = match (reason, covered) {
             (Concern::Input(of), None) => {
                 format!("it is {of}, and only --build shows what it does")
@@ -46,6 +52,15 @@ pub fn unreached(change: &Change, covered: Option<&[BTreeSet<PathBuf>; 2]>) -> V
         Some(Unevaluated { file: change.new.shown(file).into(), resource: None, reason })
     });
     listed.collect()
+}
+
+fn is_moved_stateful_set(file: &Path, Change { old, new, changed }: &Change) -> bool {
+    let is_its_successor =
+        |other: &PathBuf| !old.tree.is_file(other) && other.file_name() == file.file_name();
+    !new.tree.is_file(file)
+        && new.is_in_scope(file)
+        && old.tree.mentions(file, &["StatefulSet"])
+        && changed.iter().any(is_its_successor)
 }
 
 enum Concern {
@@ -70,8 +85,9 @@ fn may_be_stateful(tree: &Tree, needs: &Needs) -> bool {
     let kinds = [
         "StatefulSet",
         rabbitmq::KIND,
-        "olumeClaimTemplate",
-        "HelmRelease",
+        "olumeClaim",
+        "storage",
+        "kind: Namespace",
         "toolkit.fluxcd.io/v",
         "argoproj.io/v",
     ];
@@ -94,7 +110,12 @@ impl<'u> Users<'u> {
                 || reach.has_charts
                 || !reach.programs.is_empty()
                 || !needs.problems.is_empty();
-            if is_open || may_be_stateful(tree, &needs) {
+            // It may be there to leave a StatefulSet out.
+            let is_above_one = || {
+                tree.under(&folder)
+                    .any(|file| is_manifest_name(file) && tree.mentions(file, &["StatefulSet"]))
+            };
+            if is_open || may_be_stateful(tree, &needs) || is_above_one() {
                 // A plain resource is judged on its own, unless its values are copied into others.
                 let is_input = |file: &PathBuf| {
                     !needs.resources.contains(file)
@@ -112,6 +133,8 @@ impl<'u> Users<'u> {
         for folder in folders_with(tree, &[chart::FILE_NAME]) {
             let mut needs = Needs::default();
             let chart = Chart::local(tree, &folder, &mut needs);
+            // Resources beside a chart are planned on their own.
+            needs.files.retain(|file| !needs.incidental.contains(file));
             known.extend(needs.files.iter().cloned());
             if !chart.remotes().is_empty() || may_be_stateful(tree, &needs) {
                 value_names
@@ -145,6 +168,9 @@ impl<'u> Users<'u> {
             ));
         } else if tree.resolve(file, &mut BTreeSet::new()).is_none() {
             return Some(Concern::Other("it is a link that leads out of the repository"));
+        }
+        if file.ends_with(".sourceignore") {
+            return Some(Concern::Input("a list of what Flux leaves out"));
         }
         if is_program(tree, file) {
             return Some(Concern::Other("stskit cannot run the tool that reads it"));
@@ -186,11 +212,12 @@ impl<'u> Users<'u> {
             2 * keys().filter(|key| self.value_names.contains(*key)).count() > keys().count();
         let speaks_of_disks = || {
             mentions_stateful_set(tree, file)
-                || ["persistence", "storage"].iter().any(|word| tree.mentions(file, &[word]))
+                || ["persistence", "storageClass"].iter().any(|word| tree.mentions(file, &[word]))
         };
         file.to_string_lossy().to_lowercase().contains("values")
             || self.declarations.iter().any(|holder| tree.mentions(holder, &[&name]))
-            || (!name.ends_with(".json") && (fits_a_chart || speaks_of_disks()))
+            || fits_a_chart
+            || (!name.ends_with(".json") && speaks_of_disks())
     }
 
     fn feeds_flux(&self, object: &Value) -> bool {

@@ -42,7 +42,7 @@ impl Comparison {
     pub fn between(
         old: &Path,
         new: &Path,
-        gate: &Gate<'_>,
+        gate: &mut Gate<'_>,
         notices: &mut Vec<Finding>,
     ) -> Result<Self> {
         if gate.building.build {
@@ -54,12 +54,18 @@ impl Comparison {
         let mut comparison = Self { old: sides.0?, new: sides.1?, ..Self::default() };
         if old.is_dir() && new.is_dir() {
             let change = Change::between(Checkout::of_folder(old)?, Checkout::of_folder(new)?);
+            change.sides().into_iter().for_each(|side| gate.keep_strictness_of(side, notices));
             comparison.unevaluated = build::unreached(&change, None);
         }
         Ok(comparison)
     }
 
-    fn built(old: &Path, new: &Path, gate: &Gate<'_>, notices: &mut Vec<Finding>) -> Result<Self> {
+    fn built(
+        old: &Path,
+        new: &Path,
+        gate: &mut Gate<'_>,
+        notices: &mut Vec<Finding>,
+    ) -> Result<Self> {
         // An overlay needs its bases, wherever those are. Any other folder is a repository's top.
         let is_one_root =
             [old, new].iter().all(|path| side::is_nothing(path) || build::is_buildable(path));
@@ -69,20 +75,13 @@ impl Comparison {
             false => Checkout::of_folder(path),
         };
         let change = Change::between(checkout(old)?, checkout(new)?);
+        change.sides().into_iter().for_each(|side| gate.keep_strictness_of(side, notices));
         let mut options = gate.options(change.sides())?;
         if is_one_root {
             let name = if side::is_nothing(new) { old } else { new };
-            (options.only, options.roots) =
-                (Some(name.to_string_lossy().into()), Default::default());
+            (options.only, options.roots) = (Some(name.into()), Default::default());
         }
-        let mut comparison =
-            Self::of(&change, "", Some(build::build_change(&change, &options)?), notices)?;
-        if is_one_root {
-            [&mut comparison.old, &mut comparison.new]
-                .into_iter()
-                .for_each(|side| side.files.retain(|it| it.root.is_some()));
-        }
-        Ok(comparison)
+        Self::of(&change, "", Some(build::build_change(&change, &options)?), notices)
     }
 
     /// `prefix` marks the names of the old files.

@@ -41,6 +41,19 @@ fn nearest() -> Option<PathBuf> {
     folders.flat_map(|folder| NAMES.map(|name| folder.join(name))).find(|path| path.exists())
 }
 
+/// A pull request may have made the nearest config a link, and an error would quote its target.
+pub fn refuse_link_out() -> anyhow::Result<()> {
+    let Some(config) = nearest().filter(|config| config.is_symlink()) else { return Ok(()) };
+    let here = std::env::current_dir()?.canonicalize()?;
+    let top = here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here);
+    anyhow::ensure!(
+        config.canonicalize()?.starts_with(top),
+        "{} leads out of the repository; name it with --config if that is meant",
+        config.display()
+    );
+    Ok(())
+}
+
 pub fn lint_config(source: &Source, is_required: bool) -> Result<(Settings, PlanConfig), Failure> {
     let mut found = documents(source)?.into_iter().filter_map(|(config, document)| match config {
         Config::Lint(settings, plan) => Some(((settings, plan), document)),

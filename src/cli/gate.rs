@@ -22,6 +22,9 @@ pub struct Gate<'g> {
 
 impl<'g> Gate<'g> {
     pub fn new(assumptions: &'g Assumptions, building: &'g Building) -> Result<Self> {
+        if building.build && assumptions.config.is_none() {
+            configs::refuse_link_out()?;
+        }
         let (settings, mut config) = assumptions.settings()?;
         config.apply_mode = assumptions.apply_mode.or(config.apply_mode);
         Ok(Self { assumptions, building, server: settings.server, config })
@@ -50,7 +53,7 @@ impl<'g> Gate<'g> {
             Ok((_, config)) => Some((path, config)),
             // The change may be the one that mends it.
             Err(failure) => {
-                let skipped = |finding: Finding| finding.help("it is passed over on the old side");
+                let skipped = |finding: Finding| finding.help("its `failOn` is passed over");
                 notices.extend(failure.0.into_iter().map(skipped));
                 None
             }

@@ -21,10 +21,14 @@ use crate::plan::{File, Mode, Unbuilt, Unevaluated};
 use crate::report::{findings, sarif};
 
 pub fn run(args: &args::Lint) -> Result<Outcome> {
+    let gate =
+        args.building.build.then(|| Gate::new(&args.assumptions, &args.building)).transpose()?;
     let (mut settings, _) = args.assumptions.settings()?;
     settings.fail_on = args.fail_on.unwrap_or(settings.fail_on);
-    let linted =
-        if args.building.build { built(args, &settings)? } else { written(args, &settings)? };
+    let linted = match &gate {
+        Some(gate) => built(&args.paths, gate, &settings)?,
+        None => written(args, &settings)?,
+    };
     let Linted { findings: found, notices, stateful_sets, configs, .. } = linted;
     output::notify(&notices);
     match args.format {
@@ -40,9 +44,9 @@ pub fn run(args: &args::Lint) -> Result<Outcome> {
 }
 
 /// Each root's output is judged as its deployer applies it, and its findings point at the root.
-fn built(args: &args::Lint, settings: &Settings) -> Result<Linted> {
-    let (gate, mut all) = (Gate::new(&args.assumptions, &args.building)?, Linted::default());
-    let (side, review) = side::built(&args.paths, &gate, &mut all.notices)?;
+fn built(paths: &[PathBuf], gate: &Gate<'_>, settings: &Settings) -> Result<Linted> {
+    let mut all = Linted::default();
+    let (side, review) = side::built(paths, gate, &mut all.notices)?;
     let mut sites = BTreeMap::<_, Vec<&File>>::new();
     side.files.iter().for_each(|file| {
         sites.entry(file.root.as_ref().map(|root| &root.site)).or_default().push(file)

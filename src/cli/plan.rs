@@ -54,7 +54,7 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
     let Comparison { mut old, mut new, unevaluated, unbuilt } =
         match (&args.git_base, &args.paths[..]) {
             (Some(reference), paths) => Comparison::since(reference, paths, &mut gate, notices)?,
-            (None, [old, new]) => Comparison::between(old, new, &gate, notices)?,
+            (None, [old, new]) => Comparison::between(old, new, &mut gate, notices)?,
             (None, _) => {
                 bail!(
                     "plan compares two things; give OLD and NEW, or --git-base REF, or --live NEW"

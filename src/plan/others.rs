@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::pairing::{Pair, pair};
 use super::review::Unevaluated;
-use super::side::{Entry, Side};
+use super::side::{Entry, File, Side};
 use crate::data::Value;
 use crate::k8s::deployers::is_kept;
 use crate::k8s::gitops::{Declaration, is_other_deployment};
@@ -27,7 +27,7 @@ enum Role {
 }
 
 impl Role {
-    fn of(resource: Resource<'_>, is_built: bool) -> Option<Self> {
+    fn of(resource: Resource<'_>, file: &File, side: &Side) -> Option<Self> {
         let (api_version, kind) = (resource.api_version(), resource.kind());
         match (api_version, kind) {
             ("v1", "PersistentVolumeClaim") if !resource.source.is_patch => Some(Self::Pvc),
@@ -35,8 +35,10 @@ impl Role {
             ("v1", _) => None,
             ("apps/v1", "Deployment") if !resource.source.is_patch => Some(Self::Deployment),
             _ if !resource.is_deployable() || resource.is_rabbitmq_cluster() => None,
-            _ if Declaration::of(api_version, kind).is_some() => {
-                (!is_built).then_some(Self::Declaration)
+            // A build has followed it, and finds a source wherever that is.
+            _ if let Some(declaration) = Declaration::of(api_version, kind) => {
+                (file.root.is_none() && !(side.is_built && declaration == Declaration::Source))
+                    .then_some(Self::Declaration)
             }
             _ if is_other_deployment(api_version, kind) => Some(Self::ForeignDeclaration),
             _ => is_stateful_kind(api_version, kind, resource.node.source())
@@ -53,13 +55,23 @@ fn differs((old, new): &Pair<'_>) -> bool {
     value(old) != value(new)
 }
 
+/// Whether `other` is in the cluster of `set`. No file says which cluster a loose manifest or a
+/// plain kustomization goes to, so what nothing beside it uses is taken to be for the others.
+fn is_in_reach(other: &Entry<'_>, set: &Entry<'_>) -> bool {
+    let Some(root) = other.root() else { return true };
+    let own = set.root();
+    own.is_some_and(|own| own.site == root.site)
+        || (root.unused.contains(&other.id().name)
+            && own.is_none_or(|own| own.cluster == root.cluster))
+}
+
 impl<'s> Others<'s> {
     pub fn between(old: &'s Side, new: &'s Side) -> Self {
         let mut by_kind = BTreeMap::<(Role, &str), [Vec<Entry<'s>>; 2]>::new();
         for (index, side) in [old, new].into_iter().enumerate() {
             let found = side.files.par_iter().flat_map_iter(|file| {
                 file.source.resources().into_iter().filter_map(move |resource| {
-                    Some((Role::of(resource, side.is_built)?, Entry::of(resource, file, side)))
+                    Some((Role::of(resource, file, side)?, Entry::of(resource, file, side)))
                 })
             });
             for (role, entry) in found.collect::<Vec<_>>() {
@@ -77,20 +89,21 @@ impl<'s> Others<'s> {
     }
 
     /// Those that were there before, in the namespace and the environment of `set`.
-    fn beside(
-        &self,
+    fn beside<'a>(
+        &'a self,
         role: Role,
-        set: &Entry<'_>,
+        set: &'a Entry<'a>,
     ) -> impl Iterator<Item = (Entry<'s>, Option<Entry<'s>>)> {
-        let (namespace, site) = (set.key().namespace, set.root().map(|root| root.site.clone()));
-        let pairs = self.0.get(&role).into_iter().flatten();
-        pairs.filter_map(|(old, new)| Some(((*old)?, *new))).filter(move |(old, _)| {
-            old.key().namespace == namespace && old.root().map(|root| &root.site) == site.as_ref()
-        })
+        let pairs =
+            self.0.get(&role).into_iter().flatten().filter_map(|(old, new)| Some(((*old)?, *new)));
+        pairs.filter(|(old, _)| old.key().namespace == set.key().namespace && is_in_reach(old, set))
     }
 
     /// The changed manifests of PVCs beside the old StatefulSet `set`.
-    pub fn pvcs(&self, set: &Entry<'_>) -> impl Iterator<Item = (Entry<'s>, Option<Entry<'s>>)> {
+    pub fn pvcs<'a>(
+        &'a self,
+        set: &'a Entry<'a>,
+    ) -> impl Iterator<Item = (Entry<'s>, Option<Entry<'s>>)> {
         self.beside(Role::Pvc, set)
     }
 
@@ -99,9 +112,8 @@ impl<'s> Others<'s> {
         let pairs = self.0.get(&Role::Namespace).into_iter().flatten();
         let own = || {
             pairs.clone().filter(|(old, new)| {
-                old.or(*new).is_some_and(|it| {
-                    it.id().name == set.key().namespace && it.site() == set.site()
-                })
+                old.or(*new)
+                    .is_some_and(|it| it.id().name == set.key().namespace && is_in_reach(&it, set))
             })
         };
         let is_pruned = |old: Entry<'_>| {
@@ -128,12 +140,15 @@ impl<'s> Others<'s> {
         [old_patches, new_patches]: [Vec<Entry<'s>>; 2],
         is_built: bool,
     ) -> Vec<Unevaluated> {
-        const BUILD: &str = "only --build shows what it does";
-        let why = if is_built { "no root that was found applies it" } else { BUILD };
+        let why = if is_built {
+            "no root that was found applies it"
+        } else {
+            "only --build shows what it does"
+        };
         let of = |role| self.0.get(&role).cloned().unwrap_or_default();
         let groups = [
             (patches(old_patches, new_patches), format!("it is a patch, and {why}")),
-            (of(Role::Declaration), BUILD.into()),
+            (of(Role::Declaration), why.into()),
             (of(Role::ForeignDeclaration), "stskit cannot build what it deploys".into()),
             (of(Role::Stateful), "stskit does not know what this kind does to its disks".into()),
         ];

@@ -22,6 +22,8 @@ pub struct Root {
     pub installation: Vec<(&'static str, String)>,
     /// A root above it that lets go of it in this change, and may prune it.
     pub pruned_by: Option<String>,
+    /// The names of its PVCs and Namespaces that may be there for other environments.
+    pub unused: Vec<Text>,
     /// A sentence for each value that the build had to do without.
     pub unknowns: Vec<String>,
 }

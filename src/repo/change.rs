@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 
 use super::checkout::Checkout;
 use super::git::{Entries, Repository};
-use super::tree::{Entry, Tree};
+use super::tree::{Entry, Tree, refuse_ignored};
 
 pub struct Change {
     pub old: Checkout,
@@ -32,10 +32,16 @@ impl Change {
         };
         let (old, new) = (checkout(before)?, checkout(after)?);
         for (typed, path) in paths.iter().zip(&new.paths) {
-            if !typed.exists()
-                && [&old, &new].iter().all(|side| side.tree.under(path).next().is_none())
+            if [&old, &new]
+                .iter()
+                .all(|side| side.tree.walk(path).iter().all(|it| side.tree.is_absent(it)))
             {
-                bail!("{} is neither in the working tree nor at `{reference}`", typed.display());
+                ensure!(
+                    typed.exists(),
+                    "{} is neither in the working tree nor at `{reference}`",
+                    typed.display()
+                );
+                refuse_ignored(typed)?;
             }
         }
         Ok(Self::between(old, new))

@@ -1,6 +1,6 @@
 //! One side of a change: a tree, the part of it that the user asks about, and what its files are called.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
@@ -45,10 +45,16 @@ impl Checkout {
 
     /// Where a path that the user has typed is in the tree. It need not exist any more.
     pub fn locate(&self, typed: &Path) -> Option<PathBuf> {
-        let plain = || super::within(&Path::new(".").canonicalize().ok()?, typed.to_str()?);
-        let mut forms = plain().into_iter().chain([typed.into()]).chain(typed.canonicalize());
+        let mut plain = PathBuf::new();
+        for part in Path::new(".").canonicalize().ok()?.join(typed).components() {
+            match part {
+                Component::ParentDir => _ = plain.pop(),
+                part => plain.push(part),
+            }
+        }
+        let mut forms = [plain].into_iter().chain(typed.canonicalize());
         forms.find_map(|form| {
-            Some(form.strip_prefix(&self.top).ok().filter(|_| form.is_absolute())?.to_owned())
+            Some(form.strip_prefix(&self.top).ok().filter(|_| self.top.is_absolute())?.to_owned())
         })
     }
 

@@ -85,6 +85,23 @@ pub fn within(folder: &Path, written: &str) -> Option<PathBuf> {
     Some(path)
 }
 
+/// For a path at which nothing was found. If there are files, to say "No changes" would mislead.
+pub(super) fn refuse_ignored(path: &Path) -> Result<()> {
+    let mut walk = ignore::WalkBuilder::new(path);
+    let mut all = walk
+        .standard_filters(false)
+        .filter_entry(|found| found.file_name() != ".git")
+        .build()
+        .flatten();
+    if all.any(|found| found.path().is_file()) {
+        bail!(
+            "git ignores every file of {}; plan its files by name, or stop ignoring them",
+            path.display()
+        );
+    }
+    Ok(())
+}
+
 /// A file that a walk came to.
 pub struct Found {
     /// As the walk came to it.
@@ -108,6 +125,9 @@ impl Tree {
                 entries.extend(Entry::on_disk(path).map(|entry| (below, entry)));
             }
         }
+        if entries.is_empty() {
+            refuse_ignored(top)?;
+        }
         Ok(Self(entries))
     }
 
@@ -124,6 +144,15 @@ impl Tree {
 
     pub fn is_folder(&self, real: &Path) -> bool {
         self.under(real).next().is_some_and(|first| first != real)
+    }
+
+    /// Whether a walk came to nothing at all.
+    pub(super) fn is_absent(&self, found: &Found) -> bool {
+        found.links.is_empty()
+            && found
+                .real
+                .as_ref()
+                .is_some_and(|real| real.ancestors().all(|it| !self.0.contains_key(it)))
     }
 
     pub fn is_submodule(&self, path: &Path) -> bool {

@@ -203,6 +203,18 @@ fn the_namespace_and_the_strictness_may_stand_in_the_config() {
 }
 
 #[test]
+fn the_config_of_the_old_folder_counts_too() {
+    let config =
+        "apiVersion: stskit.dev/v1\nkind: StatefulSetLint\nspec: {plan: {failOn: [rollout]}}\n";
+    let sandbox = Sandbox::with(&[
+        ("old/db.yaml", DB),
+        ("old/.stskit.yaml", config),
+        ("new/db.yaml", &DB.replace(":16", ":17")),
+    ]);
+    sandbox.run("stskit plan old new").exits(1).says("Not acknowledged: rollout.");
+}
+
+#[test]
 fn a_changed_resource_that_asks_for_storage_is_listed_in_every_format() {
     let cluster = "{apiVersion: postgresql.cnpg.io/v1, kind: Cluster, metadata: {name: pg}, spec: {storage: {size: 2Gi}}}";
     let other =

@@ -210,3 +210,32 @@ fn without_a_build_what_only_a_build_would_show_is_listed_and_nothing_else() {
     let folders = "git worktree add -q old && mkdir new && git ls-files | xargs cp --parents -t new && stskit plan old new";
     sandbox.run(folders).exits(0).says("9 not evaluated");
 }
+
+#[test]
+fn a_path_is_found_however_it_is_spelt_and_one_that_git_ignores_is_no_pass() {
+    let sandbox = committed(&[("apps/db.yaml", DB), ("scripts/x", ""), (".gitignore", "out/**\n")]);
+    sandbox.write("apps/db.yaml", DB.replace("1Gi", "1Mi"));
+    for path in ["$PWD/scripts/../apps", "./apps/", "../$(basename $PWD)/apps/db.yaml"] {
+        sandbox.run(&format!("{PLAN} {path}")).exits(1).says("claim-shrinks");
+    }
+    sandbox.ok("mkdir out && cp -r apps out/old && cp -r apps out/new");
+    for command in [&format!("{PLAN} out"), "stskit plan out/old out/new"] {
+        sandbox.run(command).exits(2).says("git ignores every file");
+    }
+}
+
+#[test]
+fn without_a_build_what_may_take_a_stateful_set_out_of_its_root_is_listed() {
+    let flux = "{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {name: a}, spec: {path: apps}}";
+    let sandbox = committed(&[("apps/db.yaml", DB), ("flux.yaml", flux)]);
+    for edit in [
+        "echo 'resources: []' > apps/kustomization.yaml",
+        "echo db.yaml > .sourceignore",
+        "mv apps/db.yaml .",
+    ] {
+        sandbox
+            .run(&format!("git checkout -q . && git clean -fq && {edit} && {PLAN}"))
+            .exits(0)
+            .says("1 not evaluated");
+    }
+}

@@ -1,6 +1,7 @@
 //! The `helmCharts` of a kustomization. kustomize hands their fields to Helm as they are.
 
 use super::reach::{Place, Walk, all, texts};
+use crate::build::chart::own_files;
 use crate::build::helm::is_chart_repository;
 use crate::data::Value;
 
@@ -70,7 +71,7 @@ pub(super) fn chart(walk: &mut Walk<'_>, place: &Place<'_>, chart: &Value, globa
                 else {
                     continue;
                 };
-                if !walk.needs.all_in(walk.tree, &folder, |_| true).is_empty() {
+                if !own_files(walk.tree, &folder, walk.needs).is_empty() {
                     walk.reach.reads_other_folders |= !folder.starts_with(place.folder);
                 }
             }

@@ -2,7 +2,7 @@
 
 use super::{PLAN, after, chart_repository, write_chart};
 use crate::git::committed;
-use crate::harness::Sandbox;
+use crate::harness::{DB, Sandbox};
 
 fn with_chart(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = committed(&[&[("README.md", "")], files].concat());
@@ -16,12 +16,13 @@ fn a_chart_is_built_with_its_own_values_and_other_values_beside_it_are_listed() 
     let sandbox = with_chart(&[("db/values-prod.yaml", "size: 9Gi\n")]);
     assert_eq!(
         after(&sandbox, "echo 'size: 1Gi' > db/values.yaml"),
-        ["db: /release-name blocked claim-shrinks"]
+        ["db: /release-name blocked claim-shrinks", "not evaluated: db/Chart.yaml"]
     );
     assert_eq!(
         after(&sandbox, "echo 'size: 1Gi' > db/values-prod.yaml"),
-        ["not evaluated: db/values-prod.yaml"]
+        ["not evaluated: db/Chart.yaml", "not evaluated: db/values-prod.yaml"]
     );
+    assert_eq!(after(&sandbox, "echo > db/README.md"), [""; 0]);
     assert_eq!(
         after(&sandbox, "echo '{{ fail \"no\" }}' >> db/templates/db.yaml"),
         ["not built: db"]
@@ -154,4 +155,26 @@ fn a_chart_is_rendered_as_an_upgrade_unless_it_refuses_and_values_that_fit_it_ar
     );
     let hook = "sed -i 's|^metadata:|&\\n  annotations: {helm.sh/hook: pre-upgrade}|' db/templates/db.yaml";
     assert_eq!(after(&sandbox, hook), ["db: /release-name update force-replace"]);
+}
+
+#[test]
+fn a_chart_at_the_top_hides_nothing_below_it() {
+    let release = "{apiVersion: helm.toolkit.fluxcd.io/v2, kind: HelmRelease, metadata: {name: a}, spec: {values: {size: 1Gi}}}";
+    let sandbox = committed(&[
+        ("plain/db.yaml", DB),
+        ("overlay/db.yaml", DB),
+        ("overlay/unlisted.yaml", release),
+        ("overlay/kustomization.yaml", "resources: [db.yaml]\n"),
+    ]);
+    write_chart(&sandbox, ".", "1.0.0", "2Gi");
+    sandbox.ok("git add . && git commit -qm chart");
+    assert_eq!(after(&sandbox, "sed -i s/1Gi/1Mi/ plain/db.yaml"), [": /db blocked claim-shrinks"]);
+    assert_eq!(
+        after(&sandbox, "sed -i s/1Gi/1Mi/ overlay/db.yaml"),
+        ["overlay: /db blocked claim-shrinks"]
+    );
+    assert_eq!(
+        after(&sandbox, "sed -i s/1Gi/1Mi/ overlay/unlisted.yaml"),
+        ["not evaluated: overlay/unlisted.yaml"]
+    );
 }

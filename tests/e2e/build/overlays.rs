@@ -167,6 +167,12 @@ fn two_folders_are_built_and_compared_with_no_git() {
         .says("built from prod;")
         .says("Plan: 1 blocked.");
     sandbox.run("stskit plan --build prod dev").exits(1).says("from 5Gi to 1Gi");
+    sandbox.run("stskit plan --build dev prod").exits(1).says("Plan: 1 recreate.");
+    sandbox
+        .run("stskit plan --build ~/old/prod ~/new/prod")
+        .exits(2)
+        .says("leads out of the repository");
+    sandbox.run("cd ~ && stskit plan --build old/prod new/prod").exits(1).says("from 5Gi to 4Gi");
     sandbox.run("stskit plan --build /dev/null prod").exits(0).says("Plan: 1 create.");
     sandbox.run("stskit plan --build base/db.yaml dev").exits(2).says("is no folder");
 }
@@ -198,4 +204,39 @@ fn an_environment_that_another_includes_is_listed_until_the_config_names_it() {
     );
     sandbox.ok("git add .stskit.yaml && git commit -qm name");
     assert_eq!(after(&sandbox, shrink), ["prod: /db blocked claim-shrinks"]);
+}
+
+#[test]
+fn a_pvc_or_a_namespace_that_nothing_beside_it_uses_is_taken_to_be_for_other_roots() {
+    let spec = "{accessModes: [ReadWriteOnce], resources: {requests: {storage: 2Gi}}}";
+    let pvc = |name: &str| {
+        format!(
+            "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: {name}, namespace: data}}, spec: {spec}}}"
+        )
+    };
+    let sandbox = committed(&[
+        ("app/db.yaml", DB),
+        ("app/kustomization.yaml", "resources: [db.yaml]\nnamespace: data\n"),
+        ("other/db.yaml", DB),
+        ("other/pvc.yaml", &pvc("data-db-2")),
+        ("other/kustomization.yaml", "resources: [db.yaml, pvc.yaml]\nnamespace: data\n"),
+        ("loose.yaml", &pvc("data-db-0")),
+        ("infra/pvc.yaml", &pvc("data-db-1")),
+        ("infra/namespace.yaml", "apiVersion: v1\nkind: Namespace\nmetadata: {name: data}\n"),
+        ("infra/kustomization.yaml", "resources: [namespace.yaml, pvc.yaml]\n"),
+    ]);
+    let both = |what: &str| ["app", "other"].map(|root| format!("{root}: data/db {what}"));
+    assert_eq!(after(&sandbox, "sed -i s/2Gi/1Gi/ loose.yaml"), both("blocked claim-shrinks"));
+    assert_eq!(after(&sandbox, "sed -i s/2Gi/1Gi/ infra/pvc.yaml"), both("blocked claim-shrinks"));
+    assert_eq!(
+        after(&sandbox, "sed -i s/2Gi/1Gi/ other/pvc.yaml"),
+        ["other: data/db blocked claim-shrinks"]
+    );
+    assert_eq!(
+        after(&sandbox, "sed -i 's/namespace.yaml, //' infra/kustomization.yaml"),
+        both("unchanged namespace-removed")
+    );
+    sandbox
+        .run("stskit plan --git-base HEAD")
+        .says("infra/kustomization.yaml: it is part of a kustomization");
 }

@@ -119,6 +119,10 @@ fn no_path_leads_outside_and_no_value_is_a_flag() {
         sandbox.write("app/kustomization.yaml", format!("resources: [db.yaml]\n{fields}\n"));
         refused(&sandbox, "--enable-exec", why);
     }
+    sandbox.ok("git checkout -q . && ln -s ~/outside.yaml .stskit.yaml");
+    for command in [PLAN, "stskit lint --build"] {
+        assert!(!sandbox.run(command).exits(2).says("leads out").stderr.contains("secret"));
+    }
 }
 
 #[test]
