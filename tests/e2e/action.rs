@@ -40,16 +40,16 @@ fn github(may_write: bool) -> (String, Arc<Mutex<Vec<Value>>>) {
         {
             let page =
                 comments.chunks(100).nth(page.parse::<usize>().unwrap() - 1).unwrap_or_default();
-            return (200, json!(page).to_string().into());
+            return (200, String::new(), json!(page).to_string().into());
         } else if request == "POST /repos/a/b/issues/7/comments" && may_write {
             let id = comments.len();
             comments.push(json!({"id": id, "user": {"type": "Bot"}, "body": text()}));
         } else if let Some(id) = request.strip_prefix("PATCH /repos/a/b/issues/comments/") {
             comments[id.parse::<usize>().unwrap()]["body"] = text();
         } else {
-            return (403, Vec::new());
+            return (403, String::new(), Vec::new());
         }
-        (200, "{}".into())
+        (200, String::new(), "{}".into())
     });
     (url, comments)
 }

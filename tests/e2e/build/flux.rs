@@ -355,3 +355,35 @@ fn a_declaration_that_is_not_yaml_fails_with_its_line_and_a_broken_archive_does_
     assert_eq!(after(&sandbox, r"sed -i 's/^kind/\tkind/' prod/apps.yaml"), ["not built: prod"]);
     sandbox.run(PLAN).exits(2).says("prod/apps.yaml: line ");
 }
+
+#[test]
+fn a_chart_of_an_oci_registry_is_pulled_by_tag_or_digest_under_the_name_that_flux_gives() {
+    let registry = chart_repository();
+    let url = registry.replace("http", "oci");
+    let name = "a-release-whose-name-is-longer-than-the-53-that-helm-takes";
+    let files = source(
+        "OCIRepository",
+        "db",
+        &format!("{{url: '{url}/db', insecure: true, ref: {{tag: 1.0.0}}}}"),
+    ) + &release(
+        "db",
+        &format!(
+            "releaseName: {name}, chartRef: {{kind: OCIRepository, name: db, namespace: flux-system}}"
+        ),
+    );
+    let sandbox = committed(&[("a/all.yaml", &files)]);
+    let shortened = format!(
+        "{}-{}",
+        &name[..40],
+        sandbox.ok(&format!("printf {name} | sha256sum | head -c 12"))
+    );
+    let digest =
+        sandbox.ok(&format!("curl -s {registry}/v2/db/manifests/3.0.0 | sha256sum | head -c 64"));
+    for edit in
+        ["s/tag: 1.0.0/tag: 3.0.0/".into(), format!("s/tag: 1.0.0/digest: \"sha256:{digest}\"/")]
+    {
+        let lines = after(&sandbox, &format!("sed -i '{edit}' a/all.yaml"));
+        let expected = format!("HelmRelease data/db in a: data/{shortened} blocked claim-shrinks");
+        assert!(matches!(&lines[..], [line] if line.starts_with(&expected)), "{lines:?}");
+    }
+}

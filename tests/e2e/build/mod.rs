@@ -6,7 +6,11 @@ mod flux;
 mod overlays;
 mod trust;
 
+use std::collections::BTreeMap;
 use std::fs;
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
 
 use crate::harness::{DB, Sandbox};
 use crate::rig::serve;
@@ -53,16 +57,38 @@ fn write_chart(sandbox: &Sandbox, folder: &str, version: &str, size: &str) {
 }
 
 /// The URL of a chart repository in which `db` has 2Gi in 1.0.0, 4Gi in 2.0.0 and 1Gi in 3.0.0.
+/// It is an OCI registry too.
 fn chart_repository() -> String {
-    let sandbox = Sandbox::new();
+    const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
+    let digest = |bytes: &[u8]| format!("sha256:{:x}", Sha256::digest(bytes));
+    let (sandbox, mut files) = (Sandbox::new(), BTreeMap::new());
     for (version, size) in [("1.0.0", "2Gi"), ("2.0.0", "4Gi"), ("3.0.0", "1Gi")] {
         write_chart(&sandbox, "db", version, size);
         sandbox.ok("helm package db");
+        let archive = fs::read(sandbox.path(&format!("db-{version}.tgz"))).unwrap();
+        files.insert(format!("/db-{version}.tgz"), archive.clone());
+        let mut blob = |kind: &str, bytes: Vec<u8>| {
+            let described = json!({"mediaType": format!("application/vnd.cncf.helm.{kind}"), "digest": digest(&bytes), "size": bytes.len()});
+            files.insert(format!("/v2/db/blobs/{}", digest(&bytes)), bytes);
+            described
+        };
+        let config = blob(
+            "config.v1+json",
+            json!({"apiVersion": "v2", "name": "db", "version": version}).to_string().into(),
+        );
+        let manifest = json!({"schemaVersion": 2, "config": config, "layers": [blob("chart.content.v1.tar+gzip", archive)]}).to_string();
+        for name in [version.into(), digest(manifest.as_bytes())] {
+            files.insert(format!("/v2/db/manifests/{name}"), manifest.clone().into());
+        }
     }
-    sandbox.ok("helm repo index .");
-    serve(move |request, _| {
-        fs::read(sandbox.path(&request["GET /".len()..]))
-            .map_or((404, Vec::new()), |file| (200, file))
+    files.insert("/index.yaml".into(), sandbox.ok("helm repo index . && cat index.yaml").into());
+    serve(move |request, _| match files.get(request.split_once(' ').unwrap().1) {
+        Some(file) => (
+            200,
+            format!("Content-Type: {MANIFEST}\r\nDocker-Content-Digest: {}\r\n", digest(file)),
+            file.clone(),
+        ),
+        None => (404, String::new(), Vec::new()),
     })
 }
 

@@ -3,6 +3,7 @@
 use super::{PLAN, after, counting};
 use crate::git::committed;
 use crate::harness::{DB, Sandbox, overrides};
+use crate::rig::{BARE, Namespace};
 
 const FUNCTION: &str = "metadata:\n  name: grow\n  annotations:\n    config.kubernetes.io/function: 'exec: {path: stskit}'\n";
 
@@ -239,4 +240,21 @@ fn a_pvc_or_a_namespace_that_nothing_beside_it_uses_is_taken_to_be_for_other_roo
     sandbox
         .run("stskit plan --git-base HEAD")
         .says("infra/kustomization.yaml: it is part of a kustomization");
+}
+
+#[test]
+fn a_build_is_compared_with_the_cluster() {
+    let namespace = Namespace::new(&BARE);
+    namespace.write("app/db.yaml", DB);
+    namespace.write("app/kustomization.yaml", "resources: [db.yaml]\n");
+    namespace
+        .run("kubectl apply -k app && stskit plan --live --build app")
+        .exits(0)
+        .says("No changes in 1 ");
+    let labelled = "echo 'commonLabels: {team: a}' >> app/kustomization.yaml && stskit plan --live --build app";
+    namespace.run(labelled).exits(1).says("recreate: ").says("built from app");
+    namespace
+        .run("rm app/db.yaml && stskit plan --live --build app")
+        .exits(2)
+        .says("cannot build app");
 }

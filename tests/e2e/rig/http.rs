@@ -3,8 +3,11 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 
-/// Answers each `METHOD /path` and body with a status and a body, until the tests end. Returns its URL.
-pub fn serve(mut answer: impl FnMut(&str, &str) -> (u16, Vec<u8>) + Send + 'static) -> String {
+/// Answers each `METHOD /path` and body with a status, lines for the head and a body, until the tests
+/// end. Returns its URL.
+pub fn serve(
+    mut answer: impl FnMut(&str, &str) -> (u16, String, Vec<u8>) + Send + 'static,
+) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
@@ -20,11 +23,12 @@ pub fn serve(mut answer: impl FnMut(&str, &str) -> (u16, Vec<u8>) + Send + 'stat
             });
             let mut body = String::new();
             stream.by_ref().take(length.unwrap_or(0)).read_to_string(&mut body).unwrap();
-            let (status, body) = answer(request, &body);
+            let (status, lines, body) = answer(request, &body);
             let head = format!(
-                "HTTP/1.1 {status} -\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
+                "HTTP/1.1 {status} -\r\n{lines}Connection: close\r\nContent-Length: {}\r\n\r\n",
                 body.len()
             );
+            let body = if request.starts_with("HEAD") { Vec::new() } else { body };
             _ = stream.get_mut().write_all(&[head.into_bytes(), body].concat());
         }
     });
