@@ -261,5 +261,23 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     if pods::controller_can_proceed(observed, &live.set) {
         volumes::owned(observed, live)?;
     }
+    count_landed(observed, migration, live)?;
     guard::forgotten(observed)
+}
+
+/// A new count is an autoscaler's to change once it has landed. If someone else wrote the object,
+/// as a second run may, it never did.
+fn count_landed(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    let is_new = |count: &i64| migration.before.set.replicas() != Some(*count);
+    match (migration.replicas.filter(is_new), live.set.replicas()) {
+        (Some(wanted), Some(count))
+            if count != wanted && !matches!(migration.start, Start::Written) =>
+        {
+            overtaken(format!(
+                "someone else has given StatefulSet {} the count {count} in place of {wanted}",
+                observed.id
+            ))
+        }
+        _ => HOLDS,
+    }
 }

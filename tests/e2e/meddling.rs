@@ -51,6 +51,18 @@ fn a_concurrent_change_stops_it_and_the_next_run_plans_afresh() {
 }
 
 #[test]
+fn a_new_count_that_never_landed_is_not_done() {
+    let namespace = Namespace::running(&db("{}"), &grown(&db("spec: {replicas: 5}")), "");
+    let pvcs = namespace.pvcs();
+    let (path, theirs) = (namespace.set_path().replace("/db", ""), grown(&db("{}")));
+    racing(&namespace, THE_CREATE, ("POST", path, theirs))
+        .exits(2)
+        .says("the count 3 in place of 5");
+    namespace.assert_tidy();
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
 fn a_count_that_an_autoscaler_sets_at_the_last_moment_is_kept() {
     let old = db("spec: {replicas: null}");
     let namespace = Namespace::running(&old, &grown(&old), "");
