@@ -150,8 +150,7 @@ impl<'b> Builder<'b> {
     fn part(&self, tree: &Tree, recipe: &Recipe, part: &Part) -> Result<Rendered> {
         match part {
             Part::Kustomize(overlay) => self.in_scratch(|scratch| {
-                let build = || overlay.build(tree, &recipe.needs, self.options.version, scratch);
-                Ok(build()?.into())
+                Ok(overlay.build(tree, &recipe.needs, self.options.version, scratch)?.into())
             }),
             Part::Helm(release) => self.in_scratch(|scratch| {
                 let arguments = release.prepare(tree, self, scratch)?;

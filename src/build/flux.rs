@@ -49,7 +49,6 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
     };
     // kustomize refuses one that is empty, and Flux does not.
     if !kustomization["resources"].has_children()
-        && kustomization["namespace"].is_null()
         && kustomization
             .entries()
             .keys()
@@ -68,8 +67,8 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
     }
     kustomize::add_flux_patches(&mut kustomization, spec);
     let is_wanted = |component: &&Value| {
-        let is_there = within(&folder, component.text())
-            .is_some_and(|path| tree.under(&path).next().is_some());
+        let is_there =
+            within(&folder, component.text()).is_some_and(|path| tree.has_any_under(&path));
         is_there || !spec["ignoreMissingComponents"].is_true()
     };
     kustomize::append(

@@ -34,5 +34,6 @@ mod variables;
 pub use builder::Options;
 pub use documents::is_manifest_name;
 pub use folder::is_buildable;
+pub use kustomize::FILE_NAMES as KUSTOMIZATION_NAMES;
 pub use outcome::{Built, Outcome, build, build_change};
 pub use unreached::unreached;

@@ -52,17 +52,16 @@ fn explore(
     options: &Options,
 ) -> Result<Outcome> {
     let builder = Builder::new(options, changed)?;
-    let sides = [0, 1].map(|side| Roots::new(Survey::of(checkouts[side], options), &builder, side));
-    let mut explorer =
-        Explorer { sides, changed, opened: BTreeSet::new(), reached: BTreeSet::new() };
-    if !changed.is_empty() || options.only.is_some() {
-        explorer.explore();
-    } else {
+    if changed.is_empty() && options.only.is_none() {
         // With nothing changed there is nothing to build, and no file is to be taken on its own.
         let all = checkouts
             .map(|checkout| checkout.tree.under(Path::new("")).map(Path::to_owned).collect());
         return Ok(Outcome { covered: all, ..Outcome::default() });
     }
+    let sides = [0, 1].map(|side| Roots::new(Survey::of(checkouts[side], options), &builder, side));
+    let mut explorer =
+        Explorer { sides, changed, opened: BTreeSet::new(), reached: BTreeSet::new() };
+    explorer.explore();
 
     let mut outcome = Outcome { covered: covered(&explorer), ..Outcome::default() };
     for key in &explorer.opened {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::documents::{is_manifest_name, objects_in};
 use super::output::{Output, is_shared};
 use super::root::{Key, Root, Roots};
+use super::sites::Coverage;
 use crate::data::Value;
 use crate::k8s::Id;
 use crate::k8s::gitops::Declaration;
@@ -24,12 +25,12 @@ impl Ripples {
     pub fn add_files(&mut self, roots: &Roots<'_>, changed: &BTreeSet<PathBuf>) {
         let name =
             |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let (covered, survey) = (roots.covered(), &roots.survey);
+        let (covered, survey) = (Coverage::of(roots), &roots.survey);
         let has_releases =
             survey.declarations.iter().any(|(_, object)| object["kind"] == "HelmRelease");
         for file in changed {
             self.for_releases.extend(survey.charts_reading(file).map(name));
-            let is_loose = !covered.contains(file.as_path());
+            let is_loose = !covered.has(file);
             if !is_manifest_name(file) || !(has_releases || is_loose) {
                 continue;
             }

@@ -215,15 +215,6 @@ impl<'r> Roots<'r> {
             .or_else(|| self.survey.written(is_its, &parent.file));
         written.map_or(&parent.file, |(file, _)| file)
     }
-
-    /// The files that some root reads.
-    pub fn covered(&self) -> BTreeSet<&Path> {
-        self.all
-            .values()
-            .flat_map(|root| root.recipe().needs.deployed())
-            .map(PathBuf::as_path)
-            .collect()
-    }
 }
 
 /// How far a lookup may go. Each depth needs only builds that rest on a lesser one, so no build

@@ -119,8 +119,8 @@ impl<'s> Survey<'s> {
     pub fn is_own(&self, url: &str, path: &str) -> bool {
         let path = within(Path::new(""), path.trim_start_matches('/')).unwrap_or_default();
         let real = self.tree.resolve(&path, &mut Default::default()).unwrap_or(path);
-        let is_here = real.ancestors().any(|it| self.tree.is_submodule(it))
-            || self.tree.under(&real).next().is_some();
+        let is_here =
+            real.ancestors().any(|it| self.tree.is_submodule(it)) || self.tree.has_any_under(&real);
         url == OWN_URL
             || self.names.contains(&name_in(url))
             || (is_here && (real != Path::new("") || self.names.is_empty()))

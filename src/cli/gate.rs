@@ -98,7 +98,7 @@ impl<'g> Gate<'g> {
         let own = [self.roots_in(sides[0])?, self.roots_in(sides[1])?];
         // A root is no less deployed because the config starts or ceases to name it.
         let roots = [0, 1].map(|side| {
-            let is_there = |path: &PathBuf| sides[side].tree.under(path).next().is_some();
+            let is_there = |path: &PathBuf| sides[side].tree.has_any_under(path);
             let lent = own[1 - side].iter().filter(|root| {
                 root.path.as_ref().is_some_and(is_there)
                     && root.values.iter().all(is_there)

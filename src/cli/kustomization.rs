@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 
+use crate::build::KUSTOMIZATION_NAMES;
 use crate::manifest::pipeline_configs;
 use crate::yaml::{self, Stream};
 
@@ -32,8 +33,7 @@ impl<R: Fn(&Path) -> Option<Vec<u8>>> Patches<R> {
 
 fn listed_in(folder: &Path, read: impl Fn(&Path) -> Option<Vec<u8>>) -> HashSet<PathBuf> {
     let read = |name: &str| Stream::parse(yaml::decode(&read(&folder.join(name))?).ok()?).ok();
-    let kustomization =
-        ["kustomization.yaml", "kustomization.yml", "Kustomization"].into_iter().find_map(read);
+    let kustomization = KUSTOMIZATION_NAMES.into_iter().find_map(read);
     let kptfile = read("Kptfile");
     let lists = kustomization.iter().flat_map(Stream::documents).flat_map(|root| {
         ["patches", "patchesStrategicMerge", "transformers"].map(|key| root.get(key))

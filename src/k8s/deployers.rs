@@ -5,6 +5,7 @@ use super::{Claim, Meta};
 use crate::data::{FieldPath, Value};
 
 pub const PULUMI_DELETION_POLICY: &str = "pulumi.com/deletionPropagationPolicy";
+const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// An annotation that makes a deployer delete the StatefulSet, pods and all, to replace it.
@@ -24,15 +25,18 @@ fn mark<'v>(object: &'v Value, key: &str) -> &'v str {
     metadata["annotations"].get(key).unwrap_or(&metadata["labels"][key]).text()
 }
 
+fn has_sync_option(object: &Value, option: &str) -> bool {
+    mark(object, SYNC_OPTIONS).split(',').any(|stated| stated.trim() == option)
+}
+
 pub fn forces(object: &Value) -> Vec<Force> {
-    const ARGO: &str = "argocd.argoproj.io/sync-options";
     const FLUX: &str = "kustomize.toolkit.fluxcd.io/force";
     const KAPP: &str = "kapp.k14s.io/update-strategy";
     const HELM_HOOK: &str = "helm.sh/hook";
     const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
-    let has_option = |option| mark(object, ARGO).split(',').any(|stated| stated.trim() == option);
+    let has_option = |option| has_sync_option(object, option);
     let candidates = [
-        ("Argo CD", ARGO, has_option("Force=true"), has_option("Replace=true")),
+        ("Argo CD", SYNC_OPTIONS, has_option("Force=true"), has_option("Replace=true")),
         ("Flux", FLUX, mark(object, FLUX).eq_ignore_ascii_case("enabled"), false),
         ("kapp", KAPP, mark(object, KAPP) == "fallback-on-replace", false),
         ("kapp", KAPP, mark(object, KAPP) == "always-replace", true),
@@ -44,7 +48,7 @@ pub fn forces(object: &Value) -> Vec<Force> {
         deployer,
         annotation,
         always,
-        counts_live: [ARGO, FLUX].contains(&annotation),
+        counts_live: [SYNC_OPTIONS, FLUX].contains(&annotation),
     })
     .collect()
 }
@@ -172,8 +176,7 @@ fn copy(marks: &Value, manifest: &mut Value, path: &FieldPath, prefixes: &[&str]
 
 /// Whether `object` tells its deployer to leave it in the cluster once it is removed from git.
 pub fn is_kept(object: &Value) -> bool {
-    let options = mark(object, "argocd.argoproj.io/sync-options");
     mark(object, "kustomize.toolkit.fluxcd.io/prune") == "disabled"
         || mark(object, "helm.sh/resource-policy") == "keep"
-        || options.split(',').any(|option| option.trim() == "Prune=false")
+        || has_sync_option(object, "Prune=false")
 }

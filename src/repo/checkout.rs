@@ -87,7 +87,7 @@ impl Checkout {
             super::change::open_submodules(&repository, &mut Default::default(), &mut entries);
             let checkout = Self { tree: Tree(entries), ..Self::of(&repository, paths)? };
             // git may ignore them, as it often does rendered output.
-            if checkout.paths.iter().all(|path| checkout.tree.under(path).next().is_some()) {
+            if checkout.paths.iter().all(|path| checkout.tree.has_any_under(path)) {
                 return Ok(checkout);
             }
             return Ok(Self { tree: Tree::of_folder(folder)?, ..Self::below(folder, paths)? });

@@ -151,7 +151,8 @@ impl Repository {
                 bail!("cannot read the output of git ls-files")
             };
             let on_disk = self.top.join(&path);
-            let entry = match self.submodule(&path).filter(|_| mode == SUBMODULE) {
+            let submodule = if mode == SUBMODULE { self.submodule(&path) } else { None };
+            let entry = match submodule {
                 Some(submodule) => Some(Entry::Submodule(submodule.line(&["rev-parse", "HEAD"])?)),
                 None if state == "H" && !touched.contains(&path) => {
                     Some(objects.entry(mode, id, Some(on_disk))?)

@@ -138,6 +138,11 @@ impl Tree {
         later.take_while(move |path| path.starts_with(&start))
     }
 
+    /// Whether [`Self::under`] yields anything for `path`.
+    pub fn has_any_under(&self, path: &Path) -> bool {
+        self.under(path).next().is_some()
+    }
+
     pub fn is_file(&self, real: &Path) -> bool {
         matches!(self.0.get(real), Some(Entry::File(_)))
     }

@@ -18,8 +18,7 @@ use crate::data::{Value, object};
 use crate::k8s::Version;
 use crate::repo::Tree;
 
-pub(super) const FILE_NAMES: [&str; 3] =
-    ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// The kustomization of `folder`, if it has one.
 pub(super) fn file_in(tree: &Tree, folder: &Path) -> Option<PathBuf> {

@@ -131,9 +131,8 @@ impl Walk<'_> {
             return None;
         };
         // Two are an error for kustomize, which must see them both.
-        for name in super::FILE_NAMES
-            .iter()
-            .filter(|name| self.tree.under(&folder.join(name)).next().is_some())
+        for name in
+            super::FILE_NAMES.iter().filter(|name| self.tree.has_any_under(&folder.join(name)))
         {
             let real = self.needs.locate(self.tree, folder, name, &folder.display().to_string())?;
             self.reach.reads_other_folders |= !real.starts_with(folder);
