@@ -25,6 +25,8 @@ mod reconcile;
 mod render;
 mod repo;
 mod report;
+#[cfg(feature = "cluster")]
+mod status;
 mod strategy;
 mod yaml;
 

@@ -719,7 +719,9 @@ spec:
                       - hold-overridden
                       - invalid-manifest
                       - left-running
+                      - migration-under-way
                       - namespace-removed
+                      - no-pod-is-last
                       - not-evaluated
                       - old-subdomain
                       - operator-refuses
@@ -732,12 +734,14 @@ spec:
                       - pulumi-orphan-missing
                       - pulumi-orphan-too-late
                       - pvc-removed
+                      - pvcs-small
                       - quota-exceeded
                       - recreate
                       - removal-deletes-claims
                       - replicas-dropped
                       - replicas-omitted
                       - rollout
+                      - rollout-stuck
                       - scale-down-deletes-claims
                       - scales-to-zero
                       - suspended
@@ -746,6 +750,7 @@ spec:
                       - unschedulable
                       - update
                       - value-assumed
+                      - zone-unknown
                   namespace:
                     description: For the manifests that name none.
                     type: string

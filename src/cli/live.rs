@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::args::Connection;
 use super::gate::Gate;
 use super::{output, side};
-use crate::cluster::{Api, Journals, Proposal, Session};
+use crate::cluster::{Access, Api, Proposal, Session};
 use crate::finding::Finding;
 use crate::k8s::{StatefulSet, Version};
 use crate::plan::{self, Review, Settings, Side, Target, Unevaluated};
@@ -23,10 +23,11 @@ impl Connection {
         &self,
         settings: Settings,
         version: Option<Version>,
-        journals: Option<Journals>,
+        access: Access,
     ) -> Result<Session> {
         let api = Api::connect(self.context.as_deref(), self.timeout).await?;
-        Ok(Session::open(api, settings, version, self.namespace.clone(), journals).await?)
+        Ok(Session::open(api, settings, version, self.namespace().map(String::from), access)
+            .await?)
     }
 }
 
@@ -81,7 +82,8 @@ pub fn review(
         reason: notice.sentence(),
     }));
     block_on(async {
-        let mut session = connection.open(settings, gate.assumptions.kube_version, None).await?;
+        let mut session =
+            connection.open(settings, gate.assumptions.kube_version, Access::Reads).await?;
         let proposals = propose(&mut session, &side).await?;
         warn(&mut session);
         Ok(Review {

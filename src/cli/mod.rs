@@ -3,6 +3,8 @@
 mod args;
 mod comparison;
 mod configs;
+#[cfg(feature = "cluster")]
+mod execute;
 mod function;
 mod gate;
 mod input;
@@ -10,8 +12,6 @@ mod kustomization;
 mod lint;
 #[cfg(feature = "cluster")]
 mod live;
-#[cfg(feature = "cluster")]
-mod migrate;
 mod outcome;
 mod output;
 mod plan;
@@ -19,6 +19,8 @@ mod plan;
 mod progress;
 mod render;
 mod side;
+#[cfg(feature = "cluster")]
+mod status;
 
 use std::process::ExitCode;
 
@@ -49,9 +51,13 @@ fn dispatch(command: Option<Command>) -> Result<Outcome> {
         Some(Command::Lint(args)) => return lint::run(&args),
         Some(Command::Plan(args)) => return plan::run(&args),
         #[cfg(feature = "cluster")]
-        Some(Command::Migrate(args)) => return migrate::migrate(&args),
+        Some(Command::Migrate(args)) => return execute::migrate(&args),
         #[cfg(feature = "cluster")]
-        Some(Command::Delete(args)) => return migrate::delete(&args),
+        Some(Command::Delete(args)) => return execute::delete(&args),
+        #[cfg(feature = "cluster")]
+        Some(Command::Roll(args)) => return execute::roll(&args),
+        #[cfg(feature = "cluster")]
+        Some(Command::Status(args)) => return status::run(&args),
         Some(Command::Rules { id: None }) => rules::list(),
         Some(Command::Rules { id: Some(id) }) => {
             rules::explain(crate::lint::rule(&id).map_err(anyhow::Error::msg)?)

@@ -16,15 +16,27 @@ const LOG_INTERVAL: Duration = Duration::from_secs(2);
 pub struct Reporter<'a> {
     outline: &'a [(Stage, String)],
     told: HashSet<Stage>,
-    /// Hidden unless stdout is a terminal.
+    /// Hidden unless it would be drawn on a terminal.
     bar: ProgressBar,
     last_line: (Instant, String),
+    print: fn(&str),
 }
 
 impl<'a> Reporter<'a> {
     pub fn new(outline: &'a [(Stage, String)]) -> Self {
-        let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
-        Self { outline, told: HashSet::new(), bar, last_line: (Instant::now(), String::new()) }
+        // A closed stdout must not stop a migration halfway.
+        Self::on(outline, ProgressDrawTarget::stdout(), |line| _ = output::show(line))
+    }
+
+    /// For a command whose stdout is its result.
+    pub fn on_stderr() -> Self {
+        Self::on(&[], ProgressDrawTarget::stderr(), output::tell)
+    }
+
+    fn on(outline: &'a [(Stage, String)], target: ProgressDrawTarget, print: fn(&str)) -> Self {
+        let (bar, last_line) =
+            (ProgressBar::with_draw_target(None, target), (Instant::now(), String::new()));
+        Self { outline, told: HashSet::new(), bar, last_line, print }
     }
 
     pub fn tell(&mut self, event: Event<'_>) {
@@ -51,8 +63,7 @@ impl<'a> Reporter<'a> {
 
     fn line(&mut self, line: String) {
         self.bar.set_style(style(""));
-        // A closed stdout must not stop a migration halfway.
-        self.bar.suspend(|| _ = output::show(&(one_line(&line) + "\n")));
+        self.bar.suspend(|| (self.print)(&(one_line(&line) + "\n")));
         self.last_line = (Instant::now(), line);
     }
 

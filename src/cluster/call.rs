@@ -8,10 +8,10 @@ use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams, Preco
 use super::api::Api;
 use super::error::Result;
 use super::kind::{Kind, Permission};
-use super::stored::{self, RECORD_ANNOTATION};
+use super::stored;
 use crate::data::{Text, Value, object};
-use crate::k8s::ownership::STSKIT;
-use crate::k8s::{Meta, pinned};
+use crate::k8s::ownership::{STSKIT, STSKIT_NOTES};
+use crate::k8s::{Meta, marks, pinned};
 use crate::reconcile::{Carrier, Cascade, Observed, Write};
 
 /// How many requests of one write are under way at once.
@@ -31,9 +31,16 @@ pub(super) enum Verb {
     Create(Value),
     Replace(Value),
     Patch(Value),
+    /// Sets one annotation, or with a null removes it.
+    Annotate(&'static str, Value),
     Apply(Value, Text),
-    Delete { orphans: bool },
-    Evict,
+    Delete {
+        orphans: bool,
+    },
+    /// If `is_exact`, only while the pod has not changed at all.
+    Evict {
+        is_exact: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -65,7 +72,7 @@ pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Resu
                 .transpose()?;
             let verb = metadata(
                 "annotations",
-                object! { RECORD_ANNOTATION => text.map_or(Value::Null, Value::from) },
+                object! { marks::RECORD => text.map_or(Value::Null, Value::from) },
             );
             let each = carriers.iter().flat_map(|carrier| match carrier {
                 Carrier::Pvc(name) => on_pvc(name, verb.clone()),
@@ -90,7 +97,19 @@ pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Resu
         }
         Write::HandBack(managers) => on_set(metadata("managedFields", managers.clone())),
         Write::Delete(cascade) => on_set(Verb::Delete { orphans: *cascade == Cascade::Orphan }),
-        Write::Evict(ordinal) if may_evict => on_pod(ordinal, Verb::Evict),
+        Write::Note(rolling) => {
+            let text = rolling.as_ref().map(|it| stored::encode_rolling(it, &observed.id.name));
+            on_set(Verb::Annotate(marks::ROLLING, text.map_or(Value::Null, Value::from)))
+        }
+        Write::Spare(ordinal) => {
+            let version = observed.pods.get(ordinal).map_or("", |pod| &pod.meta.resource_version);
+            on_pod(
+                ordinal,
+                Verb::Annotate(marks::SPARED, format!("{}/{version}", marks::VERSION).into()),
+            )
+        }
+        Write::Take(ordinal) => on_pod(ordinal, Verb::Evict { is_exact: true }),
+        Write::Evict(ordinal) if may_evict => on_pod(ordinal, Verb::Evict { is_exact: false }),
         Write::Evict(ordinal) | Write::DeletePod(ordinal) => {
             on_pod(ordinal, Verb::Delete { orphans: false })
         }
@@ -102,12 +121,16 @@ impl Call {
         Self { kind, seen: Meta::of(object), verb: Verb::Create(object.clone()) }
     }
 
+    pub fn evicts(&self) -> bool {
+        matches!(self.verb, Verb::Evict { .. })
+    }
+
     pub fn permission(&self) -> Permission {
         let verb = match self.verb {
-            Verb::Evict => return Permission::EVICT,
+            Verb::Evict { .. } => return Permission::EVICT,
             Verb::Create(_) => return Permission::to("create", self.kind),
             Verb::Replace(_) => "update",
-            Verb::Patch(_) | Verb::Apply(..) => "patch",
+            Verb::Patch(_) | Verb::Annotate(..) | Verb::Apply(..) => "patch",
             Verb::Delete { .. } => "delete",
         };
         // A role may be limited to one StatefulSet by name.
@@ -126,9 +149,9 @@ impl Call {
             |body: &Value| if dry_run { body.clone() } else { pinned(body.clone(), &self.seen) };
         let post = PostParams { dry_run, field_manager: Some(STSKIT.into()) };
         let patch = PatchParams { dry_run, ..PatchParams::apply(STSKIT) };
-        // A pod's status changes all the time, and no decision to end one rests on its own.
-        let resource_version =
-            (self.kind != Kind::POD).then(|| self.seen.resource_version.to_string());
+        // A pod's status changes all the time, and only a roll's decision to end one rests on its own.
+        let is_exact = self.kind != Kind::POD || self.verb == Verb::Evict { is_exact: true };
+        let resource_version = is_exact.then(|| self.seen.resource_version.to_string());
         let preconditions =
             Preconditions { uid: Some(self.seen.uid.to_string()), resource_version };
         let delete = |params| DeleteParams {
@@ -144,6 +167,11 @@ impl Call {
                 .replace(name, &post, pin(object).to_string().into())
                 .map(|r| strict(r, mode)),
             Verb::Patch(body) => requests.patch(name, &patch, &Patch::Merge(pin(body))),
+            Verb::Annotate(key, text) => {
+                let body = Value::nested("metadata.annotations", object! { *key => text });
+                let params = PatchParams { dry_run, ..PatchParams::apply(STSKIT_NOTES) };
+                requests.patch(name, &params, &Patch::Merge(pin(&body)))
+            }
             Verb::Apply(manifest, manager) => {
                 let params = PatchParams { dry_run, ..PatchParams::apply(manager).force() };
                 requests.patch(name, &params, &Patch::Apply(pin(manifest)))
@@ -154,7 +182,7 @@ impl Call {
             Verb::Delete { orphans: false } => {
                 requests.delete(name, &delete(DeleteParams::background()))
             }
-            Verb::Evict => {
+            Verb::Evict { .. } => {
                 let params = EvictParams {
                     delete_options: Some(delete(DeleteParams::default())),
                     post_options: post,
@@ -183,7 +211,7 @@ pub(super) async fn concurrently<T>(calls: &[Call], each: impl AsyncFn(&Call) ->
 
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = if self.verb == Verb::Evict { "evict" } else { self.permission().verb };
+        let verb = if self.evicts() { "evict" } else { self.permission().verb };
         write!(f, "{verb} {} {}", self.kind.noun, self.seen.name)
     }
 }

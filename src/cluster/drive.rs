@@ -13,13 +13,15 @@ use tokio::time::{Instant, timeout_at};
 
 use super::api::{Api, Patience};
 use super::call::{Mode, calls, concurrently};
+use super::check;
 use super::error::{Error, Result};
+use super::feed::Source;
 use super::kind::Kind;
 use super::observe::{Observer, observe};
 use crate::data::Value;
 use crate::k8s::{self, Id, LiveSet, Server};
 use crate::reconcile::{
-    Observed, Progress, SetPatch, Stage, Step, Stop, Wait, Wanted, Write, next,
+    Check, Observed, Progress, SetPatch, Stage, Step, Stop, Wait, Wanted, Write, next,
 };
 
 /// A watch can go quiet without ending, so a wait observes afresh now and then: less often, the
@@ -57,6 +59,9 @@ pub(super) struct Run<'a> {
     patience: Patience,
     /// Only progress that was never made before renews the patience, so a flapping pod does not.
     seen: HashSet<(Stage, Option<Progress>)>,
+    checked: HashSet<String>,
+    /// What the check last said, for when the time runs out during another try.
+    last_failure: String,
     landed: Vec<Write>,
     stage: Option<Stage>,
 }
@@ -77,6 +82,8 @@ impl<'a> Run<'a> {
             report,
             patience: api.patience(),
             seen: HashSet::new(),
+            checked: HashSet::new(),
+            last_failure: String::new(),
             landed: Vec::new(),
             stage: None,
         }
@@ -89,9 +96,9 @@ impl<'a> Run<'a> {
         let is_final = matches!(error, Error::Overtaken(_))
             || (error.code().is_some() && !error.is_transient());
         let mut is_released = false;
-        if is_final && stage.is_some() {
+        if let Some(mut instead) = wanted.given_up().filter(|_| is_final && stage.is_some()) {
             (self.patience, self.landed) = (self.api.patience(), Vec::new());
-            let left = self.interruptibly(&mut wanted.given_up()).await;
+            let left = self.interruptibly(&mut instead).await;
             // With nothing to carry a record, only the journal knows that a StatefulSet is owed.
             let may_be_gone = matches!(wanted, Wanted::Deleted(_));
             is_released = left
@@ -109,26 +116,51 @@ impl<'a> Run<'a> {
     }
 
     async fn reach(&mut self, wanted: &mut Wanted) -> Result<Observed> {
+        let budgets = matches!(wanted, Wanted::Rolled(_)).then(|| Source::all(Kind::BUDGET));
         loop {
-            let mut observer = observe(self.api, self.server, self.id).await?;
-            match next(&observer.observed, wanted) {
-                Step::Done => return Ok(observer.observed),
+            let mut observer = observe(self.api, self.server, self.id, budgets.as_slice()).await?;
+            let observed = &observer.store.observed;
+            match next(observed, wanted) {
+                Step::Done => return Ok(observer.store.observed),
+                Step::Check(check) => self.check(check, observed, wanted).await?,
                 Step::Stop(Stop::Overtaken(how)) => return Err(Error::Overtaken(how)),
                 Step::Stop(Stop::Failed(why)) => return Err(Error::Unusable(why)),
-                Step::Write(stage, write) => {
-                    self.write(stage, write, &observer.observed, wanted).await?
-                }
+                Step::Write(stage, write) => self.write(stage, write, observed, wanted).await?,
                 Step::Wait(stage, wait) => {
+                    wanted.note_check(None);
                     self.waiting(stage, &wait);
                     if Instant::now() >= self.patience.deadline {
-                        return Err(self
-                            .api
-                            .timed_out(self.explained(&wait, &observer.observed).await));
+                        return Err(self.api.timed_out(self.explained(&wait, observed).await));
                     }
                     self.follow(&mut observer, wanted).await;
                 }
             }
         }
+    }
+
+    /// Tries it once. What to check, and whether at all, is decided afresh for the next try.
+    async fn check(
+        &mut self,
+        check: Check,
+        observed: &Observed,
+        wanted: &mut Wanted,
+    ) -> Result<()> {
+        let (when, pod) =
+            (if check.is_final { "after" } else { "before" }, observed.pod_name(check.ordinal));
+        let on = format!("the check {when} {pod} to succeed");
+        if self.checked.insert(on.clone()) {
+            self.patience = self.api.patience();
+        }
+        let running = check::run(&check, observed, self.api.context.as_deref());
+        let outcome = timeout_at(self.patience.deadline, running).await;
+        let Err(how) = outcome.unwrap_or_else(|_| Err(self.last_failure.clone())) else {
+            self.last_failure.clear();
+            wanted.note_check(Some(check));
+            return Ok(());
+        };
+        let on = if how.is_empty() { on } else { format!("{on} ({how})") };
+        self.last_failure = how;
+        self.pause(Wait { on, progress: None }).await
     }
 
     fn waiting(&mut self, stage: Stage, wait: &Wait) {
@@ -142,7 +174,7 @@ impl<'a> Run<'a> {
 
     /// Returns when the wait seems over, or it is time to look afresh.
     async fn follow(&mut self, observer: &mut Observer<'_>, wanted: &Wanted) {
-        let (start, date) = (Instant::now(), observer.observed.now);
+        let (start, date) = (Instant::now(), observer.store.observed.now);
         let waited = self.api.timeout.saturating_sub(self.patience.deadline - start);
         let resync = start + waited.clamp(RESYNC.start, RESYNC.end);
         loop {
@@ -158,8 +190,8 @@ impl<'a> Run<'a> {
                 }
                 return;
             }
-            observer.observed.now = date + start.elapsed();
-            match next(&observer.observed, wanted) {
+            observer.store.observed.now = date + start.elapsed();
+            match next(&observer.store.observed, wanted) {
                 Step::Wait(stage, wait) => self.waiting(stage, &wait),
                 _ => return,
             }
@@ -187,7 +219,14 @@ impl<'a> Run<'a> {
         })
         .await;
         let (answers, errors): (Vec<_>, Vec<_>) = answers.into_iter().partition(Result::is_ok);
-        if !answers.is_empty() {
+        // A turn may be given again and again, to a pod that keeps changing.
+        if matches!(write, Write::Note(Some(_)) | Write::Spare(_)) {
+            if Instant::now() >= self.patience.deadline {
+                return Err(self
+                    .api
+                    .timed_out("the next pod to stay unchanged until it is evicted"));
+            }
+        } else if !answers.is_empty() {
             self.patience = self.api.patience();
         }
         let (passing, mut lasting): (Vec<_>, Vec<_>) =
@@ -196,12 +235,15 @@ impl<'a> Run<'a> {
             return Err(error);
         }
         if let Some(error) = passing.first() {
+            if !error.is_stale() {
+                wanted.note_check(None);
+            }
             return self.try_later(&write, error).await;
         }
 
         match (&write, wanted, answers.into_iter().flatten().next()) {
-            (Write::Evict(ordinal) | Write::DeletePod(ordinal), ..) => {
-                let returns = matches!(write, Write::Evict(_));
+            (Write::Evict(ordinal) | Write::Take(ordinal) | Write::DeletePod(ordinal), ..) => {
+                let returns = !matches!(write, Write::DeletePod(_));
                 (self.report)(Event::Stopped { pod: &observed.pod_name(*ordinal), returns });
             }
             (_, Wanted::Migrated(migration), Some(answer)) if write.is_final() => {
@@ -216,12 +258,18 @@ impl<'a> Run<'a> {
     /// Whether the write landed or not, the next observation shows.
     async fn try_later(&mut self, write: &Write, error: &Error) -> Result<()> {
         let on = match (error, write) {
-            (Error::Refused { code: 429, message, .. }, Write::Evict(ordinal)) => {
+            (
+                Error::Refused { code: 429, message, .. },
+                Write::Evict(ordinal) | Write::Take(ordinal),
+            ) => {
                 format!("leave to evict pod {}-{ordinal}: {message}", self.id.name)
             }
             _ => format!("a write to go through: {error}"),
         };
-        let wait = Wait { on, progress: None };
+        self.pause(Wait { on, progress: None }).await
+    }
+
+    async fn pause(&mut self, wait: Wait) -> Result<()> {
         (self.report)(Event::Waiting(&wait));
         if self.api.pause(&mut self.patience).await {
             Ok(())
@@ -268,7 +316,8 @@ fn most_often(write: &Write) -> usize {
     match write {
         // Each time that it is undone, pods start only to be stopped again.
         Write::Patch(SetPatch::Scale(_)) => 1,
-        Write::Evict(_) => 2,
+        Write::Evict(_) | Write::Take(_) => 2,
+        Write::Spare(_) => usize::MAX,
         _ => 5,
     }
 }

@@ -3,9 +3,12 @@
 
 mod api;
 mod call;
+mod census;
+mod check;
 mod connect;
 mod drive;
 mod error;
+mod feed;
 mod journal;
 mod kind;
 mod observe;
@@ -15,6 +18,7 @@ mod stored;
 mod survey;
 
 pub use api::Api;
+pub use census::{Scope, standings};
 pub use drive::{Event, Stopped};
 pub use journal::Journals;
-pub use session::{Proposal, Session};
+pub use session::{Access, Proposal, Session};

@@ -1,153 +1,109 @@
-//! The one way to see a StatefulSet, its pods and its PVCs: list them, and then follow changes.
+//! The one way to see a StatefulSet, its pods and its PVCs.
 
-use futures_util::stream::{LocalBoxStream, SelectAll};
-use futures_util::{FutureExt, StreamExt};
-use kube::api::DynamicObject;
-use kube::runtime::watcher::{self, Event};
-
-use super::api::{Api, PAGE};
-use super::error::{Error, Result};
+use super::api::Api;
+use super::error::Result;
+use super::feed::{Feed, Source, Store};
 use super::kind::Kind;
 use super::stored;
 use crate::data::Value;
-use crate::k8s::{Id, LiveSet, Meta, Owner, POD_NAME_LABEL, Pod, Pvc, Server, split_ordinal};
+use crate::k8s::placement::Budget;
+use crate::k8s::{Id, LiveSet, Meta, Owner, Pod, Pvc, Server, Slot, split_ordinal};
 use crate::reconcile::{Basis, Carrier, Observed};
 
-type Events = LocalBoxStream<'static, (Kind, watcher::Result<Event<DynamicObject>>)>;
+pub(super) type Observer<'a> = Feed<'a, Sighting<'a>>;
 
-pub(super) struct Observer<'a> {
-    api: &'a Api,
+pub(super) struct Sighting<'a> {
     server: &'a Server,
     pub observed: Observed,
-    /// A watch is opened only when a change is awaited, so observing takes no more than `list`.
-    watches: SelectAll<Events>,
 }
 
-/// The cluster as it is now.
-pub(super) async fn observe<'a>(api: &'a Api, server: &'a Server, id: &Id) -> Result<Observer<'a>> {
+/// The cluster as it is now, with any `more` kinds that the caller needs.
+pub(super) async fn observe<'a>(
+    api: &'a Api,
+    server: &'a Server,
+    id: &Id,
+    more: &[Source],
+) -> Result<Observer<'a>> {
     let attempt = async || {
         let observed = Observed::nothing(id.clone(), Basis::Cluster);
-        let mut observer = Observer { api, server, observed, watches: SelectAll::new() };
-        let all = watcher::Config::default().page_size(PAGE);
+        let mut feed = Feed::new(api, Sighting { server, observed });
         // The StatefulSet comes first, so that all that its status vouches for is seen after it.
-        let name = format!("metadata.name={}", id.name);
-        observer.list(Kind::STATEFUL_SET, all.clone().fields(&name)).await?;
-        observer.list(Kind::POD, all.clone().labels(POD_NAME_LABEL)).await?;
         // PVCs are found by name, as the controller finds them. Their labels may be anything.
-        observer.list(Kind::PVC, all).await?;
-        observer.observed.now = api.headers().date;
-        Ok(observer)
+        let own =
+            [Source::named(Kind::STATEFUL_SET, &id.name), Source::pods(), Source::all(Kind::PVC)];
+        for source in own.iter().chain(more) {
+            feed.list(Some(&id.namespace), std::slice::from_ref(source)).await?;
+        }
+        feed.store.observed.now = api.headers().date;
+        Ok(feed)
     };
     api.retrying(attempt).await
 }
 
-impl Observer<'_> {
-    async fn list(&mut self, kind: Kind, config: watcher::Config) -> Result<()> {
-        let (client, namespace) = (self.api.client.clone(), &self.observed.id.namespace);
-        let objects =
-            kube::Api::<DynamicObject>::namespaced_with(client, namespace, &kind.resource());
-        let mut events =
-            watcher::watcher(objects, config).map(move |event| (kind, event)).boxed_local();
-        let what = format!("list {}", kind.plural);
-        while let Some((_, event)) = self.api.in_time(&what, events.next().map(Ok)).await? {
-            match event.map_err(|error| self.error(&what, error))? {
-                Event::InitApply(object) => self.see(kind, &object)?,
-                Event::InitDone => break,
-                _ => {}
+impl Store for Sighting<'_> {
+    fn see(&mut self, kind: Kind, id: Id, object: Option<Value>) -> Result<()> {
+        let (observed, name) = (&mut self.observed, id.name);
+        match kind {
+            Kind::STATEFUL_SET => observed.see_set(object.map(|it| LiveSet::of(it, self.server))),
+            Kind::PVC => {
+                observed.pvcs.remove(&name);
+                observed.records.remove(&Carrier::Pvc(name));
+                object.map_or(Ok(()), |object| observed.see_pvc(Pvc::of(&object)))
+            }
+            Kind::POD => {
+                let Some(ordinal) = observed.ordinal_of(&name) else { return Ok(()) };
+                observed.pods.remove(&ordinal);
+                observed.records.remove(&Carrier::Pod(ordinal));
+                object.map_or(Ok(()), |object| observed.see_pod(Pod::of(&object)))
+            }
+            _ => {
+                observed.budgets.remove(&name);
+                observed.budgets.extend(object.map(|object| (name, Budget::of(&object))));
+                Ok(())
             }
         }
-        self.watches.push(events);
-        Ok(())
-    }
-
-    /// Waits for a change, and takes in all that have come. After an error, observe afresh.
-    pub async fn changed(&mut self) -> Result<()> {
-        let mut next = self.watches.next().await;
-        while let Some((kind, event)) = next {
-            match event.map_err(|error| self.error("watch", error))? {
-                Event::Apply(object) => self.see(kind, &object)?,
-                Event::Delete(object) => {
-                    self.forget(kind, object.metadata.name.as_deref().unwrap_or_default())
-                }
-                Event::Init | Event::InitApply(_) | Event::InitDone => {
-                    return Err(self.lost("watch"));
-                }
-            }
-            next = self.watches.next().now_or_never().flatten();
-        }
-        Ok(())
-    }
-
-    fn lost(&self, what: &str) -> Error {
-        Error::Refused { what: what.into(), code: 410, message: "it has lost its place".into() }
-    }
-
-    fn error(&self, what: &str, error: watcher::Error) -> Error {
-        use watcher::Error::{
-            InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed,
-        };
-        match error {
-            InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
-                self.api.error(what, &error)
-            }
-            WatchError(_) | NoResourceVersion => self.lost(what),
-        }
-    }
-
-    fn ordinal(&self, pod: &str) -> Option<i64> {
-        split_ordinal(pod)
-            .filter(|(set, _)| *set == self.observed.id.name)
-            .map(|(_, ordinal)| ordinal)
-    }
-
-    fn forget(&mut self, kind: Kind, name: &str) {
-        if kind == Kind::STATEFUL_SET {
-            self.observed.live = None;
-        } else if kind == Kind::PVC {
-            self.observed.pvcs.remove(name);
-            self.observed.records.remove(&Carrier::Pvc(name.into()));
-        } else if let Some(ordinal) = self.ordinal(name) {
-            self.observed.pods.remove(&ordinal);
-            self.observed.records.remove(&Carrier::Pod(ordinal));
-        }
-    }
-
-    fn see(&mut self, kind: Kind, object: &DynamicObject) -> Result<()> {
-        let name = object.metadata.name.as_deref().unwrap_or_default();
-        self.forget(kind, name);
-        let (value, set) =
-            (|| Value::from(serde_json::json!(object)), self.observed.id.name.clone());
-        if kind == Kind::STATEFUL_SET {
-            self.observed.live = Some(LiveSet::of(typed(value()), self.server));
-        } else if kind == Kind::PVC {
-            let pvc = Pvc::of(&value(), &set);
-            if pvc.slot.is_some()
-                || pvc.meta.owners.iter().any(|owner| owner.is(Owner::STATEFUL_SET, &set))
-            {
-                self.note_record(Carrier::Pvc(name.into()), &pvc.meta)?;
-                self.observed.pvcs.insert(name.into(), pvc);
-            }
-        } else if let Some(ordinal) = self.ordinal(name) {
-            let pod = Pod::of(&value());
-            if pod.meta.controller().is_none_or(|owner| owner.is(Owner::STATEFUL_SET, &set)) {
-                self.note_record(Carrier::Pod(ordinal), &pod.meta)?;
-                self.observed.pods.insert(ordinal, pod);
-            }
-        }
-        Ok(())
-    }
-
-    fn note_record(&mut self, carrier: Carrier, meta: &Meta) -> Result<()> {
-        let record = stored::decode(meta, &self.observed.id.name)?;
-        self.observed.records.extend(record.map(|record| (carrier, record)));
-        Ok(())
     }
 }
 
-/// The items of a list come without their type.
-fn typed(mut stateful_set: Value) -> Value {
-    let (api_version, kind) = Owner::STATEFUL_SET;
-    stateful_set.set("apiVersion", api_version);
-    stateful_set.set("kind", kind);
-    stateful_set
+/// Each takes in an object if it belongs here, with the marks on it. Pods come before PVCs.
+impl Observed {
+    pub(super) fn see_set(&mut self, live: Option<LiveSet>) -> Result<()> {
+        self.rolling = live.as_ref().map(|live| stored::rolling(&live.meta)).transpose()?.flatten();
+        self.live = live;
+        Ok(())
+    }
+
+    pub(super) fn see_pod(&mut self, pod: Pod) -> Result<()> {
+        let is_ours = |owner: &Owner| owner.is(Owner::STATEFUL_SET, &self.id.name);
+        if let Some(ordinal) = self.ordinal_of(&pod.meta.name)
+            && pod.meta.controller().is_none_or(is_ours)
+        {
+            self.see_record(Carrier::Pod(ordinal), &pod.meta)?;
+            self.pods.insert(ordinal, pod);
+        }
+        Ok(())
+    }
+
+    pub(super) fn see_pvc(&mut self, mut pvc: Pvc) -> Result<()> {
+        let (name, set) = (pvc.meta.name.clone(), &self.id.name);
+        pvc.slot = Slot::of(&name, set);
+        if pvc.slot.is_some()
+            || pvc.meta.owners.iter().any(|owner| owner.is(Owner::STATEFUL_SET, set))
+            || (pvc.meta.is_terminating && self.pods.values().any(|pod| pod.pvcs.contains(&name)))
+        {
+            self.see_record(Carrier::Pvc(name.clone()), &pvc.meta)?;
+            self.pvcs.insert(name, pvc);
+        }
+        Ok(())
+    }
+
+    fn ordinal_of(&self, pod: &str) -> Option<i64> {
+        split_ordinal(pod).filter(|(set, _)| *set == self.id.name).map(|(_, ordinal)| ordinal)
+    }
+
+    fn see_record(&mut self, carrier: Carrier, meta: &Meta) -> Result<()> {
+        let record = stored::decode(meta, &self.id.name)?;
+        self.records.extend(record.map(|record| (carrier, record)));
+        Ok(())
+    }
 }

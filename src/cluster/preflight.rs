@@ -8,9 +8,9 @@ use super::call::{Call, Mode, Verb, calls, concurrently};
 use super::error::{Error, Result};
 use super::kind::{Kind, Permission};
 use crate::data::Value;
-use crate::k8s::{Claim, Meta, Owner};
+use crate::k8s::{Claim, Owner};
 use crate::plan::{Risk, Work};
-use crate::reconcile::{Migration, Observed, Step, Wanted, Write};
+use crate::reconcile::{Observed, Step, Wanted, Write};
 
 pub(super) struct Preflight<'a> {
     pub api: &'a Api,
@@ -29,11 +29,8 @@ impl Preflight<'_> {
             return Ok(denied);
         }
         let mut objections = self.refusals(&self.trials()?).await?;
-        if let Wanted::Migrated(migration) = &self.work.wanted
-            && objections.is_empty()
-            && self.work.tries_pods
-        {
-            let new_objects = self.permitted(new_objects(self.observed, migration)).await?;
+        if objections.is_empty() && self.work.tries_pods {
+            let new_objects = self.permitted(new_objects(self.observed, &self.work.wanted)).await?;
             let refusals = self.refusals(&new_objects).await?.into_iter();
             objections.extend(refusals.map(|refusal| {
                 format!(
@@ -50,6 +47,11 @@ impl Preflight<'_> {
         for write in self.work.course.writes() {
             needed
                 .extend(calls(write, self.observed, self.may_evict)?.iter().map(Call::permission));
+        }
+        if let Wanted::Rolled(_) = self.work.wanted {
+            needed.extend(["list", "watch"].map(|verb| Permission::to(verb, Kind::BUDGET)));
+            // To take back the turn of another run.
+            needed.insert(Permission::to("patch", Kind::POD));
         }
         // Without `watch` a wait would only poll, but the permissions are better told at once.
         if self.work.course.steps.iter().any(|step| matches!(step, Step::Wait(..))) {
@@ -90,6 +92,7 @@ impl Preflight<'_> {
                 }
                 Write::Patch(_) | Write::Delete(_) if is_replaced => continue,
                 Write::HandBack(_) | Write::Record(_, None) => continue,
+                Write::Note(_) if !trials.is_empty() => continue,
                 _ => {}
             }
             let mut calls = calls(write, self.observed, self.may_evict)?;
@@ -139,8 +142,8 @@ impl Preflight<'_> {
             // The quota still counts the object whose place this one takes.
             _ if error.is_over_quota() && is_replacement => Ok(None),
             // A budget may allow it by then, and the run waits for that.
-            Error::Refused { code: 429, .. } if call.verb == Verb::Evict => Ok(None),
-            Error::Refused { code: 500, .. } if call.verb == Verb::Evict => {
+            Error::Refused { code: 429, .. } if call.evicts() => Ok(None),
+            Error::Refused { code: 500, .. } if call.evicts() => {
                 Ok(Some(format!("in a dry run, {error}")))
             }
             Error::Refused { .. } if !error.is_transient() => {
@@ -162,13 +165,22 @@ fn dropped(call: &Call, answer: &Value) -> Option<String> {
 }
 
 /// A pod, and a PVC of each claim that lacks one, as the controller will create them.
-fn new_objects(observed: &Observed, migration: &Migration) -> Vec<Call> {
-    let set = migration.target(observed);
+fn new_objects(observed: &Observed, wanted: &Wanted) -> Vec<Call> {
+    let (before, set, starts_pods) = match (wanted, &observed.live) {
+        (Wanted::Migrated(migration), _) => {
+            let (before, set) = (&migration.before, migration.target(observed));
+            let starts_pods =
+                !migration.restarts.is_empty() || set.template() != before.set.template();
+            (before, set, starts_pods)
+        }
+        (Wanted::Rolled(_), Some(live)) => (live, live.set.clone(), true),
+        _ => return Vec::new(),
+    };
     let ordinals = set.ordinals().unwrap_or_default();
     let mut calls = Vec::new();
-    if !migration.restarts.is_empty() || set.template() != migration.before.set.template() {
+    if starts_pods {
         let mut pod = set.pod_manifest(ordinals.start);
-        let owner = Owner::controller(Owner::STATEFUL_SET, &Meta::of(&migration.before.object));
+        let owner = Owner::controller(Owner::STATEFUL_SET, &before.meta);
         pod.entry("metadata").set("ownerReferences", Value::from_iter([&owner]));
         calls.push(Call::create(Kind::POD, &pod));
     }

@@ -17,21 +17,40 @@ use crate::k8s::references::Reference;
 use crate::k8s::validate::names;
 use crate::k8s::{Id, LiveSet, StatefulSet, Version};
 use crate::plan::{self, Input, Plan, Removal, Settings, Surroundings, Verdict};
-use crate::reconcile::{Basis, Observed, Purpose, Record, pods};
+use crate::reconcile::{Basis, Observed, Purpose, Record, RollOptions, Wanted, pods};
 
 pub struct Session {
     pub api: Api,
     pub settings: Settings,
     /// `--namespace`.
     namespace: Option<String>,
-    /// `None` where the command only reads.
-    journals: Option<Journals>,
+    access: Access,
     /// The StatefulSets among the manifests.
     pub planned: BTreeSet<Id>,
     /// By namespace, what the proposals so far add to its quotas.
     claimed: BTreeMap<Text, Usage>,
     lacking: BTreeSet<Permission>,
     warnings: Vec<String>,
+}
+
+/// What a command does to the cluster.
+pub enum Access {
+    Reads,
+    /// With where it keeps journals, if it does.
+    Writes(Option<Journals>),
+}
+
+impl Access {
+    fn writes(&self) -> bool {
+        matches!(self, Self::Writes(_))
+    }
+
+    fn journals(&self) -> Option<&Journals> {
+        match self {
+            Self::Writes(journals) => journals.as_ref(),
+            Self::Reads => None,
+        }
+    }
 }
 
 /// What is to be done to one StatefulSet.
@@ -50,7 +69,7 @@ impl Session {
         mut settings: Settings,
         version: Option<Version>,
         namespace: Option<String>,
-        journals: Option<Journals>,
+        access: Access,
     ) -> Result<Self> {
         let reported = api.version().await?;
         settings.server.version = version.or(reported).unwrap_or(Version::TESTED);
@@ -58,7 +77,7 @@ impl Session {
             api,
             settings,
             namespace,
-            journals,
+            access,
             planned: BTreeSet::new(),
             claimed: BTreeMap::new(),
             lacking: BTreeSet::new(),
@@ -102,9 +121,9 @@ impl Session {
         }
         let mut patience = self.api.patience();
         loop {
-            let observed = observe(&self.api, &self.settings.server, id).await?.observed;
+            let observed = observe(&self.api, &self.settings.server, id, &[]).await?.store.observed;
             let is_behind = |live: &LiveSet| !live.is_settled() && !live.meta.is_terminating;
-            if self.journals.is_none()
+            if !self.access.writes()
                 || observed.pods.is_empty()
                 || !observed.live.as_ref().is_some_and(is_behind)
             {
@@ -119,7 +138,7 @@ impl Session {
     }
 
     fn earlier(&mut self, observed: &Observed) -> (Vec<Journal>, Option<Record>) {
-        let journals = self.journals.iter().flat_map(|journals| {
+        let journals = self.access.journals().into_iter().flat_map(|journals| {
             journals.unfinished(&self.api.server, observed, &mut self.warnings)
         });
         let journals: Vec<Journal> = journals.collect();
@@ -139,7 +158,7 @@ impl Session {
             observed,
             planned: &self.planned,
             claimed,
-            may_probe: self.journals.is_some(),
+            may_probe: self.access.writes(),
             lacking: &mut self.lacking,
         };
         let plan = survey.inform(|surroundings| plan(surroundings, &self.settings)).await?;
@@ -159,7 +178,7 @@ impl Session {
         if !record.is_some_and(Record::awaits_successor) {
             refuse_going(&observed)?;
         }
-        if self.journals.is_some() && observed.live.is_none() && record.is_none() {
+        if self.access.writes() && observed.live.is_none() && record.is_none() {
             refuse_orphans(&observed, &StatefulSet::stored(manifest, &self.settings.server))?;
         }
         let plan = self.inform(&observed, |surroundings, settings| {
@@ -190,15 +209,23 @@ impl Session {
             }
             _ => {
                 refuse_going(&observed)?;
-                return Err(Error::Unusable(format!(
-                    "there is no StatefulSet {id}; check the name and --namespace"
-                )));
+                return Err(absent(id));
             }
         };
         let plan = self.inform(&observed, |surroundings, settings| {
             plan::plan_deletion(&observed, &before, removal, surroundings, settings)
         });
         Ok(Proposal { plan: plan.await?, observed, earlier, may_evict: true })
+    }
+
+    pub async fn propose_roll(&mut self, id: &Id, options: &RollOptions) -> Result<Proposal> {
+        let observed = self.observe(id).await?;
+        refuse_going(&observed)?;
+        let live = observed.live.as_ref().ok_or_else(|| absent(id))?;
+        let plan = self.inform(&observed, |surroundings, settings| {
+            plan::plan_roll(&observed, live, options, surroundings, settings)
+        });
+        Ok(Proposal { plan: plan.await?, observed, earlier: Vec::new(), may_evict: true })
     }
 
     /// The reasons why the proposal must not be carried out.
@@ -220,7 +247,8 @@ impl Session {
         if !risks.is_empty() {
             return Ok(risks);
         }
-        if !plan.waves.is_empty() {
+        // A roll never falls back on a delete.
+        if !plan.waves.is_empty() && !matches!(work.wanted, Wanted::Rolled(_)) {
             *may_evict = self.api.may(&plan.id.namespace, &Permission::EVICT).await?;
         }
         if !*may_evict && work.course.evictions().next().is_some() {
@@ -248,8 +276,8 @@ impl Session {
         let unwritten = |error| Stopped { error, stage: None, is_released: false };
         if let Some(work) = &plan.work {
             let mut journal = self
-                .journals
-                .as_ref()
+                .access
+                .journals()
                 .and_then(|all| all.begin(&self.api.server, observed, plan, work));
             if let Some(journal) = &mut journal {
                 journal.save(State::Running).map_err(unwritten)?;
@@ -272,6 +300,10 @@ impl Session {
 /// The cluster is as it should be by now, and a journal that stays open does no harm.
 fn close(journals: &mut [Journal], state: State) {
     journals.iter_mut().for_each(|journal| _ = journal.save(state));
+}
+
+fn absent(id: &Id) -> Error {
+    Error::Unusable(format!("there is no StatefulSet {id}; check the name and --namespace"))
 }
 
 fn refuse_going(observed: &Observed) -> Result<()> {

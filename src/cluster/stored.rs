@@ -1,4 +1,4 @@
-//! The record and the guard as annotations. `docs/formats.md` gives their format, which every later
+//! The marks that hold data, as annotations. `docs/formats.md` gives their format, which every later
 //! release must read.
 
 use std::io::{self, Read, Write};
@@ -9,11 +9,10 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 
 use super::error::{Error, Result};
+use crate::k8s::marks::{GUARD, RECORD, ROLLING, VERSION};
 use crate::k8s::{Id, Meta};
-use crate::reconcile::guard::VERSION;
-use crate::reconcile::{GUARD_ANNOTATION, Record};
+use crate::reconcile::{Record, Rolling};
 
-pub(super) const RECORD_ANNOTATION: &str = "stskit.dev/record";
 /// Several times what the server stores of one object.
 const MOST_BYTES: u64 = 8 << 20;
 
@@ -31,8 +30,8 @@ pub(super) fn encode(record: &Record, set: &str) -> Result<String> {
 
 /// The record of `set` that the object carries, if any.
 pub(super) fn decode(carrier: &Meta, set: &str) -> Result<Option<Record>> {
-    content(carrier, GUARD_ANNOTATION, set)?;
-    let Some(text) = content(carrier, RECORD_ANNOTATION, set)? else { return Ok(None) };
+    content(carrier, GUARD, set)?;
+    let Some(text) = content(carrier, RECORD, set)? else { return Ok(None) };
     let read = || -> Result<Record, Box<dyn std::error::Error>> {
         let bytes = BASE64_STANDARD.decode(text)?;
         let record: Record = serde_json::from_reader(io::BufReader::new(
@@ -43,12 +42,29 @@ pub(super) fn decode(carrier: &Meta, set: &str) -> Result<Option<Record>> {
         }
         Ok(record)
     };
-    read().map(Some).map_err(|cause| {
-        Error::Unusable(format!(
-            "cannot read the annotation {RECORD_ANNOTATION} of {}: {cause}; if it was edited by hand, remove it",
-            carrier.name
-        ))
-    })
+    read().map(Some).map_err(|cause| unreadable(carrier, RECORD, cause))
+}
+
+pub(super) fn encode_rolling(rolling: &Rolling, set: &str) -> String {
+    format!("{VERSION}/{set}/{}", serde_json::json!(rolling))
+}
+
+/// The note of a roll that a StatefulSet carries, if any.
+pub(super) fn rolling(set: &Meta) -> Result<Option<Rolling>> {
+    let read = |text| serde_json::from_str(text).map_err(|cause| unreadable(set, ROLLING, cause));
+    content(set, ROLLING, &set.name)?.map(read).transpose()
+}
+
+/// The name of the StatefulSet whose guard or record the object carries.
+pub(super) fn marked_for(carrier: &Meta) -> Option<&str> {
+    [GUARD, RECORD].iter().find_map(|key| carrier.annotations[key].text().split('/').nth(1))
+}
+
+fn unreadable(carrier: &Meta, key: &str, cause: impl std::fmt::Display) -> Error {
+    Error::Unusable(format!(
+        "cannot read the annotation {key} of {}: {cause}; if it was edited by hand, remove it",
+        carrier.name
+    ))
 }
 
 /// What follows the version and the name, in an annotation that is about `set`.
@@ -70,7 +86,7 @@ mod tests {
     use crate::data::{Value, object};
 
     fn carrier(annotation: &str) -> Meta {
-        Meta { annotations: object! { RECORD_ANNOTATION => annotation }, ..Meta::default() }
+        Meta { annotations: object! { RECORD => annotation }, ..Meta::default() }
     }
 
     #[test]
@@ -81,6 +97,14 @@ mod tests {
             serde_json::from_str(include_str!("../../testdata/records/v1.json")).unwrap();
         assert_eq!(Value::from(serde_json::json!(record)), stored);
         assert_eq!(decode(&carrier(&encode(&record, "db").unwrap()), "db").unwrap(), Some(record));
+    }
+
+    #[test]
+    fn released_notes_of_a_roll_open_whole() {
+        let text = include_str!("../../testdata/records/rolling-v1.txt").trim();
+        let set =
+            Meta { name: "db".into(), annotations: object! { ROLLING => text }, ..Meta::default() };
+        assert_eq!(encode_rolling(&rolling(&set).unwrap().unwrap(), "db"), text);
     }
 
     #[test]

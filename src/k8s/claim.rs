@@ -1,7 +1,9 @@
 //! Claim templates, and the PVCs that are made from them.
 
+use std::time::SystemTime;
+
 use super::Quantity;
-use super::meta::{Meta, condition, split_ordinal};
+use super::meta::{Meta, condition, split_ordinal, time};
 use crate::data::{Text, Value};
 
 /// Older than `storageClassName`, and still stronger.
@@ -105,6 +107,14 @@ pub struct Slot {
     pub ordinal: i64,
 }
 
+impl Slot {
+    /// `None` if the PVC is not named after `set`.
+    pub fn of(pvc: &str, set: &str) -> Option<Self> {
+        let (prefix, ordinal) = split_ordinal(pvc)?;
+        Some(Self { claim: prefix.strip_suffix(set)?.strip_suffix('-')?.into(), ordinal })
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pvc {
     pub meta: Meta,
@@ -126,8 +136,8 @@ pub struct Pvc {
 pub enum Driver {
     #[default]
     Silent,
-    /// The volume has grown, and its file system will when a node has it.
-    AwaitsNode,
+    /// The volume has grown, at this time, and its file system will when a node has it.
+    AwaitsNode(Option<SystemTime>),
     ChangesAttributes,
     /// It failed with this message, and tries again.
     Retries(Text),
@@ -137,18 +147,16 @@ pub enum Driver {
 impl Pvc {
     pub const BOUND: &str = "Bound";
 
-    pub fn of(object: &Value, set: &str) -> Self {
+    /// It has no slot until it is seen as part of a StatefulSet.
+    pub fn of(object: &Value) -> Self {
         let (meta, claim) = (Meta::of(object), Claim(object));
-        let slot = split_ordinal(&meta.name).and_then(|(prefix, ordinal)| {
-            Some(Slot { claim: prefix.strip_suffix(set)?.strip_suffix('-')?.into(), ordinal })
-        });
         let is_generated = claim.metadata()["managedFields"].items().iter().any(|entry| {
             entry["manager"] == "kube-controller-manager"
                 && entry["fieldsV1"]["f:spec"].get("f:accessModes").is_some()
         });
         Self {
             meta,
-            slot,
+            slot: None,
             terms: claim.terms(),
             request: claim.size(),
             attributes_class: claim.attributes_class().map(Text::from),
@@ -178,6 +186,17 @@ impl Pvc {
 
     pub fn is_bound(&self) -> bool {
         self.phase == Self::BOUND
+    }
+
+    /// Whether its volume has yet to reach the size that it asks for.
+    pub fn is_growing(&self) -> bool {
+        self.is_bound() && self.capacity < self.request
+    }
+
+    /// Whether its volume is smaller than `size`, and it has not been asked for more than that.
+    pub fn is_short_of(&self, size: Option<Quantity>) -> bool {
+        let has = if self.is_bound() { self.capacity } else { self.request };
+        has < size && self.request <= size && !self.meta.is_terminating
     }
 
     pub fn ordinal(&self) -> Option<i64> {
@@ -218,8 +237,8 @@ impl Driver {
             refusal(error)
         } else if let Some(error) = error {
             Self::Retries(error)
-        } else if condition(pvc, "FileSystemResizePending", "True").is_some() {
-            Self::AwaitsNode
+        } else if let Some(pending) = condition(pvc, "FileSystemResizePending", "True") {
+            Self::AwaitsNode(time(&pending["lastTransitionTime"]))
         } else {
             Self::Silent
         }

@@ -21,6 +21,11 @@ impl Id {
         Self { namespace: text("namespace"), name: text("name") }
     }
 
+    /// Another object of the same namespace.
+    pub fn beside(&self, name: &str) -> Self {
+        Self { namespace: self.namespace.clone(), name: name.into() }
+    }
+
     /// The namespace that kubectl picks when nothing else names one.
     pub fn namespace_or_default(&self) -> &str {
         if self.namespace.is_empty() { "default" } else { &self.namespace }

@@ -53,6 +53,19 @@ impl LiveSet {
         }
     }
 
+    /// Without the object as the server gave it, for whoever keeps thousands and writes none.
+    pub fn lean(self) -> Self {
+        Self { object: Value::Null, ..self }
+    }
+
+    /// Its own template, under the name that the controller last reported.
+    pub fn newest_revision(&self) -> Revision {
+        Revision {
+            name: self.status.update_revision.clone(),
+            template: self.set.template().clone(),
+        }
+    }
+
     /// Whether the controller has acted on the present spec. It takes one sync of a name at a
     /// time, so none that began under an earlier spec or an earlier object is then in flight.
     pub fn is_settled(&self) -> bool {

@@ -1,5 +1,7 @@
 //! What every object in a cluster has: a name, an identity, marks and owners.
 
+use std::time::SystemTime;
+
 use crate::data::{Text, Value, object};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -86,6 +88,10 @@ impl From<&Owner> for Value {
 pub(super) fn condition<'v>(object: &'v Value, name: &str, status: &str) -> Option<&'v Value> {
     let conditions = object["status"]["conditions"].items();
     conditions.iter().find(|condition| condition["type"] == name && condition["status"] == status)
+}
+
+pub(super) fn time(stamp: &Value) -> Option<SystemTime> {
+    humantime::parse_rfc3339(stamp.text()).ok()
 }
 
 /// `data-db` and 2, of `data-db-2`.

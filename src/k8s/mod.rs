@@ -10,6 +10,7 @@ mod gate;
 pub mod gitops;
 mod id;
 mod live;
+pub mod marks;
 mod meta;
 pub mod mounts;
 mod mutability;
@@ -29,7 +30,7 @@ mod store;
 pub mod validate;
 
 pub use apply::{ApplyMode, apply};
-pub use claim::{Claim, Driver, Pvc, claim_patch, is_restorable};
+pub use claim::{Claim, Driver, Pvc, Slot, claim_patch, is_restorable};
 pub use event::Event;
 pub use gate::Gate;
 pub use id::{Id, is_host_annotation};

@@ -1,8 +1,9 @@
 //! What differs between two stored StatefulSets, and which of it an update may change.
 
+use super::apply::LAST_APPLIED;
 use super::schema::{self, ROOT};
 use super::store::without_defaults;
-use super::{Quantity, Server, StatefulSet, is_host_annotation};
+use super::{Quantity, Server, StatefulSet, is_host_annotation, marks};
 use crate::data::{Change, FieldPath, Value, diff};
 
 pub fn is_immutable(path: &FieldPath, server: &Server) -> bool {
@@ -27,7 +28,7 @@ pub fn changes(old: &StatefulSet, new: &StatefulSet) -> Vec<Change> {
 fn is_noise(Change { path, old, new }: &Change) -> bool {
     let Some((parent, key)) = path.split_key() else { return false };
     if path.is_under("metadata.annotations") {
-        return is_host_annotation(key) || key == super::apply::LAST_APPLIED;
+        return is_host_annotation(key) || [LAST_APPLIED, marks::ROLLING].contains(&key);
     }
     match (old, new) {
         _ if path.is_under("metadata.namespace") => true,

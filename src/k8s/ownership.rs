@@ -8,6 +8,8 @@ use crate::data::{Fault, FieldPath, Text, Value, diff, object};
 
 /// The field manager of stskit's own writes. It holds fields only until they are handed back.
 pub const STSKIT: &str = "stskit";
+/// That of its annotations on a StatefulSet, which go when they have served.
+pub const STSKIT_NOTES: &str = "stskit-notes";
 const CLIENT_SIDE: &str = "kubectl-client-side-apply";
 
 /// One member of `managedFields`.

@@ -9,7 +9,7 @@ use crate::data::{Text, Value};
 
 #[derive(Clone)]
 pub struct Node {
-    name: Text,
+    pub name: Text,
     labels: Value,
     taints: Value,
     allocatable: Value,
@@ -20,6 +20,10 @@ impl Node {
         let Meta { name, labels, .. } = Meta::of(object);
         let (taints, allocatable) = (&object["spec"]["taints"], &object["status"]["allocatable"]);
         Self { name, labels, taints: taints.clone(), allocatable: allocatable.clone() }
+    }
+
+    pub fn zone(&self) -> Option<&str> {
+        self.labels[ZONE_LABEL].as_str()
     }
 
     /// Whether the set's pod could run here if the node were empty.
@@ -52,6 +56,7 @@ impl Node {
     }
 }
 
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 
 fn covers(toleration: &Value, taint: &Value) -> bool {
@@ -136,7 +141,7 @@ impl Volume {
 }
 
 /// A PodDisruptionBudget.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Budget {
     pub name: Text,
     selector: Option<Selector>,

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::meta::{Meta, condition};
+use super::meta::{Meta, condition, time};
 use crate::data::{Text, Value};
 
 /// The controller puts this label on each of its pods, whatever the selector.
@@ -28,6 +28,11 @@ pub struct Pod {
     pub pvcs: Vec<Text>,
     pub health: Health,
     pub ready_since: Option<SystemTime>,
+    pub created: Option<SystemTime>,
+    /// Empty until it is scheduled.
+    pub node: Text,
+    /// Whether an eviction or a preemption is about to delete it.
+    pub is_disrupted: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,14 +64,24 @@ impl Pod {
             subdomain: spec["subdomain"].text().into(),
             pvcs: pvcs.map(Text::from).collect(),
             health,
-            ready_since: ready
-                .and_then(|it| humantime::parse_rfc3339(it["lastTransitionTime"].text()).ok()),
+            ready_since: ready.and_then(|it| time(&it["lastTransitionTime"])),
+            created: time(&object["metadata"]["creationTimestamp"]),
+            node: spec["nodeName"].text().into(),
+            is_disrupted: condition(object, "DisruptionTarget", "True").is_some(),
             meta,
         }
     }
 
     pub fn is_ready(&self) -> bool {
         self.health == Health::Ready && !self.meta.is_terminating
+    }
+
+    /// What the scheduler or the kubelet says is wrong with it.
+    pub fn trouble(&self) -> Option<&str> {
+        match &self.health {
+            Health::Unready(why) => why.as_deref(),
+            Health::Ready | Health::Ended => None,
+        }
     }
 
     /// Whether it got ready within the last `span`. Both times are cut to whole seconds.

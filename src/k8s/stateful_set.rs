@@ -1,6 +1,7 @@
 //! A StatefulSet as the server stores it, and the questions that jobs ask of one.
 
 use std::ops::{Deref, Range};
+use std::time::Duration;
 
 use super::{Claim, Id, Selector, Server};
 use crate::data::{FieldPath, Text, Value, object};
@@ -222,8 +223,9 @@ impl StatefulSet {
         self.spec()["podManagementPolicy"] == "Parallel"
     }
 
-    pub fn min_ready_seconds(&self) -> i64 {
-        self.spec()["minReadySeconds"].as_int().unwrap_or(0)
+    /// How long a pod must have been ready to count as available.
+    pub fn min_ready(&self) -> Duration {
+        Duration::from_secs(self.spec()["minReadySeconds"].as_int().unwrap_or(0).unsigned_abs())
     }
 
     pub fn retention(&self) -> Retention {
@@ -243,11 +245,20 @@ impl StatefulSet {
         self.ordinals().map_or(ordinal >= self.first_ordinal(), |all| all.contains(&ordinal))
     }
 
+    /// Whether the partition keeps the pod of this ordinal as it is.
+    pub fn holds(&self, ordinal: i64) -> bool {
+        ordinal < self.first_ordinal().saturating_add(self.partition())
+    }
+
     /// Whether Kubernetes itself replaces the pod of this ordinal when it is outdated.
     pub fn rolls(&self, ordinal: i64) -> bool {
-        self.strategy() != Some(Strategy::OnDelete)
-            && self.wants(ordinal)
-            && ordinal >= self.first_ordinal().saturating_add(self.partition())
+        self.strategy() != Some(Strategy::OnDelete) && self.wants(ordinal) && !self.holds(ordinal)
+    }
+
+    /// Whether a rollout stalls at an outdated pod that is not ready, in place of replacing it.
+    pub fn waits_for_the_unready(&self) -> bool {
+        self.strategy() == Some(Strategy::RollingUpdate)
+            && (!self.is_parallel() || Field::MaxUnavailable.is_stated(self))
     }
 
     pub fn selector(&self) -> Selector {

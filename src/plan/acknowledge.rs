@@ -21,6 +21,11 @@ impl<'a> Acknowledgements<'a> {
         Self { flags, old: Meta::of(old).annotations, new: Meta::of(new).annotations }
     }
 
+    /// For a command that takes no manifest.
+    pub fn by_flags(flags: &'a [String]) -> Self {
+        Self::new(&Value::Null, &Value::Null, flags)
+    }
+
     /// For two manifests, of which either may be null. With no new one, the last one's count.
     pub fn between(old: &Value, new: &Value, flags: &'a [String]) -> Self {
         if new.is_null() { Self::new(new, old, flags) } else { Self::new(old, new, flags) }

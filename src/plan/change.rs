@@ -98,6 +98,8 @@ impl<'a> Planner<'a> {
             migration.unguarded = self.unguarded(&migration, &doomed);
             course =
                 Course::rehearse(observed, &Wanted::Migrated(migration.clone().into()), server);
+        } else if !claims.resizes.is_empty() {
+            course = Course::rehearse(observed, &Wanted::Grown(claims.resizes.clone()), server);
         }
         let faults = self.faults(&asked);
         Case {
@@ -112,6 +114,7 @@ impl<'a> Planner<'a> {
             awaited,
             doomed,
             course,
+            only_grows: !needs_a_run,
             is_unfinished,
         }
     }
@@ -130,8 +133,12 @@ impl<'a> Planner<'a> {
             plan.changes.push((change, is_immutable));
         }
         if !case.course.steps.is_empty() {
+            let wanted = match case.only_grows {
+                true => Wanted::Grown(case.migration.resizes),
+                false => Wanted::Migrated(case.migration.into()),
+            };
             let work = Work {
-                wanted: Wanted::Migrated(case.migration.into()),
+                wanted,
                 course: case.course,
                 resumes: self.is_unfinished,
                 usage,

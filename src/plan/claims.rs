@@ -62,7 +62,9 @@ impl Claims<'_> {
         for claim in new.claim_templates() {
             let Some(&was) = before.get(claim.name()) else { continue };
             let mut resize = self.agreed(claim);
-            if was == claim && !resize.changes_anything() {
+            let is_behind = |pvc: &&Pvc| pvc.is_of(claim.name()) && pvc.is_short_of(claim.size());
+            let behind: Vec<&Pvc> = own.iter().copied().filter(is_behind).collect();
+            if was == claim && !resize.changes_anything() && behind.is_empty() {
                 continue;
             }
             // Offline, one PVC stands for all, as there may be some that no count shows.
@@ -77,6 +79,9 @@ impl Claims<'_> {
             }
             if resize.size.is_none() {
                 self.size(was, claim, &pvcs, &mut resize, &mut all);
+            }
+            if resize.size.is_none() && was.size() == claim.size() {
+                self.catch_up(claim, &behind, &mut resize, &mut all);
             }
             self.leave_what_cannot_change(&pvcs, &mut resize, &mut all);
             if resize.changes_anything() {
@@ -141,6 +146,36 @@ impl Claims<'_> {
                 "The sizes of the claim `{}` cannot be compared. Plan with the placeholders filled in.",
                 claim.name()
             ))),
+        }
+    }
+
+    /// For PVCs that an earlier change of the template has left `behind`. One that cannot grow is
+    /// no reason to block this change.
+    fn catch_up(
+        &self,
+        claim: Claim<'_>,
+        behind: &[&Pvc],
+        resize: &mut Resize,
+        all: &mut ClaimChanges,
+    ) {
+        let Some(size) = claim.size() else { return };
+        let obstacle = |pvc: &Pvc| self.obstacle(pvc, true).filter(|_| pvc.request < Some(size));
+        let (free, fixed): (Vec<&Pvc>, Vec<&Pvc>) =
+            behind.iter().partition(|it| obstacle(it).is_none());
+        let mut warn = |pvcs: &[&Pvc], way_out: &str| {
+            all.risks.push(Risk::PvcsSmall.because(format!(
+                "Smaller than the {size} of the claim `{}`: {}. {way_out}",
+                claim.name(),
+                names(pvcs)
+            )));
+        };
+        if let Some(obstacle) = fixed.first().and_then(|pvc| obstacle(pvc)) {
+            warn(&fixed, &format!("They stay so: {obstacle}."));
+        }
+        if !free.is_empty() {
+            warn(&free, "An apply does not grow them, and `stskit migrate` does.");
+            resize.size = Some(size);
+            resize.left.extend(fixed.iter().map(|pvc| pvc.meta.name.clone()));
         }
     }
 

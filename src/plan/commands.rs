@@ -30,6 +30,8 @@ pub fn steps(plan: &Plan, observed: &Observed, target: &Target<'_, '_>) -> Vec<I
             Some(danger) => vec![writer.migrate(danger, Some(migration))],
         },
         Wanted::Deleted(deletion) => writer.deletion(&deletion.before.set),
+        Wanted::Grown(_) => vec![writer.migrate("only PVCs must grow", None)],
+        Wanted::Rolled(_) => Vec::new(),
         Wanted::Released(_) => vec![writer.migrate(UNFINISHED, None)],
     }
 }

@@ -39,3 +39,16 @@ pub(super) fn awaited(
     }
     awaited
 }
+
+/// The same for the template that is live, where only what is plainly missing counts.
+pub(super) fn missing(set: &StatefulSet, surroundings: &Surroundings) -> Vec<String> {
+    let problems = references(set).into_iter().filter_map(|(reference, need)| {
+        let problem = match surroundings.look_up(Name::Referent(reference.clone()))? {
+            Lookup::Missing if need.is_required => "is missing",
+            Lookup::Found(live) if !need.is_met_by(live) => "lacks a key",
+            _ => return None,
+        };
+        Some(format!("{reference} {problem}"))
+    });
+    problems.collect()
+}

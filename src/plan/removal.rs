@@ -12,7 +12,7 @@ use super::verdict::Verdict;
 use crate::data::{Text, Value, counted};
 use crate::k8s::ownership::Deployer;
 use crate::k8s::validate;
-use crate::k8s::{Field, LiveSet, Pvc, Retention, deployers};
+use crate::k8s::{Field, LiveSet, Retention, deployers};
 use crate::reconcile::{Cascade, Course, Deletion, Observed, Wanted, guard};
 
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ pub fn plan_deletion(
     let doomed: BTreeSet<Text> = match destroys {
         true => pvcs
             .iter()
-            .filter(|pvc| is_doomed(observed, before, pvc))
+            .filter(|pvc| guard::goes_with(observed, before, pvc))
             .map(|pvc| pvc.meta.name.clone())
             .collect(),
         false => BTreeSet::new(),
@@ -109,17 +109,8 @@ pub fn plan_deletion(
         Deletion { before: before.clone(), cascade, doomed, unguarded },
         settings,
     ));
-    Acknowledgements::new(&Value::Null, &Value::Null, &settings.acknowledged).apply(&mut plan);
+    Acknowledgements::by_flags(&settings.acknowledged).apply(&mut plan);
     plan
-}
-
-fn is_doomed(observed: &Observed, before: &LiveSet, pvc: &Pvc) -> bool {
-    let is_in_use =
-        pvc.ordinal().is_some_and(|n| before.set.wants(n) || observed.pods.contains_key(&n));
-    // An unfinished run's guard stays until the end.
-    before.set.retention().deletes_when_deleted
-        && !pvc.meta.is_owned_by(&pvc.meta.uid)
-        && (is_in_use || pvc.meta.is_owned_by(&before.meta.uid))
 }
 
 fn fate(doomed: &BTreeSet<Text>, kept: &str) -> String {

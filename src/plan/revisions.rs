@@ -22,8 +22,7 @@ pub(super) fn known(
         }
     };
     for set in first.iter().chain([before]).chain(live) {
-        let (name, template) = (set.status.update_revision.clone(), set.set.template().clone());
-        learn(&mut known, Revision { name, template });
+        learn(&mut known, set.newest_revision());
     }
     let in_use = observed.pods.values().map(|pod| &pod.revision);
     let is_unknown = |name| known.iter().all(|revision| revision.name != name);

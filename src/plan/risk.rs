@@ -29,6 +29,8 @@ risks! {
     InvalidManifest: "invalid-manifest", Blocks;
     OperatorRefuses: "operator-refuses", Blocks;
     ClaimRenamed: "claim-renamed", Blocks;
+    MigrationUnderWay: "migration-under-way", Blocks;
+    ZoneUnknown: "zone-unknown", Blocks;
     ClaimShrinks: "claim-shrinks", BlocksUnlessAcknowledged;
     ClaimCannotChange: "claim-cannot-change", BlocksUnlessAcknowledged;
     EmptyDisks: "empty-disks", StopsARun;
@@ -75,6 +77,9 @@ risks! {
     BudgetBlocks: "budget-blocks", Warns;
     BudgetIgnored: "budget-ignored", Warns;
     UnfinishedMigration: "unfinished-migration", Warns;
+    PvcsSmall: "pvcs-small", Warns;
+    RolloutStuck: "rollout-stuck", Warns;
+    NoPodIsLast: "no-pod-is-last", Warns;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

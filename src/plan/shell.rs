@@ -23,11 +23,11 @@ impl Command {
         }
     }
 
-    pub(super) fn of<W: Into<String>>(words: impl IntoIterator<Item = W>) -> Self {
+    pub fn of<W: Into<String>>(words: impl IntoIterator<Item = W>) -> Self {
         Self::Direct(words.into_iter().map(Into::into).collect())
     }
 
-    pub(super) fn piped_into(self, next: Self) -> Self {
+    pub fn piped_into(self, next: Self) -> Self {
         Self::Script(format!("{self} | {next}"))
     }
 

@@ -8,7 +8,7 @@ use super::observed::Observed;
 use super::step::{Cascade, PvcEdit, Stage, Step, Stop, Write};
 use super::wanted::Wanted;
 use crate::data::{Value, counted};
-use crate::k8s::{Server, split_ordinal};
+use crate::k8s::{LiveSet, Server, split_ordinal};
 
 #[derive(Clone, Default)]
 pub struct Course {
@@ -22,17 +22,19 @@ impl Course {
         let mut wanted = wanted.clone();
         let revisions = match &wanted {
             Wanted::Migrated(migration) => migration.revisions.clone(),
-            _ => Vec::new(),
+            _ => observed.live.iter().map(LiveSet::newest_revision).collect(),
         };
         let mut model = Model::new(observed.clone(), server, revisions);
+        model.observed.budgets.clear();
         let mut steps: Vec<Step> = Vec::new();
-        // A pod takes four steps at most. The bound only keeps a fault here from hanging a plan.
-        while steps.len() < 100 + 4 * observed.pods.len() {
+        // A pod takes five steps at most. The bound only keeps a fault here from hanging a plan.
+        while steps.len() < 100 + 5 * observed.pods.len() {
             let step = next(&model.observed, &wanted);
             match (&step, &mut wanted) {
                 (Step::Done, _) => break,
                 (Step::Wait(..) | Step::Stop(_), _) if steps.last() == Some(&step) => break,
                 (Step::Stop(_), _) => {}
+                (Step::Check(check), wanted) => wanted.note_check(Some(check.clone())),
                 (Step::Wait(Stage::Growth, _), _) => model.deliver(),
                 (Step::Wait(..), _) => model.settle(),
                 // Offline, the printed steps end with this one.
@@ -51,8 +53,8 @@ impl Course {
             steps.push(step);
         }
         let mut course = Self { steps, outline: Vec::new() };
-        // Offline, nobody is told: the steps are printed as commands.
-        if observed.is_live() {
+        // Offline, the steps are printed as commands instead. Of a roll, the order says it all.
+        if observed.is_live() && !matches!(wanted, Wanted::Rolled(_)) {
             course.outline = course.outlined(observed);
         }
         course
@@ -75,7 +77,7 @@ impl Course {
     /// The ordinals of the pods that stskit restarts itself, in order.
     pub fn evictions(&self) -> impl Iterator<Item = i64> {
         self.writes().filter_map(|write| match write {
-            Write::Evict(ordinal) => Some(*ordinal),
+            Write::Evict(ordinal) | Write::Take(ordinal) => Some(*ordinal),
             _ => None,
         })
     }

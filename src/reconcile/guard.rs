@@ -7,15 +7,11 @@ use std::collections::BTreeSet;
 
 use super::observed::{Carrier, Observed};
 use super::record::Record;
-use super::step::{
-    Flow, GUARD_ANNOTATION, Guard, HOLDS, Progress, PvcEdit, SetPatch, Stage, Write,
-};
+use super::step::{Flow, Guard, HOLDS, Progress, PvcEdit, SetPatch, Stage, Write};
 use crate::data::Text;
+use crate::k8s::marks::{GUARD, VERSION};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{LiveSet, Owner, Pvc, Retention, StatefulSet};
-
-/// Of the guard and the record, as a cluster stores them.
-pub const VERSION: &str = "v1";
 
 fn mark(observed: &Observed) -> Text {
     smol_str::format_smolstr!("{VERSION}/{}", observed.id.name)
@@ -24,7 +20,7 @@ fn mark(observed: &Observed) -> Text {
 /// The PVCs that some run on this StatefulSet has guarded.
 pub fn marked(observed: &Observed) -> impl Iterator<Item = &Pvc> {
     let mark = mark(observed);
-    observed.pvcs.values().filter(move |pvc| pvc.meta.annotations[GUARD_ANNOTATION] == *mark)
+    observed.pvcs.values().filter(move |pvc| pvc.meta.annotations[GUARD] == *mark)
 }
 
 /// Whether a run has left anything of its own in the cluster.
@@ -54,7 +50,7 @@ fn is_ours(observed: &Observed, pvc: &Pvc, owner: &Owner) -> bool {
 /// The edit that guards `pvc`, unless it is guarded or beyond help.
 pub fn raise(observed: &Observed, pvc: &Pvc) -> Option<Guard> {
     let (mark, owns_itself) = (mark(observed), pvc.meta.is_owned_by(&pvc.meta.uid));
-    if pvc.meta.is_terminating || (owns_itself && pvc.meta.annotations[GUARD_ANNOTATION] == *mark) {
+    if pvc.meta.is_terminating || (owns_itself && pvc.meta.annotations[GUARD] == *mark) {
         return None;
     }
     let itself = (!owns_itself).then(|| Owner::new(Owner::PVC, &pvc.meta));
@@ -75,6 +71,15 @@ pub(super) fn guarded(observed: &Observed, pvcs: &[&Pvc], unguarded: &BTreeSet<T
 
 pub(super) fn edited(stage: Stage, edits: Vec<PvcEdit>) -> Flow {
     if edits.is_empty() { HOLDS } else { stage.write(Write::Pvcs(edits)) }
+}
+
+/// Whether a plain delete of `live` destroys `pvc`. An unfinished run's guard stays until the end.
+pub fn goes_with(observed: &Observed, live: &LiveSet, pvc: &Pvc) -> bool {
+    let is_in_use =
+        pvc.ordinal().is_some_and(|n| live.set.wants(n) || observed.pods.contains_key(&n));
+    live.set.retention().deletes_when_deleted
+        && !pvc.meta.is_owned_by(&pvc.meta.uid)
+        && (is_in_use || pvc.meta.is_owned_by(&live.meta.uid))
 }
 
 /// Whether the controller is yet to end this PVC's pod, and will first make it the PVC's owner.

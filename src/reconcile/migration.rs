@@ -249,20 +249,23 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     {
         guard::settled(live, Stage::Release)?;
     }
-    volumes::requested(observed, migration)?;
+    let own = migration.own_pvcs(observed);
+    volumes::requested(&own, &migration.resizes)?;
     guard::lifted(observed, Stage::Release)?;
     // From here on, a delete is someone else's.
     let count = observed.record().and_then(|record| record.replicas).unwrap_or_default();
     guard::recorded(observed, record(migration, None, count), Vec::new(), Stage::Release)?;
 
     pods::restarted(observed, migration, live)?;
-    volumes::delivered(observed, migration)?;
+    volumes::delivered(&own, &migration.resizes)?;
     guard::all_lifted(observed)?;
     if pods::controller_can_proceed(observed, &live.set) {
         volumes::owned(observed, live)?;
     }
     count_landed(observed, migration, live)?;
-    guard::forgotten(observed)
+    guard::forgotten(observed)?;
+    // This may take a roll, which the record would stand in the way of.
+    volumes::finished_on_nodes(observed, &own, &migration.resizes)
 }
 
 /// A new count is an autoscaler's to change once it has landed. If someone else wrote the object,

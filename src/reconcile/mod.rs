@@ -14,8 +14,10 @@ mod model;
 mod next;
 mod observed;
 pub mod pods;
+pub mod queue;
 mod record;
 mod release;
+pub mod roll;
 mod step;
 mod volumes;
 mod wanted;
@@ -26,8 +28,6 @@ pub use losses::{lost_count, lost_policy};
 pub use model::Model;
 pub use next::next;
 pub use observed::{Basis, Carrier, Observed};
-pub use record::{Purpose, Record, Resize};
-pub use step::{
-    Cascade, GUARD_ANNOTATION, Progress, PvcEdit, SetPatch, Stage, Step, Stop, Wait, Write,
-};
-pub use wanted::{Deletion, Migration, Release, Start, Wanted};
+pub use record::{Purpose, Record, Resize, Rolling};
+pub use step::{Cascade, Check, Progress, PvcEdit, SetPatch, Stage, Step, Stop, Wait, Write};
+pub use wanted::{Deletion, Migration, Release, Roll, RollOptions, Start, Wanted};

@@ -2,12 +2,12 @@
 
 use super::observed::{Basis, Carrier, Observed};
 use super::pods;
-use super::step::{GUARD_ANNOTATION, PvcEdit, SetPatch, Write};
+use super::step::{PvcEdit, SetPatch, Write};
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{
     Driver, Field, Health, Id, LiveSet, Meta, Owner, Pod, Pvc, Revision, Server, StatefulSet,
-    Status,
+    Status, marks,
 };
 
 /// Beyond this count, pods are not made up one by one, and the count is as good as unknown.
@@ -102,7 +102,15 @@ impl Model {
             Write::Delete(_) => {
                 self.observed.live.iter_mut().for_each(|l| l.meta.is_terminating = true)
             }
-            Write::Evict(ordinal) | Write::DeletePod(ordinal) => {
+            Write::Note(rolling) => self.observed.rolling = rolling.as_deref().cloned(),
+            Write::Spare(ordinal) => {
+                let version = self.unique();
+                self.observed
+                    .pods
+                    .entry(*ordinal)
+                    .and_modify(|pod| pod.meta.resource_version = version);
+            }
+            Write::Evict(ordinal) | Write::Take(ordinal) | Write::DeletePod(ordinal) => {
                 self.observed.pods.entry(*ordinal).and_modify(|pod| pod.meta.is_terminating = true);
             }
         }
@@ -112,7 +120,7 @@ impl Model {
         let Some(pvc) = self.observed.pvcs.get_mut(&edit.name) else { return };
         if let Some(guard) = &edit.guard {
             let mark = guard.mark.clone().map_or(Value::Null, Value::from);
-            pvc.meta.annotations.merge_flat(&object! { GUARD_ANNOTATION => mark });
+            pvc.meta.annotations.merge_flat(&object! { marks::GUARD => mark });
             pvc.meta.owners = guard.owners.clone();
         }
         if edit.resizes() {
@@ -192,8 +200,7 @@ impl Model {
         let wanted = self.observed.ordinals(&set).into_iter().flatten().take(MOST_PODS as usize);
         for ordinal in wanted.take_while(|ordinal| stalls_at != Some(*ordinal)) {
             if !self.observed.pods.contains_key(&ordinal) {
-                let is_held = ordinal < set.first_ordinal().saturating_add(set.partition());
-                let revision = if is_held { &status.current_revision } else { &update };
+                let revision = if set.holds(ordinal) { &status.current_revision } else { &update };
                 self.start(&set, ordinal, revision, &owner);
             }
             for claim in set.claim_templates().filter(|_| set.retention().deletes_when_deleted) {

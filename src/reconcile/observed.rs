@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::SystemTime;
 
-use super::record::Record;
+use super::record::{Record, Rolling};
 use crate::data::Text;
+use crate::k8s::placement::Budget;
 use crate::k8s::{Id, LiveSet, Pod, Pvc, Selector, StatefulSet};
 
 #[derive(Clone, Debug)]
@@ -17,9 +18,13 @@ pub struct Observed {
     pub live: Option<LiveSet>,
     /// By ordinal.
     pub pods: BTreeMap<i64, Pod>,
-    /// By name: all that are named after the StatefulSet, or owned by it.
+    /// By name: all that are named after the StatefulSet, or owned by it, and those of its pods
+    /// that are being deleted.
     pub pvcs: BTreeMap<Text, Pvc>,
     pub records: BTreeMap<Carrier, Record>,
+    pub rolling: Option<Rolling>,
+    /// Those of the namespace, by name. Only a roll looks.
+    pub budgets: BTreeMap<Text, Budget>,
 }
 
 /// Where an observation comes from.
@@ -49,6 +54,8 @@ impl Observed {
             pods: BTreeMap::new(),
             pvcs: BTreeMap::new(),
             records: BTreeMap::new(),
+            rolling: None,
+            budgets: BTreeMap::new(),
         }
     }
 
@@ -70,6 +77,11 @@ impl Observed {
 
     pub fn pod_name(&self, ordinal: i64) -> String {
         format!("{}-{ordinal}", self.id.name)
+    }
+
+    /// Those of the PVCs that `pod` mounts.
+    pub fn pvcs_in<'o>(&'o self, pod: &'o Pod) -> impl Iterator<Item = &'o Pvc> {
+        pod.pvcs.iter().filter_map(|name| self.pvcs.get(name))
     }
 
     /// The PVCs of the claims of `sets`, by claim and ordinal. Beyond the pods that are wanted,

@@ -1,7 +1,6 @@
 //! Which pods must restart, when the next one may, and which need help to be adopted.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, Progress, Stage, Write};
@@ -19,7 +18,7 @@ pub enum Cause {
     OldSubdomain,
 }
 
-fn lacks(pod: &Pod, ordinal: i64, set: &StatefulSet, claim: Claim<'_>) -> bool {
+pub fn lacks(pod: &Pod, ordinal: i64, set: &StatefulSet, claim: Claim<'_>) -> bool {
     !pod.pvcs.contains(&claim.pvc_name(set.name(), ordinal))
 }
 
@@ -86,7 +85,7 @@ pub fn needs_all_up(observed: &Observed, migration: &Migration) -> bool {
 }
 
 /// What the pod of this ordinal must do to be up, if it is not.
-fn awaited(observed: &Observed, ordinal: i64) -> Option<String> {
+pub(super) fn awaited(observed: &Observed, ordinal: i64) -> Option<String> {
     let name = observed.pod_name(ordinal);
     let Some(pod) = observed.pods.get(&ordinal) else {
         return Some(format!("pod {name} to be created"));
@@ -128,7 +127,7 @@ fn obstacle(observed: &Observed, migration: &Migration, live: &LiveSet) -> Optio
         return awaited(observed, *ordinal);
     }
     // The status cannot tell: while a pod lacks a claim, the controller backs off from updating it.
-    let span = Duration::from_secs(live.set.min_ready_seconds().unsigned_abs());
+    let span = live.set.min_ready();
     let (_, pod) = running(observed).find(|(_, pod)| pod.is_newly_ready(span, observed.now))?;
     Some(format!("pod {} to have been ready for {} s", pod.meta.name, span.as_secs()))
 }

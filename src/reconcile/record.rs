@@ -1,13 +1,14 @@
-//! What cannot be observed once a StatefulSet is gone. A run keeps it on a PVC, or on the pods.
+//! What a run keeps in the cluster, because it cannot be observed.
 //! Clusters store it: a name or a field here is part of the format in `docs/formats.md`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Text, Value};
 use crate::k8s::{Field, Quantity, Selector, Status};
 
+/// Of a StatefulSet that is about to go. It is kept on a PVC, or on the pods.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
@@ -45,6 +46,32 @@ pub struct Resize {
     pub lowered: BTreeSet<Text>,
     /// The PVCs that stay as they are.
     pub left: BTreeSet<Text>,
+}
+
+/// Of a roll. It is kept on the StatefulSet, where only one of two writes at once can land.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rolling {
+    pub revision: Text,
+    /// Whether the pods go although they are on that revision.
+    pub all: bool,
+    /// By ordinal, the UIDs of the pods that go. Under another UID, a pod has been replaced.
+    pub pods: BTreeMap<i64, Text>,
+    pub turn: Turn,
+    /// The ordinals that were taken since all were last up, and their zone.
+    pub away: BTreeSet<i64>,
+    pub zone: Option<Text>,
+    /// Whether a pod has come back ready.
+    pub proven: bool,
+}
+
+/// The one pod that may be evicted, and only as it was at this version.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Turn {
+    pub ordinal: i64,
+    pub uid: Text,
+    pub resource_version: Text,
 }
 
 impl Record {

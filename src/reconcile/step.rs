@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
+use std::time::SystemTime;
 
 use super::observed::Carrier;
-use super::record::Record;
+use super::record::{Record, Rolling};
 use crate::data::{Text, Value, object};
-use crate::k8s::{Field, Owner, Quantity, Retention, claim_patch};
+use crate::k8s::{Field, Owner, Quantity, Retention, claim_patch, marks};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Write(Stage, Write),
     Wait(Stage, Wait),
+    /// Run the user's command, and tell the roll if it succeeds.
+    Check(Check),
     Stop(Stop),
     /// What was observed is what is wanted.
     Done,
@@ -62,6 +65,12 @@ pub enum Write {
     Evict(i64),
     /// Ends a pod that the StatefulSet no longer wants.
     DeletePod(i64),
+    /// Sets or removes the StatefulSet's note of a roll.
+    Note(Option<Box<Rolling>>),
+    /// Evicts a pod that has its turn, if it has not changed since.
+    Take(i64),
+    /// Changes a pod that has its turn, so that no eviction on its way can still take it.
+    Spare(i64),
 }
 
 impl Write {
@@ -97,15 +106,12 @@ impl PvcEdit {
         if let Some(Guard { mark, owners }) = &self.guard {
             let mark = mark.clone().map_or(Value::Null, Value::from);
             let metadata = patch.entry("metadata");
-            metadata.set("annotations", object! { GUARD_ANNOTATION => mark });
+            metadata.set("annotations", object! { marks::GUARD => mark });
             metadata.set("ownerReferences", Value::from_iter(owners));
         }
         patch
     }
 }
-
-/// On a guarded PVC: a version, `/`, and the name of the StatefulSet.
-pub const GUARD_ANNOTATION: &str = "stskit.dev/guard";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Guard {
@@ -128,6 +134,16 @@ impl SetPatch {
             Self::Scale(count) => Field::Replicas.patch(*count),
         }
     }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Check {
+    pub command: String,
+    /// The ordinal of the pod that goes next, or that went last.
+    pub ordinal: i64,
+    pub is_final: bool,
+    /// The UID of each pod, and since when it is ready. A success counts only while these stay.
+    pub pods: Vec<(Text, Option<SystemTime>)>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

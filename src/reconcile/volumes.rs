@@ -3,7 +3,7 @@
 use super::guard;
 use super::observed::Observed;
 use super::record::Resize;
-use super::step::{Flow, HOLDS, Progress, PvcEdit, Stage, failed};
+use super::step::{Flow, HOLDS, Progress, PvcEdit, Stage, failed, overtaken};
 use super::wanted::Migration;
 use crate::k8s::{Driver, LiveSet, Pvc, StatefulSet};
 
@@ -46,19 +46,43 @@ impl Migration {
         guard::at_stake(observed, &self.forms(observed))
     }
 
-    fn edit(&self, pvc: &Pvc) -> Option<PvcEdit> {
-        // The server lets only a bound PVC change.
-        self.resizes.iter().find_map(|resize| resize.edit(pvc)).filter(|_| pvc.is_bound())
+    pub(super) fn own_pvcs<'o>(&self, observed: &'o Observed) -> Vec<&'o Pvc> {
+        observed.pvcs_of(&self.forms(observed))
     }
+}
+
+fn edit(pvc: &Pvc, resizes: &[Resize]) -> Option<PvcEdit> {
+    // The server lets only a bound PVC change.
+    resizes.iter().find_map(|resize| resize.edit(pvc)).filter(|_| pvc.is_bound())
+}
+
+/// Each of the PVCs that is to change, with how.
+fn changing<'a>(own: &[&'a Pvc], resizes: &'a [Resize]) -> Vec<(&'a Pvc, &'a Resize)> {
+    let staying = own.iter().filter(|pvc| !pvc.meta.is_terminating);
+    let paired = staying.filter_map(|pvc| {
+        let resize = resizes.iter().find(|resize| pvc.is_of(&resize.claim))?;
+        (!resize.left.contains(&pvc.meta.name)).then_some((*pvc, resize))
+    });
+    paired.collect()
+}
+
+/// The PVCs catch up with a template that has their size already.
+pub(super) fn grown(observed: &Observed, resizes: &[Resize]) -> Flow {
+    let Some(live) = &observed.live else {
+        return overtaken(format!("someone else has deleted StatefulSet {}", observed.id));
+    };
+    let own = observed.pvcs_of(&[&live.set]);
+    requested(&own, resizes)?;
+    delivered(&own, resizes)?;
+    finished_on_nodes(observed, &own, resizes)
 }
 
 /// Every PVC is guarded and asks for what it should. One write to each does both.
 pub(super) fn prepared(observed: &Observed, migration: &Migration) -> Flow {
-    let own = observed.pvcs_of(&migration.forms(observed));
-    let edits = own.into_iter().filter_map(|pvc| {
+    let edits = migration.own_pvcs(observed).into_iter().filter_map(|pvc| {
         let is_guarded = !migration.unguarded.contains(&pvc.meta.name);
         let guard = guard::raise(observed, pvc).filter(|_| is_guarded);
-        Some(PvcEdit { guard, ..migration.edit(pvc)? })
+        Some(PvcEdit { guard, ..edit(pvc, &migration.resizes)? })
     });
     guard::edited(Stage::Resize, edits.collect())?;
     guarded(observed, migration)
@@ -69,27 +93,18 @@ pub(super) fn guarded(observed: &Observed, migration: &Migration) -> Flow {
 }
 
 /// Every PVC asks for what it should, also one that came while the run was under way.
-pub(super) fn requested(observed: &Observed, migration: &Migration) -> Flow {
-    let own = observed.pvcs_of(&migration.forms(observed));
-    guard::edited(Stage::Resize, own.into_iter().filter_map(|pvc| migration.edit(pvc)).collect())
+pub(super) fn requested(own: &[&Pvc], resizes: &[Resize]) -> Flow {
+    guard::edited(Stage::Resize, own.iter().filter_map(|pvc| edit(pvc, resizes)).collect())
 }
 
-/// Every volume has what its PVC asks for.
-pub(super) fn delivered(observed: &Observed, migration: &Migration) -> Flow {
-    let mut pending = Vec::new();
-    let mut total = 0;
-    for pvc in observed.pvcs_of(&migration.forms(observed)) {
+/// Every volume has what its PVC asks for, as far as that is up to the driver.
+pub(super) fn delivered(own: &[&Pvc], resizes: &[Resize]) -> Flow {
+    let (changing, mut pending) = (changing(own, resizes), Vec::new());
+    for (pvc, resize) in &changing {
         let name = &pvc.meta.name;
-        let resize = migration.resizes.iter().find(|resize| pvc.is_of(&resize.claim));
-        let Some(resize) = resize.filter(|r| !r.left.contains(name) && !pvc.meta.is_terminating)
-        else {
-            continue;
-        };
-        total += 1;
         let growing =
             resize.size.filter(|size| pvc.request == Some(*size) && pvc.capacity < pvc.request);
         let is_changing = resize.attributes_class.is_some();
-        let is_mounted = pvc.ordinal().is_some_and(|ordinal| observed.pods.contains_key(&ordinal));
         pending.extend(match (&pvc.driver, growing) {
             _ if !pvc.is_bound() => resize.edit(pvc).map(|_| format!("PVC {name} to be bound")),
             (Driver::Refuses(why), _) if growing.is_some() || is_changing => {
@@ -101,19 +116,36 @@ pub(super) fn delivered(observed: &Observed, migration: &Migration) -> Flow {
             (Driver::ChangesAttributes, _) if is_changing => {
                 Some(format!("the storage driver to change the attributes of PVC {name}"))
             }
-            (_, None) => None,
-            // With no pod, the rest happens when it is next mounted.
-            (Driver::AwaitsNode, _) => is_mounted.then(|| {
-                format!(
-                    "PVC {name}, whose resize is pending on the node; some drivers need its pod restarted"
-                )
-            }),
+            (Driver::AwaitsNode(_), _) | (_, None) => None,
             (Driver::Retries(why), Some(size)) => {
                 Some(format!("the storage driver to resize PVC {name} to {size}; it says: {why}"))
             }
             (_, Some(size)) => Some(format!("the storage driver to resize PVC {name} to {size}")),
         });
     }
+    none_pending(pending, changing.len())
+}
+
+/// Every file system that is in use has grown too. Any other does when it is next mounted.
+pub(super) fn finished_on_nodes(observed: &Observed, own: &[&Pvc], resizes: &[Resize]) -> Flow {
+    let changing = changing(own, resizes);
+    let pending = changing.iter().filter(|(pvc, resize)| {
+        matches!(pvc.driver, Driver::AwaitsNode(_))
+            && pvc.request == resize.size
+            && pvc.is_growing()
+            && pvc.ordinal().is_some_and(|ordinal| observed.pods.contains_key(&ordinal))
+    });
+    let pending = pending.map(|(pvc, _)| {
+        format!(
+            "PVC {}, whose resize is pending on the node; if its driver needs the pod restarted, \
+             run `stskit roll {} -n {}`",
+            pvc.meta.name, observed.id.name, observed.id.namespace
+        )
+    });
+    none_pending(pending.collect(), changing.len())
+}
+
+fn none_pending(pending: Vec<String>, total: usize) -> Flow {
     let progress = Progress { done: total - pending.len(), total, noun: "PVCs" };
     pending.into_iter().next().map_or(HOLDS, |on| Stage::Growth.wait_counting(on, progress))
 }

@@ -1,11 +1,12 @@
 //! What a run is to reach, and what the user has agreed that it may cost.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::losses::lost_count;
 use super::observed::Observed;
 use super::record::Resize;
-use super::step::Cascade;
+use super::step::{Cascade, Check};
 use crate::data::{Text, Value};
 use crate::k8s::ownership::{Custody, Deployer};
 use crate::k8s::{Field, LiveSet, Revision, Selector, Server, StatefulSet};
@@ -14,6 +15,9 @@ use crate::k8s::{Field, LiveSet, Revision, Selector, Server, StatefulSet};
 pub enum Wanted {
     Migrated(Box<Migration>),
     Deleted(Box<Deletion>),
+    /// PVCs at the size of their template, and the StatefulSet as it is.
+    Grown(Vec<Resize>),
+    Rolled(Box<Roll>),
     /// The StatefulSet as it is, with no trace of a run.
     Released(Release),
 }
@@ -128,16 +132,49 @@ pub struct Release {
     pub deployer: Deployer,
 }
 
+/// How the user wants pods replaced.
+#[derive(Clone, Debug, Default)]
+pub struct RollOptions {
+    pub all: bool,
+    pub last: Option<Selector>,
+    pub by_zone: bool,
+    pub check: Option<String>,
+    /// How long a resize may be pending on a node before its pod counts as outdated.
+    pub resize_grace: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Roll {
+    pub options: RollOptions,
+    /// The StatefulSet's UID, and the revision that its pods are to be on.
+    pub uid: Text,
+    pub revision: Text,
+    /// By ordinal, the UIDs of the pods that were announced, and of those that an earlier run took.
+    pub pods: BTreeMap<i64, Text>,
+    /// By node. Empty unless it goes by zone.
+    pub zones: BTreeMap<Text, Text>,
+    /// The check that has just succeeded.
+    pub passed: Option<Check>,
+}
+
 impl Wanted {
-    /// What is wanted instead, when this has to be given up.
-    pub fn given_up(&self) -> Self {
+    /// What is wanted instead, when this has to be given up. `None` if there is nothing to undo.
+    pub fn given_up(&self) -> Option<Self> {
         let (before, deployer) = match self {
             Self::Migrated(migration) => (&migration.before.object, migration.deployer.clone()),
             Self::Deleted(deletion) => {
                 (&deletion.before.object, Deployer::of(&deletion.before.object, None))
             }
             Self::Released(release) => (&release.before, release.deployer.clone()),
+            Self::Grown(_) | Self::Rolled(_) => return None,
         };
-        Self::Released(Release { before: before.clone(), deployer })
+        Some(Self::Released(Release { before: before.clone(), deployer }))
+    }
+
+    /// Takes note of a check that has succeeded, or with `None`, that time has passed since.
+    pub fn note_check(&mut self, passed: Option<Check>) {
+        if let Self::Rolled(roll) = self {
+            roll.passed = passed;
+        }
     }
 }

@@ -8,6 +8,8 @@ pub mod plan_markdown;
 pub mod plan_text;
 pub mod rules;
 pub mod sarif;
+#[cfg(feature = "cluster")]
+pub mod status;
 
 use crate::data::Value;
 use crate::k8s::Id;

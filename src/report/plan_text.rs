@@ -12,9 +12,9 @@ use crate::plan::{
     Concern, NOT_EVALUATED, OLD_SIDE_BROKEN, Plan, Review, Unbuilt, Unevaluated, Verdict,
 };
 
-const BOLD: Style = Style::new().bold();
-const RED: Style = AnsiColor::Red.on_default().bold();
-const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const RED: Style = AnsiColor::Red.on_default().bold();
+pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
 
 pub fn text(review: &Review) -> String {

@@ -2,8 +2,10 @@
 
 use std::fs;
 
-use crate::harness::{Sandbox, files_under, pages, repository};
-use crate::rig::{Namespace, db, each, grown};
+use serde_json::{Value, json};
+
+use crate::harness::{Sandbox, pages, repository};
+use crate::rig::{Namespace, db, each, grown, with_image};
 
 /// kpt says how long each function took.
 fn without_timings(output: String) -> String {
@@ -17,21 +19,29 @@ fn without_timings(output: String) -> String {
 #[test]
 fn examples_give_the_output_that_is_shown() {
     each(&pages::pages(true), |page| {
-        if !page.ends_with("migrate.md") {
+        let new = match page.file_name().unwrap().to_str().unwrap() {
+            "migrate.md" => grown(&db("{}")),
+            "roll.md" => with_image(&db("spec: {updateStrategy: {type: OnDelete}}"), "postgres:17"),
+            _ => Value::Null,
+        };
+        if new.is_null() {
             let sandbox = Sandbox::new();
             let folder = sandbox.path("").display().to_string();
             return pages::check(page, &sandbox, |output| {
                 without_timings(output).replace(&folder, "")
             });
         }
-        let namespace = Namespace::running(&db("{}"), &grown(&db("{}")), "");
+        let old =
+            db(&json!({"spec": {"updateStrategy": new["spec"]["updateStrategy"]}}).to_string());
+        let namespace = Namespace::running(&old, &new, "");
         let server =
             namespace.ok("kubectl config view --output jsonpath={.clusters[0].cluster.server}");
         let home = namespace.ok("printf %s ~");
         pages::check(page, &namespace, |mut output| {
-            for journal in files_under(format!("{home}/.local/state/stskit").as_ref()) {
-                output =
-                    output.replace(journal.to_str().unwrap().rsplit('_').nth(1).unwrap(), "UID");
+            for journal in fs::read_dir(format!("{home}/.local/state/stskit")).into_iter().flatten()
+            {
+                let name = journal.unwrap().file_name();
+                output = output.replace(name.to_str().unwrap().rsplit('_').nth(1).unwrap(), "UID");
             }
             // A slow machine has waits long enough to be told of.
             let lines = output.lines().filter(|line| !line.starts_with("      waiting for "));

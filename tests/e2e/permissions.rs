@@ -20,8 +20,30 @@ fn grant(namespace: &Namespace, role: &str, question: &str, answer: &str) {
         namespace.run(&format!("KUBECONFIG=limited kubectl auth can-i {question}")).stdout
     };
     eventually("the role to take effect", || {
-        ask("get sts") == "yes\n" && ask(question).trim() == answer
+        ask("list sts") == "yes\n" && ask(question).trim() == answer
     });
+}
+
+fn documented_role(page: &str) -> String {
+    let page = fs::read_to_string(repository(page)).unwrap();
+    let mut blocks = page.split("```yaml\n").map(|block| block.split("```").next().unwrap());
+    blocks.find(|block| block.contains("kind: Role\n")).unwrap().into()
+}
+
+#[test]
+fn a_roll_needs_its_documented_role_and_never_deletes_in_place_of_evicting() {
+    let namespace = crate::roll::outdated("", "postgres:17", "");
+    let roll = || namespace.run("KUBECONFIG=limited stskit roll db --yes");
+    grant(&namespace, RELEASED, "delete sts", "yes");
+    roll().exits(1).says("permission to create pods/eviction");
+    grant(&namespace, &documented_role("docs/roll.md"), "delete sts", "no");
+    namespace
+        .run("KUBECONFIG=limited stskit roll db --by-zone --yes")
+        .exits(1)
+        .says("zone-unknown");
+    roll().exits(0);
+    namespace.ok("KUBECONFIG=limited stskit status --wait");
+    namespace.assert_reached_new("");
 }
 
 #[test]
@@ -64,9 +86,7 @@ fn a_role_that_cannot_evict_is_warned_and_one_that_cannot_delete_is_refused_befo
 
 #[test]
 fn the_documented_role_skips_only_the_checks_of_what_lies_outside_the_namespace() {
-    let page = fs::read_to_string(repository("docs/migrate.md")).unwrap();
-    let mut blocks = page.split("```yaml\n").map(|block| block.split("```").next().unwrap());
-    let role = blocks.find(|block| block.contains("kind: Role\n")).unwrap();
+    let role = &documented_role("docs/migrate.md");
     let new =
         db("spec: {template: {spec: {serviceAccountName: db, imagePullSecrets: [{name: pull}]}}}");
     let namespace = Namespace::running(&single_claim(&db("{}")), &grown(&new), "");

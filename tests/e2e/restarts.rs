@@ -150,23 +150,14 @@ fn what_was_patched_into_the_pod_template_keeps_its_place() {
 #[test]
 fn a_disruption_budget_holds_and_the_wait_names_it() {
     let namespace = Namespace::running(&single_claim(&db("{}")), &db("{}"), "");
-    let budget = |most: u32| {
-        namespace.apply(&format!(
-            "{{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {{name: quorum}},
-               spec: {{maxUnavailable: {most}, selector: {{matchLabels: {{app: db}}}}}}}}"
-        ));
-        namespace.ok(&format!(
-            "kubectl wait pdb/quorum --for=jsonpath={{.status.disruptionsAllowed}}={most}"
-        ));
-    };
-    budget(0);
+    namespace.budget(0);
     namespace
         .run(&format!("{MIGRATE} --timeout 6s"))
         .exits(2)
         .says("warning[budget-blocks]")
         .says("waiting for leave to evict pod db-0: The disruption budget quorum");
     assert!(namespace.node().stopped.is_empty());
-    budget(1);
+    namespace.budget(1);
     namespace.ok(MIGRATE);
     namespace.assert_reached_new("");
 

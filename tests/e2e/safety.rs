@@ -215,9 +215,7 @@ fn what_would_keep_a_new_pod_from_being_created_stops_it_beforehand() {
 
 #[test]
 fn a_pod_that_no_node_would_take_stops_it_beforehand() {
-    let node = json!({"metadata": {"name": "node", "labels": {"disk": "ssd"}}, "status": {"allocatable": {"cpu": 8}}});
-    MAIN.send("POST", "/api/v1/nodes", &node);
-    MAIN.send("PATCH", "/api/v1/nodes/node", &json!({"spec": {"taints": null}}));
+    MAIN.send("PATCH", "/api/v1/nodes/zone-a", &json!({"metadata": {"labels": {"disk": "ssd"}}}));
     let on = |disk: &str| {
         grown(&db(&format!("spec: {{template: {{spec: {{nodeSelector: {{disk: {disk}}}}}}}}}")))
     };

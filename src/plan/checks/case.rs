@@ -28,6 +28,8 @@ pub(in crate::plan) struct Case<'a> {
     pub awaited: Vec<String>,
     pub doomed: BTreeSet<Text>,
     pub course: Course,
+    /// Whether the course only has PVCs catch up with their template.
+    pub only_grows: bool,
     pub is_unfinished: bool,
 }
 
@@ -43,6 +45,11 @@ impl Case<'_> {
     /// Whether it takes more than the deployer's apply.
     pub fn has_work(&self) -> bool {
         !self.course.steps.is_empty() || !self.awaited.is_empty()
+    }
+
+    /// Whether a run would do more than grow PVCs.
+    pub fn writes_the_set(&self) -> bool {
+        self.has_work() && !self.only_grows
     }
 
     /// Whether no acknowledgement would let it run.

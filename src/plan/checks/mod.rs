@@ -15,7 +15,8 @@ pub(super) use case::Case;
 pub(super) use deployers::{finalizers, reconciler, replaced};
 pub(super) use manifest::invalid;
 pub(super) use mounts::abandoned;
-pub(super) use pods::terminating;
+pub(super) use placement::placeable;
+pub(super) use pods::{evictable, terminating};
 pub(super) use quota::usage;
 pub(super) use scaling::{doomed, renamed};
 
@@ -30,11 +31,13 @@ enum Scope {
     Run,
     /// The same, with a cluster to ask.
     LiveRun,
+    /// Any, with a cluster to ask.
+    Live,
 }
 
 type Check = fn(&Case<'_>) -> Vec<Concern>;
 
-const CHECKS: [(Scope, Check); 25] = [
+const CHECKS: [(Scope, Check); 26] = [
     (Scope::Any, manifest::conflicts),
     (Scope::Any, |case| case.claims.risks.clone()),
     (Scope::Run, pods::held_back),
@@ -58,16 +61,18 @@ const CHECKS: [(Scope, Check); 25] = [
     (Scope::LiveRun, pods::budgets),
     (Scope::LiveRun, placement::nodes),
     (Scope::LiveRun, placement::volumes),
-    (Scope::LiveRun, placement::driver),
-    (Scope::LiveRun, quota::exceeded),
+    (Scope::Live, placement::driver),
+    (Scope::Live, quota::exceeded),
+    (Scope::Live, pods::stuck),
 ];
 
 pub(super) fn run(case: &Case<'_>) -> Vec<Concern> {
     let is_in = |scope| match scope {
         Scope::Any => true,
-        Scope::Changed => case.has_work() || !case.asked.changes.is_empty(),
-        Scope::Run => case.has_work() && !case.is_hopeless(),
-        Scope::LiveRun => case.has_work() && !case.is_hopeless() && case.observed.is_live(),
+        Scope::Changed => case.writes_the_set() || !case.asked.changes.is_empty(),
+        Scope::Run => case.writes_the_set() && !case.is_hopeless(),
+        Scope::LiveRun => case.writes_the_set() && !case.is_hopeless() && case.observed.is_live(),
+        Scope::Live => !case.is_hopeless() && case.observed.is_live(),
     };
     CHECKS.iter().filter(|(scope, _)| is_in(*scope)).flat_map(|(_, check)| check(case)).collect()
 }

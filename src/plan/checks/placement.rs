@@ -1,28 +1,48 @@
 //! Whether a pod that restarts has a node to return to, and its new PVC a volume to bind to.
 
+use std::collections::BTreeSet;
+
 use super::case::Case;
 use crate::k8s::placement::{Node, StorageClass, most_apart};
 use crate::k8s::{Claim, StatefulSet};
 use crate::plan::risk::{Concern, Risk};
-use crate::plan::surroundings::{Lookup, Name};
+use crate::plan::surroundings::{Lookup, Name, Surroundings};
+use crate::reconcile::Observed;
 
 pub(super) fn nodes(case: &Case<'_>) -> Vec<Concern> {
     let (old, new) = (case.old(), case.target());
     if case.restarts.is_empty() || old.pod() == new.pod() {
         return Vec::new();
     }
-    let Some(nodes) = case.surroundings.nodes.ask() else { return Vec::new() };
+    let (observed, surroundings) = (case.observed, case.surroundings);
+    let restarts = case.restarts.keys().copied().collect();
     // Where the pods that run could not be placed either, the nodes do not tell the whole story.
-    let obstacle = obstacle(case, &new, nodes).filter(|_| obstacle(case, old, nodes).is_none());
-    Vec::from_iter(obstacle.map(|obstacle| {
-        Risk::Unschedulable.because(format!(
-            "A pod that restarts could not be scheduled: {obstacle}. Correct the pod template, unless nodes \
-             are added on demand."
-        ))
-    }))
+    let concern = placeable(observed, surroundings, &new, &restarts);
+    Vec::from_iter(concern.filter(|_| placeable(observed, surroundings, old, &restarts).is_none()))
 }
 
-fn obstacle(case: &Case<'_>, set: &StatefulSet, nodes: &[Node]) -> Option<String> {
+/// What keeps the pods of `restarts` from coming back as `set` makes them.
+pub(in crate::plan) fn placeable(
+    observed: &Observed,
+    surroundings: &Surroundings,
+    set: &StatefulSet,
+    restarts: &BTreeSet<i64>,
+) -> Option<Concern> {
+    let obstacle = obstacle(observed, surroundings, set, restarts)?;
+    Some(Risk::Unschedulable.because(format!(
+        "A pod that restarts could not be scheduled: {obstacle}. Correct the pod template, unless nodes \
+         are added on demand."
+    )))
+}
+
+fn obstacle(
+    observed: &Observed,
+    surroundings: &Surroundings,
+    set: &StatefulSet,
+    restarts: &BTreeSet<i64>,
+) -> Option<String> {
+    // A virtual cluster may show no nodes at all.
+    let nodes = surroundings.nodes.ask().filter(|nodes| !nodes.is_empty())?;
     let suited: Vec<&Node> = nodes.iter().filter(|node| node.suits(set)).collect();
     if suited.is_empty() {
         return Some(
@@ -37,11 +57,11 @@ fn obstacle(case: &Case<'_>, set: &StatefulSet, nodes: &[Node]) -> Option<String
     if suited.len() == nodes.len() {
         return None;
     }
-    let volumes = case.surroundings.volumes.ask()?;
-    let mut pvcs = case.observed.pvcs_of(&[set]).into_iter();
+    let volumes = surroundings.volumes.ask()?;
+    let mut pvcs = observed.pvcs_of(&[set]).into_iter();
     let cut_off = pvcs.find(|pvc| {
         let volume = volumes.iter().find(|volume| volume.name == pvc.volume);
-        pvc.ordinal().is_some_and(|ordinal| case.restarts.contains_key(&ordinal))
+        pvc.ordinal().is_some_and(|ordinal| restarts.contains(&ordinal))
             && volume
                 .is_some_and(|volume| !suited.iter().any(|node| volume.is_reachable_from(node)))
     })?;

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::case::Case;
-use crate::data::{Text, listing};
+use crate::data::{Text, Value, listing};
+use crate::k8s::placement::Budget;
 use crate::k8s::{Pvc, Strategy};
 use crate::plan::revisions::Hold;
 use crate::plan::risk::{Concern, Risk};
@@ -110,9 +111,9 @@ pub(super) fn budgets(case: &Case<'_>) -> Vec<Concern> {
         return Vec::new();
     }
     let (before, after) = (case.old().pod_labels(), case.migration.set.pod_labels());
-    let budgets = case.surroundings.budgets.ask().into_iter().flatten();
+    let budgets = case.surroundings.budgets.ask().map_or(&[][..], Vec::as_slice);
     let covering: Vec<_> =
-        budgets.filter(|budget| budget.covers(before) || budget.covers(after)).collect();
+        budgets.iter().filter(|budget| budget.covers(before) || budget.covers(after)).collect();
     let names = listing(covering.iter().map(|budget| format!("`{}`", budget.name)));
     let evicts = case.course.evictions().next().is_some();
     let mut concerns = Vec::new();
@@ -121,14 +122,38 @@ pub(super) fn budgets(case: &Case<'_>) -> Vec<Concern> {
             "Kubernetes rolls these pods itself, and ignores the disruption budget {names}."
         )));
     }
-    if evicts && covering.iter().filter(|budget| budget.covers(before)).count() > 1 {
-        concerns.push(Risk::BudgetsOverlap.because(format!(
-            "The server evicts no pod that two disruption budgets cover, and {names} do. Keep one."
-        )));
-    } else if evicts && covering.iter().any(|budget| budget.allowed == Some(0)) {
-        concerns.push(Risk::BudgetBlocks.because(format!(
-            "The disruption budget {names} lets no pod go now. The run will wait until it does."
-        )));
-    }
+    concerns.extend(evictable(budgets, before).filter(|_| evicts));
     concerns
+}
+
+/// What keeps a pod with these labels from being evicted.
+pub(in crate::plan) fn evictable(budgets: &[Budget], labels: &Value) -> Option<Concern> {
+    let covering: Vec<_> = budgets.iter().filter(|budget| budget.covers(labels)).collect();
+    let names = listing(covering.iter().map(|budget| format!("`{}`", budget.name)));
+    match covering[..] {
+        [_, _, ..] => Some(Risk::BudgetsOverlap.because(format!(
+            "The server evicts no pod that two disruption budgets cover, and {names} do. Keep one."
+        ))),
+        [only] if only.allowed == Some(0) => Some(Risk::BudgetBlocks.because(format!(
+            "The disruption budget {names} lets no pod go now. The run will wait until it does."
+        ))),
+        _ => None,
+    }
+}
+
+/// Kubernetes does not replace an outdated pod that is not ready, not even after a revert.
+pub(super) fn stuck(case: &Case<'_>) -> Vec<Concern> {
+    let Case { observed, restarts, .. } = case;
+    let stuck = pods::running(observed)
+        .filter(|(n, pod)| !pod.is_ready() && restarts.get(n) == Some(&Cause::Outdated));
+    let names = listing(stuck.map(|(_, pod)| &pod.meta.name));
+    if names.is_empty() || case.writes_the_set() || !case.asked.set.waits_for_the_unready() {
+        return Vec::new();
+    }
+    let when = if case.asked.changes.is_empty() { "Run" } else { "After the apply, run" };
+    vec![Risk::RolloutStuck.because(format!(
+        "The rollout stalls at {names}: Kubernetes does not replace a pod that is not ready. {when} \
+         `stskit roll {} -n {}`.",
+        observed.id.name, observed.id.namespace
+    ))]
 }

@@ -20,6 +20,9 @@ pub(in crate::plan) fn usage(case: &Case<'_>) -> Usage {
             usage.add(&Usage::of_pvc(pvc.terms.class(), from), -1);
         }
     }
+    if case.only_grows {
+        return usage;
+    }
     for (claim, ordinals) in case.new_pvcs() {
         if let Some(size) = claim.size() {
             usage.add(&Usage::of_pvc(claim.terms().class(), size), ordinals.len() as i64);

@@ -192,7 +192,8 @@ impl Trial {
             }
             Step::Wait(..) if self.rng.bool() => self.world.model.deliver(),
             Step::Wait(..) => self.settle(),
-            Step::Stop(Stop::Overtaken(_)) => self.world.wanted = Some(wanted.given_up()),
+            Step::Stop(Stop::Overtaken(_)) => self.world.wanted = wanted.given_up(),
+            Step::Check(_) => unreachable!(),
             Step::Stop(Stop::Failed(why)) => panic!("{why}"),
             Step::Done => {
                 if !matches!(wanted, crate::reconcile::Wanted::Released(_)) {

@@ -86,7 +86,7 @@ fn a_deployer_that_wins_the_gap_ends_the_run_and_gets_the_count_back() {
     open_the_gap(&mut world);
     world.deploy(&old);
     assert!(matches!(world.next(), Step::Stop(Stop::Overtaken(_))));
-    world.wanted = world.wanted.map(|wanted| wanted.given_up());
+    world.wanted = world.wanted.and_then(|wanted| wanted.given_up());
     assert_eq!(world.next(), Step::Write(Stage::Rescale, Write::Patch(SetPatch::Scale(3))));
 }
 
@@ -195,6 +195,6 @@ fn a_delete_leaves_the_record_of_a_migration_that_got_there_first() {
     assert!(
         matches!(world.next(), Step::Stop(Stop::Overtaken(how)) if how.contains("a migration"))
     );
-    world.wanted = world.wanted.map(|wanted| wanted.given_up());
+    world.wanted = world.wanted.and_then(|wanted| wanted.given_up());
     assert!(is_done(&world.next()));
 }

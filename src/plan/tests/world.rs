@@ -1,10 +1,15 @@
 //! A model cluster that a test can push about, and a run on it.
 
 use crate::data::{Value, object};
+use crate::k8s::placement::{Node, ZONE_LABEL};
 use crate::k8s::{Field, LiveSet, Pod, Pvc, Server};
 use crate::merge::merge;
-use crate::plan::{Input, Plan, Removal, Settings, Surroundings, plan_change, plan_deletion};
-use crate::reconcile::{Basis, Cascade, Model, Observed, Stage, Step, Wanted, Write, next};
+use crate::plan::{
+    Input, Plan, Removal, Settings, Surroundings, plan_change, plan_deletion, plan_roll,
+};
+use crate::reconcile::{
+    Basis, Cascade, Model, Observed, RollOptions, Stage, Step, Wanted, Write, next,
+};
 use crate::yaml::value;
 
 /// Three replicas with the claims `data` and `wal`, and this merged into the spec.
@@ -30,6 +35,7 @@ pub const DELETING: &str =
 pub enum Command {
     Migrate(Value),
     Delete(Cascade),
+    Roll(RollOptions),
 }
 
 pub struct World {
@@ -105,6 +111,16 @@ impl World {
         let plan = match command {
             Command::Migrate(manifest) => {
                 plan_change(observed, &Input::new(manifest, &settings), &surroundings)
+            }
+            Command::Roll(options) => {
+                let zones = ["a", "b", "c"].map(|zone| {
+                    let labels = object! { ZONE_LABEL => zone };
+                    Node::of(
+                        &object! { "metadata" => object! { "name" => zone, "labels" => labels } },
+                    )
+                });
+                surroundings.nodes.answer(Some(zones.into()));
+                plan_roll(observed, observed.live.as_ref()?, options, &surroundings, &settings)
             }
             Command::Delete(cascade) => {
                 let recorded =

@@ -1,6 +1,7 @@
 //! Seeded runs on a cluster where much goes wrong, with a witness that judges the five invariants.
 //!
-//! `CHAOS_SEEDS=FROM..UNTIL` picks other seeds, and `CHAOS_STSKIT` another binary. A seed fixes what
+//! `CHAOS_SEEDS=FROM..UNTIL` picks other seeds, `CHAOS_CHANGES=Roll` only changes of that name, and
+//! `CHAOS_STSKIT` another binary. A seed fixes what
 //! happens at which write, but not the controllers' timing.
 
 mod disturber;
@@ -13,7 +14,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use self::disturber::{Deeds, Disturber};
-use self::scenario::{Prelude, Scenario};
+use self::scenario::{Change, Prelude, Scenario};
 use self::witness::{Run, Witness};
 use crate::harness::{STSKIT, patched};
 use crate::rig::{Fate, MAIN, Namespace, STOCK, each, while_deploying};
@@ -56,7 +57,11 @@ impl Trial {
             }
             namespace.settle();
         }
-        namespace.ok("kubectl rollout status sts/db");
+        match scenario.change {
+            Change::RollByZone => namespace.budget(3),
+            Change::Roll => {}
+            _ => _ = namespace.ok("kubectl rollout status sts/db"),
+        }
         namespace.settle();
         let stskit = std::env::var("CHAOS_STSKIT").unwrap_or(STSKIT.into());
         Self { scenario, namespace, stskit, runs: Mutex::default() }
@@ -65,8 +70,14 @@ impl Trial {
     /// Each run has a journal folder of its own, as on another machine. Returns its exit code.
     fn run(&self, disturber: Option<Arc<Mutex<Disturber>>>) -> i32 {
         let (namespace, mut runs) = (&self.namespace, self.runs.lock().unwrap());
-        let command = self.scenario.command().replacen("stskit", &self.stskit, 1);
-        let command = format!("{command} --timeout 1m --journal-dir journals-{}", runs.len());
+        let mut command =
+            self.scenario.command().replacen("stskit", &self.stskit, 1) + " --timeout 1m";
+        if !self.scenario.is_roll() {
+            command += &format!(" --journal-dir journals-{}", runs.len());
+        } else if runs.iter().any(|run| run.has_ended_a_roll) {
+            // Another `--all` would be a new roll.
+            command = command.replace(" --all", "");
+        }
         let start = namespace.revision();
         let (ran, relay) = namespace.run_relayed(&command, move |request, earlier, process| {
             disturber
@@ -76,7 +87,15 @@ impl Trial {
         let is_gone = self.scenario.new_manifest().is_null()
             && ran.stderr.contains("there is no StatefulSet");
         let code = if is_gone { 0 } else { ran.code };
-        runs.push(Run { ran, writes: relay.writes().len(), span: (start, namespace.revision()) });
+        let has_ended_a_roll = code == 0
+            || (!relay.writes().is_empty()
+                && !namespace.set().to_string().contains("stskit.dev/rolling"));
+        runs.push(Run {
+            ran,
+            has_ended_a_roll,
+            writes: relay.writes().len(),
+            span: (start, namespace.revision()),
+        });
         code
     }
 
@@ -96,10 +115,20 @@ impl Trial {
                 .find(|code| *code != -1)
                 .unwrap()
         };
-        let code = match scenario.has_deployer {
-            true => while_deploying(namespace, scenario.apply_flag, survive),
-            false => survive(),
-        };
+        let code = std::thread::scope(|scope| {
+            // A second run at once, which wants another order.
+            if scenario.change == Change::Roll && scenario.seed % 2 == 0 {
+                let last =
+                    format!("statefulset.kubernetes.io/pod-name=db-{}", scenario.replicas - 1);
+                scope.spawn(move || {
+                    namespace.run(&format!("{stskit} roll db --last {last} --yes --timeout 1m"))
+                });
+            }
+            match scenario.has_deployer {
+                true => while_deploying(namespace, scenario.apply_flag, survive),
+                false => survive(),
+            }
+        });
         (code, disturber.lock().unwrap().deeds.clone())
     }
 

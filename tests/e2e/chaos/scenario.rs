@@ -20,6 +20,9 @@ pub enum Change {
     DeleteOrdered,
     DeleteKeepingPvcs,
     DeleteOrphan,
+    Roll,
+    RollAll,
+    RollByZone,
 }
 
 /// What happens right before the run, so that the controller is still busy with it.
@@ -59,7 +62,7 @@ pub struct Scenario {
 impl Scenario {
     pub fn of(seed: u64) -> Self {
         use Change::*;
-        const CHANGES: [Change; 14] = [
+        const CHANGES: [Change; 17] = [
             Grow,
             Grow,
             GrowWithImage,
@@ -74,9 +77,14 @@ impl Scenario {
             DeleteOrdered,
             DeleteKeepingPvcs,
             DeleteOrphan,
+            Roll,
+            RollAll,
+            RollByZone,
         ];
         let rng = &mut Rng::with_seed(seed);
-        let (change, replicas) = (rng.choice(CHANGES).unwrap(), rng.u64(1..=20));
+        let only = std::env::var("CHAOS_CHANGES").unwrap_or_default();
+        let changes = CHANGES.into_iter().filter(|change| format!("{change:?}").starts_with(&only));
+        let (change, replicas) = (rng.choice(Vec::from_iter(changes)).unwrap(), rng.u64(1..=20));
         let moment = |rng: &mut Rng| rng.usize(1..=if change == OnDelete { 5 } else { 9 });
         let sometimes =
             |rng: &mut Rng, numbers| (rng.u8(..3) == 0).then(|| (moment(rng), rng.u64(numbers)));
@@ -103,6 +111,10 @@ impl Scenario {
         }
     }
 
+    pub fn is_roll(&self) -> bool {
+        matches!(self.change, Change::Roll | Change::RollAll | Change::RollByZone)
+    }
+
     /// Whether anything but stskit changes the StatefulSet or its pods.
     pub fn has_meddlers(&self) -> bool {
         self.has_deployer || self.eviction.or(self.crash).or(self.autoscaler).is_some()
@@ -117,6 +129,9 @@ impl Scenario {
             Change::DeleteOrdered => "stskit delete db --cascade ordered --yes",
             Change::DeleteKeepingPvcs => "stskit delete db --cascade ordered --keep-pvcs --yes",
             Change::DeleteOrphan => "stskit delete db --cascade orphan --yes",
+            Change::Roll => "stskit roll db --yes",
+            Change::RollAll => "stskit roll db --all --check true --yes",
+            Change::RollByZone => "stskit roll db --by-zone --yes",
             _ => MIGRATE,
         }
     }
@@ -142,12 +157,17 @@ impl Scenario {
         if self.partition() > 0 {
             spec["updateStrategy"] = json!({"rollingUpdate": {"partition": self.partition()}});
         }
+        if matches!(self.change, Change::Roll | Change::RollByZone) {
+            spec["updateStrategy"] = json!({"type": "OnDelete"});
+        }
         let labels =
             json!({"kustomize.toolkit.fluxcd.io/name": self.has_deployer.then_some("apps")});
         let both = db(&json!({"metadata": {"labels": labels}, "spec": spec}).to_string());
         match self.change {
             Change::RemoveClaim => both,
-            Change::GrowUnderCanary => with_image(&single_claim(&both), "postgres:17"),
+            Change::GrowUnderCanary | Change::Roll | Change::RollByZone => {
+                with_image(&single_claim(&both), "postgres:17")
+            }
             _ => single_claim(&both),
         }
     }
@@ -172,6 +192,7 @@ impl Scenario {
             Change::Policy if self.is_parallel => with("podManagementPolicy: OrderedReady"),
             Change::Policy => with("podManagementPolicy: Parallel"),
             Change::OnDelete => with("updateStrategy: {type: OnDelete}"),
+            Change::Roll | Change::RollAll | Change::RollByZone => old,
             Change::DeleteOrdered | Change::DeleteKeepingPvcs | Change::DeleteOrphan => Value::Null,
         }
     }

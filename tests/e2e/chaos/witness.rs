@@ -15,6 +15,7 @@ use crate::rig::{Namespace, eventually, is_ready, is_stopping};
 #[derive(Debug)]
 pub struct Run {
     pub ran: Ran,
+    pub has_ended_a_roll: bool,
     pub writes: usize,
     /// The cluster's revisions before and after it.
     pub span: (u64, u64),
@@ -102,6 +103,8 @@ struct Replay<'a> {
     /// The lowest count that anyone but stskit has set.
     floor: u64,
     has_deployer_created: bool,
+    /// The UIDs of the pods from before the first run.
+    first_pods: Vec<Value>,
     /// The pods that went for the change, and those of them that are not yet back.
     restarted: BTreeSet<String>,
     away: BTreeSet<String>,
@@ -136,6 +139,7 @@ impl<'a> Replay<'a> {
             now: 0,
             floor: u64::MAX,
             has_deployer_created: false,
+            first_pods: Vec::new(),
             restarted,
             away,
             down_since,
@@ -162,6 +166,7 @@ impl<'a> Replay<'a> {
             self.floor = self.floor.min(count);
         }
         if !is_judged {
+            self.first_pods.extend((kind == PODS).then(|| object["metadata"]["uid"].clone()));
             return;
         }
         let goes = (event.is_removal || is_stopping(object))
@@ -217,19 +222,26 @@ impl<'a> Replay<'a> {
 
     fn judge_restart(&self, pod: &Value) -> Option<String> {
         // Kubernetes rolls beside an unready pod. stskit must not, if it can have seen that pod.
-        let is_by_hand = matches!(self.scenario.change, Change::AddClaim | Change::ServiceName);
-        let known = self
-            .down_since
-            .iter()
-            .find(|(other, since)| is_by_hand && *other != name(pod) && **since < self.last_return);
-        if !self.was_named("Pods restart in", pod) {
+        let Scenario { change, .. } = self.scenario;
+        let is_by_hand =
+            matches!(change, Change::AddClaim | Change::ServiceName) || self.scenario.is_roll();
+        let is_free = self.scenario.is_roll() && self.down_since.contains_key(name(pod));
+        let is_company = |other: &str| {
+            *change == Change::RollByZone
+                && self.last_return > 0
+                && crate::rig::ordinal(other) % 3 == crate::rig::ordinal(name(pod)) % 3
+        };
+        let known = self.down_since.iter().filter(|(other, since)| {
+            is_by_hand && *other != name(pod) && **since < self.last_return
+        });
+        let sign = if self.scenario.is_roll() { ". db-" } else { "Pods restart in" };
+        if !self.was_named(sign, pod) {
             Some("unannounced".into())
         } else if self.restarted.contains(name(pod)) {
             Some("for the second time".into())
         } else {
-            self.away
-                .first()
-                .or(known.map(|(other, _)| other))
+            let mut down = self.away.iter().chain(known.map(|(other, _)| other));
+            down.find(|other| !is_free && !is_company(other))
                 .map(|other| format!("while {other} was down"))
         }
     }
@@ -288,6 +300,8 @@ impl<'a> Replay<'a> {
                 &spec["template"]["spec"]["containers"][0]["image"],
             );
             pod["metadata"]["ownerReferences"][0]["uid"] == set["metadata"]["uid"]
+                && !(self.scenario.change == Change::RollAll
+                    && self.first_pods.contains(&pod["metadata"]["uid"]))
                 && contains(&pod["metadata"]["labels"], &spec["template"]["metadata"]["labels"])
                 && pod["spec"]["subdomain"] == spec["serviceName"]
                 && items(&pod["spec"]["volumes"]).count() == claims.len()

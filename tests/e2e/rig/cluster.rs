@@ -10,6 +10,9 @@ use crate::harness::repository;
 
 const GATE: &str = "MaxUnavailableStatefulSet=true";
 
+/// Each has one node of the same name, and pods go to them in turn.
+pub const ZONES: [&str; 3] = ["zone-a", "zone-b", "zone-c"];
+
 const CONTROLLERS: &[&str] = &["--controllers"];
 
 pub static MAIN: LazyLock<Cluster> = LazyLock::new(|| Cluster::start(CONTROLLERS, &[]));
@@ -64,6 +67,16 @@ impl Cluster {
         for (name, expands) in [("fast", true), ("fixed", false)] {
             let class = json!({"metadata": {"name": name}, "provisioner": "test", "allowVolumeExpansion": expands});
             cluster.send("POST", "/apis/storage.k8s.io/v1/storageclasses", &class);
+        }
+        for zone in ZONES {
+            let metadata = json!({"name": zone, "labels": {"topology.kubernetes.io/zone": zone}});
+            let status = json!({"allocatable": {"cpu": "1k", "memory": "1Ti"}});
+            cluster.send("POST", "/api/v1/nodes", &json!({"metadata": metadata, "status": status}));
+            cluster.send(
+                "PATCH",
+                &format!("/api/v1/nodes/{zone}"),
+                &json!({"spec": {"taints": null}}),
+            );
         }
         cluster
     }

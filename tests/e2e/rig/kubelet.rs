@@ -1,13 +1,14 @@
 //! Plays the scheduler, the kubelet and the storage driver for one namespace, and keeps a record.
 //! Each step takes a round, so that a pod stays terminating or unready long enough to be seen.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use serde_json::{Value, json};
 
 use super::Cluster;
+use super::cluster::ZONES;
 use super::watch::{Objects, Watch, name};
 
 /// A pod with this image never gets ready.
@@ -21,6 +22,8 @@ pub struct Node {
     pub holds_pods: bool,
     /// Resizes stop at `FileSystemResizePending`.
     pub holds_resizes: bool,
+    /// The same, until the pod has been replaced.
+    pub resizes_offline: bool,
     /// The pods that are not let be ready.
     pub sick: Vec<String>,
     /// The record leaves out what happened up to this revision.
@@ -29,10 +32,18 @@ pub struct Node {
     pub stopped: Vec<String>,
     pub most_stopping: usize,
     pub fewest_ready: usize,
+    /// The ordinals of the ready pods, after each event.
+    pub ready: Vec<BTreeSet<usize>>,
+    /// By PVC, the UID of the pod under which its resize began.
+    resized_under: BTreeMap<String, Value>,
     pods: Objects,
     pvcs: Objects,
     /// By UID, the pods that have been terminating for a round.
     overdue: BTreeSet<String>,
+}
+
+pub fn ordinal(name: &str) -> usize {
+    name.rsplit('-').next().unwrap().parse().unwrap_or_default()
 }
 
 pub fn is_stopping(object: &Value) -> bool {
@@ -75,6 +86,8 @@ impl Node {
                     |test: fn(&Value) -> bool| self.pods.values().filter(|pod| test(pod)).count();
                 self.fewest_ready = self.fewest_ready.min(count(is_ready));
                 self.most_stopping = self.most_stopping.max(count(is_stopping));
+                let ready = self.pods.iter().filter(|(_, pod)| is_ready(pod));
+                self.ready.push(ready.map(|(name, _)| ordinal(name)).collect());
                 if was_running && is_stopping(&event.object) {
                     self.stopped.push(name(&event.object).into());
                 }
@@ -93,7 +106,7 @@ impl Node {
                     cluster.send("DELETE", &path, &now);
                 }
             } else if pod["spec"]["nodeName"].is_null() {
-                let binding = json!({"metadata": {"name": name}, "target": {"name": "node"}});
+                let binding = json!({"metadata": {"name": name}, "target": {"name": ZONES[ordinal(name) % 3]}});
                 cluster.send("POST", &format!("{path}/binding"), &binding);
             } else if is_ready(pod) != is_healthy || pod["status"]["phase"] != "Running" {
                 let patch = json!({"metadata": {"uid": uid}, "status": running(pod, is_healthy)});
@@ -102,10 +115,17 @@ impl Node {
         }
     }
 
-    fn tend_volumes(&self, cluster: &Cluster, root: &str) {
+    fn tend_volumes(&mut self, cluster: &Cluster, root: &str) {
         for (name, pvc) in &self.pvcs {
             let (path, size) =
                 (format!("{root}/{name}"), &pvc["spec"]["resources"]["requests"]["storage"]);
+            let pod = self.pods.get(&format!("db-{}", ordinal(name)));
+            let mut is_same_pod = || {
+                let uid = pod.map(|pod| &pod["metadata"]["uid"]);
+                uid.is_none_or(|uid| {
+                    uid == self.resized_under.entry(name.clone()).or_insert(uid.clone())
+                })
+            };
             let status = match &pvc["status"]["capacity"]["storage"] {
                 capacity if capacity == size || pvc["spec"]["storageClassName"] == "absent" => {
                     continue;
@@ -125,7 +145,7 @@ impl Node {
                         {"type": "ControllerResizeError", "status": "True", "message": "disks end at 64Ti"},
                     ],
                 }),
-                _ if self.holds_resizes => {
+                _ if self.holds_resizes || (self.resizes_offline && is_same_pod()) => {
                     json!({"conditions": [{"type": "FileSystemResizePending", "status": "True"}]})
                 }
                 _ => json!({

@@ -18,7 +18,7 @@ pub use cluster::{BARE, Cluster, GATED, MAIN, OLD, STOCK};
 pub use deployer::while_deploying;
 pub use http::serve;
 pub use kill::{THE_CREATE, THE_DELETE, signal};
-pub use kubelet::{CRASHING, Node, TOO_LARGE, is_ready, is_stopping};
+pub use kubelet::{CRASHING, Node, TOO_LARGE, is_ready, is_stopping, ordinal};
 pub use namespace::Namespace;
 pub use relay::{Fate, Relay, Request};
 

@@ -81,7 +81,7 @@ impl Namespace {
     pub fn start_record(&self) {
         let now = self.revision();
         let mut node = self.node();
-        node.since = now;
+        (node.since, node.ready) = (now, vec![]);
         (node.stopped, node.most_stopping, node.fewest_ready) = (vec![], 0, usize::MAX);
     }
 
@@ -101,6 +101,19 @@ impl Namespace {
     pub fn apply(&self, object: &str) {
         self.write("object.json", yaml(object).to_string());
         self.ok("kubectl apply -f object.json");
+    }
+
+    /// A budget `quorum` for the pods. Returns once its controller has counted them.
+    pub fn budget(&self, max_unavailable: u32) {
+        self.apply(&format!(
+            "{{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {{name: quorum}},
+              spec: {{maxUnavailable: {max_unavailable}, selector: {{matchLabels: {{app: db}}}}}}}}"
+        ));
+        let path = format!("/apis/policy/v1/namespaces/{}/poddisruptionbudgets/quorum", self.name);
+        eventually("the budget to be counted", || {
+            let budget = self.cluster.get(&path);
+            budget["status"]["observedGeneration"] == budget["metadata"]["generation"]
+        });
     }
 
     /// Returns once they are unready.
@@ -242,6 +255,7 @@ impl Namespace {
         }
         let managers = self.set()["metadata"]["managedFields"].to_string();
         assert!(!managers.contains("\"manager\":\"stskit"), "{managers}");
+        assert_eq!(self.set()["metadata"]["annotations"]["stskit.dev/rolling"], Value::Null);
     }
 
     #[track_caller]

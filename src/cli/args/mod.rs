@@ -1,9 +1,14 @@
 //! The command line.
 
+#[cfg(feature = "cluster")]
+mod cluster;
+
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+#[cfg(feature = "cluster")]
+pub use self::cluster::*;
 use crate::k8s::{ApplyMode, Gate, Version};
 use crate::lint::FailOn;
 use crate::plan;
@@ -47,6 +52,14 @@ pub enum Command {
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  stskit delete db --cascade ordered -n prod")]
     Delete(Delete),
+    /// Replace outdated pods one at a time, as OnDelete leaves to you
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  stskit roll db --last role=leader -n prod")]
+    Roll(Roll),
+    /// Say whether what runs is what was committed, and how to mend what is not
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  stskit status db --wait --timeout 30m")]
+    Status(Status),
     /// List the lint rules, or explain one
     #[command(after_help = "Example:\n  stskit rules on-delete-without-null")]
     Rules {
@@ -199,6 +212,13 @@ pub struct Connection {
     pub timeout: std::time::Duration,
 }
 
+impl Connection {
+    /// An empty one is none, as for kubectl.
+    pub fn namespace(&self) -> Option<&str> {
+        self.namespace.as_deref().filter(|namespace| !namespace.is_empty())
+    }
+}
+
 #[cfg(feature = "cluster")]
 fn timeout(text: &str) -> Result<std::time::Duration, String> {
     const YEAR: u64 = 365 * 24 * 3600;
@@ -206,60 +226,4 @@ fn timeout(text: &str) -> Result<std::time::Duration, String> {
         .ok()
         .filter(|time| !time.is_zero() && time.as_secs() <= YEAR);
     parsed.ok_or_else(|| "expected a duration with a unit, such as 90s or 10m".into())
-}
-
-#[cfg(feature = "cluster")]
-#[derive(Args)]
-pub struct Execution {
-    /// Accept this risk
-    #[arg(long, value_name = "ID", value_delimiter = ',')]
-    pub acknowledge: Vec<String>,
-    /// Make the checks and change nothing
-    #[arg(long)]
-    pub dry_run: bool,
-    /// Do not ask for confirmation
-    #[arg(short, long)]
-    pub yes: bool,
-    /// Where journals are kept [default: stskit in the user's state directory]
-    #[arg(long, value_name = "DIR", env = "STSKIT_JOURNAL_DIR")]
-    pub journal_dir: Option<PathBuf>,
-    #[command(flatten)]
-    pub connection: Connection,
-}
-
-#[cfg(feature = "cluster")]
-#[derive(Args)]
-pub struct Migrate {
-    /// The new manifests: a file, a directory, or `-` for stdin
-    pub new: PathBuf,
-    /// How they are applied: client or server [default: as the live object was]
-    #[arg(long, value_name = "MODE")]
-    pub apply_mode: Option<ApplyMode>,
-    #[command(flatten)]
-    pub execution: Execution,
-}
-
-#[cfg(feature = "cluster")]
-#[derive(Args)]
-pub struct Delete {
-    /// The StatefulSet
-    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    pub name: String,
-    /// What becomes of its pods
-    #[arg(long, value_enum)]
-    pub cascade: Cascade,
-    /// Keep every PVC, whatever the retention policy
-    #[arg(long)]
-    pub keep_pvcs: bool,
-    #[command(flatten)]
-    pub execution: Execution,
-}
-
-#[cfg(feature = "cluster")]
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Cascade {
-    /// Stop them one at a time, highest ordinal first
-    Ordered,
-    /// Keep them running, with their PVCs
-    Orphan,
 }

@@ -1,21 +1,22 @@
-//! `stskit migrate` and `stskit delete`: show, check, ask, and carry out.
+//! `stskit migrate`, `delete` and `roll`: show, check, ask, and carry out.
 
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufRead, IsTerminal};
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::args::{self, Execution};
+use super::args::{self, Execution, Journaling};
 use super::outcome::Outcome;
 use super::progress::Reporter;
 use super::{live, output, side};
-use crate::cluster::{Journals, Proposal, Session, Stopped};
+use crate::cluster::{Access, Journals, Proposal, Session, Stopped};
 use crate::data::listing;
 use crate::k8s::Id;
 use crate::plan::{Plan, Removal, Settings, Verdict};
-use crate::reconcile::{Cascade, Stage, Wanted};
+use crate::reconcile::{Cascade, RollOptions, Stage, Wanted};
 use crate::report::{one_line, plan_text};
 
 pub fn migrate(args: &args::Migrate) -> Result<Outcome> {
@@ -28,7 +29,7 @@ pub fn migrate(args: &args::Migrate) -> Result<Outcome> {
     }
     live::block_on(async {
         let settings = Settings { apply_mode: args.apply_mode, ..Settings::default() };
-        let mut session = args.execution.open(settings).await?;
+        let mut session = args.execution.open(settings, Some(&args.journaling)).await?;
         let mut proposals = live::propose(&mut session, &side).await?;
         for Proposal { plan, .. } in &mut proposals {
             // stskit takes the steps itself, and lists them in its own words.
@@ -48,7 +49,7 @@ pub fn delete(args: &args::Delete) -> Result<Outcome> {
         args::Cascade::Orphan => Cascade::Orphan,
     };
     live::block_on(async {
-        let mut session = args.execution.open(Settings::default()).await?;
+        let mut session = args.execution.open(Settings::default(), Some(&args.journaling)).await?;
         let id = session.locate(&Id { namespace: "".into(), name: args.name.as_str().into() })?;
         let proposal =
             session.propose_deletion(&id, Removal { cascade, keeps_pvcs: args.keep_pvcs }).await?;
@@ -58,13 +59,37 @@ pub fn delete(args: &args::Delete) -> Result<Outcome> {
     })
 }
 
+pub fn roll(args: &args::Roll) -> Result<Outcome> {
+    let options = RollOptions {
+        all: args.all,
+        last: args.last.clone(),
+        by_zone: args.by_zone,
+        check: args.check.clone(),
+        resize_grace: Duration::ZERO,
+    };
+    live::block_on(async {
+        let mut session = args.execution.open(Settings::default(), None).await?;
+        let id = session.locate(&Id { namespace: "".into(), name: args.name.as_str().into() })?;
+        let proposal = session.propose_roll(&id, &options).await?;
+        output::show(&plan_text::remarks(&proposal.plan))?;
+        if proposal.plan.work.is_none() && !proposal.plan.is_eventful() {
+            say(&format!("No pod of StatefulSet {id} is due to be replaced."))?;
+            return Ok(Outcome::Fine);
+        }
+        carry_out(&mut session, vec![proposal], &args.execution, false).await
+    })
+}
+
 impl Execution {
-    async fn open(&self, settings: Settings) -> Result<Session> {
-        let folder = self.journal_dir.clone().or_else(Journals::default_folder);
-        let folder = folder
-            .context("there is no home directory to keep the journal in; pass --journal-dir")?;
+    async fn open(&self, settings: Settings, journaling: Option<&Journaling>) -> Result<Session> {
+        let journals = journaling.map(|journaling| {
+            let folder = journaling.journal_dir.clone().or_else(Journals::default_folder);
+            folder
+                .map(Journals)
+                .context("there is no home directory to keep the journal in; pass --journal-dir")
+        });
         let settings = Settings { acknowledged: self.acknowledge.clone(), ..settings };
-        self.connection.open(settings, None, Some(Journals(folder))).await
+        self.connection.open(settings, None, Access::Writes(journals.transpose()?)).await
     }
 }
 
@@ -195,6 +220,9 @@ fn standing(id: &Id, outline: &[(Stage, String)], stopped: &Stopped) -> String {
     let Some(stage) = stopped.stage else {
         return format!("Nothing of StatefulSet {id} was changed.");
     };
+    if outline.is_empty() {
+        return "Run the same command again to go on, here or elsewhere.".into();
+    }
     let rest: Vec<&str> =
         outline.iter().filter(|(own, _)| *own >= stage).map(|(_, title)| &**title).collect();
     let rest = if rest.is_empty() { "tidy up".into() } else { rest.join("; ") };

@@ -1,0 +1,132 @@
+//! The arguments of the commands that need a cluster.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+
+use super::Connection;
+use crate::k8s::{ApplyMode, Selector};
+
+#[derive(Args)]
+pub struct Execution {
+    /// Accept this risk
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub acknowledge: Vec<String>,
+    /// Make the checks and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Do not ask for confirmation
+    #[arg(short, long)]
+    pub yes: bool,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Args)]
+pub struct Journaling {
+    /// Where journals are kept [default: stskit in the user's state directory]
+    #[arg(long, value_name = "DIR", env = "STSKIT_JOURNAL_DIR")]
+    pub journal_dir: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Migrate {
+    /// The new manifests: a file, a directory, or `-` for stdin
+    pub new: PathBuf,
+    /// How they are applied: client or server [default: as the live object was]
+    #[arg(long, value_name = "MODE")]
+    pub apply_mode: Option<ApplyMode>,
+    #[command(flatten)]
+    pub journaling: Journaling,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+#[derive(Args)]
+pub struct Delete {
+    /// The StatefulSet
+    #[arg(value_parser = name)]
+    pub name: String,
+    /// What becomes of its pods
+    #[arg(long, value_enum)]
+    pub cascade: Cascade,
+    /// Keep every PVC, whatever the retention policy
+    #[arg(long)]
+    pub keep_pvcs: bool,
+    #[command(flatten)]
+    pub journaling: Journaling,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Cascade {
+    /// Stop them one at a time, highest ordinal first
+    Ordered,
+    /// Keep them running, with their PVCs
+    Orphan,
+}
+
+#[derive(Args)]
+pub struct Roll {
+    /// The StatefulSet
+    #[arg(value_parser = name)]
+    pub name: String,
+    /// Replace the pods that are up to date too
+    #[arg(long)]
+    pub all: bool,
+    /// Leave the pods with these labels to the end, as role=leader
+    #[arg(long, value_name = "SELECTOR", value_parser = selector)]
+    pub last: Option<Selector>,
+    /// Finish one zone before the next, several pods at once where a disruption budget allows
+    #[arg(long)]
+    pub by_zone: bool,
+    /// A shell command that must succeed before each pod goes and after the last. It gets
+    /// $STSKIT_POD and $STSKIT_NAMESPACE
+    #[arg(long, value_name = "COMMAND", value_parser = filled)]
+    pub check: Option<String>,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+#[derive(Args)]
+pub struct Status {
+    /// The StatefulSets [default: all]
+    #[arg(value_name = "NAME", value_parser = name)]
+    pub names: Vec<String>,
+    /// Look in every namespace
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    pub all_namespaces: bool,
+    /// Watch until there is no problem, or until --timeout
+    #[arg(long)]
+    pub wait: bool,
+    /// How to print the status
+    #[arg(long, value_enum, default_value_t)]
+    pub format: StatusFormat,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum StatusFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+/// An unset shell variable must not turn a safeguard off.
+fn filled(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() { Err("it is empty".into()) } else { Ok(text.into()) }
+}
+
+fn selector(text: &str) -> Result<Selector, String> {
+    filled(text)?.parse()
+}
+
+/// kubectl prints and takes a name with its kind in front.
+fn name(text: &str) -> Result<String, String> {
+    const KINDS: [&str; 5] =
+        ["sts", "statefulset", "statefulsets", "statefulset.apps", "statefulsets.apps"];
+    let typed = text.split_once('/').filter(|(kind, _)| KINDS.contains(&&*kind.to_lowercase()));
+    filled(typed.map_or(text, |(_, name)| name))
+}

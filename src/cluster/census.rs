@@ -1,0 +1,185 @@
+//! Every StatefulSet of a namespace or a cluster, from three lists and no request for any one.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, SystemTime};
+
+use tokio::time::{Instant, timeout_at};
+
+use super::api::Api;
+use super::error::Result;
+use super::feed::{Feed, Source, Store};
+use super::kind::Kind;
+use super::stored;
+use crate::data::{Text, Value};
+use crate::k8s::{Id, LiveSet, Pod, Pvc, Server, Version, split_ordinal};
+use crate::reconcile::{Basis, Observed};
+use crate::status::Standing;
+
+/// A watch can go quiet without ending, so a wait lists afresh after this long.
+const RESYNC: Duration = Duration::from_secs(30);
+/// A busy cluster is judged no more often, and a quiet one no less: a pod also matures by the clock.
+const TICK: Duration = Duration::from_millis(500);
+
+/// Which StatefulSets to look at.
+pub struct Scope {
+    /// `None` is every namespace.
+    pub namespace: Option<String>,
+    /// Empty for all.
+    pub names: BTreeSet<Text>,
+}
+
+struct Census<'a> {
+    server: &'a Server,
+    sets: BTreeMap<Id, LiveSet>,
+    pods: BTreeMap<Id, Pod>,
+    pvcs: BTreeMap<Id, Pvc>,
+}
+
+/// How each StatefulSet stands, once `is_over` says so or the time is up.
+pub async fn standings(
+    api: &Api,
+    scope: &Scope,
+    mut is_over: impl FnMut(&[Standing]) -> bool,
+) -> Result<Vec<Standing>> {
+    let server =
+        Server { version: api.version().await?.unwrap_or(Version::TESTED), gates: Vec::new() };
+    let mut patience = api.patience();
+    loop {
+        let mut feed = api.retrying(async || Census::take(api, &server, scope).await).await?;
+        let (start, date) = (Instant::now(), api.headers().date);
+        while start.elapsed() < RESYNC {
+            let standings = feed.store.standings(scope, date + start.elapsed());
+            if is_over(&standings) || Instant::now() >= patience.deadline {
+                return Ok(standings);
+            }
+            let follow = async {
+                loop {
+                    if let Err(error) = feed.changed().await {
+                        return error;
+                    }
+                }
+            };
+            match timeout_at(Instant::now() + TICK, follow).await {
+                Ok(error) if !error.is_transient() => return Err(error),
+                Ok(_) => {
+                    api.pause(&mut patience).await;
+                    break;
+                }
+                Err(_) => {}
+            }
+        }
+    }
+}
+
+impl Store for Census<'_> {
+    fn see(&mut self, kind: Kind, id: Id, object: Option<Value>) -> Result<()> {
+        fn put<T>(all: &mut BTreeMap<Id, T>, id: Id, one: Option<T>) {
+            match one {
+                Some(one) => all.insert(id, one),
+                None => all.remove(&id),
+            };
+        }
+        match kind {
+            Kind::POD => put(&mut self.pods, id, object.as_ref().map(Pod::of)),
+            Kind::PVC => put(&mut self.pvcs, id, object.as_ref().map(Pvc::of)),
+            _ => put(&mut self.sets, id, object.map(|it| LiveSet::of(it, self.server).lean())),
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Census<'a> {
+    async fn take(api: &'a Api, server: &'a Server, scope: &Scope) -> Result<Feed<'a, Self>> {
+        let (sets, pods, pvcs) = Default::default();
+        let mut feed = Feed::new(api, Self { server, sets, pods, pvcs });
+        let namespace = scope.namespace.as_deref();
+        // As for one StatefulSet, all that a status vouches for is seen after it.
+        feed.list(namespace, &[Source::all(Kind::STATEFUL_SET)]).await?;
+        feed.list(namespace, &[Source::pods(), Source::all(Kind::PVC)]).await?;
+        Ok(feed)
+    }
+
+    fn standings(&self, scope: &Scope, now: SystemTime) -> Vec<Standing> {
+        let mut all = self.households();
+        if !scope.names.is_empty() {
+            all.retain(|id, _| scope.names.contains(&id.name));
+            for name in &scope.names {
+                if all.keys().all(|id| id.name != *name) {
+                    let namespace = scope.namespace.as_deref().unwrap_or_default().into();
+                    all.insert(Id { namespace, name: name.clone() }, Household::default());
+                }
+            }
+        }
+        let standing = |(id, household): (Id, Household<'_>)| match household.observed(
+            &id,
+            self.sets.get(&id),
+            now,
+        ) {
+            Ok(observed) => Standing::of(&observed),
+            Err(error) => Standing::unreadable(id, error.to_string()),
+        };
+        all.into_iter().map(standing).collect()
+    }
+
+    /// One for each StatefulSet that is there, or that has left pods or an unfinished run behind.
+    fn households(&self) -> BTreeMap<Id, Household<'_>> {
+        let mut all: BTreeMap<Id, Household<'_>> =
+            self.sets.keys().map(|id| (id.clone(), Household::default())).collect();
+        let mut users = BTreeMap::<Id, BTreeSet<Id>>::new();
+        for (id, pod) in &self.pods {
+            let Some(set) = split_ordinal(&id.name).map(|(set, _)| id.beside(set)) else {
+                continue;
+            };
+            let is_orphan = pod.meta.controller().is_none() && !pod.meta.is_terminating;
+            if is_orphan || all.contains_key(&set) {
+                for pvc in &pod.pvcs {
+                    users.entry(id.beside(pvc)).or_default().insert(set.clone());
+                }
+                all.entry(set).or_default().pods.push(pod);
+            }
+        }
+        for (id, pvc) in &self.pvcs {
+            let marked = stored::marked_for(&pvc.meta).map(|set| id.beside(set));
+            all.extend(
+                marked.filter(|set| !all.contains_key(set)).map(|set| (set, Household::default())),
+            );
+        }
+        for (id, pvc) in &self.pvcs {
+            for set in self.namesakes(id).into_iter().chain(users.remove(id).unwrap_or_default()) {
+                all.entry(set).and_modify(|household| household.pvcs.push(pvc));
+            }
+        }
+        all
+    }
+
+    /// The StatefulSets that a PVC may be named after. `data-my-db-0` is no leftover of `db` while
+    /// `my-db` has a claim `data`.
+    fn namesakes(&self, pvc: &Id) -> Vec<Id> {
+        let Some((stem, _)) = split_ordinal(&pvc.name) else { return Vec::new() };
+        let splits =
+            stem.match_indices('-').map(|(at, _)| (&stem[..at], pvc.beside(&stem[at + 1..])));
+        let is_claimed = |(claim, set): &(&str, Id)| {
+            self.sets.get(set).is_some_and(|live| live.set.claim(claim).is_some())
+        };
+        let (claimed, others): (Vec<_>, Vec<_>) = splits.partition(is_claimed);
+        let chosen = if claimed.is_empty() { others } else { claimed };
+        chosen.into_iter().map(|(_, set)| set).collect()
+    }
+}
+
+/// The pods and PVCs that may be one StatefulSet's.
+#[derive(Default)]
+struct Household<'c> {
+    pods: Vec<&'c Pod>,
+    pvcs: Vec<&'c Pvc>,
+}
+
+impl Household<'_> {
+    fn observed(self, id: &Id, live: Option<&LiveSet>, now: SystemTime) -> Result<Observed> {
+        let mut observed = Observed { now, ..Observed::nothing(id.clone(), Basis::Cluster) };
+        observed.see_set(live.cloned())?;
+        self.pods.into_iter().try_for_each(|pod| observed.see_pod(pod.clone()))?;
+        self.pvcs.into_iter().try_for_each(|pvc| observed.see_pvc(pvc.clone()))?;
+        Ok(observed)
+    }
+}

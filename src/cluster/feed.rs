@@ -1,0 +1,170 @@
+//! Lists objects a page at a time, and then follows their changes.
+
+use std::borrow::Cow;
+
+use futures_util::stream::{LocalBoxStream, SelectAll};
+use futures_util::{FutureExt, StreamExt};
+use kube::api::{DynamicObject, ObjectMeta};
+use kube::core::{ApiResource, DynamicResourceScope, Resource};
+use kube::runtime::watcher::{self, Event};
+use serde::Deserialize;
+
+use super::api::{Api, PAGE};
+use super::error::{Error, Result};
+use super::kind::Kind;
+use crate::data::Value;
+use crate::k8s::{Id, Owner, POD_NAME_LABEL};
+
+/// Which objects a feed is of.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub kind: Kind,
+    filter: watcher::Config,
+}
+
+impl Source {
+    pub fn all(kind: Kind) -> Self {
+        Self { kind, filter: watcher::Config::default().page_size(PAGE) }
+    }
+
+    pub fn named(kind: Kind, name: &str) -> Self {
+        Self { kind, filter: Self::all(kind).filter.fields(&format!("metadata.name={name}")) }
+    }
+
+    /// Those that a StatefulSet's controller has made.
+    pub fn pods() -> Self {
+        Self { kind: Kind::POD, filter: Self::all(Kind::POD).filter.labels(POD_NAME_LABEL) }
+    }
+}
+
+/// What a feed keeps up to date.
+pub(super) trait Store {
+    /// With no `object`, it is gone.
+    fn see(&mut self, kind: Kind, id: Id, object: Option<Value>) -> Result<()>;
+}
+
+type Events = LocalBoxStream<'static, (Kind, watcher::Result<Event<Object>>)>;
+
+pub(super) struct Feed<'a, S> {
+    api: &'a Api,
+    pub store: S,
+    /// A watch is opened only when a change is awaited, so observing takes no more than `list`.
+    watches: SelectAll<Events>,
+}
+
+impl<'a, S: Store> Feed<'a, S> {
+    pub fn new(api: &'a Api, store: S) -> Self {
+        Self { api, store, watches: SelectAll::new() }
+    }
+
+    /// Lists the `sources` side by side, in one namespace or in all.
+    pub async fn list(&mut self, namespace: Option<&str>, sources: &[Source]) -> Result<()> {
+        let (api, store) = (self.api, std::cell::RefCell::new(&mut self.store));
+        let lists = sources.iter().map(async |Source { kind, filter }| {
+            let (kind, client) = (*kind, api.client.clone());
+            let objects = match namespace {
+                Some(namespace) => kube::Api::namespaced_with(client, namespace, &kind.resource()),
+                None => kube::Api::<Object>::all_with(client, &kind.resource()),
+            };
+            let events = watcher::watcher(objects, filter.clone());
+            let mut events = events.map(move |event| (kind, event)).boxed_local();
+            let what = format!("list {}", kind.plural);
+            while let Some((_, event)) = api.in_time(&what, events.next().map(Ok)).await? {
+                match event.map_err(|cause| error(api, &what, cause))? {
+                    Event::InitApply(object) => object.enter(kind, *store.borrow_mut())?,
+                    Event::InitDone => break,
+                    _ => {}
+                }
+            }
+            Ok::<_, Error>(events)
+        });
+        self.watches.extend(futures_util::future::try_join_all(lists).await?);
+        Ok(())
+    }
+
+    /// Waits for a change, and takes in all that have come. After an error, list afresh.
+    pub async fn changed(&mut self) -> Result<()> {
+        let mut next = self.watches.next().await;
+        while let Some((kind, event)) = next {
+            match event.map_err(|cause| error(self.api, "watch", cause))? {
+                Event::Apply(object) => object.enter(kind, &mut self.store)?,
+                Event::Delete(object) => self.store.see(kind, Id::of(&object.value), None)?,
+                Event::Init | Event::InitApply(_) | Event::InitDone => return Err(lost("watch")),
+            }
+            next = self.watches.next().now_or_never().flatten();
+        }
+        Ok(())
+    }
+}
+
+fn lost(what: &str) -> Error {
+    Error::Refused { what: what.into(), code: 410, message: "it has lost its place".into() }
+}
+
+fn error(api: &Api, what: &str, error: watcher::Error) -> Error {
+    use watcher::Error::{
+        InitialListFailed, NoResourceVersion, WatchError, WatchFailed, WatchStartFailed,
+    };
+    match error {
+        InitialListFailed(error) | WatchStartFailed(error) | WatchFailed(error) => {
+            api.error(what, &error)
+        }
+        WatchError(_) | NoResourceVersion => lost(what),
+    }
+}
+
+/// Any object as a plain value, with the little that kube's watcher reads of it.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Value")]
+struct Object {
+    meta: ObjectMeta,
+    value: Value,
+}
+
+impl From<Value> for Object {
+    fn from(value: Value) -> Self {
+        let resource_version = value["metadata"]["resourceVersion"].as_str().map(String::from);
+        Self { meta: ObjectMeta { resource_version, ..ObjectMeta::default() }, value }
+    }
+}
+
+impl Object {
+    fn enter(mut self, kind: Kind, store: &mut impl Store) -> Result<()> {
+        // The items of a list come without their type, and a StatefulSet may be written back.
+        if kind == Kind::STATEFUL_SET {
+            let (api_version, kind) = Owner::STATEFUL_SET;
+            self.value.set("apiVersion", api_version);
+            self.value.set("kind", kind);
+        }
+        store.see(kind, Id::of(&self.value), Some(self.value))
+    }
+}
+
+impl Resource for Object {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::kind(resource)
+    }
+
+    fn group(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::group(resource)
+    }
+
+    fn version(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::version(resource)
+    }
+
+    fn plural(resource: &ApiResource) -> Cow<'_, str> {
+        DynamicObject::plural(resource)
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.meta
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.meta
+    }
+}

@@ -1,0 +1,13 @@
+//! The annotations that stskit keeps in a cluster. `docs/formats.md` gives their formats.
+
+/// Of every mark, as a cluster stores it.
+pub const VERSION: &str = "v1";
+
+/// On a guarded PVC.
+pub const GUARD: &str = "stskit.dev/guard";
+/// On a PVC or on the pods, while a StatefulSet is migrated or deleted.
+pub const RECORD: &str = "stskit.dev/record";
+/// On a StatefulSet whose pods are being rolled.
+pub const ROLLING: &str = "stskit.dev/rolling";
+/// On a pod whose turn in a roll was taken back.
+pub const SPARED: &str = "stskit.dev/spared";

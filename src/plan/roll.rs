@@ -1,0 +1,211 @@
+//! The plan for `stskit roll`: which pods go, in which order, and what speaks against it.
+
+use std::collections::BTreeMap;
+
+use super::acknowledge::Acknowledgements;
+use super::checks;
+use super::input::Settings;
+use super::judgement::{Plan, Work};
+use super::risk::{Concern, Risk};
+use super::surroundings::Surroundings;
+use super::verdict::Verdict;
+use crate::data::{Text, counted, listing};
+use crate::k8s::placement::ZONE_LABEL;
+use crate::k8s::{Driver, LiveSet, Pod};
+use crate::reconcile::queue::{Reason, pending_resize, reason};
+use crate::reconcile::roll::{awaited, is_migrating};
+use crate::reconcile::{Course, Observed, Roll, RollOptions, Wanted, pods};
+
+pub fn plan_roll(
+    observed: &Observed,
+    live: &LiveSet,
+    options: &RollOptions,
+    surroundings: &Surroundings,
+    settings: &Settings,
+) -> Plan {
+    let nodes = options.by_zone.then(|| surroundings.nodes.ask()).flatten().into_iter().flatten();
+    let roll = Roll {
+        options: options.clone(),
+        uid: live.meta.uid.clone(),
+        revision: live.status.update_revision.clone(),
+        pods: announced(observed, live, options),
+        zones: nodes.filter_map(|node| Some((node.name.clone(), node.zone()?.into()))).collect(),
+        passed: None,
+    };
+    let queue = roll.queue(observed, live);
+    let verdict = if queue.is_empty() { Verdict::Unchanged } else { Verdict::Rollout };
+    let mut plan = Plan::new(observed.id.clone(), verdict);
+    plan.waves = queue.iter().map(|(ordinal, _)| vec![*ordinal]).collect();
+    let roller = Roller { observed, live, roll: &roll, queue: &queue, surroundings };
+    (plan.notes, plan.risks) = (roller.notes(), roller.risks());
+
+    let is_rolling = roller.left_to_kubernetes().next().is_some();
+    if !queue.is_empty() || is_rolling || observed.rolling.is_some() {
+        let wanted = Wanted::Rolled(roll.clone().into());
+        let course = Course::rehearse(observed, &wanted, &settings.server);
+        plan.work = Some(Work::new(wanted, course, observed.rolling.is_some()).into());
+    }
+    let acknowledgements = Acknowledgements::by_flags(&settings.acknowledged);
+    if let Some(work) = &mut plan.work {
+        work.tries_pods = !queue.is_empty() && !acknowledgements.accept(Risk::PodRefused);
+    }
+    acknowledgements.apply(&mut plan);
+    plan
+}
+
+/// The pods that are due, and those that an unfinished roll has replaced.
+fn announced(observed: &Observed, live: &LiveSet, options: &RollOptions) -> BTreeMap<i64, Text> {
+    let earlier = observed.rolling.as_ref().filter(|rolling| rolling.all || !options.all);
+    let mut all = earlier.map(|rolling| rolling.pods.clone()).unwrap_or_default();
+    for (ordinal, pod) in pods::running(observed) {
+        let is_replaced = all.get(&ordinal).is_some_and(|uid| *uid != pod.meta.uid);
+        let is_due = match reason(observed, live, options, (ordinal, pod)) {
+            None => false,
+            Some(Reason::Outdated | Reason::Stuck) => true,
+            // One that has come since an unfinished roll began is new enough.
+            Some(Reason::All) => earlier.is_none() || all.get(&ordinal) == Some(&pod.meta.uid),
+            Some(Reason::ResizePending) => !is_replaced || has_grown_under(observed, pod),
+        };
+        if is_due {
+            all.insert(ordinal, pod.meta.uid.clone());
+        } else if !is_replaced {
+            all.remove(&ordinal);
+        }
+    }
+    all
+}
+
+/// Whether a volume has grown since `pod` was created, so that no restart has been tried for that.
+fn has_grown_under(observed: &Observed, pod: &Pod) -> bool {
+    observed
+        .pvcs_in(pod)
+        .any(|pvc| matches!(pvc.driver, Driver::AwaitsNode(since) if since > pod.created))
+}
+
+struct Roller<'a> {
+    observed: &'a Observed,
+    live: &'a LiveSet,
+    roll: &'a Roll,
+    queue: &'a [(i64, &'a Pod)],
+    surroundings: &'a Surroundings,
+}
+
+impl Roller<'_> {
+    fn outdated(&self) -> impl Iterator<Item = (i64, &Pod)> {
+        let is_outdated =
+            |(n, pod): &(i64, &Pod)| self.live.set.wants(*n) && pod.revision != self.roll.revision;
+        pods::running(self.observed).filter(is_outdated)
+    }
+
+    fn left_to_kubernetes(&self) -> impl Iterator<Item = (i64, &Pod)> {
+        self.outdated().filter(|(n, pod)| self.live.set.rolls(*n) && pod.is_ready())
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let Self { observed, live, roll, queue, .. } = *self;
+        let mut notes = Vec::new();
+        if !queue.is_empty() {
+            let pace = match roll.options.by_zone {
+                true => "a zone at a time, and several at once where a disruption budget allows",
+                false => "one at a time",
+            };
+            let pods = counted(queue.len(), "pod");
+            notes.push(format!("StatefulSet {}: stskit will replace {pods}, {pace}.", observed.id));
+        }
+        notes.extend(queue.iter().enumerate().map(|(index, entry)| {
+            format!("  {}. {} ({})", index + 1, entry.1.meta.name, self.why(*entry))
+        }));
+        let names = |pods: &mut dyn Iterator<Item = (i64, &Pod)>| {
+            listing(pods.map(|(_, pod)| &pod.meta.name))
+        };
+        let unfinished = observed.rolling.as_ref();
+        let down =
+            live.set.ordinals().into_iter().flatten().filter(|n| queue.iter().all(|it| it.0 != *n));
+        let sentences = [
+            (
+                "Kubernetes rolls ",
+                names(&mut self.left_to_kubernetes()),
+                " itself, and stskit waits for that.",
+            ),
+            (
+                "Below the partition, and left as they are: ",
+                names(&mut self.outdated().filter(|(n, _)| live.set.holds(*n))),
+                ".",
+            ),
+            (
+                "It waits for ",
+                listing(
+                    down.filter_map(|n| awaited(observed, live, n)).filter(|_| !queue.is_empty()),
+                ),
+                ".",
+            ),
+        ];
+        let sentences = sentences.into_iter().filter(|(_, names, _)| !names.is_empty());
+        notes.extend(sentences.map(|(start, names, end)| format!("{start}{names}{end}")));
+        notes.extend(unfinished.map(|rolling| match (rolling.all, roll.options.all) {
+            (true, false) => "This takes over from an unfinished roll of all pods. With `--all`, that would go on.".into(),
+            (false, true) => "This takes over from an unfinished roll.".into(),
+            _ => "This finishes an earlier roll. The pods that it replaced stay.".into(),
+        }));
+        notes
+    }
+
+    fn why(&self, (ordinal, pod): (i64, &Pod)) -> String {
+        let Self { observed, live, roll, .. } = *self;
+        let reason = match reason(observed, live, &roll.options, (ordinal, pod)) {
+            Some(Reason::Outdated) => "outdated".into(),
+            Some(Reason::Stuck) => "stuck on an earlier template".into(),
+            Some(Reason::ResizePending) => {
+                let pvc = pending_resize(observed, pod, roll.options.resize_grace);
+                format!("the resize of {} is pending", listing(pvc.map(|pvc| &pvc.meta.name)))
+            }
+            Some(Reason::All) | None => "up to date".into(),
+        };
+        let more = [
+            (!pod.is_ready()).then(|| "not ready".into()),
+            roll.zone(pod).map(|zone| format!("in {zone}")),
+            roll.is_last(pod).then(|| "left to the end".into()),
+        ];
+        listing([reason].into_iter().chain(more.into_iter().flatten()))
+    }
+
+    fn risks(&self) -> Vec<Concern> {
+        let Self { observed, live, roll, queue, surroundings } = *self;
+        if is_migrating(observed, live) {
+            return vec![Risk::MigrationUnderWay.because(
+                "A migration or a delete is unfinished, and a pod that goes might not come back. \
+                 `stskit status` gives the command that finishes it.",
+            )];
+        }
+        if queue.is_empty() {
+            return Vec::new();
+        }
+        let going = || queue.iter().map(|(_, pod)| *pod);
+        let mut pvcs: Vec<_> = going().flat_map(|pod| observed.pvcs_in(pod)).collect();
+        pvcs.sort_by_key(|pvc| &pvc.meta.name);
+        pvcs.dedup();
+        let budgets = surroundings.budgets.ask().map_or(&[][..], Vec::as_slice);
+        let unplaced = going().filter(|pod| !pod.node.is_empty() && roll.zone(pod).is_none());
+        let unplaced = listing(unplaced.filter(|_| roll.options.by_zone).map(|pod| &pod.meta.name));
+        let missing = listing(super::config::missing(&live.set, surroundings));
+        let ordinals = queue.iter().map(|(ordinal, _)| *ordinal).collect();
+        let risks = [
+            checks::terminating(&pvcs, &Default::default()),
+            going().find_map(|pod| checks::evictable(budgets, &pod.meta.labels)),
+            checks::placeable(observed, surroundings, &live.set, &ordinals),
+            (!missing.is_empty()).then(|| {
+                Risk::ConfigMissing.because(format!("A new pod could not start: {missing}. Apply that first."))
+            }),
+            (!unplaced.is_empty()).then(|| {
+                Risk::ZoneUnknown.because(format!(
+                    "The zone of {unplaced} is not known. `--by-zone` needs `list` on nodes, and the label \
+                     `{ZONE_LABEL}` on each."
+                ))
+            }),
+            roll.options.last.as_ref().filter(|last| !observed.pods.values().any(|pod| last.matches(&pod.meta.labels))).map(|last| {
+                Risk::NoPodIsLast.because(format!("No pod matches `{last}` now. Check the selector."))
+            }),
+        ];
+        risks.into_iter().flatten().collect()
+    }
+}

@@ -1,0 +1,307 @@
+//! Replacing pods one after another.
+//!
+//! A pod goes in two writes. The first gives it the turn, in a note on the StatefulSet, and of two
+//! such writes at once only one lands. The second evicts it, and lands only while the pod is as it
+//! was when it got the turn. So whoever sees that pod unchanged knows that it may go at any moment,
+//! and whoever sees it changed and still up knows that it will not.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use super::observed::Observed;
+use super::queue::pending_resize;
+use super::record::{Rolling, Turn};
+use super::step::{Check, Flow, HOLDS, Progress, Stage, Step, Write, failed, overtaken};
+use super::wanted::Roll;
+use super::{guard, pods};
+use crate::k8s::ownership::Custody;
+use crate::k8s::placement::Budget;
+use crate::k8s::{LiveSet, Pod, Strategy};
+
+pub(super) fn rolled(observed: &Observed, roll: &Roll) -> Flow {
+    let id = &observed.id;
+    let is_same = |live: &&LiveSet| live.meta.uid == roll.uid && !live.meta.is_terminating;
+    let Some(live) = observed.live.as_ref().filter(is_same) else {
+        return overtaken(format!("someone else has deleted StatefulSet {id} meanwhile"));
+    };
+    if is_migrating(observed, live) {
+        overtaken(format!("a migration or a delete of StatefulSet {id} has begun meanwhile"))?;
+    }
+    guard::settled(live, Stage::Await)?;
+    if live.status.update_revision != roll.revision {
+        overtaken(format!("someone else has changed the pod template of StatefulSet {id}"))?;
+    }
+    let scene = Scene { observed, roll, live, queue: roll.queue(observed, live) };
+    match scene.queue.first() {
+        Some((ordinal, pod)) => scene.take(*ordinal, pod),
+        None => scene.finish(),
+    }
+}
+
+/// Whether another run may be about to delete the StatefulSet or a pod, or a pod that is taken
+/// might not be replaced. A migration that only waits for a rollout or a driver is no obstacle.
+pub fn is_migrating(observed: &Observed, live: &LiveSet) -> bool {
+    let is_busy = observed.record().is_some_and(|record| {
+        let is_due = |(n, pod): (i64, &Pod)| {
+            record.restarts.contains(&n) && pod.subdomain != live.set.service_name()
+        };
+        record.replaces.is_some() || pods::running(observed).any(is_due)
+    });
+    is_busy
+        || live.custody != Custody::Deployer
+        || pods::first_lacking(observed, &live.set).is_some()
+}
+
+/// What the pod of this ordinal must do to count as up, if it does not.
+pub fn awaited(observed: &Observed, live: &LiveSet, ordinal: i64) -> Option<String> {
+    if let Some(on) = pods::awaited(observed, ordinal) {
+        return Some(on);
+    }
+    let (pod, span) = (observed.pods.get(&ordinal)?, live.set.min_ready());
+    let what = if pod.is_disrupted {
+        "terminate".into()
+    } else if !pod.meta.is_owned_by(&live.meta.uid) {
+        "be adopted".into()
+    } else if pod.is_newly_ready(span, observed.now) {
+        format!("have been ready for {} s", span.as_secs())
+    } else {
+        return None;
+    };
+    Some(format!("pod {} to {what}", pod.meta.name))
+}
+
+struct Scene<'a> {
+    observed: &'a Observed,
+    roll: &'a Roll,
+    live: &'a LiveSet,
+    queue: Vec<(i64, &'a Pod)>,
+}
+
+impl Scene<'_> {
+    fn take(&self, ordinal: i64, pod: &Pod) -> Flow {
+        if pod.is_ready() {
+            self.left_to_us()?;
+            self.up(self.down().filter(|n| *n != ordinal && !self.may_be_away(*n, pod)))?;
+            self.within_budget(pod)?;
+        } else {
+            self.up(self.down().filter(|n| self.holds_up_the_unready(*n)))?;
+        }
+        self.claims_safe(pod)?;
+        self.checked(ordinal, false)?;
+        if self.open_turn() != Some(ordinal) {
+            self.no_turn_open()?;
+            Stage::Restart.write(Write::Note(Some(self.note(ordinal, pod).into())))?;
+        }
+        Stage::Restart.write(Write::Take(ordinal))
+    }
+
+    fn finish(&self) -> Flow {
+        let Self { observed, roll, live, .. } = *self;
+        self.no_turn_open()?;
+        self.left_to_us()?;
+        if let Some(pod) = self.outdated().next() {
+            overtaken(format!("{} is outdated too, which the plan did not say", pod.meta.name))?;
+        }
+        self.up(self.down())?;
+        for (ordinal, pod) in pods::running(observed) {
+            if let Some(pvc) = pending_resize(observed, pod, Duration::ZERO)
+                && roll.pods.contains_key(&ordinal)
+                && !live.set.holds(ordinal)
+            {
+                self.wait(format!("the resize of PVC {} to finish on the node", pvc.meta.name))?;
+            }
+        }
+        let last = observed.rolling.as_ref().map(|rolling| &rolling.turn.ordinal);
+        if let Some(ordinal) = last.or(roll.pods.keys().next()) {
+            self.checked(*ordinal, true)?;
+        }
+        if observed.rolling.is_some() { Stage::Tidy.write(Write::Note(None)) } else { HOLDS }
+    }
+
+    fn wait(&self, on: String) -> Flow {
+        let Self { observed, roll, live, .. } = *self;
+        // Kubernetes's own rollout is progress too.
+        let ordinals = || live.set.ordinals().into_iter().flatten();
+        let counts = |n: &i64| roll.pods.contains_key(n) || live.set.rolls(*n);
+        let is_done = |n: &i64| {
+            observed.pods.get(n).is_some_and(|pod| pod.revision == roll.revision)
+                && !self.is_queued(*n)
+                && awaited(observed, live, *n).is_none()
+        };
+        let progress = Progress {
+            done: ordinals().filter(counts).filter(is_done).count(),
+            total: ordinals().filter(counts).count(),
+            noun: "pods",
+        };
+        Stage::Restart.wait_counting(on, progress)
+    }
+
+    fn is_queued(&self, ordinal: i64) -> bool {
+        self.queue.iter().any(|(own, _)| *own == ordinal)
+    }
+
+    /// The ordinals of the pods that are not up. One that is being scaled away counts until it is gone.
+    fn down(&self) -> impl Iterator<Item = i64> {
+        let Self { observed, live, .. } = *self;
+        let wanted = live.set.ordinals().into_iter().flatten();
+        let surplus = observed.pods.keys().copied().filter(|n| !live.set.wants(*n));
+        wanted.filter(|n| awaited(observed, live, *n).is_some()).chain(surplus)
+    }
+
+    /// None of `down` is, and a wait names one that has a reason before one that has none.
+    fn up(&self, down: impl Iterator<Item = i64>) -> Flow {
+        let is_quiet = |n: &i64| self.observed.pods.get(n).and_then(Pod::trouble).is_none();
+        let Some(ordinal) = down.min_by_key(is_quiet) else { return HOLDS };
+        let on =
+            awaited(self.observed, self.live, ordinal).filter(|_| self.live.set.wants(ordinal));
+        self.wait(
+            on.unwrap_or(format!("pod {} to be scaled away", self.observed.pod_name(ordinal))),
+        )
+    }
+
+    fn outdated(&self) -> impl DoubleEndedIterator<Item = &Pod> {
+        let is_outdated = |(n, pod): &(i64, &Pod)| {
+            self.live.set.wants(*n)
+                && !self.live.set.holds(*n)
+                && pod.revision != self.roll.revision
+        };
+        pods::running(self.observed).filter(is_outdated).map(|(_, pod)| pod)
+    }
+
+    /// Kubernetes has no pod left to roll, which it would take beside one of ours.
+    fn left_to_us(&self) -> Flow {
+        let is_rolling = self.live.set.strategy() != Some(Strategy::OnDelete);
+        let Some(pod) = self.outdated().next_back().filter(|_| is_rolling) else { return HOLDS };
+        self.up(self.down())?;
+        self.wait(format!("Kubernetes to replace pod {}", pod.meta.name))
+    }
+
+    /// The note of a roll to the same revision.
+    fn earlier(&self) -> Option<&Rolling> {
+        self.observed.rolling.as_ref().filter(|rolling| rolling.revision == self.roll.revision)
+    }
+
+    /// Whether a pod that this roll took has come back ready.
+    fn is_proven(&self) -> bool {
+        self.earlier().is_some_and(|Rolling { proven, turn, .. }| {
+            let successor = self.observed.pods.get(&turn.ordinal);
+            *proven
+                || (successor.is_some_and(|pod| pod.meta.uid != turn.uid)
+                    && awaited(self.observed, self.live, turn.ordinal).is_none())
+        })
+    }
+
+    /// Whether the pod of this ordinal may still be down when the healthy `next` goes.
+    fn may_be_away(&self, ordinal: i64, next: &Pod) -> bool {
+        let (Some(zone), Some(rolling)) = (self.roll.zone(next), self.earlier()) else {
+            return false;
+        };
+        let is_on_its_way = self.observed.pods.get(&ordinal).is_none_or(|pod| {
+            pod.trouble().is_none() && (pod.node.is_empty() || self.roll.zone(pod) == Some(zone))
+        });
+        let covers_both = |budget: &Budget| budget.covers(self.live.set.pod_labels());
+        rolling.away.contains(&ordinal)
+            && rolling.zone.as_ref() == Some(zone)
+            && is_on_its_way
+            && self.is_proven()
+            && !self.roll.is_last(next)
+            && self.budgets(next).any(covers_both)
+    }
+
+    /// An unready pod costs nothing to replace, unless its successor would be a second one to fail.
+    fn holds_up_the_unready(&self, ordinal: i64) -> bool {
+        let Self { observed, roll, live, .. } = *self;
+        let Some(pod) = observed.pods.get(&ordinal) else {
+            let is_below = |(n, pod): (i64, &Pod)| n < ordinal && !pod.is_ready();
+            return live.set.is_parallel() || !pods::running(observed).any(is_below);
+        };
+        if pod.meta.is_terminating || pod.is_disrupted {
+            return live.set.wants(ordinal);
+        }
+        let is_new = |pod: &Pod| pod.revision == roll.revision;
+        let was_taken = self.earlier().is_some_and(|rolling| rolling.away.contains(&ordinal));
+        let is_known_to_work = observed.pods.values().any(|pod| is_new(pod) && pod.is_ready());
+        is_new(pod) && !self.is_queued(ordinal) && (was_taken || !is_known_to_work)
+    }
+
+    fn budgets(&self, pod: &Pod) -> impl Iterator<Item = &Budget> {
+        self.observed.budgets.values().filter(|budget| budget.covers(&pod.meta.labels))
+    }
+
+    /// The server has the last word. Asking first keeps the check right before the eviction.
+    fn within_budget(&self, pod: &Pod) -> Flow {
+        match self.budgets(pod).find(|budget| budget.allowed == Some(0)) {
+            Some(budget) => self.wait(format!(
+                "the disruption budget `{}` to let pod {} go",
+                budget.name, pod.meta.name
+            )),
+            None => HOLDS,
+        }
+    }
+
+    /// No PVC goes with `pod`.
+    fn claims_safe(&self, pod: &Pod) -> Flow {
+        for pvc in self.observed.pvcs_in(pod) {
+            let (name, meta) = (&pvc.meta.name, &pvc.meta);
+            if meta.is_terminating {
+                failed(format!(
+                    "someone has deleted the PVC {name}, which goes as soon as pod {} stops. Save its data first",
+                    pod.meta.name
+                ))?;
+            }
+            // A scale-down that was called off leaves it so, until the controller gets to it.
+            if meta.is_owned_by(&pod.meta.uid) {
+                self.wait(format!(
+                    "the controller to take PVC {name} from its pod, which owns it"
+                ))?;
+            }
+        }
+        HOLDS
+    }
+
+    fn checked(&self, ordinal: i64, is_final: bool) -> Flow {
+        let Some(command) = self.roll.options.check.clone() else { return HOLDS };
+        let pods = self.observed.pods.values().map(|pod| (pod.meta.uid.clone(), pod.ready_since));
+        let check = Check { command, ordinal, is_final, pods: pods.collect() };
+        if self.roll.passed.as_ref() == Some(&check) {
+            return HOLDS;
+        }
+        ControlFlow::Break(Step::Check(check))
+    }
+
+    /// The ordinal of the pod that an eviction may be on its way to.
+    fn open_turn(&self) -> Option<i64> {
+        let turn = &self.observed.rolling.as_ref()?.turn;
+        let pod = self.observed.pods.get(&turn.ordinal).filter(|pod| !pod.meta.is_terminating)?;
+        (*turn == Turn::of(turn.ordinal, pod)).then_some(turn.ordinal)
+    }
+
+    fn no_turn_open(&self) -> Flow {
+        self.open_turn().map_or(HOLDS, |ordinal| Stage::Restart.write(Write::Spare(ordinal)))
+    }
+
+    fn note(&self, ordinal: i64, pod: &Pod) -> Rolling {
+        let taken = self.earlier().into_iter().flat_map(|rolling| &rolling.away);
+        let down: BTreeSet<i64> = self.down().collect();
+        Rolling {
+            revision: self.roll.revision.clone(),
+            all: self.roll.options.all,
+            pods: self.roll.pods.clone(),
+            turn: Turn::of(ordinal, pod),
+            away: taken.filter(|n| down.contains(n)).copied().chain([ordinal]).collect(),
+            zone: self.roll.zone(pod).cloned(),
+            proven: self.is_proven(),
+        }
+    }
+}
+
+impl Turn {
+    fn of(ordinal: i64, pod: &Pod) -> Self {
+        Self {
+            ordinal,
+            uid: pod.meta.uid.clone(),
+            resource_version: pod.meta.resource_version.clone(),
+        }
+    }
+}

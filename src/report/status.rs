@@ -1,0 +1,93 @@
+//! Standings as a table with their problems, and as JSON.
+
+use super::plan_text::{BOLD, RED, YELLOW};
+use super::{namespace, one_line};
+use crate::data::{Value, counted, object};
+use crate::status::{Note, Standing, Tally};
+
+/// The namespace has a column only where there may be several.
+pub fn text(standings: &[Standing], has_namespaces: bool) -> String {
+    let header = ["NAMESPACE", "NAME", "READY", "UP-TO-DATE", "PVCS", "STRATEGY", "STATUS"];
+    let rows = [header.map(String::from)].into_iter().chain(standings.iter().map(row));
+    let mut out = table(&rows.collect::<Vec<_>>(), usize::from(!has_namespaces));
+    for standing in standings.iter().filter(|it| !it.is_fine() || !it.remarks.is_empty()) {
+        out += &format!("\n{BOLD}StatefulSet {}{BOLD:#}\n", standing.id);
+        let kinds = [("problem", RED, &standing.problems), ("remark", YELLOW, &standing.remarks)];
+        for (kind, style, notes) in kinds {
+            for note @ Note { id, message, .. } in notes {
+                out += &format!("  {style}{kind}[{id}]{style:#}: {}\n", one_line(message));
+                out.extend(
+                    note.command().map(|it| format!("      {}\n", one_line(&it.to_string()))),
+                );
+            }
+        }
+    }
+    out
+}
+
+fn row(standing: &Standing) -> [String; 7] {
+    let [ready, up_to_date, pvcs, strategy] = match &standing.tally {
+        Some(tally) => [
+            format!("{}/{}", tally.ready, tally.replicas),
+            tally.up_to_date.to_string(),
+            format!("{}/{}", tally.pvcs_at_size, tally.pvcs),
+            tally.strategy.to_string(),
+        ],
+        None => ["-"; 4].map(String::from),
+    };
+    let status = match &standing.problems[..] {
+        [] => "ok".into(),
+        [only] => only.id.into(),
+        several => counted(several.len(), "problem"),
+    };
+    let [namespace, name] = [&standing.id.namespace, &standing.id.name].map(|it| one_line(it));
+    [namespace, name, ready, up_to_date, pvcs, strategy, status]
+}
+
+/// As kubectl sets one, from the column `first` on.
+fn table<const N: usize>(rows: &[[String; N]], first: usize) -> String {
+    let widths: [usize; N] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].len()).max().unwrap_or(0) + 3
+    });
+    let line = |row: &[String; N]| {
+        let cells =
+            row.iter().zip(widths).skip(first).map(|(cell, width)| format!("{cell:width$}"));
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
+}
+
+pub fn json(standings: &[Standing]) -> String {
+    let is_fine = standings.iter().all(Standing::is_fine);
+    let all = Value::from_iter(standings.iter().map(standing));
+    format!("{:#}\n", object! { "ok" => is_fine, "statefulSets" => all })
+}
+
+fn standing(standing: &Standing) -> Value {
+    let tallied = |read: fn(&Tally) -> Value| standing.tally.as_ref().map(read).unwrap_or_default();
+    object! {
+        "namespace" => namespace(&standing.id),
+        "name" => standing.id.name.clone(),
+        "ok" => standing.is_fine(),
+        "replicas" => tallied(|it| it.replicas.into()),
+        "ready" => tallied(|it| (it.ready as i64).into()),
+        "upToDate" => tallied(|it| (it.up_to_date as i64).into()),
+        "strategy" => tallied(|it| it.strategy.clone().into()),
+        "problems" => Value::from_iter(standing.problems.iter().map(note)),
+        "remarks" => Value::from_iter(standing.remarks.iter().map(note)),
+    }
+}
+
+fn note(note: &Note) -> Value {
+    let pvcs = note.pvcs.iter().map(|(name, size)| {
+        let size = size.map_or(Value::Null, |size| size.to_string().into());
+        object! { "name" => name.clone(), "size" => size }
+    });
+    object! {
+        "id" => note.id,
+        "message" => note.message.as_str(),
+        "pods" => Value::from_iter(note.pods.iter().cloned()),
+        "pvcs" => Value::from_iter(pvcs),
+        "command" => note.command().map_or(Value::Null, |it| Value::from_iter(it.argv())),
+    }
+}

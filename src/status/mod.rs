@@ -1,0 +1,154 @@
+//! Status: whether what runs is what was committed. A pure judgement of what is observed.
+
+mod pods;
+mod runs;
+mod volumes;
+
+use crate::data::{Text, listing};
+use crate::k8s::{Field, Id, LiveSet, Pod, Pvc, Quantity};
+use crate::plan::Command;
+use crate::reconcile::Observed;
+
+/// How one StatefulSet stands.
+pub struct Standing {
+    pub id: Id,
+    /// `None` where there is no StatefulSet.
+    pub tally: Option<Tally>,
+    pub problems: Vec<Note>,
+    /// These do not fail it.
+    pub remarks: Vec<Note>,
+}
+
+pub struct Tally {
+    pub replicas: i64,
+    pub ready: usize,
+    pub up_to_date: usize,
+    pub strategy: Text,
+    pub pvcs: usize,
+    /// Of those, the ones whose volume has the size of the template.
+    pub pvcs_at_size: usize,
+}
+
+pub struct Note {
+    /// Stable: other programs refer to it.
+    pub id: &'static str,
+    pub message: String,
+    pub pods: Vec<Text>,
+    /// Each with the size of its volume.
+    pub pvcs: Vec<(Text, Option<Quantity>)>,
+    /// What mends it, or else shows more: the programs of a pipe, each with its arguments.
+    commands: Vec<Words>,
+}
+
+type Words = Vec<String>;
+
+type Judge = fn(&Observed, &LiveSet) -> Vec<Note>;
+
+const PROBLEMS: [Judge; 8] = [
+    runs::unfinished,
+    runs::unsettled,
+    pods::unready,
+    pods::outdated,
+    pods::unmigrated,
+    volumes::terminating,
+    volumes::small,
+    volumes::resizing,
+];
+const REMARKS: [Judge; 3] = [pods::canary, volumes::unused, volumes::doomed];
+
+impl Standing {
+    pub fn of(observed: &Observed) -> Self {
+        let id = observed.id.clone();
+        let Some(live) = &observed.live else {
+            return Self { id, tally: None, problems: runs::absent(observed), remarks: Vec::new() };
+        };
+        let judged = |all: &[Judge]| all.iter().flat_map(|judge| judge(observed, live)).collect();
+        let wanted = || pods::wanted(observed, live).map(|(_, pod)| pod);
+        let (pvcs, pvcs_at_size) = volumes::tally(observed, live);
+        let tally = Tally {
+            replicas: live.set.replicas().unwrap_or_default(),
+            ready: wanted().filter(|pod| pod.is_ready()).count(),
+            up_to_date: wanted().filter(|pod| pod.revision == live.status.update_revision).count(),
+            strategy: Field::StrategyType.of(&live.set).text().into(),
+            pvcs,
+            pvcs_at_size,
+        };
+        Self { id, tally: Some(tally), problems: judged(&PROBLEMS), remarks: judged(&REMARKS) }
+    }
+
+    /// Of one whose marks this release cannot read.
+    pub fn unreadable(id: Id, why: String) -> Self {
+        let problems = vec![Note::new("unreadable", format!("It cannot be judged: {why}."))];
+        Self { id, tally: None, problems, remarks: Vec::new() }
+    }
+
+    /// Has each command name this context.
+    pub fn aim_at(&mut self, context: &str) {
+        for note in &mut self.problems {
+            note.commands.iter_mut().for_each(|words| words.push(format!("--context={context}")));
+        }
+    }
+
+    pub fn is_fine(&self) -> bool {
+        self.problems.is_empty()
+    }
+}
+
+impl Note {
+    fn new(id: &'static str, message: impl Into<String>) -> Self {
+        Self {
+            id,
+            message: message.into(),
+            pods: Vec::new(),
+            pvcs: Vec::new(),
+            commands: Vec::new(),
+        }
+    }
+
+    /// `None` if there are no `pods`. `say` gets their names.
+    fn of_pods<'p>(
+        id: &'static str,
+        pods: impl IntoIterator<Item = &'p Pod>,
+        say: impl FnOnce(String) -> String,
+    ) -> Option<Self> {
+        let pods: Vec<Text> = pods.into_iter().map(|pod| pod.meta.name.clone()).collect();
+        (!pods.is_empty()).then(|| Self::new(id, say(listing(&pods)))).map(|it| Self { pods, ..it })
+    }
+
+    /// The same, and each name comes with the size of its volume.
+    fn of_pvcs<'p>(
+        id: &'static str,
+        pvcs: impl IntoIterator<Item = &'p Pvc>,
+        say: impl FnOnce(String) -> String,
+    ) -> Option<Self> {
+        let pvcs: Vec<_> = pvcs.into_iter().map(|it| (it.meta.name.clone(), it.capacity)).collect();
+        let names = listing(pvcs.iter().map(|(name, size)| match size {
+            Some(size) => format!("{name} ({size})"),
+            None => format!("{name} (not bound)"),
+        }));
+        (!pvcs.is_empty()).then(|| Self { pvcs, ..Self::new(id, say(names)) })
+    }
+
+    fn with(self, commands: Vec<Words>) -> Self {
+        Self { commands, ..self }
+    }
+
+    pub fn command(&self) -> Option<Command> {
+        self.commands.iter().map(Command::of).reduce(Command::piped_into)
+    }
+}
+
+/// These words, and the namespace of `id`.
+fn command(id: &Id, words: &[&str]) -> Vec<Words> {
+    vec![words.iter().copied().chain(["-n", &id.namespace]).map(String::from).collect()]
+}
+
+fn roll(id: &Id) -> Vec<Words> {
+    command(id, &["stskit", "roll", &id.name])
+}
+
+/// For what a migration to the live object itself mends.
+fn migrate(id: &Id) -> Vec<Words> {
+    let export = command(id, &["kubectl", "get", "statefulset", &id.name, "-o", "yaml"]);
+    [export, command(id, &["stskit", "migrate", "-"])].concat()
+}

@@ -1,0 +1,69 @@
+//! What is amiss with the StatefulSet itself: it is missing, going, or halfway through a run.
+
+use super::{Note, command};
+use crate::data::listing;
+use crate::k8s::LiveSet;
+use crate::reconcile::{Observed, Purpose, guard, pods};
+
+pub(super) fn absent(observed: &Observed) -> Vec<Note> {
+    let orphans = pods::running(observed).map(|(_, pod)| pod);
+    let mut orphans = Note::of_pods("pods-orphaned", orphans, |names| {
+        format!("There is no StatefulSet, so nothing replaces {names}.")
+    });
+    if let Some(run) = interrupted(observed) {
+        return [run].into_iter().chain(orphans).collect();
+    }
+    if let Some(note) = &mut orphans {
+        // A pod may have been evicted since, and too low a count can destroy its PVCs.
+        let of_pvcs =
+            observed.pvcs.values().filter(|pvc| pvc.is_generated).filter_map(|it| it.ordinal());
+        let top = observed.pods.keys().copied().chain(of_pvcs).max().unwrap_or_default();
+        note.message += &format!(" Apply its manifest, with a count that reaches ordinal {top}.");
+        note.commands = command(&observed.id, &["kubectl", "apply", "-f", MANIFEST]);
+    }
+    vec![orphans.unwrap_or(Note::new("missing", "There is no such StatefulSet."))]
+}
+
+/// Stands for a file that only the user knows.
+const MANIFEST: &str = "MANIFEST";
+
+fn interrupted(observed: &Observed) -> Option<Note> {
+    if !guard::is_unfinished(observed) {
+        return None;
+    }
+    let id = &observed.id;
+    let note = match observed.record().filter(|record| record.purpose == Purpose::Delete) {
+        Some(record) => {
+            let cascade = if record.replicas.is_some() { "orphan" } else { "ordered" };
+            Note::new("unfinished-delete", "A delete is under way, or was interrupted.").with(
+                command(id, &["stskit", "delete", &id.name, "--cascade", cascade, "--keep-pvcs"]),
+            )
+        }
+        None => Note::new("unfinished-migration", "A migration is under way, or was interrupted.")
+            .with(command(id, &["stskit", "migrate", MANIFEST])),
+    };
+    let pvcs = guard::marked(observed).map(|pvc| (pvc.meta.name.clone(), pvc.capacity)).collect();
+    Some(Note { pvcs, ..note })
+}
+
+pub(super) fn unfinished(observed: &Observed, _: &LiveSet) -> Vec<Note> {
+    let all = observed.rolling.iter().filter(|rolling| rolling.all).flat_map(|it| &it.pods);
+    let due = all.filter_map(|(n, uid)| observed.pods.get(n).filter(|pod| pod.meta.uid == *uid));
+    let roll = Note::of_pods("unfinished-roll", due, |names| {
+        format!("A roll of all pods is under way, or was interrupted before {names}.")
+    });
+    let again = || command(&observed.id, &["stskit", "roll", &observed.id.name, "--all"]);
+    interrupted(observed).into_iter().chain(roll.map(|note| note.with(again()))).collect()
+}
+
+pub(super) fn unsettled(_: &Observed, live: &LiveSet) -> Vec<Note> {
+    let note = if live.meta.is_terminating {
+        let finalizers = listing(&live.meta.finalizers);
+        Note::new("terminating", format!("It is being deleted; its finalizers are {finalizers}."))
+    } else if !live.is_settled() {
+        Note::new("not-observed", "Kubernetes has yet to act on its latest change.")
+    } else {
+        return Vec::new();
+    };
+    vec![note]
+}

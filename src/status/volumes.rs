@@ -1,0 +1,104 @@
+//! What is amiss with the PVCs, or worth knowing about them.
+
+use std::collections::BTreeSet;
+
+use super::{Note, command, migrate, roll};
+use crate::k8s::{Driver, LiveSet, Pvc, Quantity, Selector};
+use crate::reconcile::{Observed, guard};
+
+/// What the template of its claim asks for.
+fn size(live: &LiveSet, pvc: &Pvc) -> Option<Quantity> {
+    live.set.claim(&pvc.slot.as_ref()?.claim)?.size()
+}
+
+fn is_wanted(live: &LiveSet, pvc: &Pvc) -> bool {
+    pvc.ordinal().is_some_and(|ordinal| live.set.wants(ordinal))
+}
+
+/// Those of its claims, for the pods that it wants.
+fn in_use<'o>(observed: &'o Observed, live: &LiveSet) -> impl Iterator<Item = &'o Pvc> {
+    observed.pvcs_of(&[&live.set]).into_iter().filter(|pvc| is_wanted(live, pvc))
+}
+
+/// How many are in use, and how many of those are large enough.
+pub(super) fn tally(observed: &Observed, live: &LiveSet) -> (usize, usize) {
+    let large: Vec<bool> =
+        in_use(observed, live).map(|pvc| pvc.capacity >= size(live, pvc)).collect();
+    (large.len(), large.iter().filter(|is_large| **is_large).count())
+}
+
+pub(super) fn terminating(observed: &Observed, live: &LiveSet) -> Vec<Note> {
+    let mounted = super::pods::wanted(observed, live).flat_map(|(_, pod)| &pod.pvcs);
+    let mounted: BTreeSet<_> = mounted.collect();
+    let going = observed
+        .pvcs
+        .values()
+        .filter(|it| it.meta.is_terminating && mounted.contains(&it.meta.name));
+    Vec::from_iter(Note::of_pvcs("pvcs-terminating", going, |names| {
+        format!("Deleted, and gone as soon as the pod stops: {names}. Save the data first.")
+    }))
+}
+
+pub(super) fn small(observed: &Observed, live: &LiveSet) -> Vec<Note> {
+    let notes = live.set.claim_templates().filter_map(|claim| {
+        let size = claim.size()?;
+        let is_small = |pvc: &&Pvc| {
+            pvc.is_of(claim.name()) && pvc.request < Some(size) && pvc.capacity < Some(size)
+        };
+        Note::of_pvcs("pvcs-small", in_use(observed, live).filter(is_small), |names| {
+            format!("Smaller than the {size} of the claim `{}`: {names}.", claim.name())
+        })
+    });
+    notes.map(|note| note.with(migrate(&observed.id))).collect()
+}
+
+pub(super) fn resizing(observed: &Observed, live: &LiveSet) -> Vec<Note> {
+    let id = &observed.id;
+    let growing = in_use(observed, live).filter(|pvc| pvc.is_growing());
+    let (on_node, rest): (Vec<_>, Vec<_>) =
+        growing.partition(|pvc| matches!(pvc.driver, Driver::AwaitsNode(_)));
+    let words = rest.iter().find_map(|pvc| match &pvc.driver {
+        Driver::Refuses(why) => Some(format!(" It refuses: {why}.")),
+        Driver::Retries(why) => Some(format!(" It says: {why}.")),
+        _ => None,
+    });
+    let by_driver = Note::of_pvcs("pvcs-resizing", rest, |names| {
+        format!("The storage driver has yet to grow {names}.{}", words.unwrap_or_default())
+    });
+    let by_driver = by_driver.map(|note| {
+        let describe = command(id, &["kubectl", "describe", "pvc", &note.pvcs[0].0]);
+        note.with(describe)
+    });
+    let by_node = Note::of_pvcs("resize-pending", on_node, |names| {
+        format!("The file system has yet to grow, for which some drivers need a restart: {names}.")
+    });
+    by_driver.into_iter().chain(by_node.map(|note| note.with(roll(id)))).collect()
+}
+
+/// Volumes that are paid for, and that no pod will mount.
+pub(super) fn unused(observed: &Observed, live: &LiveSet) -> Vec<Note> {
+    let labels = Selector::of_labels(live.set.match_labels());
+    let is_left = |pvc: &&Pvc| {
+        pvc.slot.as_ref().is_some_and(|slot| live.set.claim(&slot.claim).is_none())
+            && (pvc.is_generated || (!labels.is_empty() && labels.matches(&pvc.meta.labels)))
+            && !observed.pods.values().any(|pod| pod.pvcs.contains(&pvc.meta.name))
+    };
+    let scaled_down = observed.pvcs_of(&[&live.set]).into_iter().filter(|it| !is_wanted(live, it));
+    let notes = [
+        Note::of_pvcs("pvcs-scaled-down", scaled_down, |names| {
+            format!("Kept for pods that were scaled away: {names}.")
+        }),
+        Note::of_pvcs("pvcs-of-removed-claim", observed.pvcs.values().filter(is_left), |names| {
+            format!("Left from a claim that was removed: {names}.")
+        }),
+    ];
+    notes.into_iter().flatten().collect()
+}
+
+pub(super) fn doomed(observed: &Observed, live: &LiveSet) -> Vec<Note> {
+    let mut pvcs = guard::at_stake(observed, &[&live.set]);
+    pvcs.retain(|pvc| guard::goes_with(observed, live, pvc));
+    Vec::from_iter(Note::of_pvcs("delete-destroys-pvcs", pvcs, |names| {
+        format!("With `whenDeleted: Delete`, a delete or a prune destroys {names}.")
+    }))
+}
