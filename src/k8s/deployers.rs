@@ -5,6 +5,9 @@ use super::{Claim, Meta};
 use crate::data::{FieldPath, Value};
 
 pub const PULUMI_DELETION_POLICY: &str = "pulumi.com/deletionPropagationPolicy";
+pub const PAUSE_ARGO: &str = "turn off automated sync for its Application";
+pub const PAUSE_FLUX_HELM: &str = "run `flux suspend helmrelease`";
+pub const PAUSE_FLUX_KUSTOMIZE: &str = "run `flux suspend kustomization`";
 const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
@@ -96,14 +99,9 @@ pub struct Reconciler {
 /// `None` also where the object shows that its reconciler is paused.
 pub fn reconciler(object: &Value) -> Option<Reconciler> {
     const KNOWN: [(&str, &str, &str, &str); 4] = [
-        ("argocd.argoproj.io/", "argocd", "Argo CD", "turn off automated sync for its Application"),
-        ("helm.toolkit.fluxcd.io/", "helm-controller", "Flux", "run `flux suspend helmrelease`"),
-        (
-            "kustomize.toolkit.fluxcd.io/",
-            "kustomize-controller",
-            "Flux",
-            "run `flux suspend kustomization`",
-        ),
+        ("argocd.argoproj.io/", "argocd", "Argo CD", PAUSE_ARGO),
+        ("helm.toolkit.fluxcd.io/", "helm-controller", "Flux", PAUSE_FLUX_HELM),
+        ("kustomize.toolkit.fluxcd.io/", "kustomize-controller", "Flux", PAUSE_FLUX_KUSTOMIZE),
         ("configmanagement.gke.io/", "configsync", "Config Sync", "stop its RootSync or RepoSync"),
     ];
     if let Some(owner) = Meta::of(object).controller() {

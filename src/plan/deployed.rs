@@ -30,9 +30,9 @@ pub(super) fn revise(plan: &mut Plan, old: &Value, before: Option<&Root>, after:
         )));
     }
     let pause = match policy.deployer {
-        Some(Deployer::FluxKustomize) => Some("run `flux suspend kustomization`"),
-        Some(Deployer::FluxHelm) => Some("run `flux suspend helmrelease`"),
-        Some(Deployer::Argo) => Some("turn off its automated sync"),
+        Some(Deployer::FluxKustomize) => Some(deployers::PAUSE_FLUX_KUSTOMIZE),
+        Some(Deployer::FluxHelm) => Some(deployers::PAUSE_FLUX_HELM),
+        Some(Deployer::Argo) => Some(deployers::PAUSE_ARGO),
         Some(Deployer::Helm) | None => None,
     };
     if policy.is_suspended {
