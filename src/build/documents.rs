@@ -25,13 +25,26 @@ pub(super) fn explained(error: yaml::Error) -> anyhow::Error {
     }
 }
 
-/// The mappings of a text, with the items of a list in its place. A repeated key has its last
-/// value, as it has for Helm.
+/// The mappings of a text as they stand. A repeated key has its last value, as it has for Helm.
+pub(super) fn mappings(bytes: &[u8]) -> Result<Vec<Value>> {
+    let stream = parse(bytes)?;
+    let values = stream.documents().map(|node| node.lenient_value());
+    Ok(values.filter(|value| value.as_map().is_some()).collect())
+}
+
+/// The mappings of a text, with the items of a list in its place.
 pub(super) fn objects(bytes: &[u8]) -> Result<Vec<Value>> {
     fn collect(value: Value, all: &mut Vec<Value>) {
-        match &value["items"] {
-            Value::List(items) if value["kind"] == "List" => {
-                items.iter().for_each(|item| collect(item.clone(), all))
+        match (&value["items"], value["kind"].text().strip_suffix("List")) {
+            (Value::List(items), Some(kind)) => {
+                for mut item in items.iter().filter(|item| item.as_map().is_some()).cloned() {
+                    // The items of a typed list, as the server prints it, have no type of their own.
+                    if !kind.is_empty() && item["kind"].is_null() && item["apiVersion"].is_null() {
+                        item.set("apiVersion", value["apiVersion"].clone());
+                        item.set("kind", kind);
+                    }
+                    collect(item, all);
+                }
             }
             _ if value.as_map().is_some() => all.push(value),
             _ => {}
@@ -70,4 +83,23 @@ pub(super) fn text(value: &Value) -> String {
 /// Whether SOPS has encrypted something in `text`.
 pub(super) fn is_sealed(text: &str) -> bool {
     text.contains("ENC[AES256_GCM,")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_items_of_any_list_stand_in_its_place_and_have_a_type() {
+        let text = "{apiVersion: v1, kind: List, items: [{apiVersion: v1, kind: Service}]}\n---\n\
+            {apiVersion: apps/v1, kind: StatefulSetList, items: [{metadata: {name: db}}]}\n---\n\
+            {apiVersion: example/v1, kind: Basket, items: [{kind: Apple}]}";
+        let all = objects(text.as_bytes()).unwrap();
+        let types: Vec<_> =
+            all.iter().map(|it| (it["apiVersion"].text(), it["kind"].text())).collect();
+        assert_eq!(
+            types,
+            [("v1", "Service"), ("apps/v1", "StatefulSet"), ("example/v1", "Basket")]
+        );
+    }
 }

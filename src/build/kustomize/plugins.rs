@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::charts;
 use super::reach::{Place, Walk, all, is_inline, texts};
-use crate::build::documents::{explained, objects, parse};
+use crate::build::documents::{explained, mappings, parse};
 use crate::config::{LINT_KIND, OVERRIDE_KIND};
 use crate::data::{Value, object};
 
@@ -99,7 +99,7 @@ fn functions(plugin: &Value) -> Vec<Option<Value>> {
     let stated =
         annotations.filter(|(key, _)| key.starts_with("config.k")).filter_map(|(key, text)| {
             let read = || {
-                <[Value; 1]>::try_from(objects(text.text().as_bytes()).ok()?).ok().map(|[one]| one)
+                <[Value; 1]>::try_from(mappings(text.text().as_bytes()).ok()?).ok().map(|[one]| one)
             };
             match key.rsplit('/').next() {
                 Some("function") => Some(read()),

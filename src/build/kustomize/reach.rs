@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{charts, file_in, plugins, remote};
-use crate::build::documents::{explained, objects, parse};
+use crate::build::documents::{explained, mappings, objects, parse};
 use crate::build::recipe::Needs;
 use crate::data::Value;
 use crate::repo::Tree;
@@ -53,7 +53,7 @@ pub(super) fn texts(value: &Value, keys: &str) -> Vec<String> {
 
 /// Whether an entry that could be a path holds resources itself.
 pub(super) fn is_inline(entry: &str) -> bool {
-    objects(entry.as_bytes()).is_ok_and(|objects| objects.iter().any(|it| it.get("kind").is_some()))
+    mappings(entry.as_bytes()).is_ok_and(|all| all.iter().any(|it| it.get("kind").is_some()))
 }
 
 pub(super) struct Walk<'w> {

@@ -52,6 +52,7 @@ fn no_function_but_a_bare_stskit_runs_unasked() {
         &function("exec: {path: stskit, args: [--version]}"),
         &function("exec: {path: stskit, envs: [A=b]}"),
         &function("container: {image: a}"),
+        &function("{kind: List, items: [{exec: {path: stskit}}], exec: {path: ./run}}"),
         &format!("{own}    config.k8s.io/function: 'exec: {{path: ./run}}'\n"),
         &"apiVersion: v1\nkind: ConfigMap\nmetadata: {name: g, configFn: {exec: {path: ./run}}}\n"
             .into(),
