@@ -221,7 +221,8 @@ fn standing(id: &Id, outline: &[(Stage, String)], stopped: &Stopped) -> String {
         return format!("Nothing of StatefulSet {id} was changed.");
     };
     if outline.is_empty() {
-        return "Run the same command again to go on, here or elsewhere.".into();
+        return "Mend any cause, and run the same command again to go on, here or elsewhere."
+            .into();
     }
     let rest: Vec<&str> =
         outline.iter().filter(|(own, _)| *own >= stage).map(|(_, title)| &**title).collect();

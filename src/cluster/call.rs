@@ -101,6 +101,9 @@ pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Resu
             let text = rolling.as_ref().map(|it| stored::encode_rolling(it, &observed.id.name));
             on_set(Verb::Annotate(marks::ROLLING, text.map_or(Value::Null, Value::from)))
         }
+        Write::Wake(mark) => {
+            on_set(Verb::Annotate(marks::WAKE, mark.clone().map_or(Value::Null, Value::from)))
+        }
         Write::Spare(ordinal) => {
             let version = observed.pods.get(ordinal).map_or("", |pod| &pod.meta.resource_version);
             on_pod(

@@ -211,8 +211,13 @@ impl<'a> Run<'a> {
                 self.id
             )));
         }
-        self.stage = Some(stage);
-        (self.report)(Event::Reached(stage));
+        // A wake can come at any stage, and is none of its own.
+        if matches!(write, Write::Wake(_)) {
+            self.stage.get_or_insert(stage);
+        } else {
+            self.stage = Some(stage);
+            (self.report)(Event::Reached(stage));
+        }
         let calls = calls(&write, observed, self.may_evict)?;
         let answers = concurrently(&calls, async |call| {
             call.send(self.api, &self.id.namespace, Mode::Real).await
@@ -317,7 +322,7 @@ fn most_often(write: &Write) -> usize {
         // Each time that it is undone, pods start only to be stopped again.
         Write::Patch(SetPatch::Scale(_)) => 1,
         Write::Evict(_) | Write::Take(_) => 2,
-        Write::Spare(_) => usize::MAX,
+        Write::Spare(_) | Write::Wake(None) => usize::MAX,
         _ => 5,
     }
 }

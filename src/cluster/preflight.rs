@@ -84,15 +84,14 @@ impl Preflight<'_> {
                     trials.push(Call::create(Kind::STATEFUL_SET, object));
                     continue;
                 }
-                // An apply that follows another write finds an object that is not there yet.
-                Write::Apply { .. }
+                // After another write, these would find an object that is not there yet.
+                Write::Apply { .. } | Write::Note(_)
                     if trials.iter().any(|call: &Call| call.kind == Kind::STATEFUL_SET) =>
                 {
                     continue;
                 }
                 Write::Patch(_) | Write::Delete(_) if is_replaced => continue,
-                Write::HandBack(_) | Write::Record(_, None) => continue,
-                Write::Note(_) if !trials.is_empty() => continue,
+                Write::HandBack(_) | Write::Record(_, None) | Write::Wake(_) => continue,
                 _ => {}
             }
             let mut calls = calls(write, self.observed, self.may_evict)?;

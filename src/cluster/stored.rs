@@ -55,9 +55,11 @@ pub(super) fn rolling(set: &Meta) -> Result<Option<Rolling>> {
     content(set, ROLLING, &set.name)?.map(read).transpose()
 }
 
-/// The name of the StatefulSet whose guard or record the object carries.
+/// The name of the StatefulSet whose record, or whose migration's guard, the object carries.
 pub(super) fn marked_for(carrier: &Meta) -> Option<&str> {
-    [GUARD, RECORD].iter().find_map(|key| carrier.annotations[key].text().split('/').nth(1))
+    let parts = |key| carrier.annotations[key].text().split('/');
+    let guarded = parts(GUARD).nth(1).filter(|_| parts(GUARD).nth(2).is_none());
+    guarded.or(parts(RECORD).nth(1))
 }
 
 fn unreadable(carrier: &Meta, key: &str, cause: impl std::fmt::Display) -> Error {

@@ -11,3 +11,5 @@ pub const RECORD: &str = "stskit.dev/record";
 pub const ROLLING: &str = "stskit.dev/rolling";
 /// On a pod whose turn in a roll was taken back.
 pub const SPARED: &str = "stskit.dev/spared";
+/// On a StatefulSet whose controller may have to look at it again.
+pub const WAKE: &str = "stskit.dev/wake";

@@ -28,7 +28,8 @@ pub fn changes(old: &StatefulSet, new: &StatefulSet) -> Vec<Change> {
 fn is_noise(Change { path, old, new }: &Change) -> bool {
     let Some((parent, key)) = path.split_key() else { return false };
     if path.is_under("metadata.annotations") {
-        return is_host_annotation(key) || [LAST_APPLIED, marks::ROLLING].contains(&key);
+        return is_host_annotation(key)
+            || [LAST_APPLIED, marks::ROLLING, marks::WAKE].contains(&key);
     }
     match (old, new) {
         _ if path.is_under("metadata.namespace") => true,

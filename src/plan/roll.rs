@@ -14,7 +14,7 @@ use crate::k8s::placement::ZONE_LABEL;
 use crate::k8s::{Driver, LiveSet, Pod};
 use crate::reconcile::queue::{Reason, pending_resize, reason};
 use crate::reconcile::roll::{awaited, is_migrating};
-use crate::reconcile::{Course, Observed, Roll, RollOptions, Wanted, pods};
+use crate::reconcile::{Course, Observed, Roll, RollOptions, Wanted, pods, shield};
 
 pub fn plan_roll(
     observed: &Observed,
@@ -40,10 +40,11 @@ pub fn plan_roll(
     (plan.notes, plan.risks) = (roller.notes(), roller.risks());
 
     let is_rolling = roller.left_to_kubernetes().next().is_some();
-    if !queue.is_empty() || is_rolling || observed.rolling.is_some() {
+    let resumes = observed.rolling.is_some() || shield::marked(observed).next().is_some();
+    if !queue.is_empty() || is_rolling || resumes {
         let wanted = Wanted::Rolled(roll.clone().into());
         let course = Course::rehearse(observed, &wanted, &settings.server);
-        plan.work = Some(Work::new(wanted, course, observed.rolling.is_some()).into());
+        plan.work = Some(Work::new(wanted, course, resumes).into());
     }
     let acknowledgements = Acknowledgements::by_flags(&settings.acknowledged);
     if let Some(work) = &mut plan.work {
@@ -145,6 +146,7 @@ impl Roller<'_> {
         notes.extend(unfinished.map(|rolling| match (rolling.all, roll.options.all) {
             (true, false) => "This takes over from an unfinished roll of all pods. With `--all`, that would go on.".into(),
             (false, true) => "This takes over from an unfinished roll.".into(),
+            (true, true) if queue.is_empty() => "This only finishes an earlier roll, which has replaced every pod. To replace them again, run it once more.".into(),
             _ => "This finishes an earlier roll. The pods that it replaced stay.".into(),
         }));
         notes

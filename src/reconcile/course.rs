@@ -27,8 +27,8 @@ impl Course {
         let mut model = Model::new(observed.clone(), server, revisions);
         model.observed.budgets.clear();
         let mut steps: Vec<Step> = Vec::new();
-        // A pod takes five steps at most. The bound only keeps a fault here from hanging a plan.
-        while steps.len() < 100 + 5 * observed.pods.len() {
+        // A pod takes seven steps at most. The bound only keeps a fault here from hanging a plan.
+        while steps.len() < 100 + 7 * observed.pods.len() {
             let step = next(&model.observed, &wanted);
             match (&step, &mut wanted) {
                 (Step::Done, _) => break,
@@ -110,18 +110,18 @@ impl Course {
     }
 
     fn title(&self, stage: Stage, observed: &Observed) -> Option<String> {
-        let guarded = |raised: bool| {
-            let guards = self.pvc_edits().filter_map(|edit| edit.guard.as_ref());
-            guards.filter(|guard| guard.mark.is_some() == raised).count()
-        };
+        let guards = self.pvc_edits().filter_map(|edit| edit.guard.as_ref());
+        let guarded = guards.filter(|guard| guard.mark.is_some()).count();
+        let records = self.writes().any(|write| matches!(write, Write::Record(_, Some(_))));
         let evictions: Vec<i64> = self.evictions().collect();
         Some(match stage {
             Stage::Await | Stage::Tidy => return None,
             Stage::Rescale => "restore the replica count".into(),
-            Stage::Guard if guarded(true) == 0 => "record the StatefulSet in the cluster".into(),
+            Stage::Guard if guarded == 0 => "record the StatefulSet in the cluster".into(),
+            Stage::Guard if !records => format!("guard {}", counted(guarded, "PVC")),
             Stage::Guard => format!(
                 "record the StatefulSet in the cluster, and guard {}",
-                counted(guarded(true), "PVC")
+                counted(guarded, "PVC")
             ),
             Stage::Resize => self.resizes(observed),
             Stage::Apply => "apply the new manifest".into(),
@@ -138,7 +138,9 @@ impl Course {
             Stage::Delete => "delete the StatefulSet".into(),
             Stage::Release => {
                 let hands_back = self.writes().any(|write| matches!(write, Write::HandBack(_)));
-                match (hands_back, guarded(false) > 0) {
+                let lifts =
+                    |step: &Step| matches!(step, Step::Write(Stage::Release, Write::Pvcs(_)));
+                match (hands_back, self.steps.iter().any(lifts)) {
                     (true, true) => "give its fields back to their managers, and lift the guards",
                     (true, false) => "give its fields back to their managers",
                     (false, true) => "lift the guards",

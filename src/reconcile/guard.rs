@@ -9,15 +9,15 @@ use super::observed::{Carrier, Observed};
 use super::record::Record;
 use super::step::{Flow, Guard, HOLDS, Progress, PvcEdit, SetPatch, Stage, Write};
 use crate::data::Text;
-use crate::k8s::marks::{GUARD, VERSION};
+use crate::k8s::marks::{GUARD, VERSION, WAKE};
 use crate::k8s::ownership::Custody;
-use crate::k8s::{LiveSet, Owner, Pvc, Retention, StatefulSet};
+use crate::k8s::{LiveSet, Owner, Pod, Pvc, Retention, StatefulSet};
 
-fn mark(observed: &Observed) -> Text {
+pub(super) fn mark(observed: &Observed) -> Text {
     smol_str::format_smolstr!("{VERSION}/{}", observed.id.name)
 }
 
-/// The PVCs that some run on this StatefulSet has guarded.
+/// The PVCs that some migration or delete of this StatefulSet has guarded.
 pub fn marked(observed: &Observed) -> impl Iterator<Item = &Pvc> {
     let mark = mark(observed);
     observed.pvcs.values().filter(move |pvc| pvc.meta.annotations[GUARD] == *mark)
@@ -47,25 +47,45 @@ fn is_ours(observed: &Observed, pvc: &Pvc, owner: &Owner) -> bool {
         || pvc.ordinal().is_some_and(|ordinal| owner.is(Owner::POD, &observed.pod_name(ordinal)))
 }
 
+/// The PVCs that would go with `pod`, were it evicted and then scaled away for just a moment.
+pub(super) fn exposed<'o>(observed: &'o Observed, live: &LiveSet, pod: &'o Pod) -> Vec<&'o Pvc> {
+    let is_armed = live.set.retention().deletes_when_scaled;
+    let is_own = |pvc: &&Pvc| pvc.ordinal().is_some_and(|n| observed.pod_name(n) == pod.meta.name);
+    let own = observed.pvcs_in(pod).filter(is_own);
+    own.filter(|pvc| is_armed || pvc.meta.is_owned_by(&pod.meta.uid)).collect()
+}
+
 /// The edit that guards `pvc`, unless it is guarded or beyond help.
 pub fn raise(observed: &Observed, pvc: &Pvc) -> Option<Guard> {
-    let (mark, owns_itself) = (mark(observed), pvc.meta.is_owned_by(&pvc.meta.uid));
+    raise_as(pvc, &mark(observed))
+}
+
+pub(super) fn raise_as(pvc: &Pvc, mark: &str) -> Option<Guard> {
+    let owns_itself = pvc.meta.is_owned_by(&pvc.meta.uid);
     if pvc.meta.is_terminating || (owns_itself && pvc.meta.annotations[GUARD] == *mark) {
         return None;
     }
     let itself = (!owns_itself).then(|| Owner::new(Owner::PVC, &pvc.meta));
     Some(Guard {
-        mark: Some(mark),
+        mark: Some(mark.into()),
         owners: pvc.meta.owners.iter().cloned().chain(itself).collect(),
     })
 }
 
+/// The edit that lifts the guard of `pvc`, and takes away each owner that is gone or going.
+pub(super) fn lift(observed: &Observed, pvc: &Pvc) -> Guard {
+    let rightful = observed.live.as_ref().filter(|live| live.set.retention().deletes_when_deleted);
+    let stays = |owner: &&Owner| {
+        rightful.is_some_and(|live| owner.uid() == live.meta.uid)
+            || (owner.uid() != pvc.meta.uid && !is_ours(observed, pvc, owner))
+    };
+    Guard { mark: None, owners: pvc.meta.owners.iter().filter(stays).cloned().collect() }
+}
+
 /// Every PVC of `pvcs` is guarded, but for the `unguarded`.
 pub(super) fn guarded(observed: &Observed, pvcs: &[&Pvc], unguarded: &BTreeSet<Text>) -> Flow {
-    let edits = pvcs.iter().filter(|pvc| !unguarded.contains(&pvc.meta.name)).filter_map(|pvc| {
-        let guard = Some(raise(observed, pvc)?);
-        Some(PvcEdit { name: pvc.meta.name.clone(), guard, ..PvcEdit::default() })
-    });
+    let due = pvcs.iter().filter(|pvc| !unguarded.contains(&pvc.meta.name));
+    let edits = due.filter_map(|pvc| Some(raise(observed, pvc)?.on(pvc)));
     edited(Stage::Guard, edits.collect())
 }
 
@@ -91,20 +111,15 @@ pub fn is_being_scaled_away(observed: &Observed, set: &StatefulSet, pvc: &Pvc) -
 /// No guard is left that can safely go. Any StatefulSet that is there must be settled, so that no
 /// sync is in flight that would doom a PVC afterwards.
 pub(super) fn lifted(observed: &Observed, stage: Stage) -> Flow {
-    let live = observed.live.as_ref();
-    let is_needed =
-        |pvc: &Pvc| live.is_some_and(|live| is_being_scaled_away(observed, &live.set, pvc));
-    let rightful = live.filter(|live| live.set.retention().deletes_when_deleted);
-    let edits = marked(observed).filter(|pvc| !is_needed(pvc)).map(|pvc| {
-        let stays = |owner: &&Owner| {
-            rightful.is_some_and(|live| owner.uid() == live.meta.uid)
-                || (owner.uid() != pvc.meta.uid && !is_ours(observed, pvc, owner))
-        };
-        let owners = pvc.meta.owners.iter().filter(stays).cloned().collect();
-        let guard = Some(Guard { mark: None, owners });
-        PvcEdit { name: pvc.meta.name.clone(), guard, ..PvcEdit::default() }
-    });
-    edited(stage, edits.collect())
+    let is_needed = |pvc: &Pvc| {
+        let pod = pvc.ordinal().and_then(|ordinal| observed.pods.get(&ordinal));
+        observed.live.as_ref().zip(pod).is_some_and(|(live, pod)| {
+            is_being_scaled_away(observed, &live.set, pvc)
+                || (pod.meta.is_terminating && live.set.retention().deletes_when_scaled)
+        })
+    };
+    let edits = marked(observed).filter(|pvc| !is_needed(pvc));
+    edited(stage, edits.map(|pvc| lift(observed, pvc).on(pvc)).collect())
 }
 
 /// No guard is left at all.
@@ -114,9 +129,28 @@ pub(super) fn all_lifted(observed: &Observed) -> Flow {
     let pod = observed.pod_name(pvc.ordinal().unwrap_or_default());
     let total = observed.pvcs.len();
     Stage::Tidy.wait_counting(
-        format!("pod {pod} to be scaled away, so that PVC {} need not go with it", pvc.meta.name),
+        format!("pod {pod} to end, so that PVC {} need not go with it", pvc.meta.name),
         Progress { done: total - marked(observed).count(), total, noun: "PVCs" },
     )
+}
+
+/// The controller knows of each PVC that a guard has saved from its pod. It creates no pod whose PVC
+/// has a dead pod as an owner, and does not notice when the garbage collector takes that away.
+pub(super) fn woken(observed: &Observed, live: &LiveSet) -> Flow {
+    let awaits_its_pod = |pvc: &&Pvc| {
+        live.set.retention().deletes_when_scaled
+            && pvc.meta.is_owned_by(&pvc.meta.uid)
+            && pvc.ordinal().is_some_and(|n| live.set.wants(n) && !observed.pods.contains_key(&n))
+    };
+    // Only a change to one of those PVCs gives another mark.
+    let versions =
+        observed.pvcs.values().filter(awaits_its_pod).map(|it| &it.meta.resource_version);
+    let newest = versions.max_by_key(|version| (version.len(), *version));
+    let mark = newest.map(|version| smol_str::format_smolstr!("{VERSION}/{version}"));
+    if live.meta.annotations[WAKE].text() == mark.as_deref().unwrap_or_default() {
+        return HOLDS;
+    }
+    Stage::Await.write(Write::Wake(mark))
 }
 
 /// The controller has seen the present spec of `live`.

@@ -25,7 +25,11 @@ enum State<'o> {
 }
 
 pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
-    match state(observed, migration) {
+    let state = state(observed, migration);
+    if let State::MustGo(live) | State::MustChange(live) | State::Arrived(live) = state {
+        guard::woken(observed, live)?;
+    }
+    match state {
         State::MustGo(live) => leave(observed, migration, live),
         State::Going(live) => Stage::Recreate.wait(release::going(live)),
         State::Gap => create(observed, migration),
@@ -251,7 +255,10 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     }
     let own = migration.own_pvcs(observed);
     volumes::requested(&own, &migration.resizes)?;
-    guard::lifted(observed, Stage::Release)?;
+    // Otherwise they stay for the restarts, during which a scale-down could come and go.
+    if migration.restarts.is_empty() || !live.set.retention().deletes_when_scaled {
+        guard::lifted(observed, Stage::Release)?;
+    }
     // From here on, a delete is someone else's.
     let count = observed.record().and_then(|record| record.replicas).unwrap_or_default();
     guard::recorded(observed, record(migration, None, count), Vec::new(), Stage::Release)?;

@@ -18,6 +18,7 @@ pub mod queue;
 mod record;
 mod release;
 pub mod roll;
+pub mod shield;
 mod step;
 mod volumes;
 mod wanted;

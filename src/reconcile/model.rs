@@ -103,6 +103,10 @@ impl Model {
                 self.observed.live.iter_mut().for_each(|l| l.meta.is_terminating = true)
             }
             Write::Note(rolling) => self.observed.rolling = rolling.as_deref().cloned(),
+            Write::Wake(mark) => {
+                let mark = object! { marks::WAKE => mark.clone().map_or(Value::Null, Value::from) };
+                self.observed.live.iter_mut().for_each(|it| it.meta.annotations.merge_flat(&mark));
+            }
             Write::Spare(ordinal) => {
                 let version = self.unique();
                 self.observed

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::guard;
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, Progress, Stage, Write};
 use super::wanted::Migration;
@@ -157,11 +158,17 @@ pub(super) fn restarted(observed: &Observed, migration: &Migration, live: &LiveS
     let with = |cause| pending.iter().filter(move |(_, own)| **own == cause).map(|(n, _)| *n);
     let lacking = with(Cause::LacksClaim).next();
 
+    let evicted = |ordinal: i64| {
+        let exposed = guard::exposed(observed, live, &observed.pods[&ordinal]);
+        guard::guarded(observed, &exposed, &migration.unguarded)?;
+        Stage::Restart.write(Write::Evict(ordinal))
+    };
+
     // Kubernetes never replaces an unready pod under OrderedReady, and replacing it costs nothing.
     let is_stuck =
         |n: &i64| is_excused(migration, &observed.pods[n]) && lacking.is_none_or(|l| *n < l);
     if let Some(ordinal) = with(Cause::Outdated).find(is_stuck) {
-        Stage::Restart.write(Write::Evict(ordinal))?;
+        evicted(ordinal)?;
     }
 
     let expected: Vec<i64> =
@@ -182,7 +189,7 @@ pub(super) fn restarted(observed: &Observed, migration: &Migration, live: &LiveS
         stage.wait_counting(on, progress)?;
     }
     if let Some(ordinal) = by_hand {
-        stage.write(Write::Evict(ordinal))?;
+        evicted(ordinal)?;
     }
     match rolling {
         Some(n) => {

@@ -25,6 +25,7 @@ pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
             selectors.extend(record.into_iter().flat_map(|record| record.selectors()));
             pods::adopted(observed, &selectors, live, Stage::Release)?;
             guard::settled(live, Stage::Release)?;
+            guard::woken(observed, live)?;
         }
         None => {}
     }

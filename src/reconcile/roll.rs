@@ -14,7 +14,7 @@ use super::queue::pending_resize;
 use super::record::{Rolling, Turn};
 use super::step::{Check, Flow, HOLDS, Progress, Stage, Step, Write, failed, overtaken};
 use super::wanted::Roll;
-use super::{guard, pods};
+use super::{guard, pods, shield};
 use crate::k8s::ownership::Custody;
 use crate::k8s::placement::Budget;
 use crate::k8s::{LiveSet, Pod, Strategy};
@@ -29,6 +29,12 @@ pub(super) fn rolled(observed: &Observed, roll: &Roll) -> Flow {
         overtaken(format!("a migration or a delete of StatefulSet {id} has begun meanwhile"))?;
     }
     guard::settled(live, Stage::Await)?;
+    guard::woken(observed, live)?;
+    shield::lifted_behind(observed, live)?;
+    // The policy may have changed since a pod was taken.
+    for pod in going(observed) {
+        shield::raised(observed, live, pod)?;
+    }
     if live.status.update_revision != roll.revision {
         overtaken(format!("someone else has changed the pod template of StatefulSet {id}"))?;
     }
@@ -37,6 +43,15 @@ pub(super) fn rolled(observed: &Observed, roll: &Roll) -> Flow {
         Some((ordinal, pod)) => scene.take(*ordinal, pod),
         None => scene.finish(),
     }
+}
+
+/// The pods that a roll has taken, and that are still there.
+fn going(observed: &Observed) -> impl Iterator<Item = &Pod> {
+    let announced = observed.rolling.iter().flat_map(|rolling| {
+        let taken = rolling.pods.iter().filter(|(ordinal, _)| rolling.away.contains(ordinal));
+        taken.filter_map(|(n, uid)| observed.pods.get(n).filter(|pod| pod.meta.uid == *uid))
+    });
+    announced.filter(|pod| pod.meta.is_terminating)
 }
 
 /// Whether another run may be about to delete the StatefulSet or a pod, or a pod that is taken
@@ -87,8 +102,9 @@ impl Scene<'_> {
         } else {
             self.up(self.down().filter(|n| self.holds_up_the_unready(*n)))?;
         }
-        self.claims_safe(pod)?;
+        self.claims_stay(pod)?;
         self.checked(ordinal, false)?;
+        shield::raised(self.observed, self.live, pod)?;
         if self.open_turn() != Some(ordinal) {
             self.no_turn_open()?;
             Stage::Restart.write(Write::Note(Some(self.note(ordinal, pod).into())))?;
@@ -104,6 +120,7 @@ impl Scene<'_> {
             overtaken(format!("{} is outdated too, which the plan did not say", pod.meta.name))?;
         }
         self.up(self.down())?;
+        shield::all_lifted(observed)?;
         for (ordinal, pod) in pods::running(observed) {
             if let Some(pvc) = pending_resize(observed, pod, Duration::ZERO)
                 && roll.pods.contains_key(&ordinal)
@@ -113,7 +130,9 @@ impl Scene<'_> {
             }
         }
         let last = observed.rolling.as_ref().map(|rolling| &rolling.turn.ordinal);
-        if let Some(ordinal) = last.or(roll.pods.keys().next()) {
+        // Once the note is gone, only the check that has passed knows which pod went last.
+        let passed = roll.passed.as_ref().map(|check| &check.ordinal);
+        if let Some(ordinal) = last.or(passed).or(roll.pods.keys().next()) {
             self.checked(*ordinal, true)?;
         }
         if observed.rolling.is_some() { Stage::Tidy.write(Write::Note(None)) } else { HOLDS }
@@ -240,24 +259,14 @@ impl Scene<'_> {
         }
     }
 
-    /// No PVC goes with `pod`.
-    fn claims_safe(&self, pod: &Pod) -> Flow {
-        for pvc in self.observed.pvcs_in(pod) {
-            let (name, meta) = (&pvc.meta.name, &pvc.meta);
-            if meta.is_terminating {
-                failed(format!(
-                    "someone has deleted the PVC {name}, which goes as soon as pod {} stops. Save its data first",
-                    pod.meta.name
-                ))?;
-            }
-            // A scale-down that was called off leaves it so, until the controller gets to it.
-            if meta.is_owned_by(&pod.meta.uid) {
-                self.wait(format!(
-                    "the controller to take PVC {name} from its pod, which owns it"
-                ))?;
-            }
-        }
-        HOLDS
+    /// No PVC of `pod` lasts only as long as it does.
+    fn claims_stay(&self, pod: &Pod) -> Flow {
+        self.observed.pvcs_in(pod).find(|pvc| pvc.meta.is_terminating).map_or(HOLDS, |pvc| {
+            failed(format!(
+                "someone has deleted the PVC {}, which goes as soon as pod {} stops. Save its data first",
+                pvc.meta.name, pod.meta.name
+            ))
+        })
     }
 
     fn checked(&self, ordinal: i64, is_final: bool) -> Flow {

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::observed::Carrier;
 use super::record::{Record, Rolling};
 use crate::data::{Text, Value, object};
-use crate::k8s::{Field, Owner, Quantity, Retention, claim_patch, marks};
+use crate::k8s::{Field, Owner, Pvc, Quantity, Retention, claim_patch, marks};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -71,6 +71,8 @@ pub enum Write {
     Take(i64),
     /// Changes a pod that has its turn, so that no eviction on its way can still take it.
     Spare(i64),
+    /// Sets or removes a mark whose only use is that the controller syncs the StatefulSet.
+    Wake(Option<Text>),
 }
 
 impl Write {
@@ -118,6 +120,12 @@ pub struct Guard {
     /// The annotation that says whose guard it is. `None` lifts it.
     pub mark: Option<Text>,
     pub owners: Vec<Owner>,
+}
+
+impl Guard {
+    pub(super) fn on(self, pvc: &Pvc) -> PvcEdit {
+        PvcEdit { name: pvc.meta.name.clone(), guard: Some(self), ..PvcEdit::default() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -44,13 +44,14 @@ type Words = Vec<String>;
 
 type Judge = fn(&Observed, &LiveSet) -> Vec<Note>;
 
-const PROBLEMS: [Judge; 8] = [
+const PROBLEMS: [Judge; 9] = [
     runs::unfinished,
     runs::unsettled,
     pods::unready,
     pods::outdated,
     pods::unmigrated,
     volumes::terminating,
+    volumes::owned_by_pod,
     volumes::small,
     volumes::resizing,
 ];

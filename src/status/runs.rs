@@ -1,9 +1,9 @@
 //! What is amiss with the StatefulSet itself: it is missing, going, or halfway through a run.
 
-use super::{Note, command};
+use super::{Note, command, roll};
 use crate::data::listing;
 use crate::k8s::LiveSet;
-use crate::reconcile::{Observed, Purpose, guard, pods};
+use crate::reconcile::{Observed, Purpose, guard, pods, shield};
 
 pub(super) fn absent(observed: &Observed) -> Vec<Note> {
     let orphans = pods::running(observed).map(|(_, pod)| pod);
@@ -47,13 +47,27 @@ fn interrupted(observed: &Observed) -> Option<Note> {
 }
 
 pub(super) fn unfinished(observed: &Observed, _: &LiveSet) -> Vec<Note> {
-    let all = observed.rolling.iter().filter(|rolling| rolling.all).flat_map(|it| &it.pods);
-    let due = all.filter_map(|(n, uid)| observed.pods.get(n).filter(|pod| pod.meta.uid == *uid));
-    let roll = Note::of_pods("unfinished-roll", due, |names| {
-        format!("A roll of all pods is under way, or was interrupted before {names}.")
-    });
-    let again = || command(&observed.id, &["stskit", "roll", &observed.id.name, "--all"]);
-    interrupted(observed).into_iter().chain(roll.map(|note| note.with(again()))).collect()
+    interrupted(observed).into_iter().chain(unfinished_roll(observed)).collect()
+}
+
+/// Of any roll but one of all pods, the pods that are outdated tell the rest.
+fn unfinished_roll(observed: &Observed) -> Option<Note> {
+    const ID: &str = "unfinished-roll";
+    let id = &observed.id;
+    let Some(rolling) = observed.rolling.as_ref().filter(|rolling| rolling.all) else {
+        let guarded = shield::marked(observed).map(|(pvc, _)| pvc);
+        let note = Note::of_pvcs(ID, guarded, |names| {
+            format!("A roll is under way, or was interrupted while it guarded {names}.")
+        });
+        return note.map(|note| note.with(roll(id)));
+    };
+    let due = rolling
+        .pods
+        .iter()
+        .filter_map(|(ordinal, uid)| observed.pods.get(ordinal).filter(|pod| pod.meta.uid == *uid));
+    let say = |rest| format!("A roll of all pods is under way, or was interrupted before {rest}.");
+    let note = Note::of_pods(ID, due, say).unwrap_or_else(|| Note::new(ID, say("its end".into())));
+    Some(note.with(command(id, &["stskit", "roll", &id.name, "--all"])))
 }
 
 pub(super) fn unsettled(_: &Observed, live: &LiveSet) -> Vec<Note> {

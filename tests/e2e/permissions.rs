@@ -32,7 +32,7 @@ fn documented_role(page: &str) -> String {
 
 #[test]
 fn a_roll_needs_its_documented_role_and_never_deletes_in_place_of_evicting() {
-    let namespace = crate::roll::outdated("", "postgres:17", "");
+    let namespace = crate::roll::outdated(crate::roll::SCALING_DELETES, "postgres:17", "");
     let roll = || namespace.run("KUBECONFIG=limited stskit roll db --yes");
     grant(&namespace, RELEASED, "delete sts", "yes");
     roll().exits(1).says("permission to create pods/eviction");

@@ -42,6 +42,77 @@ fn pods_go_one_at_a_time_from_the_top_and_the_deployer_sees_no_trace() {
     });
 }
 
+pub const SCALING_DELETES: &str = "persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}";
+
+/// Scales down and at once up again, while db-2 lingers. It is left as the owner of its PVC.
+fn call_off_a_scale_down(namespace: &Namespace) {
+    let count = namespace.set()["spec"]["replicas"].as_u64().unwrap();
+    namespace.scale(2);
+    let pvc = namespace.path_of("persistentvolumeclaims/data-db-2");
+    eventually("the pod to own its PVC", || {
+        namespace.cluster.get(&pvc)["metadata"]["ownerReferences"].to_string().contains("\"Pod\"")
+    });
+    namespace.scale(count as u32);
+}
+
+#[test]
+fn a_scale_down_that_is_called_off_costs_no_pvc_of_a_pod_that_stskit_restarts() {
+    each(&[ROLL, MIGRATE], |command| {
+        let namespace = outdated(SCALING_DELETES, "postgres:17", "");
+        if *command == MIGRATE {
+            namespace.ok("kubectl apply -f old.yaml");
+            let renamed = patched(&on_delete(SCALING_DELETES), "spec: {serviceName: peers}");
+            namespace.write("new.yaml", renamed.to_string());
+        }
+        let pvcs = namespace.pvcs();
+        namespace.node().holds_pods = true;
+        namespace.signal_after(command, "KILL", ("POST", "db-2/eviction")).exits(-1);
+        call_off_a_scale_down(&namespace);
+        namespace.run("stskit status").exits(1).says("problem[unfinished-");
+        assert_ne!(namespace.run(&format!("{command} --timeout 3s")).code, 0);
+        namespace.node().holds_pods = false;
+        eventually("db-2 to go", || namespace.stopping().is_empty());
+        namespace.assert_kept(&pvcs);
+        namespace.ok(&format!("{command} --timeout 1m"));
+        namespace.assert_reached_new("");
+        namespace.assert_kept(&pvcs);
+    });
+}
+
+#[test]
+fn an_unready_pod_that_owns_its_pvc_is_named_and_replaced_without_it() {
+    let namespace = outdated(&format!("replicas: 4, {SCALING_DELETES}"), "postgres:17", "");
+    let pvcs = namespace.pvcs();
+    // Held up by the pod above it, db-2 is not ended. Unready, it is not relieved of its PVC.
+    namespace.sicken(&["db-2", "db-3"]);
+    call_off_a_scale_down(&namespace);
+    eventually("the controller", || {
+        !namespace.run("stskit status").stdout.contains("not-observed")
+    });
+    namespace.run("stskit status").exits(1).says("problem[pvcs-owned-by-pod]").says("data-db-2");
+    let roll = format!("{ROLL} --timeout 1m");
+    namespace.signal_after(&roll, "KILL", ("POST", "db-2/eviction")).exits(-1);
+    namespace.node().sick.clear();
+    namespace.ok(&roll);
+    namespace.assert_reached_new("");
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn a_failed_last_check_leaves_the_roll_unfinished_and_is_passed_once() {
+    let namespace = outdated("", "postgres:17", "");
+    let roll = format!("{ROLL} --all --last statefulset.kubernetes.io/pod-name=db-2");
+    namespace.run(&format!("{roll} --check 'test $STSKIT_WHEN = before' --timeout 8s")).exits(2);
+    namespace.run("stskit status").exits(1).says("problem[unfinished-roll]");
+    namespace
+        .run(&format!("{roll} --check 'echo $STSKIT_WHEN $STSKIT_POD >>log'"))
+        .exits(0)
+        .says("To replace them again");
+    assert_eq!(namespace.read("log"), "after db-2\n");
+    assert_eq!(namespace.node().stopped, ["db-1", "db-0", "db-2"]);
+    namespace.ok("stskit status");
+}
+
 #[test]
 fn it_asks_first_and_a_dry_run_stops_there() {
     let namespace = outdated("", "postgres:17", "");

@@ -9,7 +9,7 @@ use super::world::{
 };
 use crate::data::{Text, Value};
 use crate::k8s::ownership::Custody;
-use crate::k8s::{Field, Health, Owner, Pod, StatefulSet};
+use crate::k8s::{Field, Health, Owner, Pod, Pvc, StatefulSet};
 use crate::reconcile::{Cascade, SetPatch, Step, Stop, Write};
 
 #[test]
@@ -218,6 +218,12 @@ impl Trial {
             }
             Write::Evict(ordinal) => {
                 assert!(self.announced.contains(ordinal), "it was not announced");
+                let is_safe = |pvc: &Pvc| {
+                    pvc.meta.is_owned_by(&pvc.meta.uid)
+                        || self.forfeit.contains(&pvc.meta.name)
+                        || !live.unwrap().set.retention().deletes_when_scaled
+                };
+                assert!(observed.pvcs_in(&observed.pods[ordinal]).all(is_safe), "no guard");
                 let is_down = |(n, pod): (&i64, &Pod)| {
                     n != ordinal && live.unwrap().set.wants(*n) && !pod.is_ready()
                 };

@@ -5,11 +5,11 @@ use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
 
-use super::world::{Command, NEW_IMAGE, World, db, with};
+use super::world::{Command, DELETING, NEW_IMAGE, World, db, with};
 use crate::data::{Text, Value};
 use crate::k8s::placement::Budget;
 use crate::k8s::{Driver, Health, Owner, StatefulSet};
-use crate::reconcile::{Observed, RollOptions, Step, Stop, Wanted, Write, next};
+use crate::reconcile::{Observed, RollOptions, Step, Wanted, Write, guard, next};
 use crate::yaml::value;
 
 const ON_DELETE: &str = "updateStrategy: {type: OnDelete}";
@@ -54,6 +54,11 @@ impl World {
               status: {{observedGeneration: 1, disruptionsAllowed: {allowed}}}}}"
         );
         self.model.observed.budgets.insert("quorum".into(), Budget::of(&value(&budget)));
+    }
+
+    fn guarded(&self) -> Vec<String> {
+        let pvcs = self.observed().pvcs.values().filter(|it| it.meta.is_owned_by(&it.meta.uid));
+        pvcs.map(|pvc| pvc.meta.name.to_string()).collect()
     }
 
     /// The pods that go before the next wait, and what that is for.
@@ -181,9 +186,28 @@ fn a_pod_is_not_taken_with_a_pvc_that_would_go_too() {
     world.plan(&roll(|_| ()));
     let owner = Owner::controller(Owner::POD, &world.pod(2).meta);
     world.pvc("wal-db-2").meta.owners.push(owner);
-    assert!(world.wave().1.contains("to take PVC wal-db-2 from its pod"));
-    world.pvc("data-db-2").meta.is_terminating = true;
-    assert!(matches!(world.next(), Step::Stop(Stop::Failed(why)) if why.contains("data-db-2")));
+    assert_eq!(world.wave().0, [2]);
+    assert_eq!(world.guarded(), ["wal-db-2"]);
+    world.model.settle();
+    world.pvc("data-db-1").meta.is_terminating = true;
+    assert!(world.wave().1.contains("someone has deleted the PVC data-db-1"));
+    assert_eq!(world.pvc("wal-db-2").meta.owners, []);
+}
+
+#[test]
+fn a_pod_goes_under_a_guard_wherever_a_scale_down_would_cost_its_pvcs() {
+    let mut world = World::outdated(ON_DELETE, 3);
+    world.plan(&roll(|_| ()));
+    assert_eq!((world.wave().0, world.guarded().len()), (vec![2], 0));
+    let armed = with(&world.live().object, DELETING);
+    world.change(&armed);
+    for (taken, ordinal) in [(&[][..], 2), (&[1], 1), (&[0], 0)] {
+        assert_eq!(world.wave().0, taken);
+        assert_eq!(world.guarded(), ["data", "wal"].map(|claim| format!("{claim}-db-{ordinal}")));
+        assert!(!guard::is_unfinished(world.observed()));
+        world.model.settle();
+    }
+    assert_eq!((world.wave().1, world.guarded().len()), ("done".into(), 0));
 }
 
 #[test]

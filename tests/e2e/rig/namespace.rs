@@ -255,7 +255,9 @@ impl Namespace {
         }
         let managers = self.set()["metadata"]["managedFields"].to_string();
         assert!(!managers.contains("\"manager\":\"stskit"), "{managers}");
-        assert_eq!(self.set()["metadata"]["annotations"]["stskit.dev/rolling"], Value::Null);
+        for mark in ["stskit.dev/rolling", "stskit.dev/wake"] {
+            assert_eq!(self.set()["metadata"]["annotations"][mark], Value::Null);
+        }
     }
 
     #[track_caller]
