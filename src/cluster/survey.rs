@@ -14,7 +14,7 @@ use crate::k8s::quota::{Quota, Usage};
 use crate::k8s::validate::names;
 use crate::k8s::{Id, Revision, Server, StatefulSet};
 use crate::plan::{Fact, Lookup, Name, Surroundings};
-use crate::reconcile::{Observed, PvcEdit, Write, guard};
+use crate::reconcile::{Observed, Write, guard};
 
 pub(super) struct Survey<'a> {
     pub api: &'a Api,
@@ -125,10 +125,8 @@ impl Survey<'_> {
     /// The admission plugin OwnerReferencesPermissionEnforcement asks for `delete` on the PVC.
     async fn may_guard(&mut self) -> Result<Option<bool>> {
         let (api, observed) = (self.api, self.observed);
-        let mut guards = observed.pvcs.values().filter_map(|pvc| {
-            let guard = Some(guard::raise(observed, pvc)?);
-            Some(PvcEdit { name: pvc.meta.name.clone(), guard, ..PvcEdit::default() })
-        });
+        let mut guards =
+            observed.pvcs.values().filter_map(|pvc| Some(guard::raise(observed, pvc)?.on(pvc)));
         let Some(edit) = guards.next().filter(|_| self.may_probe) else { return Ok(None) };
         for call in calls(&Write::Pvcs(vec![edit]), observed, false)? {
             let answer = api

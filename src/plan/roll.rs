@@ -30,6 +30,7 @@ pub fn plan_roll(
         revision: live.status.update_revision.clone(),
         pods: announced(observed, live, options),
         zones: nodes.filter_map(|node| Some((node.name.clone(), node.zone()?.into()))).collect(),
+        guards: !may_go_unguarded(observed, live, surroundings),
         passed: None,
     };
     let queue = roll.queue(observed, live);
@@ -52,6 +53,16 @@ pub fn plan_roll(
     }
     acknowledgements.apply(&mut plan);
     plan
+}
+
+/// Some servers let only those set an owner who may delete the object. Where no pod is or will be
+/// the owner of its PVCs, a roll can do without.
+fn may_go_unguarded(observed: &Observed, live: &LiveSet, surroundings: &Surroundings) -> bool {
+    let owns_a_pvc =
+        |pod: &Pod| observed.pvcs_in(pod).any(|pvc| pvc.meta.is_owned_by(&pod.meta.uid));
+    !live.set.retention().deletes_when_scaled
+        && !observed.pods.values().any(owns_a_pvc)
+        && surroundings.may_guard.ask() == Some(&false)
 }
 
 /// The pods that are due, and those that an unfinished roll has replaced.

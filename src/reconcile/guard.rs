@@ -11,7 +11,7 @@ use super::step::{Flow, Guard, HOLDS, Progress, PvcEdit, SetPatch, Stage, Write}
 use crate::data::Text;
 use crate::k8s::marks::{GUARD, VERSION, WAKE};
 use crate::k8s::ownership::Custody;
-use crate::k8s::{LiveSet, Owner, Pod, Pvc, Retention, StatefulSet};
+use crate::k8s::{LiveSet, Owner, Pvc, Retention, StatefulSet};
 
 pub(super) fn mark(observed: &Observed) -> Text {
     smol_str::format_smolstr!("{VERSION}/{}", observed.id.name)
@@ -45,14 +45,6 @@ pub fn at_stake<'o>(observed: &'o Observed, sets: &[&StatefulSet]) -> Vec<&'o Pv
 fn is_ours(observed: &Observed, pvc: &Pvc, owner: &Owner) -> bool {
     owner.is(Owner::STATEFUL_SET, &observed.id.name)
         || pvc.ordinal().is_some_and(|ordinal| owner.is(Owner::POD, &observed.pod_name(ordinal)))
-}
-
-/// The PVCs that would go with `pod`, were it evicted and then scaled away for just a moment.
-pub(super) fn exposed<'o>(observed: &'o Observed, live: &LiveSet, pod: &'o Pod) -> Vec<&'o Pvc> {
-    let is_armed = live.set.retention().deletes_when_scaled;
-    let is_own = |pvc: &&Pvc| pvc.ordinal().is_some_and(|n| observed.pod_name(n) == pod.meta.name);
-    let own = observed.pvcs_in(pod).filter(is_own);
-    own.filter(|pvc| is_armed || pvc.meta.is_owned_by(&pod.meta.uid)).collect()
 }
 
 /// The edit that guards `pvc`, unless it is guarded or beyond help.
@@ -112,11 +104,10 @@ pub fn is_being_scaled_away(observed: &Observed, set: &StatefulSet, pvc: &Pvc) -
 /// sync is in flight that would doom a PVC afterwards.
 pub(super) fn lifted(observed: &Observed, stage: Stage) -> Flow {
     let is_needed = |pvc: &Pvc| {
-        let pod = pvc.ordinal().and_then(|ordinal| observed.pods.get(&ordinal));
-        observed.live.as_ref().zip(pod).is_some_and(|(live, pod)| {
-            is_being_scaled_away(observed, &live.set, pvc)
-                || (pod.meta.is_terminating && live.set.retention().deletes_when_scaled)
-        })
+        let (Some(live), Some(ordinal)) = (&observed.live, pvc.ordinal()) else { return false };
+        let is_restarting = observed.record().is_some_and(|it| it.restarts.contains(&ordinal))
+            && observed.pods.get(&ordinal).is_some_and(|pod| pod.meta.is_terminating);
+        is_restarting || is_being_scaled_away(observed, &live.set, pvc)
     };
     let edits = marked(observed).filter(|pvc| !is_needed(pvc));
     edited(stage, edits.map(|pvc| lift(observed, pvc).on(pvc)).collect())
@@ -134,19 +125,21 @@ pub(super) fn all_lifted(observed: &Observed) -> Flow {
     )
 }
 
-/// The controller knows of each PVC that a guard has saved from its pod. It creates no pod whose PVC
-/// has a dead pod as an owner, and does not notice when the garbage collector takes that away.
+/// The controller knows what has become of the PVCs of missing pods. It creates no pod whose PVC has
+/// a dead pod as an owner, and does not notice when the garbage collector has dealt with that.
 pub(super) fn woken(observed: &Observed, live: &LiveSet) -> Flow {
-    let awaits_its_pod = |pvc: &&Pvc| {
-        live.set.retention().deletes_when_scaled
-            && pvc.meta.is_owned_by(&pvc.meta.uid)
-            && pvc.ordinal().is_some_and(|n| live.set.wants(n) && !observed.pods.contains_key(&n))
-    };
+    let is_missing = |n: i64| live.set.wants(n) && !observed.pods.contains_key(&n);
+    let is_in_a_run = observed.rolling.is_some() || marked(observed).next().is_some();
+    let may_sleep = is_in_a_run
+        && live.set.retention().deletes_when_scaled
+        && live.set.ordinals().into_iter().flatten().any(is_missing);
     // Only a change to one of those PVCs gives another mark.
-    let versions =
-        observed.pvcs.values().filter(awaits_its_pod).map(|it| &it.meta.resource_version);
-    let newest = versions.max_by_key(|version| (version.len(), *version));
-    let mark = newest.map(|version| smol_str::format_smolstr!("{VERSION}/{version}"));
+    let mark = may_sleep.then(|| {
+        let pvcs = observed.pvcs.values().filter(|pvc| pvc.ordinal().is_some_and(is_missing));
+        let versions = pvcs.map(|pvc| &*pvc.meta.resource_version);
+        let newest = versions.clone().max_by_key(|version| (version.len(), *version));
+        smol_str::format_smolstr!("{VERSION}/{}/{}", versions.count(), newest.unwrap_or_default())
+    });
     if live.meta.annotations[WAKE].text() == mark.as_deref().unwrap_or_default() {
         return HOLDS;
     }

@@ -255,13 +255,20 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     }
     let own = migration.own_pvcs(observed);
     volumes::requested(&own, &migration.resizes)?;
-    // Otherwise they stay for the restarts, during which a scale-down could come and go.
-    if migration.restarts.is_empty() || !live.set.retention().deletes_when_scaled {
+    // The guards stay for the restarts, during which a scale-down could come and go.
+    let has_restarts_ahead = !pods::pending(observed, migration).is_empty();
+    if !has_restarts_ahead && migration.restarts.is_empty() {
         guard::lifted(observed, Stage::Release)?;
     }
     // From here on, a delete is someone else's.
-    let count = observed.record().and_then(|record| record.replicas).unwrap_or_default();
-    guard::recorded(observed, record(migration, None, count), Vec::new(), Stage::Release)?;
+    let count = observed.record().and_then(|record| record.replicas);
+    let record = record(migration, None, count.unwrap_or(migration.present_count(observed)));
+    let lacks_one = has_restarts_ahead && observed.record().is_none();
+    let carriers = if lacks_one { carriers(observed, migration) } else { Vec::new() };
+    guard::recorded(observed, record, carriers, Stage::Release)?;
+    if has_restarts_ahead {
+        volumes::guarded(observed, migration)?;
+    }
 
     pods::restarted(observed, migration, live)?;
     volumes::delivered(&own, &migration.resizes)?;

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use super::guard;
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, Progress, Stage, Write};
 use super::wanted::Migration;
@@ -107,7 +106,9 @@ fn is_excused(migration: &Migration, pod: &Pod) -> bool {
 /// The pods that are down, and beside which no other may go.
 pub fn down(observed: &Observed, migration: &Migration) -> Vec<i64> {
     let set = migration.target(observed);
-    let present = observed.live.as_ref().map_or(&set, |live| &live.set);
+    // In the gap as under a stand-in, which would otherwise be replaced again and again.
+    let in_the_gap = set.scaled_to(migration.present_count(observed));
+    let present = observed.live.as_ref().map_or(&in_the_gap, |live| &live.set);
     let mut down = Vec::new();
     // Under OrderedReady, no pod is created above one that is not ready.
     let mut is_held_up = false;
@@ -158,17 +159,11 @@ pub(super) fn restarted(observed: &Observed, migration: &Migration, live: &LiveS
     let with = |cause| pending.iter().filter(move |(_, own)| **own == cause).map(|(n, _)| *n);
     let lacking = with(Cause::LacksClaim).next();
 
-    let evicted = |ordinal: i64| {
-        let exposed = guard::exposed(observed, live, &observed.pods[&ordinal]);
-        guard::guarded(observed, &exposed, &migration.unguarded)?;
-        Stage::Restart.write(Write::Evict(ordinal))
-    };
-
     // Kubernetes never replaces an unready pod under OrderedReady, and replacing it costs nothing.
     let is_stuck =
         |n: &i64| is_excused(migration, &observed.pods[n]) && lacking.is_none_or(|l| *n < l);
     if let Some(ordinal) = with(Cause::Outdated).find(is_stuck) {
-        evicted(ordinal)?;
+        Stage::Restart.write(Write::Evict(ordinal))?;
     }
 
     let expected: Vec<i64> =
@@ -189,7 +184,7 @@ pub(super) fn restarted(observed: &Observed, migration: &Migration, live: &LiveS
         stage.wait_counting(on, progress)?;
     }
     if let Some(ordinal) = by_hand {
-        evicted(ordinal)?;
+        stage.write(Write::Evict(ordinal))?;
     }
     match rolling {
         Some(n) => {

@@ -31,10 +31,8 @@ pub(super) fn rolled(observed: &Observed, roll: &Roll) -> Flow {
     guard::settled(live, Stage::Await)?;
     guard::woken(observed, live)?;
     shield::lifted_behind(observed, live)?;
-    // The policy may have changed since a pod was taken.
-    for pod in going(observed) {
-        shield::raised(observed, live, pod)?;
-    }
+    // A migration may have lifted its own guard since a pod was taken.
+    going(observed).try_for_each(|taken| shield::raised(observed, roll, taken))?;
     if live.status.update_revision != roll.revision {
         overtaken(format!("someone else has changed the pod template of StatefulSet {id}"))?;
     }
@@ -46,12 +44,14 @@ pub(super) fn rolled(observed: &Observed, roll: &Roll) -> Flow {
 }
 
 /// The pods that a roll has taken, and that are still there.
-fn going(observed: &Observed) -> impl Iterator<Item = &Pod> {
-    let announced = observed.rolling.iter().flat_map(|rolling| {
-        let taken = rolling.pods.iter().filter(|(ordinal, _)| rolling.away.contains(ordinal));
-        taken.filter_map(|(n, uid)| observed.pods.get(n).filter(|pod| pod.meta.uid == *uid))
-    });
-    announced.filter(|pod| pod.meta.is_terminating)
+fn going(observed: &Observed) -> impl Iterator<Item = (i64, &Pod)> {
+    let pods = observed.pods.iter().map(|(ordinal, pod)| (*ordinal, pod));
+    pods.filter(|(ordinal, pod)| {
+        let was_taken = |rolling: &Rolling| {
+            rolling.away.contains(ordinal) && rolling.pods.get(ordinal) == Some(&pod.meta.uid)
+        };
+        pod.meta.is_terminating && observed.rolling.as_ref().is_some_and(was_taken)
+    })
 }
 
 /// Whether another run may be about to delete the StatefulSet or a pod, or a pod that is taken
@@ -104,7 +104,7 @@ impl Scene<'_> {
         }
         self.claims_stay(pod)?;
         self.checked(ordinal, false)?;
-        shield::raised(self.observed, self.live, pod)?;
+        shield::raised(self.observed, self.roll, (ordinal, pod))?;
         if self.open_turn() != Some(ordinal) {
             self.no_turn_open()?;
             Stage::Restart.write(Write::Note(Some(self.note(ordinal, pod).into())))?;

@@ -2,11 +2,13 @@
 //!
 //! Under `whenScaled: Delete`, a scale-down makes a pod the owner of its PVCs. If it is called off,
 //! the controller takes them back only from a pod that is up, so they would go with an evicted one.
+//! The policy can change at any time, so the guard does not depend on it.
 //! The mark names the pod by UID, so that no run takes it for a migration's, or lifts it too soon.
 
 use super::guard;
 use super::observed::Observed;
 use super::step::{Flow, Stage};
+use super::wanted::Roll;
 use crate::k8s::marks::GUARD;
 use crate::k8s::{LiveSet, Pod, Pvc};
 
@@ -18,13 +20,13 @@ pub fn marked(observed: &Observed) -> impl Iterator<Item = (&Pvc, &str)> {
     })
 }
 
-/// No PVC can go with `pod`.
-pub(super) fn raised(observed: &Observed, live: &LiveSet, pod: &Pod) -> Flow {
+/// No PVC can go with the pod of this ordinal, if the server allows a guard.
+pub(super) fn raised(observed: &Observed, roll: &Roll, (ordinal, pod): (i64, &Pod)) -> Flow {
     let mark = smol_str::format_smolstr!("{}/{}", guard::mark(observed), pod.meta.uid);
-    let mut pvcs = guard::exposed(observed, live, pod);
+    let own = observed.pvcs_in(pod).filter(|pvc| roll.guards && pvc.ordinal() == Some(ordinal));
     // A migration's guard does as well.
-    pvcs.retain(|pvc| guard::raise(observed, pvc).is_some());
-    let edits = pvcs.into_iter().filter_map(|pvc| Some(guard::raise_as(pvc, &mark)?.on(pvc)));
+    let bare = own.filter(|pvc| guard::raise(observed, pvc).is_some());
+    let edits = bare.filter_map(|pvc| Some(guard::raise_as(pvc, &mark)?.on(pvc)));
     guard::edited(Stage::Guard, edits.collect())
 }
 

@@ -123,7 +123,7 @@ pub struct Guard {
 }
 
 impl Guard {
-    pub(super) fn on(self, pvc: &Pvc) -> PvcEdit {
+    pub fn on(self, pvc: &Pvc) -> PvcEdit {
         PvcEdit { name: pvc.meta.name.clone(), guard: Some(self), ..PvcEdit::default() }
     }
 }

@@ -153,6 +153,8 @@ pub struct Roll {
     pub pods: BTreeMap<i64, Text>,
     /// By node. Empty unless it goes by zone.
     pub zones: BTreeMap<Text, Text>,
+    /// Whether a pod's PVCs are guarded while it goes.
+    pub guards: bool,
     /// The check that has just succeeded.
     pub passed: Option<Check>,
 }

@@ -57,16 +57,22 @@ fn call_off_a_scale_down(namespace: &Namespace) {
 
 #[test]
 fn a_scale_down_that_is_called_off_costs_no_pvc_of_a_pod_that_stskit_restarts() {
-    each(&[ROLL, MIGRATE], |command| {
-        let namespace = outdated(SCALING_DELETES, "postgres:17", "");
+    let cases = [(ROLL, SCALING_DELETES), (MIGRATE, SCALING_DELETES), (ROLL, ""), (MIGRATE, "")];
+    each(&cases, |(command, policy)| {
+        let namespace = outdated(policy, "postgres:17", "");
         if *command == MIGRATE {
             namespace.ok("kubectl apply -f old.yaml");
-            let renamed = patched(&on_delete(SCALING_DELETES), "spec: {serviceName: peers}");
+            let renamed = patched(&on_delete(policy), "spec: {serviceName: peers}");
             namespace.write("new.yaml", renamed.to_string());
         }
         let pvcs = namespace.pvcs();
         namespace.node().holds_pods = true;
         namespace.signal_after(command, "KILL", ("POST", "db-2/eviction")).exits(-1);
+        // The policy may come only now.
+        let new = serde_json::from_str(&namespace.read("new.yaml")).unwrap();
+        let armed = patched(&new, &format!("spec: {{{SCALING_DELETES}}}"));
+        namespace.write("new.yaml", armed.to_string());
+        namespace.ok("kubectl apply -f new.yaml");
         call_off_a_scale_down(&namespace);
         namespace.run("stskit status").exits(1).says("problem[unfinished-");
         assert_ne!(namespace.run(&format!("{command} --timeout 3s")).code, 0);

@@ -219,9 +219,7 @@ impl Trial {
             Write::Evict(ordinal) => {
                 assert!(self.announced.contains(ordinal), "it was not announced");
                 let is_safe = |pvc: &Pvc| {
-                    pvc.meta.is_owned_by(&pvc.meta.uid)
-                        || self.forfeit.contains(&pvc.meta.name)
-                        || !live.unwrap().set.retention().deletes_when_scaled
+                    pvc.meta.is_owned_by(&pvc.meta.uid) || self.forfeit.contains(&pvc.meta.name)
                 };
                 assert!(observed.pvcs_in(&observed.pods[ordinal]).all(is_safe), "no guard");
                 let is_down = |(n, pod): (&i64, &Pod)| {

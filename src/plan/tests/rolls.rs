@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
 
-use super::world::{Command, DELETING, NEW_IMAGE, World, db, with};
+use super::world::{Command, NEW_IMAGE, World, db, with};
 use crate::data::{Text, Value};
 use crate::k8s::placement::Budget;
 use crate::k8s::{Driver, Health, Owner, StatefulSet};
@@ -142,7 +142,7 @@ fn a_check_counts_only_until_a_pod_changes() {
     world.plan(&roll(|options| options.check = Some("true".into())));
     let Step::Check(check) = world.next() else { panic!() };
     world.wanted.as_mut().unwrap().note_check(Some(check));
-    assert!(matches!(world.next(), Step::Write(_, Write::Note(_))));
+    assert!(matches!(world.next(), Step::Write(_, Write::Pvcs(_))));
     world.pod(0).ready_since = Some(SystemTime::UNIX_EPOCH);
     assert!(matches!(world.next(), Step::Check(_)));
 }
@@ -187,7 +187,7 @@ fn a_pod_is_not_taken_with_a_pvc_that_would_go_too() {
     let owner = Owner::controller(Owner::POD, &world.pod(2).meta);
     world.pvc("wal-db-2").meta.owners.push(owner);
     assert_eq!(world.wave().0, [2]);
-    assert_eq!(world.guarded(), ["wal-db-2"]);
+    assert_eq!(world.guarded(), ["data-db-2", "wal-db-2"]);
     world.model.settle();
     world.pvc("data-db-1").meta.is_terminating = true;
     assert!(world.wave().1.contains("someone has deleted the PVC data-db-1"));
@@ -195,14 +195,11 @@ fn a_pod_is_not_taken_with_a_pvc_that_would_go_too() {
 }
 
 #[test]
-fn a_pod_goes_under_a_guard_wherever_a_scale_down_would_cost_its_pvcs() {
+fn each_pod_goes_under_a_guard_that_is_lifted_behind_it() {
     let mut world = World::outdated(ON_DELETE, 3);
     world.plan(&roll(|_| ()));
-    assert_eq!((world.wave().0, world.guarded().len()), (vec![2], 0));
-    let armed = with(&world.live().object, DELETING);
-    world.change(&armed);
-    for (taken, ordinal) in [(&[][..], 2), (&[1], 1), (&[0], 0)] {
-        assert_eq!(world.wave().0, taken);
+    for ordinal in [2, 1, 0] {
+        assert_eq!(world.wave().0, [ordinal]);
         assert_eq!(world.guarded(), ["data", "wal"].map(|claim| format!("{claim}-db-{ordinal}")));
         assert!(!guard::is_unfinished(world.observed()));
         world.model.settle();
@@ -234,6 +231,9 @@ fn lands(write: &Write, seen: &Observed, now: &Observed) -> bool {
         Write::Take(n) | Write::Spare(n) => {
             version(seen, n) == version(now, n) && !now.pods[n].meta.is_terminating
         }
+        Write::Pvcs(edits) => edits.iter().all(|edit| {
+            seen.pvcs[&edit.name].meta.annotations == now.pvcs[&edit.name].meta.annotations
+        }),
         _ => seen.rolling == now.rolling,
     }
 }
@@ -241,7 +241,7 @@ fn lands(write: &Write, seen: &Observed, now: &Observed) -> bool {
 #[test]
 fn two_runs_never_have_two_pods_down_nor_restart_one_twice() {
     let mut spared = 0;
-    for seed in 0..120 {
+    for seed in 0..160 {
         let mut rng = Rng::with_seed(seed);
         let count = rng.i64(1..=5);
         let mut world = World::outdated(ON_DELETE, count);
@@ -261,6 +261,7 @@ fn two_runs_never_have_two_pods_down_nor_restart_one_twice() {
                         continue;
                     }
                     if let Write::Take(n) = write {
+                        assert!(world.guarded().contains(&format!("data-db-{n}")), "seed {seed}");
                         assert!(
                             world.observed().pods.values().all(|pod| pod.is_ready()),
                             "seed {seed}"

@@ -156,7 +156,21 @@ fn a_status_that_was_written_for_the_old_object_is_no_finished_rollout() {
     let owner = Owner::controller(Owner::STATEFUL_SET, &world.live().meta);
     (world.model.observed.pods, world.live().status) = (pods, status);
     world.model.observed.pods.values_mut().for_each(|pod| pod.meta.owners = vec![owner.clone()]);
+    world.run_until(|step| matches!(step, Step::Wait(..)));
     assert_waits(&world, "pod db-2 to be replaced");
+}
+
+#[test]
+fn a_pod_that_is_being_scaled_away_calls_for_no_stand_in() {
+    let mut world = migrating(&db(""), THIRD_CLAIM);
+    world.scale(2);
+    world.model.settle();
+    world.run_until(|step| matches!(step, Step::Write(_, Write::Delete(_))));
+    world.run_until(|step| matches!(step, Step::Wait(..)));
+    world.model.settle();
+    world.pod(2).meta.is_terminating = true;
+    let created = world.run_until(|step| matches!(step, Step::Write(Stage::Recreate, _)));
+    assert!(matches!(created, Step::Write(_, Write::Create(_))), "{created:?}");
 }
 
 #[test]
