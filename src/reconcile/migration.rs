@@ -11,7 +11,8 @@ use crate::k8s::ownership::Custody;
 use crate::k8s::{self, ApplyMode, Field, LiveSet, Retention, StatefulSet, Strategy};
 
 enum State<'o> {
-    /// It differs in a field that cannot change, or cannot replace a pod that it has lost.
+    /// It differs in a field that cannot change, cannot replace a pod that it has lost, or has a
+    /// status that is not its own.
     MustGo(&'o LiveSet),
     Going(&'o LiveSet),
     /// There is no StatefulSet.
@@ -59,6 +60,7 @@ fn state<'o>(observed: &'o Observed, migration: &Migration) -> State<'o> {
         return State::Overtaken(how);
     }
     if needs_shelter(observed, migration)
+        || has_inherited_status(observed, migration, live)
         || differences.iter().any(|path| k8s::is_immutable(path, &migration.server))
     {
         State::MustGo(live)
@@ -67,6 +69,14 @@ fn state<'o>(observed: &'o Observed, migration: &Migration) -> State<'o> {
     } else {
         State::MustChange(live)
     }
+}
+
+/// The controller's last write for the deleted object can land on its successor, with a generation
+/// that is yet to come. That stays until a pod changes, and until then Flux never calls it healthy.
+fn has_inherited_status(observed: &Observed, migration: &Migration, live: &LiveSet) -> bool {
+    live.status.observed_generation > live.generation
+        && migration.restarts.is_empty()
+        && observed.record().is_some_and(Record::awaits_successor)
 }
 
 /// Whether the StatefulSet is gone by this run's doing, or by that of the run that it finishes.
@@ -174,6 +184,7 @@ fn leave(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     pods::adopted(observed, &migration.selectors, live, Stage::Await)?;
     guard::settled(live, Stage::Await)?;
     ready_for_restarts(observed, migration, live)?;
+    pods::canaries_there(observed, migration, live)?;
 
     let record = record(migration, Some(live.meta.uid.clone()), migration.present_count(observed));
     guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)?;

@@ -153,6 +153,16 @@ pub(super) fn is_stranded(observed: &Observed, migration: &Migration, live: &Liv
     down(observed, migration).iter().any(|ordinal| *ordinal > lacking && is_gone(ordinal))
 }
 
+/// No pod above a partition is missing or going, which a stand-in would make of the held template.
+pub(super) fn canaries_there(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    if migration.held.is_none() || is_stranded(observed, migration, live) {
+        return HOLDS;
+    }
+    let is_away = |n: &i64| running(observed).all(|(there, _)| there != *n);
+    let away = down(observed, migration).into_iter().filter(|n| !live.set.holds(*n)).find(is_away);
+    away.and_then(|n| awaited(observed, n)).map_or(HOLDS, |on| Stage::Await.wait(on))
+}
+
 /// Every pod has restarted that must, one at a time, and is up again.
 pub(super) fn restarted(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     let pending = pending(observed, migration);

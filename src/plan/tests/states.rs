@@ -161,6 +161,35 @@ fn a_status_that_was_written_for_the_old_object_is_no_finished_rollout() {
 }
 
 #[test]
+fn a_successor_that_keeps_its_predecessors_generation_is_created_again() {
+    let mut world = migrating(&db(DELETING), GROWN);
+    world.run_until(|step| matches!(step, Step::Write(_, Write::HandBack(_))));
+    world.model.settle();
+    world.live().status.observed_generation = 7;
+    let is_delete = |step: &Step| matches!(step, Step::Write(_, Write::Delete(_)));
+    world.run_until(is_delete);
+    assert!(world.observed().pvcs.values().all(|pvc| pvc.meta.is_owned_by(&pvc.meta.uid)));
+    world.run_until(|step| *step == Step::Done);
+    let live = world.live();
+    assert_eq!(live.status.observed_generation, live.generation);
+    assert!(live.set.retention().deletes_when_deleted);
+}
+
+#[test]
+fn a_canary_that_is_going_is_waited_for_so_that_it_is_not_held_back() {
+    let old = db("updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 2}}");
+    let (mut world, canary) = (World::running(&old, 3), with(&old, NEW_IMAGE));
+    world.model.write(&Write::Replace(canary.clone()), &Value::Null);
+    world.model.write(&Write::HandBack(Value::Null), &Value::Null);
+    world.model.settle();
+    world.plan(&Command::Migrate(with(&canary, GROWN)));
+    world.pod(2).meta.is_terminating = true;
+    assert_waits(&world, "pod db-2 to terminate");
+    world.model.settle();
+    world.run_until(|step| matches!(step, Step::Write(_, Write::CreateInterim(_))));
+}
+
+#[test]
 fn a_pod_that_is_being_scaled_away_calls_for_no_stand_in() {
     let mut world = migrating(&db(""), THIRD_CLAIM);
     world.scale(2);

@@ -19,6 +19,8 @@ pub struct Deeds {
     /// The revision, and the new count.
     pub scaled: Option<(u64, u64)>,
     pub kills: usize,
+    /// By a second run at once.
+    pub printed_by_rival: String,
 }
 
 pub struct Disturber {

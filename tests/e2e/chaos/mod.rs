@@ -120,8 +120,11 @@ impl Trial {
             if scenario.change == Change::Roll && scenario.seed % 2 == 0 {
                 let last =
                     format!("statefulset.kubernetes.io/pod-name=db-{}", scenario.replicas - 1);
+                let disturber = &disturber;
                 scope.spawn(move || {
-                    namespace.run(&format!("{stskit} roll db --last {last} --yes --timeout 1m"))
+                    let roll = format!("{stskit} roll db --last {last} --yes --timeout 1m");
+                    let printed = namespace.run(&roll).stdout;
+                    disturber.lock().unwrap().deeds.printed_by_rival = printed;
                 });
             }
             match scenario.has_deployer {

@@ -134,7 +134,12 @@ impl<'a> Replay<'a> {
             scenario,
             deeds,
             wanted: scenario.new_manifest(),
-            printed: runs.iter().map(|run| run.ran.stdout.as_str()).collect(),
+            printed: runs
+                .iter()
+                .map(|run| &run.ran.stdout)
+                .chain([&deeds.printed_by_rival])
+                .cloned()
+                .collect(),
             world,
             now: 0,
             floor: u64::MAX,
@@ -201,6 +206,7 @@ impl<'a> Replay<'a> {
         if goes
             && ordinal(pod) < floor
             && self.deeds.evicted.as_ref() != Some(&pod["metadata"]["uid"])
+            && !self.is_a_false_start(pod)
         {
             let breach =
                 if self.wanted.is_null() { self.judge_stop(pod) } else { self.judge_restart(pod) };
@@ -218,6 +224,23 @@ impl<'a> Replay<'a> {
         } else if ordinal(pod) < self.scenario.replicas {
             self.down_since.entry(name(pod).into()).or_insert(self.now);
         }
+    }
+
+    /// Whether it took the place of the evicted pod just as the StatefulSet was replaced, and cannot
+    /// stay: the deleted one has made it, or the new one from the template that a partition holds.
+    /// The manual gives both as limits.
+    fn is_a_false_start(&self, pod: &Value) -> bool {
+        let is_evicted = self.deeds.evicted.is_some()
+            && self.scenario.eviction.is_some_and(|it| it.1 == ordinal(pod));
+        let set = self.world[SETS].get("db").map(|set| &set["metadata"]["uid"]);
+        let is_stillborn = pod["status"]["phase"] == "Pending"
+            && pod["metadata"]["ownerReferences"][0].get("uid").is_some_and(|uid| Some(uid) != set);
+        let is_held_wrongly = self.scenario.change == Change::GrowUnderCanary
+            && ordinal(pod) >= self.scenario.partition()
+            && pod["spec"]["containers"][0]["image"] == "postgres:16";
+        is_evicted
+            && !self.first_pods.contains(&pod["metadata"]["uid"])
+            && (is_stillborn || is_held_wrongly)
     }
 
     fn judge_restart(&self, pod: &Value) -> Option<String> {
