@@ -188,6 +188,11 @@ impl Pvc {
         self.phase == Self::BOUND
     }
 
+    /// As a guard makes it, so that the garbage collector spares it.
+    pub fn owns_itself(&self) -> bool {
+        self.meta.is_owned_by(&self.meta.uid)
+    }
+
     /// Whether its volume has yet to reach the size that it asks for.
     pub fn is_growing(&self) -> bool {
         self.is_bound() && self.capacity < self.request

@@ -58,8 +58,7 @@ pub fn plan_roll(
 /// Some servers let only those set an owner who may delete the object. Where no pod is or will be
 /// the owner of its PVCs, a roll can do without.
 fn may_go_unguarded(observed: &Observed, live: &LiveSet, surroundings: &Surroundings) -> bool {
-    let owns_a_pvc =
-        |pod: &Pod| observed.pvcs_in(pod).any(|pvc| pvc.meta.is_owned_by(&pod.meta.uid));
+    let owns_a_pvc = |pod| observed.pvcs_owned_by(pod).next().is_some();
     !live.set.retention().deletes_when_scaled
         && !observed.pods.values().any(owns_a_pvc)
         && surroundings.may_guard.ask() == Some(&false)

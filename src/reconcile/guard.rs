@@ -53,7 +53,7 @@ pub fn raise(observed: &Observed, pvc: &Pvc) -> Option<Guard> {
 }
 
 pub(super) fn raise_as(pvc: &Pvc, mark: &str) -> Option<Guard> {
-    let owns_itself = pvc.meta.is_owned_by(&pvc.meta.uid);
+    let owns_itself = pvc.owns_itself();
     if pvc.meta.is_terminating || (owns_itself && pvc.meta.annotations[GUARD] == *mark) {
         return None;
     }
@@ -90,7 +90,7 @@ pub fn goes_with(observed: &Observed, live: &LiveSet, pvc: &Pvc) -> bool {
     let is_in_use =
         pvc.ordinal().is_some_and(|n| live.set.wants(n) || observed.pods.contains_key(&n));
     live.set.retention().deletes_when_deleted
-        && !pvc.meta.is_owned_by(&pvc.meta.uid)
+        && !pvc.owns_itself()
         && (is_in_use || pvc.meta.is_owned_by(&live.meta.uid))
 }
 

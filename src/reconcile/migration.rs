@@ -267,7 +267,8 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     let own = migration.own_pvcs(observed);
     volumes::requested(&own, &migration.resizes)?;
     // The guards stay for the restarts, during which a scale-down could come and go.
-    let has_restarts_ahead = !pods::pending(observed, migration).is_empty();
+    let pending = pods::pending(observed, migration);
+    let has_restarts_ahead = !pending.is_empty();
     if !has_restarts_ahead && migration.restarts.is_empty() {
         guard::lifted(observed, Stage::Release)?;
     }
@@ -281,7 +282,7 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
         volumes::guarded(observed, migration)?;
     }
 
-    pods::restarted(observed, migration, live)?;
+    pods::restarted(observed, migration, live, &pending)?;
     volumes::delivered(&own, &migration.resizes)?;
     guard::all_lifted(observed)?;
     if pods::controller_can_proceed(observed, &live.set) {

@@ -84,6 +84,11 @@ impl Observed {
         pod.pvcs.iter().filter_map(|name| self.pvcs.get(name))
     }
 
+    /// Those that `pod` mounts and also owns, as a scale-down leaves them.
+    pub fn pvcs_owned_by<'o>(&'o self, pod: &'o Pod) -> impl Iterator<Item = &'o Pvc> {
+        self.pvcs_in(pod).filter(|pvc| pvc.meta.is_owned_by(&pod.meta.uid))
+    }
+
     /// The PVCs of the claims of `sets`, by claim and ordinal. Beyond the pods that are wanted,
     /// a name alone does not make a PVC theirs: `data-db-20261201` is someone's backup.
     pub fn pvcs_of(&self, sets: &[&StatefulSet]) -> Vec<&Pvc> {

@@ -106,9 +106,11 @@ fn is_excused(migration: &Migration, pod: &Pod) -> bool {
 /// The pods that are down, and beside which no other may go.
 pub fn down(observed: &Observed, migration: &Migration) -> Vec<i64> {
     let set = migration.target(observed);
-    // In the gap as under a stand-in, which would otherwise be replaced again and again.
-    let in_the_gap = set.scaled_to(migration.present_count(observed));
-    let present = observed.live.as_ref().map_or(&in_the_gap, |live| &live.set);
+    let present = match &observed.live {
+        Some(live) => &live.set,
+        // As under a stand-in, which would otherwise be replaced again and again.
+        None => &set.scaled_to(migration.present_count(observed)),
+    };
     let mut down = Vec::new();
     // Under OrderedReady, no pod is created above one that is not ready.
     let mut is_held_up = false;
@@ -163,9 +165,13 @@ pub(super) fn canaries_there(observed: &Observed, migration: &Migration, live: &
     away.and_then(|n| awaited(observed, n)).map_or(HOLDS, |on| Stage::Await.wait(on))
 }
 
-/// Every pod has restarted that must, one at a time, and is up again.
-pub(super) fn restarted(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
-    let pending = pending(observed, migration);
+/// Every pod that is [`pending`] has restarted, one at a time, and is up again.
+pub(super) fn restarted(
+    observed: &Observed,
+    migration: &Migration,
+    live: &LiveSet,
+    pending: &BTreeMap<i64, Cause>,
+) -> Flow {
     let with = |cause| pending.iter().filter(move |(_, own)| **own == cause).map(|(n, _)| *n);
     let lacking = with(Cause::LacksClaim).next();
 

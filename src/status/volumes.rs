@@ -41,10 +41,9 @@ pub(super) fn terminating(observed: &Observed, live: &LiveSet) -> Vec<Note> {
 
 /// A scale-down that was called off leaves them so, for as long as pods are unready.
 pub(super) fn owned_by_pod(observed: &Observed, live: &LiveSet) -> Vec<Note> {
-    let owned = super::pods::wanted(observed, live).flat_map(|(_, pod)| {
-        observed.pvcs_in(pod).filter(|pvc| pvc.meta.is_owned_by(&pod.meta.uid))
-    });
-    let unguarded = owned.filter(|pvc| !pvc.meta.is_owned_by(&pvc.meta.uid));
+    let owned =
+        super::pods::wanted(observed, live).flat_map(|(_, pod)| observed.pvcs_owned_by(pod));
+    let unguarded = owned.filter(|pvc| !pvc.owns_itself());
     Vec::from_iter(Note::of_pvcs("pvcs-owned-by-pod", unguarded, |names| {
         format!(
             "Left to the pod by a scale-down, and destroyed if the pod is deleted before it is ready: {names}."

@@ -9,7 +9,7 @@ use super::world::{Command, NEW_IMAGE, World, db, with};
 use crate::data::{Text, Value};
 use crate::k8s::placement::Budget;
 use crate::k8s::{Driver, Health, Owner, StatefulSet};
-use crate::reconcile::{Observed, RollOptions, Step, Wanted, Write, guard, next};
+use crate::reconcile::{Observed, RollOptions, Step, Stop, Wanted, Write, guard, next};
 use crate::yaml::value;
 
 const ON_DELETE: &str = "updateStrategy: {type: OnDelete}";
@@ -191,6 +191,7 @@ fn a_pod_is_not_taken_with_a_pvc_that_would_go_too() {
     world.model.settle();
     world.pvc("data-db-1").meta.is_terminating = true;
     assert!(world.wave().1.contains("someone has deleted the PVC data-db-1"));
+    assert!(matches!(world.next(), Step::Stop(Stop::Failed(why)) if why.contains("data-db-1")));
     assert_eq!(world.pvc("wal-db-2").meta.owners, []);
 }
 
