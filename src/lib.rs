@@ -4,6 +4,8 @@
 // Without a cluster, the planner asks only part of what the reconciler and `k8s` can answer.
 #![cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "cluster")]
+mod admission;
 mod build;
 mod cli;
 #[cfg(feature = "cluster")]

@@ -62,16 +62,19 @@ impl<'g> Gate<'g> {
 
     /// A change cannot weaken the gate that it must pass.
     pub fn keep_strictness_of(&mut self, old: &Checkout, notices: &mut Vec<Finding>) {
-        self.config.fail_on.0.extend(
-            self.config_in(old, notices).into_iter().flat_map(|(_, config)| config.fail_on.0),
-        );
+        let is_elsewhere = self.is_config_outside(old);
+        let (_, earlier) = self.config_in(old, notices).unwrap_or_default();
+        self.config.fail_on.0.extend(earlier.fail_on.0);
+        self.config.passes_managed &= earlier.passes_managed || is_elsewhere;
+    }
+
+    fn is_config_outside(&self, checkout: &Checkout) -> bool {
+        self.assumptions.config.as_ref().is_some_and(|named| checkout.locate(named).is_none())
     }
 
     fn roots_in(&self, checkout: &Checkout) -> Result<Vec<ConfiguredRoot>> {
-        let is_elsewhere =
-            self.assumptions.config.as_ref().is_some_and(|named| checkout.locate(named).is_none());
         let (file, config) = match self.config_in(checkout, &mut Vec::new()) {
-            _ if is_elsewhere && checkout.tree.is_folder(Path::new("")) => {
+            _ if self.is_config_outside(checkout) && checkout.tree.is_folder(Path::new("")) => {
                 (PathBuf::new(), self.config.clone())
             }
             found => found.unwrap_or_default(),

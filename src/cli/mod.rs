@@ -4,6 +4,8 @@ mod args;
 mod comparison;
 mod configs;
 #[cfg(feature = "cluster")]
+mod controller;
+#[cfg(feature = "cluster")]
 mod execute;
 mod function;
 mod gate;
@@ -58,6 +60,10 @@ fn dispatch(command: Option<Command>) -> Result<Outcome> {
         Some(Command::Roll(args)) => return execute::roll(&args),
         #[cfg(feature = "cluster")]
         Some(Command::Status(args)) => return status::run(&args),
+        #[cfg(feature = "cluster")]
+        Some(Command::Install(args)) => controller::manifests(&args),
+        #[cfg(feature = "cluster")]
+        Some(Command::Controller(args)) => return controller::run(args),
         Some(Command::Rules { id: None }) => rules::list(),
         Some(Command::Rules { id: Some(id) }) => {
             rules::explain(crate::lint::rule(&id).map_err(anyhow::Error::msg)?)

@@ -33,16 +33,17 @@ pub fn run(args: &args::Plan) -> Result<Outcome> {
 fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
     let mut gate = Gate::new(&args.assumptions, &args.building)?;
     gate.config.fail_on.0.extend(&args.fail_on);
-    let settings = Settings {
+    let settings = |gate: &Gate<'_>| Settings {
         server: gate.server.clone(),
         apply_mode: gate.config.apply_mode,
         acknowledged: args.acknowledge.clone(),
+        passes_managed: args.pass_managed || gate.config.passes_managed,
     };
     #[cfg(feature = "cluster")]
     if args.live {
         let [new] = &args.paths[..] else { bail!("--live takes one path, to the new manifests") };
         // The cluster knows its version and its deployer better than a config. Only flags say more.
-        let settings = Settings { apply_mode: args.assumptions.apply_mode, ..settings };
+        let settings = Settings { apply_mode: args.assumptions.apply_mode, ..settings(&gate) };
         let review = live::review(new, &args.connection, &gate, settings, notices)?;
         return Ok(Review { fail_on: gate.config.fail_on, ..review });
     } else if args.connection.context.is_some() {
@@ -63,7 +64,7 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
         };
     old.namespace = gate.config.namespace.as_str().into();
     new.namespace = old.namespace.clone();
-    let mut review = plan::compare(&old, &new, &settings, notices)?;
+    let mut review = plan::compare(&old, &new, &settings(&gate), notices)?;
     // What is said of a resource says more than what is said of its file.
     let is_told = |file: &Unevaluated| {
         file.resource.is_none() && review.unevaluated.iter().any(|it| it.file == file.file)

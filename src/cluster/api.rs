@@ -6,15 +6,13 @@ use std::time::{Duration, SystemTime};
 
 use http::header::{DATE, RETRY_AFTER};
 use kube::api::{DynamicObject, GetParams, ListParams, PostParams};
-use kube::client::ClientBuilder;
 use kube::core::{Request, Resource};
 use tokio::time::Instant;
-use tower::util::MapResponseLayer;
 
 use super::connect;
 use super::error::{Error, Result};
 use super::kind::{Kind, Permission};
-use crate::data::{Value, object};
+use crate::data::{Text, Value, object};
 use crate::k8s::Version;
 
 /// How many objects one answer to a list holds.
@@ -22,13 +20,18 @@ pub(super) const PAGE: u32 = 250;
 /// A server that takes this long over one answer is not there, however long waits may be.
 const LONGEST_ANSWER: Duration = Duration::from_secs(70);
 
+#[derive(Clone)]
 pub struct Api {
     pub(super) client: kube::Client,
+    /// The same, but it takes no note of headers.
+    bare: kube::Client,
     pub context: Option<String>,
     pub server: String,
     pub default_namespace: String,
     /// The bound on each wait, retries included.
     pub(super) timeout: Duration,
+    /// The namespace of the controller, if that is who is asking.
+    pub(super) home: Option<Text>,
     headers: Arc<Mutex<Headers>>,
 }
 
@@ -41,6 +44,10 @@ pub(super) struct Headers {
 }
 
 impl Headers {
+    fn fresh() -> Arc<Mutex<Self>> {
+        Arc::new(Mutex::new(Self { not_before: Instant::now(), date: SystemTime::UNIX_EPOCH }))
+    }
+
     fn note(&mut self, all: &http::HeaderMap) {
         let text = |name| all.get(name)?.to_str().ok();
         if let Some(seconds) = text(RETRY_AFTER).and_then(|text| text.parse::<u32>().ok()) {
@@ -63,18 +70,27 @@ impl Api {
         let (config, context) = connect::config(context).await?;
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let default_namespace = config.default_namespace.clone();
-        let headers = Arc::new(Mutex::new(Headers {
-            not_before: Instant::now(),
-            date: SystemTime::UNIX_EPOCH,
-        }));
+        let bare = kube::Client::try_from(config).map_err(|error| connect::unusable(&error))?;
+        let (client, headers) = (bare.clone(), Headers::fresh());
+        let api =
+            Self { client, bare, context, server, default_namespace, timeout, home: None, headers };
+        Ok(api.fork(timeout))
+    }
+
+    /// Shares the connections, but a `Retry-After` for one does not hold up the other.
+    pub(super) fn fork(&self, timeout: Duration) -> Self {
+        let (bare, headers) = (self.bare.clone(), Headers::fresh());
         let shared = headers.clone();
-        let note_headers = MapResponseLayer::new(move |response: http::Response<_>| {
-            shared.lock().unwrap_or_else(PoisonError::into_inner).note(response.headers());
-            response
+        let noting = tower::service_fn(move |request| {
+            let (bare, shared) = (bare.clone(), shared.clone());
+            async move {
+                bare.send(request).await.inspect(|response| {
+                    shared.lock().unwrap_or_else(PoisonError::into_inner).note(response.headers());
+                })
+            }
         });
-        let builder = ClientBuilder::try_from(config).map_err(|error| connect::unusable(&error))?;
-        let client = builder.with_layer(&note_headers).build();
-        Ok(Self { client, context, server, default_namespace, timeout, headers })
+        let client = kube::Client::new(noting, &self.default_namespace);
+        Self { client, timeout, headers, ..self.clone() }
     }
 
     pub(super) fn headers(&self) -> Headers {

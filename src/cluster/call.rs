@@ -8,10 +8,10 @@ use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams, Preco
 use super::api::Api;
 use super::error::Result;
 use super::kind::{Kind, Permission};
-use super::stored;
+use super::{stored, vault};
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::{STSKIT, STSKIT_NOTES};
-use crate::k8s::{Meta, marks, pinned};
+use crate::k8s::{Id, Meta, marks, pinned};
 use crate::reconcile::{Carrier, Cascade, Observed, Write};
 
 /// How many requests of one write are under way at once.
@@ -21,6 +21,7 @@ const AT_ONCE: usize = 16;
 #[derive(Clone)]
 pub(super) struct Call {
     pub kind: Kind,
+    pub namespace: Text,
     /// The object as it was observed. For a create, only its name.
     pub seen: Meta,
     pub verb: Verb,
@@ -31,8 +32,8 @@ pub(super) enum Verb {
     Create(Value),
     Replace(Value),
     Patch(Value),
-    /// Sets one annotation, or with a null removes it.
-    Annotate(&'static str, Value),
+    /// Sets this metadata, which stskit does not hand back.
+    Note(Value),
     Apply(Value, Text),
     Delete {
         orphans: bool,
@@ -52,8 +53,9 @@ pub(super) enum Mode {
 
 /// The requests of `write`. One for a pod or a PVC that is not there is left out.
 pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Result<Vec<Call>> {
+    let namespace = &observed.id.namespace;
     let on = |kind, seen: Option<&Meta>, verb| {
-        Vec::from_iter(seen.map(|seen| Call { kind, seen: seen.clone(), verb }))
+        Vec::from_iter(seen.map(|seen| Call::on(kind, namespace, seen, verb)))
     };
     // In the gap, a run's later writes are checked for the StatefulSet that it will create.
     let future = Meta { name: observed.id.name.clone(), ..Meta::default() };
@@ -72,11 +74,12 @@ pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Resu
                 .transpose()?;
             let verb = metadata(
                 "annotations",
-                object! { marks::RECORD => text.map_or(Value::Null, Value::from) },
+                object! { marks::RECORD => text.clone().map_or(Value::Null, Value::from) },
             );
             let each = carriers.iter().flat_map(|carrier| match carrier {
                 Carrier::Pvc(name) => on_pvc(name, verb.clone()),
                 Carrier::Pod(ordinal) => on_pod(ordinal, verb.clone()),
+                Carrier::Vault => Vec::from_iter(vault::call(observed, text.as_deref())),
             });
             each.collect()
         }
@@ -89,7 +92,7 @@ pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Resu
             .collect(),
         Write::Patch(patch) => on_set(Verb::Patch(patch.body())),
         Write::Create(object) | Write::CreateInterim(object) => {
-            vec![Call::create(Kind::STATEFUL_SET, object)]
+            vec![Call::create(Kind::STATEFUL_SET, namespace, object)]
         }
         Write::Replace(object) => on_set(Verb::Replace(object.clone())),
         Write::Apply { manifest, manager } => {
@@ -99,17 +102,18 @@ pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Resu
         Write::Delete(cascade) => on_set(Verb::Delete { orphans: *cascade == Cascade::Orphan }),
         Write::Note(rolling) => {
             let text = rolling.as_ref().map(|it| stored::encode_rolling(it, &observed.id.name));
-            on_set(Verb::Annotate(marks::ROLLING, text.map_or(Value::Null, Value::from)))
+            on_set(Verb::annotate(marks::ROLLING, text))
         }
-        Write::Wake(mark) => {
-            on_set(Verb::Annotate(marks::WAKE, mark.clone().map_or(Value::Null, Value::from)))
-        }
+        Write::Wake(mark) => on_set(Verb::annotate(marks::WAKE, mark.clone())),
         Write::Spare(ordinal) => {
             let version = observed.pods.get(ordinal).map_or("", |pod| &pod.meta.resource_version);
             on_pod(
                 ordinal,
-                Verb::Annotate(marks::SPARED, format!("{}/{version}", marks::VERSION).into()),
+                Verb::annotate(marks::SPARED, Some(format!("{}/{version}", marks::VERSION))),
             )
+        }
+        Write::Finalizers(names) => {
+            on_set(Verb::Note(object! { "finalizers" => Value::from_iter(names.iter().cloned()) }))
         }
         Write::Take(ordinal) => on_pod(ordinal, Verb::Evict { is_exact: true }),
         Write::Evict(ordinal) if may_evict => on_pod(ordinal, Verb::Evict { is_exact: false }),
@@ -119,9 +123,27 @@ pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Resu
     })
 }
 
+impl Verb {
+    /// Sets one annotation, or with no text removes it.
+    pub fn annotate(key: &str, text: Option<impl Into<Value>>) -> Self {
+        Self::Note(
+            object! { "annotations" => object! { key => text.map_or(Value::Null, Into::into) } },
+        )
+    }
+}
+
 impl Call {
-    pub fn create(kind: Kind, object: &Value) -> Self {
-        Self { kind, seen: Meta::of(object), verb: Verb::Create(object.clone()) }
+    pub fn on(kind: Kind, namespace: &str, seen: &Meta, verb: Verb) -> Self {
+        Self { kind, namespace: namespace.into(), seen: seen.clone(), verb }
+    }
+
+    pub fn create(kind: Kind, namespace: &str, object: &Value) -> Self {
+        Self::on(kind, namespace, &Meta::of(object), Verb::Create(object.clone()))
+    }
+
+    /// Only while it is as it was when `object` was read.
+    pub fn replace(kind: Kind, object: &Value) -> Self {
+        Self::on(kind, &Id::of(object).namespace, &Meta::of(object), Verb::Replace(object.clone()))
     }
 
     pub fn evicts(&self) -> bool {
@@ -133,7 +155,7 @@ impl Call {
             Verb::Evict { .. } => return Permission::EVICT,
             Verb::Create(_) => return Permission::to("create", self.kind),
             Verb::Replace(_) => "update",
-            Verb::Patch(_) | Verb::Annotate(..) | Verb::Apply(..) => "patch",
+            Verb::Patch(_) | Verb::Note(_) | Verb::Apply(..) => "patch",
             Verb::Delete { .. } => "delete",
         };
         // A role may be limited to one StatefulSet by name.
@@ -145,9 +167,9 @@ impl Call {
         Permission { name, ..Permission::to(verb, self.kind) }
     }
 
-    pub async fn send(&self, api: &Api, namespace: &str, mode: Mode) -> Result<Value> {
+    pub async fn send(&self, api: &Api, mode: Mode) -> Result<Value> {
         let (requests, name, dry_run) =
-            (Api::requests(self.kind, namespace), &self.seen.name, mode == Mode::DryRun);
+            (Api::requests(self.kind, &self.namespace), &self.seen.name, mode == Mode::DryRun);
         let pin =
             |body: &Value| if dry_run { body.clone() } else { pinned(body.clone(), &self.seen) };
         let post = PostParams { dry_run, field_manager: Some(STSKIT.into()) };
@@ -170,8 +192,8 @@ impl Call {
                 .replace(name, &post, pin(object).to_string().into())
                 .map(|r| strict(r, mode)),
             Verb::Patch(body) => requests.patch(name, &patch, &Patch::Merge(pin(body))),
-            Verb::Annotate(key, text) => {
-                let body = Value::nested("metadata.annotations", object! { *key => text });
+            Verb::Note(metadata) => {
+                let body = object! { "metadata" => metadata };
                 let params = PatchParams { dry_run, ..PatchParams::apply(STSKIT_NOTES) };
                 requests.patch(name, &params, &Patch::Merge(pin(&body)))
             }

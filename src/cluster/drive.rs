@@ -19,9 +19,10 @@ use super::feed::Source;
 use super::kind::Kind;
 use super::observe::{Observer, observe};
 use crate::data::Value;
+use crate::k8s::ownership::STSKIT;
 use crate::k8s::{self, Id, LiveSet, Server};
 use crate::reconcile::{
-    Check, Observed, Progress, SetPatch, Stage, Step, Stop, Wait, Wanted, Write, next,
+    Check, Observed, Progress, Runner, SetPatch, Stage, Step, Stop, Wait, Wanted, Write, next,
 };
 
 /// A watch can go quiet without ending, so a wait observes afresh now and then: less often, the
@@ -54,6 +55,7 @@ pub(super) struct Run<'a> {
     api: &'a Api,
     server: &'a Server,
     id: &'a Id,
+    runner: Runner,
     may_evict: bool,
     report: &'a mut dyn FnMut(Event<'_>),
     patience: Patience,
@@ -70,14 +72,15 @@ impl<'a> Run<'a> {
     pub fn new(
         api: &'a Api,
         server: &'a Server,
-        id: &'a Id,
+        planned_on: &'a Observed,
         may_evict: bool,
         report: &'a mut dyn FnMut(Event<'_>),
     ) -> Self {
         Self {
             api,
             server,
-            id,
+            id: &planned_on.id,
+            runner: Runner::of(planned_on),
             may_evict,
             report,
             patience: api.patience(),
@@ -115,11 +118,15 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn reach(&mut self, wanted: &mut Wanted) -> Result<Observed> {
+    /// Where it cannot, all stays as it is.
+    pub async fn reach(&mut self, wanted: &mut Wanted) -> Result<Observed> {
         let budgets = matches!(wanted, Wanted::Rolled(_)).then(|| Source::all(Kind::BUDGET));
         loop {
             let mut observer = observe(self.api, self.server, self.id, budgets.as_slice()).await?;
             let observed = &observer.store.observed;
+            if let Some(why) = self.runner.must_yield(observed, wanted) {
+                return Err(Error::Yielded(why));
+            }
             match next(observed, wanted) {
                 Step::Done => return Ok(observer.store.observed),
                 Step::Check(check) => self.check(check, observed, wanted).await?,
@@ -191,7 +198,9 @@ impl<'a> Run<'a> {
                 return;
             }
             observer.store.observed.now = date + start.elapsed();
-            match next(&observer.store.observed, wanted) {
+            let observed = &observer.store.observed;
+            match next(observed, wanted) {
+                _ if self.runner.must_yield(observed, wanted).is_some() => return,
                 Step::Wait(stage, wait) => self.waiting(stage, &wait),
                 _ => return,
             }
@@ -219,10 +228,8 @@ impl<'a> Run<'a> {
             (self.report)(Event::Reached(stage));
         }
         let calls = calls(&write, observed, self.may_evict)?;
-        let answers = concurrently(&calls, async |call| {
-            call.send(self.api, &self.id.namespace, Mode::Real).await
-        })
-        .await;
+        let answers =
+            concurrently(&calls, async |call| call.send(self.api, Mode::Real).await).await;
         let (answers, errors): (Vec<_>, Vec<_>) = answers.into_iter().partition(Result::is_ok);
         // A turn may be given again and again, to a pod that keeps changing.
         if matches!(write, Write::Note(Some(_)) | Write::Spare(_)) {
@@ -290,8 +297,10 @@ impl<'a> Run<'a> {
                 || observed.pods.values().any(|pod| pod.meta.name == name && !pod.is_ready())
                 || observed.pvcs.get(name).is_some_and(|pvc| pvc.capacity < pvc.request)
         };
-        let read =
-            |object: &Value| Some(k8s::Event::of(object)).filter(|event| is_troubled(&event.about));
+        let read = |object: &Value| {
+            let is_own = object["source"]["component"] == STSKIT;
+            Some(k8s::Event::of(object)).filter(|event| !is_own && is_troubled(&event.about))
+        };
         let warnings = self.api.list(
             Kind::EVENT,
             &self.id.namespace,

@@ -14,6 +14,9 @@ pub enum Error {
     /// Someone else has changed the StatefulSet, so the plan no longer holds.
     #[error("{0}, so stskit stopped")]
     Overtaken(String),
+    /// It is someone else's turn, or there is another task. All stays as it is.
+    #[error("{0}, so stskit stopped")]
+    Yielded(String),
     #[error("interrupted")]
     Interrupted,
 }

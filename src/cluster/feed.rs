@@ -31,9 +31,13 @@ impl Source {
         Self { kind, filter: Self::all(kind).filter.fields(&format!("metadata.name={name}")) }
     }
 
+    pub fn labelled(kind: Kind, selector: &str) -> Self {
+        Self { kind, filter: Self::all(kind).filter.labels(selector) }
+    }
+
     /// Those that a StatefulSet's controller has made.
     pub fn pods() -> Self {
-        Self { kind: Kind::POD, filter: Self::all(Kind::POD).filter.labels(POD_NAME_LABEL) }
+        Self::labelled(Kind::POD, POD_NAME_LABEL)
     }
 }
 

@@ -204,7 +204,9 @@ impl Journals {
                 (&it.before, it.deployer.clone(), it.manifest.clone(), it.object.clone())
             }
             Wanted::Deleted(it) => (&it.before, Deployer::default(), Value::Null, Value::Null),
-            Wanted::Grown(_) | Wanted::Rolled(_) | Wanted::Released(_) => return None,
+            Wanted::Grown(_) | Wanted::Rolled(_) | Wanted::Released(_) | Wanted::Finalized(_) => {
+                return None;
+            }
         };
         let entry = |meta: &Meta| (meta.name.clone(), meta.uid.clone());
         let stem = format!(

@@ -32,6 +32,12 @@ impl Kind {
     pub const QUOTA: Self = namespaced("", "resourcequotas", "quota");
     pub const EVENT: Self = namespaced("", "events", "event");
     pub const BUDGET: Self = namespaced("policy", "poddisruptionbudgets", "disruption budget");
+    pub const CONFIG_MAP: Self = namespaced("", "configmaps", "ConfigMap");
+    pub const SECRET: Self = namespaced("", "secrets", "Secret");
+    pub const LEASE: Self = namespaced("coordination.k8s.io", "leases", "lease");
+    pub const NAMESPACE: Self = global("", "namespaces", "namespace");
+    pub const WEBHOOKS: Self =
+        global("admissionregistration.k8s.io", "mutatingwebhookconfigurations", "webhook");
     pub const NODE: Self = global("", "nodes", "node");
     pub const VOLUME: Self = global("", "persistentvolumes", "volume");
     pub const CLASS: Self = global("storage.k8s.io", "storageclasses", "storage class");
@@ -39,8 +45,8 @@ impl Kind {
 
     pub fn of(referent: Referent) -> Self {
         match referent {
-            Referent::ConfigMap => namespaced("", "configmaps", "ConfigMap"),
-            Referent::Secret => namespaced("", "secrets", "Secret"),
+            Referent::ConfigMap => Self::CONFIG_MAP,
+            Referent::Secret => Self::SECRET,
             Referent::ServiceAccount => namespaced("", "serviceaccounts", "ServiceAccount"),
             Referent::Pvc => Self::PVC,
         }

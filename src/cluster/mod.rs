@@ -6,6 +6,7 @@ mod call;
 mod census;
 mod check;
 mod connect;
+pub mod controller;
 mod drive;
 mod error;
 mod feed;
@@ -16,6 +17,7 @@ mod preflight;
 mod session;
 mod stored;
 mod survey;
+mod vault;
 
 pub use api::Api;
 pub use census::{Scope, standings};

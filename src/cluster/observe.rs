@@ -4,7 +4,7 @@ use super::api::Api;
 use super::error::Result;
 use super::feed::{Feed, Source, Store};
 use super::kind::Kind;
-use super::stored;
+use super::{stored, vault};
 use crate::data::Value;
 use crate::k8s::placement::Budget;
 use crate::k8s::{Id, LiveSet, Meta, Owner, Pod, Pvc, Server, Slot, split_ordinal};
@@ -34,6 +34,7 @@ pub(super) async fn observe<'a>(
         for source in own.iter().chain(more) {
             feed.list(Some(&id.namespace), std::slice::from_ref(source)).await?;
         }
+        vault::open(api, &mut feed.store.observed).await?;
         feed.store.observed.now = api.headers().date;
         Ok(feed)
     };
@@ -101,7 +102,7 @@ impl Observed {
         split_ordinal(pod).filter(|(set, _)| *set == self.id.name).map(|(_, ordinal)| ordinal)
     }
 
-    fn see_record(&mut self, carrier: Carrier, meta: &Meta) -> Result<()> {
+    pub(super) fn see_record(&mut self, carrier: Carrier, meta: &Meta) -> Result<()> {
         let record = stored::decode(meta, &self.id.name)?;
         self.records.extend(record.map(|record| (carrier, record)));
         Ok(())

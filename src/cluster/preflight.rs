@@ -24,7 +24,8 @@ pub(super) struct Preflight<'a> {
 impl Preflight<'_> {
     /// The reasons why the run must not start.
     pub async fn objections(&mut self) -> Result<Vec<String>> {
-        let denied = self.denied().await?;
+        // The controller's permissions are those that `install` gave it.
+        let denied = if self.api.home.is_some() { Vec::new() } else { self.denied().await? };
         if !denied.is_empty() {
             return Ok(denied);
         }
@@ -81,7 +82,11 @@ impl Preflight<'_> {
             match write {
                 Write::Create(_) | Write::CreateInterim(_) => is_replaced = true,
                 Write::Replace(object) if is_replaced => {
-                    trials.push(Call::create(Kind::STATEFUL_SET, object));
+                    trials.push(Call::create(
+                        Kind::STATEFUL_SET,
+                        &self.observed.id.namespace,
+                        object,
+                    ));
                     continue;
                 }
                 // After another write, these would find an object that is not there yet.
@@ -128,7 +133,7 @@ impl Preflight<'_> {
     }
 
     async fn refusal(&self, call: &Call) -> Result<Option<String>> {
-        let error = match call.send(self.api, &self.observed.id.namespace, Mode::DryRun).await {
+        let error = match call.send(self.api, Mode::DryRun).await {
             Ok(answer) => return Ok(dropped(call, &answer)),
             Err(error) => error,
         };
@@ -181,12 +186,12 @@ fn new_objects(observed: &Observed, wanted: &Wanted) -> Vec<Call> {
         let mut pod = set.pod_manifest(ordinals.start);
         let owner = Owner::controller(Owner::STATEFUL_SET, &before.meta);
         pod.entry("metadata").set("ownerReferences", Value::from_iter([&owner]));
-        calls.push(Call::create(Kind::POD, &pod));
+        calls.push(Call::create(Kind::POD, &observed.id.namespace, &pod));
     }
     for claim in set.claim_templates() {
         let lacks_pvc = |n: &i64| !observed.pvcs.contains_key(&claim.pvc_name(set.name(), *n));
         let pvc = ordinals.clone().find(lacks_pvc).map(|n| set.pvc_manifest(claim, n));
-        calls.extend(pvc.map(|pvc| Call::create(Kind::PVC, &pvc)));
+        calls.extend(pvc.map(|pvc| Call::create(Kind::PVC, &observed.id.namespace, &pvc)));
     }
     calls
 }

@@ -7,7 +7,7 @@ use super::api::Api;
 use super::drive::{Event, Run, Stopped};
 use super::error::{Error, Result};
 use super::journal::{Journal, Journals, State};
-use super::kind::Permission;
+use super::kind::{Kind, Permission};
 use super::observe::observe;
 use super::preflight::Preflight;
 use super::survey::Survey;
@@ -15,7 +15,7 @@ use crate::data::{Text, Value, listing};
 use crate::k8s::quota::Usage;
 use crate::k8s::references::Reference;
 use crate::k8s::validate::names;
-use crate::k8s::{Id, LiveSet, StatefulSet, Version};
+use crate::k8s::{Id, LiveSet, Meta, StatefulSet, Version, managed};
 use crate::plan::{self, Input, Plan, Removal, Settings, Surroundings, Verdict};
 use crate::reconcile::{Basis, Observed, Purpose, Record, RollOptions, Wanted, pods};
 
@@ -60,6 +60,14 @@ pub struct Proposal {
     /// The journals of the runs that this one takes over.
     earlier: Vec<Journal>,
     may_evict: bool,
+    /// The labels that the StatefulSet is to have.
+    labels: Value,
+}
+
+impl Proposal {
+    fn new(plan: Plan, observed: Observed) -> Self {
+        Self { plan, observed, earlier: Vec::new(), may_evict: true, labels: Value::Null }
+    }
 }
 
 impl Session {
@@ -73,16 +81,20 @@ impl Session {
     ) -> Result<Self> {
         let reported = api.version().await?;
         settings.server.version = version.or(reported).unwrap_or(Version::TESTED);
-        Ok(Self {
+        Ok(Self { namespace, ..Self::new(api, settings, access) })
+    }
+
+    pub(super) fn new(api: Api, settings: Settings, access: Access) -> Self {
+        Self {
             api,
             settings,
-            namespace,
+            namespace: None,
             access,
             planned: BTreeSet::new(),
             claimed: BTreeMap::new(),
             lacking: BTreeSet::new(),
             warnings: Vec::new(),
-        })
+        }
     }
 
     /// Where a StatefulSet that is `written` so is to be found.
@@ -115,7 +127,7 @@ impl Session {
     }
 
     /// A run judges pods by the status, so it first lets the controller catch up.
-    async fn observe(&self, id: &Id) -> Result<Observed> {
+    pub(super) async fn observe(&self, id: &Id) -> Result<Observed> {
         if names::dns_subdomain(&id.name).is_some() {
             return Ok(Observed::nothing(id.clone(), Basis::Cluster));
         }
@@ -182,15 +194,44 @@ impl Session {
             refuse_orphans(&observed, &StatefulSet::stored(manifest, &self.settings.server))?;
         }
         let plan = self.inform(&observed, |surroundings, settings| {
-            let input = Input {
-                manifest,
-                namesakes: namesakes.clone(),
-                settings,
-                journal: journal.clone(),
-            };
+            let (namesakes, journal) = (namesakes.clone(), journal.clone());
+            let input = Input { namesakes, journal, ..Input::new(manifest, settings) };
             plan::plan_change(&observed, &input, surroundings)
         });
-        Ok(Proposal { plan: plan.await?, observed, earlier, may_evict: true })
+        let mut labels =
+            observed.live.as_ref().map(|it| it.meta.labels.clone()).unwrap_or_default();
+        labels.merge_flat(&Meta::of(manifest).labels);
+        Ok(Proposal { earlier, labels, ..Proposal::new(plan.await?, observed) })
+    }
+
+    /// For the whole `object` that an apply has given.
+    pub(super) async fn propose_whole(
+        &mut self,
+        observed: Observed,
+        object: &Value,
+    ) -> Result<Proposal> {
+        let plan = self.inform(&observed, |surroundings, settings| {
+            plan::plan_change(&observed, &Input::whole(object, settings), surroundings)
+        });
+        Ok(Proposal::new(plan.await?, observed))
+    }
+
+    /// Has its plan say what the controller will do, if the StatefulSet is managed.
+    pub async fn leave_to_controller(&self, proposal: &mut Proposal) -> Result<()> {
+        let Proposal { plan, labels, .. } = proposal;
+        if !plan.verdict.needs_more_than_an_apply() {
+            return Ok(());
+        }
+        let namespace = match self.api.get(Kind::NAMESPACE, "", &plan.id.namespace).await {
+            Err(error) if error.code() == Some(403) => None,
+            found => found?,
+        };
+        let inherited =
+            namespace.is_some_and(|it| managed::is_managed(&Meta::of(&it).labels, false));
+        if managed::is_managed(labels, inherited) {
+            plan::leave_to_controller(plan, &self.settings);
+        }
+        Ok(())
     }
 
     pub async fn propose_deletion(&mut self, id: &Id, removal: Removal) -> Result<Proposal> {
@@ -215,22 +256,30 @@ impl Session {
         let plan = self.inform(&observed, |surroundings, settings| {
             plan::plan_deletion(&observed, &before, removal, surroundings, settings)
         });
-        Ok(Proposal { plan: plan.await?, observed, earlier, may_evict: true })
+        Ok(Proposal { earlier, ..Proposal::new(plan.await?, observed) })
     }
 
     pub async fn propose_roll(&mut self, id: &Id, options: &RollOptions) -> Result<Proposal> {
         let observed = self.observe(id).await?;
+        self.propose_roll_of(observed, options).await
+    }
+
+    pub(super) async fn propose_roll_of(
+        &mut self,
+        observed: Observed,
+        options: &RollOptions,
+    ) -> Result<Proposal> {
         refuse_going(&observed)?;
-        let live = observed.live.as_ref().ok_or_else(|| absent(id))?;
+        let live = observed.live.as_ref().ok_or_else(|| absent(&observed.id))?;
         let plan = self.inform(&observed, |surroundings, settings| {
             plan::plan_roll(&observed, live, options, surroundings, settings)
         });
-        Ok(Proposal { plan: plan.await?, observed, earlier: Vec::new(), may_evict: true })
+        Ok(Proposal::new(plan.await?, observed))
     }
 
     /// The reasons why the proposal must not be carried out.
     pub async fn objections(&mut self, proposal: &mut Proposal) -> Result<Vec<String>> {
-        let Proposal { plan, observed, may_evict, .. } = proposal;
+        let Proposal { plan, may_evict, .. } = proposal;
         if plan.verdict == Verdict::Blocked {
             return Ok(vec![format!(
                 "the change to StatefulSet {} is blocked, for the reasons above",
@@ -254,15 +303,15 @@ impl Session {
         if !*may_evict && work.course.evictions().next().is_some() {
             self.lacking.insert(Permission::EVICT);
         }
-        Preflight {
-            api: &self.api,
-            observed,
-            work,
-            may_evict: *may_evict,
-            lacking: &mut self.lacking,
-        }
-        .objections()
-        .await
+        self.refusals(proposal).await
+    }
+
+    /// What the server says against it, in dry runs.
+    pub(super) async fn refusals(&mut self, proposal: &Proposal) -> Result<Vec<String>> {
+        let Proposal { plan, observed, may_evict, .. } = proposal;
+        let Some(work) = &plan.work else { return Ok(Vec::new()) };
+        let (api, lacking) = (&self.api, &mut self.lacking);
+        Preflight { api, observed, work, may_evict: *may_evict, lacking }.objections().await
     }
 
     /// `saved` is told where the journal is, before the first write.
@@ -272,7 +321,7 @@ impl Session {
         saved: impl FnOnce(&Path),
         report: &mut dyn FnMut(Event<'_>),
     ) -> Result<(), Stopped> {
-        let Proposal { plan, observed, earlier, may_evict } = proposal;
+        let Proposal { plan, observed, earlier, may_evict, .. } = proposal;
         let unwritten = |error| Stopped { error, stage: None, is_released: false };
         if let Some(work) = &plan.work {
             let mut journal = self
@@ -284,7 +333,7 @@ impl Session {
                 saved(&journal.path);
             }
             earlier.extend(journal);
-            let mut run = Run::new(&self.api, &self.settings.server, &plan.id, *may_evict, report);
+            let mut run = Run::new(&self.api, &self.settings.server, observed, *may_evict, report);
             if let Err(stopped) = run.complete(work.wanted.clone()).await {
                 if stopped.is_released {
                     close(earlier, State::Abandoned);

@@ -97,6 +97,7 @@ impl Survey<'_> {
 
     async fn look_up(&mut self, name: &Name) -> Result<Lookup> {
         let (kind, name) = match name {
+            Name::Referent(_) if self.api.home.is_some() => return Ok(Lookup::Forbidden),
             Name::Referent(reference) => (Kind::of(reference.kind), &reference.name),
             Name::StorageClass(name) => (Kind::CLASS, name),
         };
@@ -129,9 +130,7 @@ impl Survey<'_> {
             observed.pvcs.values().filter_map(|pvc| Some(guard::raise(observed, pvc)?.on(pvc)));
         let Some(edit) = guards.next().filter(|_| self.may_probe) else { return Ok(None) };
         for call in calls(&Write::Pvcs(vec![edit]), observed, false)? {
-            let answer = api
-                .retrying(async || call.send(api, &observed.id.namespace, Mode::DryRun).await)
-                .await;
+            let answer = api.retrying(async || call.send(api, Mode::DryRun).await).await;
             if matches!(answer, Err(Error::Refused { message, .. }) if message.contains("cannot set an ownerRef"))
             {
                 self.lacking.insert(Permission::to("delete", Kind::PVC));

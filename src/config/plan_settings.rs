@@ -10,6 +10,7 @@ use crate::plan::FailOn;
 #[derive(Clone, Default)]
 pub struct PlanConfig {
     pub fail_on: FailOn,
+    pub passes_managed: bool,
     pub namespace: String,
     pub api_versions: Vec<String>,
     pub roots: Vec<ConfiguredRoot>,
@@ -37,7 +38,7 @@ impl PlanConfig {
         let plan = Fields::new(
             spec.path.key("plan"),
             &spec.value["plan"],
-            &["failOn", "namespace", "apiVersions", "roots"],
+            &["failOn", "passManaged", "namespace", "apiVersions", "roots"],
         )?;
         let id = |(index, text): (usize, String)| {
             FailOn::id(&text)
@@ -48,6 +49,7 @@ impl PlanConfig {
             fail_on: FailOn(
                 plan.texts("failOn")?.into_iter().enumerate().map(id).collect::<Result<_, _>>()?,
             ),
+            passes_managed: plan.flag("passManaged")?,
             namespace: plan.text("namespace")?,
             api_versions: plan.texts("apiVersions")?,
             roots: plan.list("roots")?.iter().enumerate().map(root).collect::<Result<_, _>>()?,

@@ -117,6 +117,7 @@ fn plan() -> Value {
     let id = choice("A verdict, a risk, or not-evaluated.", &Vec::from_iter(FailOn::ids()));
     closed(object! {
         "failOn" => list("What fails a plan, beyond what fails any.", id),
+        "passManaged" => typed("boolean", "Whether a change that the controller carries out passes."),
         "namespace" => typed("string", "For the manifests that name none."),
         "apiVersions" => list("What charts may take the cluster to serve.", typed("string", "Such as monitoring.coreos.com/v1.")),
         "roots" => list("What --build cannot find by looking.", root),

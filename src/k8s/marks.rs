@@ -13,3 +13,9 @@ pub const ROLLING: &str = "stskit.dev/rolling";
 pub const SPARED: &str = "stskit.dev/spared";
 /// On a StatefulSet whose controller may have to look at it again.
 pub const WAKE: &str = "stskit.dev/wake";
+/// On a StatefulSet, the part of an apply that the controller has yet to carry out.
+pub const PENDING: &str = "stskit.dev/pending";
+/// On a StatefulSet, why the controller is not getting on with it.
+pub const STALLED: &str = "stskit.dev/stalled";
+/// On the controller's Secret, what its certificate is for.
+pub const CERTIFICATE: &str = "stskit.dev/certificate";

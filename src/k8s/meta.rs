@@ -130,3 +130,16 @@ pub fn pinned(mut body: Value, seen: &Meta) -> Value {
     metadata.set("resourceVersion", seen.resource_version.clone());
     body
 }
+
+/// Null where `object` has none of this key.
+pub fn annotation<'v>(object: &'v Value, key: &str) -> &'v Value {
+    &object["metadata"]["annotations"][key]
+}
+
+/// A null removes it.
+pub fn annotate(object: &mut Value, key: &str, value: impl Into<Value>) {
+    let value = value.into();
+    if *annotation(object, key) != value {
+        object.entry("metadata").entry("annotations").merge_flat(&object! { key => value });
+    }
+}

@@ -29,7 +29,7 @@ fn is_noise(Change { path, old, new }: &Change) -> bool {
     let Some((parent, key)) = path.split_key() else { return false };
     if path.is_under("metadata.annotations") {
         return is_host_annotation(key)
-            || [LAST_APPLIED, marks::ROLLING, marks::WAKE].contains(&key);
+            || [LAST_APPLIED, marks::ROLLING, marks::STALLED, marks::WAKE].contains(&key);
     }
     match (old, new) {
         _ if path.is_under("metadata.namespace") => true,

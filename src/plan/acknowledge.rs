@@ -4,10 +4,39 @@ use super::judgement::Plan;
 use super::risk::Risk;
 use super::verdict::Verdict;
 use crate::data::{Value, did_you_mean};
-use crate::k8s::Meta;
+use crate::k8s::{self, Meta};
+use crate::reconcile::Record;
 
 const PREFIX: &str = "acknowledge.stskit.dev/";
-const VOID: &str = "The annotation";
+pub(super) const VOID: &str = "The annotation";
+
+/// The ids that the annotations of `new` acknowledge, where those of `old` did not say the same.
+pub fn newly_acknowledged(old: &Value, new: &Value) -> Vec<String> {
+    let all = Acknowledgements::new(old, new, &[]);
+    let ids = all.new.entries().keys().filter_map(|key| key.strip_prefix(PREFIX));
+    ids.filter(|id| all.reason(id).is_some()).map(String::from).collect()
+}
+
+impl Record {
+    /// What was acknowledged for the controller's run, or has been since on `object`.
+    pub fn acknowledged(&self, object: &Value) -> impl Iterator<Item = String> + use<> {
+        self.mandate.clone().into_iter().flatten().chain(newly_acknowledged(&self.before, object))
+    }
+}
+
+/// Whether `object` still has the annotation that acknowledges `id`.
+pub fn has_acknowledgement(object: &Value, id: &str) -> bool {
+    !k8s::annotation(object, &format!("{PREFIX}{id}")).is_null()
+}
+
+/// `message`, for someone who can pass no flag.
+pub(super) fn with_annotations(message: &str) -> String {
+    let mut parts = message.split("`--acknowledge ");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| {
+        format!("{text}the annotation `{PREFIX}{}", part.replacen('`', ": REASON`", 1))
+    })
+}
 
 pub(super) struct Acknowledgements<'a> {
     flags: &'a [String],

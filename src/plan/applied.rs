@@ -2,7 +2,7 @@
 
 use crate::data::{Change, Fault, FieldPath, Value};
 use crate::k8s::ownership::Deployer;
-use crate::k8s::{self, Field, LiveSet, Server, StatefulSet, Strategy};
+use crate::k8s::{self, Field, LiveSet, Server, StatefulSet, Strategy, marks};
 use crate::reconcile::{Basis, Observed, resolves_mounts};
 
 #[derive(Clone)]
@@ -27,6 +27,8 @@ pub(super) struct Applier<'a> {
     pub before: &'a LiveSet,
     pub deployer: Deployer,
     pub server: &'a Server,
+    /// Whether what is applied is the whole object, and so is its own result.
+    pub is_whole: bool,
 }
 
 impl Applier<'_> {
@@ -38,6 +40,9 @@ impl Applier<'_> {
     }
 
     pub fn apply(&self, manifest: &Value) -> Applied {
+        if self.is_whole {
+            return self.judge(manifest.clone(), manifest.clone());
+        }
         let previous = self.last_applied(manifest);
         let object = k8s::apply(&self.before.set, &previous, manifest, self.deployer.mode);
         self.judge(manifest.clone(), object)
@@ -55,6 +60,11 @@ impl Applier<'_> {
 
     fn judge(&self, manifest: Value, mut object: Value) -> Applied {
         let old = &self.before.set;
+        k8s::annotate(&mut object, marks::STALLED, Value::Null);
+        // A manifest takes the place of what was pending.
+        if !self.is_whole {
+            k8s::annotate(&mut object, marks::PENDING, Value::Null);
+        }
         let is_stuck = Strategy::forbids_rolling_update(Field::Strategy.of(&object))
             && Field::RollingUpdate.is_stated(&object)
             && !Field::RollingUpdate.is_stated(&manifest);
@@ -67,7 +77,8 @@ impl Applier<'_> {
 
         let omits_count = !Field::Replicas.is_stated(&manifest);
         let is_reset = changes.iter().any(|change| Field::Replicas.holds(&change.path));
-        let keeps_count = omits_count && (recreates || !is_reset);
+        let keeps_count =
+            (omits_count && recreates) || ((omits_count || self.is_whole) && !is_reset);
         if keeps_count && is_reset {
             Field::Replicas.set(&mut object, Field::Replicas.of(old));
             set = StatefulSet::stored(&object, self.server);
@@ -81,7 +92,7 @@ impl Applier<'_> {
         }
 
         let mut conflicts = Vec::new();
-        if self.observed.is_live() {
+        if self.observed.is_live() && !self.is_whole {
             conflicts = self.deployer.conflicts(&self.before.object, &manifest, self.server);
             self.deployer.note_applied(&mut object, &manifest, &self.observed.id.namespace);
         }

@@ -5,7 +5,7 @@ use crate::k8s::{Field, LiveSet, Server};
 use crate::reconcile::{Observed, Record, Start, lost_count, lost_policy};
 
 /// `None` where there is none, and none is owed.
-pub(super) fn before(
+pub fn before(
     observed: &Observed,
     earlier: Option<&Record>,
     server: &Server,

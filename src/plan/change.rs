@@ -15,12 +15,14 @@ use super::risk::Risk;
 use super::surroundings::Surroundings;
 use super::verdict::Verdict;
 use super::{config, waves};
-use crate::data::{Text, Value};
+use crate::data::{FieldPath, Text, Value};
 use crate::k8s::ownership::Deployer;
 use crate::k8s::validate::{self, Arrival, Faults};
-use crate::k8s::{self, ApplyMode, Field, Retention, deployers, without_server_fields};
+use crate::k8s::{self, ApplyMode, Field, Retention, deployers, marks, without_server_fields};
 use crate::reconcile::pods::{self, Cause};
-use crate::reconcile::{Course, Migration, Observed, Record, Start, Wanted, guard};
+use crate::reconcile::{Course, Mandate, Migration, Observed, Record, Start, Wanted, guard};
+
+pub(super) const STUCK: &str = "The live object holds a `rollingUpdate`";
 
 pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surroundings) -> Plan {
     let earlier = observed.record().or(input.journal.as_ref());
@@ -30,18 +32,18 @@ pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surrou
     let (mut manifest, mode) = (without_server_fields(input.manifest), input.settings.apply_mode);
     let mut server = input.settings.server.clone();
     let mut deployer = Deployer { mode: mode.unwrap_or_default(), manager: Text::default() };
-    if observed.is_live() {
+    if input.is_whole {
+        // As server-side, no field goes to a manager that the object does not name.
+        (server, deployer.mode) = (server.as_shown_by(&before.object), ApplyMode::Server);
+    } else if observed.is_live() {
         deployers::keep_marks(&before.object, &mut manifest);
         (server, deployer) =
             (server.as_shown_by(&before.object), Deployer::of(&before.object, mode));
     }
+    let (flags, is_whole) = (&input.settings.acknowledged, input.is_whole);
     let planner = Planner {
-        applier: Applier { observed, before: &before, deployer, server: &server },
-        acknowledgements: Acknowledgements::new(
-            &before.object,
-            input.manifest,
-            &input.settings.acknowledged,
-        ),
+        applier: Applier { observed, before: &before, deployer, server: &server, is_whole },
+        acknowledgements: Acknowledgements::new(&before.object, input.manifest, flags),
         earlier,
         is_unfinished: earlier.is_some() || guard::is_unfinished(observed),
         input,
@@ -76,9 +78,15 @@ impl<'a> Planner<'a> {
 
         let mut restarts = waves::restarts(observed, &migration);
         let restarts_by_hand = restarts.values().any(|cause| *cause != Cause::Outdated);
-        let needs_a_run = asked.is_refused() || is_unfinished || restarts_by_hand;
+        // No deployer comes after the controller, to apply what is left.
+        let needs_a_run =
+            asked.is_refused() || is_unfinished || restarts_by_hand || observed.vault.is_some();
         let mut awaited = Vec::new();
-        if needs_a_run && (restarts_by_hand || asked.changes_field(Field::Template)) {
+        // Whoever has applied a whole object has applied its config too.
+        if needs_a_run
+            && !self.input.is_whole
+            && (restarts_by_hand || asked.changes_field(Field::Template))
+        {
             awaited = config::awaited(&before.set, &asked, self.input, surroundings);
         }
         if !awaited.is_empty() && self.may_defer(&asked) {
@@ -92,7 +100,7 @@ impl<'a> Planner<'a> {
         }
         self.agree_on_pods(&mut migration, &restarts);
 
-        let doomed = checks::doomed(observed, &migration, needs_a_run);
+        let doomed = checks::doomed(observed, &migration, needs_a_run && !self.input.is_whole);
         let mut course = Course::default();
         if needs_a_run {
             migration.unguarded = self.unguarded(&migration, &doomed);
@@ -128,7 +136,8 @@ impl<'a> Planner<'a> {
             plan.notes = notes(&case);
         }
         let usage = checks::usage(&case);
-        for change in case.asked.changes {
+        let pending = FieldPath::of("metadata.annotations").key(marks::PENDING);
+        for change in case.asked.changes.into_iter().filter(|change| change.path != pending) {
             let is_immutable = k8s::is_immutable(&change.path, self.applier.server);
             plan.changes.push((change, is_immutable));
         }
@@ -142,7 +151,7 @@ impl<'a> Planner<'a> {
                 course: case.course,
                 resumes: self.is_unfinished,
                 usage,
-                tries_pods: !self.acknowledgements.accept(Risk::PodRefused),
+                tries_pods: !self.input.is_whole && !self.acknowledgements.accept(Risk::PodRefused),
             };
             plan.work = Some(work.into());
         }
@@ -156,7 +165,10 @@ impl<'a> Planner<'a> {
         } else {
             Arrival::Update(&before.set)
         };
-        validate::judge(self.input.manifest, &asked.set, arrival, server, deployer.mode)
+        if self.input.is_whole {
+            return validate::judge(&asked.manifest, &asked.set, arrival, server, None);
+        }
+        validate::judge(self.input.manifest, &asked.set, arrival, server, Some(deployer.mode))
     }
 
     /// The migration to `applied`, before anything is agreed about its pods and PVCs.
@@ -196,6 +208,10 @@ impl<'a> Planner<'a> {
             may_restart: true,
             members,
             excused: BTreeSet::new(),
+            mandate: self.input.is_whole.then(|| Mandate {
+                heirs: self.input.manifest.clone(),
+                acknowledged: self.input.settings.acknowledged.clone(),
+            }),
         }
     }
 
@@ -262,14 +278,12 @@ fn notes(case: &Case<'_>) -> Vec<String> {
     if case.asked.is_stuck && !case.asked.recreates {
         let note = match case.migration.deployer.mode {
             ApplyMode::Client => {
-                "The live object holds a `rollingUpdate` that the manifest never stated. Add \
+                "the manifest never stated. Add \
                  `rollingUpdate: null` to the manifest (`stskit lint --fix` does), and a plain apply works."
             }
-            ApplyMode::Server => {
-                "The live object holds a `rollingUpdate` that this apply cannot remove, with or without a null."
-            }
+            ApplyMode::Server => "this apply cannot remove, with or without a null.",
         };
-        notes.push(note.into());
+        notes.push(format!("{STUCK} that {note}"));
     }
     notes.extend(case.claims.notes.iter().cloned());
     // While the pod template waits for its config, there is nothing to say of a rollout.

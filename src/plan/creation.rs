@@ -22,7 +22,7 @@ pub(super) fn plan_creation(
     let (settings, manifest) = (input.settings, input.manifest);
     let new = StatefulSet::stored(manifest, &settings.server);
     let mode = settings.apply_mode.unwrap_or_default();
-    let faults = validate::judge(manifest, &new, Arrival::Create, &settings.server, mode);
+    let faults = validate::judge(manifest, &new, Arrival::Create, &settings.server, Some(mode));
     let mut plan = Plan::new(observed.id.clone(), Verdict::Create);
     plan.applies = faults.refused.is_empty();
     plan.risks = invalid(&faults);

@@ -14,6 +14,8 @@ pub struct Settings {
     pub apply_mode: Option<ApplyMode>,
     /// Verdicts and risks that are accepted for every StatefulSet.
     pub acknowledged: Vec<String>,
+    /// Whether what the controller will carry out passes the gate.
+    pub passes_managed: bool,
 }
 
 pub struct Input<'a> {
@@ -24,10 +26,16 @@ pub struct Input<'a> {
     pub settings: &'a Settings,
     /// What a local journal says of an unfinished run that left no record in the cluster.
     pub journal: Option<Record>,
+    /// Whether `manifest` is the whole object that an apply has given, with its field managers.
+    pub is_whole: bool,
 }
 
 impl<'a> Input<'a> {
     pub fn new(manifest: &'a Value, settings: &'a Settings) -> Self {
-        Self { manifest, namesakes: BTreeMap::new(), settings, journal: None }
+        Self { manifest, namesakes: BTreeMap::new(), settings, journal: None, is_whole: false }
+    }
+
+    pub fn whole(object: &'a Value, settings: &'a Settings) -> Self {
+        Self { is_whole: true, ..Self::new(object, settings) }
     }
 }

@@ -19,6 +19,8 @@ pub struct Plan {
     pub verdict: Verdict,
     /// Whether the API server accepts a plain apply.
     pub applies: bool,
+    /// Whether the controller makes a plain apply enough, where it would not be.
+    pub is_managed: bool,
     /// Each with whether its field is immutable.
     pub changes: Vec<(Change, bool)>,
     /// The ordinals of the pods that restart together, in order.
@@ -60,6 +62,7 @@ impl Plan {
             root: None,
             verdict,
             applies: true,
+            is_managed: false,
             changes: Vec::new(),
             waves: Vec::new(),
             risks: Vec::new(),
@@ -67,6 +70,19 @@ impl Plan {
             work: None,
             steps: Vec::new(),
             acknowledged: None,
+        }
+    }
+
+    /// What its verdict means for it.
+    pub fn meaning(&self) -> &'static str {
+        match self.verdict {
+            Verdict::Prepare if self.is_managed => {
+                "a plain apply works, as the controller clears the way"
+            }
+            Verdict::Recreate if self.is_managed => {
+                "a plain apply works; the controller then deletes it without its pods and creates it again"
+            }
+            verdict => verdict.meaning(),
         }
     }
 

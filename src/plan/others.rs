@@ -10,7 +10,7 @@ use super::side::{Entry, File, Side};
 use crate::data::Value;
 use crate::k8s::deployers::is_kept;
 use crate::k8s::gitops::{Declaration, is_other_deployment};
-use crate::k8s::{Id, is_stateful_kind};
+use crate::k8s::{Id, Meta, is_stateful_kind, managed};
 use crate::manifest::Resource;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,8 +47,12 @@ impl Role {
     }
 }
 
-/// Only the pairs that differ.
-pub(super) struct Others<'s>(BTreeMap<Role, Vec<Pair<'s>>>);
+pub(super) struct Others<'s> {
+    /// Only the pairs that differ.
+    changed: BTreeMap<Role, Vec<Pair<'s>>>,
+    /// The Namespaces that have the controller's label after the change.
+    managed: Vec<Entry<'s>>,
+}
 
 fn differs((old, new): &Pair<'_>) -> bool {
     let value = |entry: &Option<Entry<'_>>| entry.map(|entry| entry.resource.node.lenient_value());
@@ -78,6 +82,11 @@ impl<'s> Others<'s> {
                 by_kind.entry((role, entry.resource.kind())).or_default()[index].push(entry);
             }
         }
+        let namespaces = by_kind.get(&(Role::Namespace, "Namespace"));
+        let mut managed = namespaces.map(|[_, after]| after.clone()).unwrap_or_default();
+        managed.retain(|entry| {
+            managed::is_managed(&Meta::of(&entry.resource.node.lenient_value()).labels, false)
+        });
         let mut changed = BTreeMap::<Role, Vec<_>>::new();
         for ((role, _), [before, after]) in by_kind {
             changed
@@ -85,7 +94,12 @@ impl<'s> Others<'s> {
                 .or_default()
                 .extend(pair(before, after).into_iter().filter(differs));
         }
-        Self(changed)
+        Self { changed, managed }
+    }
+
+    /// Of the new StatefulSet `set`.
+    pub fn is_namespace_managed(&self, set: &Entry<'_>) -> bool {
+        self.managed.iter().any(|it| it.id().name == set.key().namespace && is_in_reach(it, set))
     }
 
     /// Those that were there before, in the namespace and the environment of `set`.
@@ -94,8 +108,12 @@ impl<'s> Others<'s> {
         role: Role,
         set: &'a Entry<'a>,
     ) -> impl Iterator<Item = (Entry<'s>, Option<Entry<'s>>)> {
-        let pairs =
-            self.0.get(&role).into_iter().flatten().filter_map(|(old, new)| Some(((*old)?, *new)));
+        let pairs = self
+            .changed
+            .get(&role)
+            .into_iter()
+            .flatten()
+            .filter_map(|(old, new)| Some(((*old)?, *new)));
         pairs.filter(|(old, _)| old.key().namespace == set.key().namespace && is_in_reach(old, set))
     }
 
@@ -109,7 +127,7 @@ impl<'s> Others<'s> {
 
     /// Whether the Namespace of the old StatefulSet `set` is removed, and will be pruned.
     pub fn loses_namespace(&self, set: &Entry<'_>) -> bool {
-        let pairs = self.0.get(&Role::Namespace).into_iter().flatten();
+        let pairs = self.changed.get(&Role::Namespace).into_iter().flatten();
         let own = || {
             pairs.clone().filter(|(old, new)| {
                 old.or(*new)
@@ -145,7 +163,7 @@ impl<'s> Others<'s> {
         } else {
             "only --build shows what it does"
         };
-        let of = |role| self.0.get(&role).cloned().unwrap_or_default();
+        let of = |role| self.changed.get(&role).cloned().unwrap_or_default();
         let groups = [
             (patches(old_patches, new_patches), format!("it is a patch, and {why}")),
             (of(Role::Declaration), why.into()),

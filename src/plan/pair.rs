@@ -8,6 +8,7 @@ use super::commands::{Target, steps};
 use super::creation::plan_creation;
 use super::input::{Input, Settings};
 use super::judgement::Plan;
+use super::managed::leave_to_controller;
 use super::others::Others;
 use super::pairing::Pair;
 use super::removal::plan_removal;
@@ -20,7 +21,7 @@ use super::{checks, deployed, operator, pvcs};
 use crate::data::{Value, listing};
 use crate::finding::Failure;
 use crate::k8s::mounts::uses_pvc;
-use crate::k8s::{ApplyMode, Field, Id, StatefulSet, placeholder};
+use crate::k8s::{ApplyMode, Field, Id, Meta, StatefulSet, managed, placeholder};
 use crate::reconcile::{Basis, Model, Observed};
 
 pub(super) struct Context<'a, 'r> {
@@ -103,6 +104,15 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
     plan.root = entry.and_then(|entry| entry.root()).cloned();
     let target = Target { entry, manifest: &written, referents: context.referents, context: None };
     plan.steps = steps(&plan, &observed, &target);
+    // An operator applies nothing but a delete and a create.
+    if let Some(after) = after.filter(|entry| !entry.is_operated())
+        && managed::is_managed(
+            &Meta::of(&written).labels,
+            context.others.is_namespace_managed(&after),
+        )
+    {
+        leave_to_controller(&mut plan, settings);
+    }
     // The steps are all that an offline plan needs of it, and there may be thousands.
     plan.work = None;
     Ok(plan)

@@ -88,6 +88,7 @@ pub fn plan_deletion(
             fate(&doomed, &kept),
         ],
     };
+    plan.risks.extend(checks::at_work(observed, false));
     if is_there {
         plan.risks.extend(checks::finalizers(&before.meta));
         plan.risks.extend(checks::reconciler(&before.object));

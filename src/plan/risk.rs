@@ -50,6 +50,7 @@ risks! {
     Unschedulable: "unschedulable", StopsARun;
     QuotaExceeded: "quota-exceeded", StopsARun;
     HeldByFinalizer: "held-by-finalizer", StopsARun;
+    ControllerAtWork: "controller-at-work", StopsARun;
     HoldLost: "hold-lost", StopsARun;
     ConfigMissing: "config-missing", StopsARun;
     BudgetsOverlap: "budgets-overlap", StopsARun;
@@ -115,12 +116,12 @@ pub struct Concern {
 }
 
 impl Concern {
-    pub(super) fn blocks(&self) -> bool {
+    pub fn blocks(&self) -> bool {
         self.risk.effect() == Effect::Blocks
             || (self.can_be_waived() && self.acknowledged.is_none())
     }
 
-    pub(super) fn can_be_waived(&self) -> bool {
+    pub fn can_be_waived(&self) -> bool {
         self.risk.effect() == Effect::BlocksUnlessAcknowledged
     }
 

@@ -4,7 +4,7 @@ use super::observed::Observed;
 use super::record::{Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Progress, SetPatch, Stage, Write, overtaken};
 use super::wanted::Deletion;
-use super::{guard, pods, release};
+use super::{guard, pods, termination};
 use crate::data::listing;
 use crate::k8s::{LiveSet, Retention};
 
@@ -14,7 +14,7 @@ pub(super) fn deleted(observed: &Observed, deletion: &Deletion) -> Flow {
             "StatefulSet {} was deleted, but someone else has created it again",
             observed.id
         )),
-        Some(live) if live.meta.is_terminating => Stage::Delete.wait(release::going(live)),
+        Some(live) if live.meta.is_terminating => termination::gone(observed, live, Stage::Delete),
         Some(live) => delete(observed, deletion, live),
         None if observed.record().is_some_and(Record::awaits_successor) => {
             overtaken(format!("a migration of StatefulSet {} has begun meanwhile", observed.id))

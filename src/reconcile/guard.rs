@@ -180,22 +180,29 @@ pub fn carriers(observed: &Observed, pvcs: &[&Pvc], unguarded: &BTreeSet<Text>) 
     }
 }
 
-/// `carriers`, and all that carry a record already, carry this one.
+/// `carriers`, and all that carry a record already, carry this one. A vault gets it first.
 pub(super) fn recorded(
     observed: &Observed,
     record: Record,
     carriers: Vec<Carrier>,
     stage: Stage,
 ) -> Flow {
-    let all: BTreeSet<Carrier> = observed.records.keys().cloned().chain(carriers).collect();
-    let stale: Vec<Carrier> =
+    let vault = observed.vault.iter().map(|_| Carrier::Vault);
+    let all: BTreeSet<Carrier> =
+        observed.records.keys().cloned().chain(carriers).chain(vault).collect();
+    let mut stale: Vec<Carrier> =
         all.into_iter().filter(|carrier| observed.records.get(carrier) != Some(&record)).collect();
+    if stale.contains(&Carrier::Vault) {
+        stale = vec![Carrier::Vault];
+    }
     if stale.is_empty() { HOLDS } else { stage.write(Write::Record(stale, Some(record.into()))) }
 }
 
+/// No record is left. A vault loses its own last, as only that brings the controller back.
 pub(super) fn forgotten(observed: &Observed) -> Flow {
-    if observed.records.is_empty() {
-        return HOLDS;
+    let mut carriers: Vec<Carrier> = observed.records.keys().cloned().collect();
+    if carriers.len() > 1 {
+        carriers.retain(|carrier| *carrier != Carrier::Vault);
     }
-    Stage::Tidy.write(Write::Record(observed.records.keys().cloned().collect(), None))
+    if carriers.is_empty() { HOLDS } else { Stage::Tidy.write(Write::Record(carriers, None)) }
 }

@@ -5,10 +5,10 @@ use super::observed::{Carrier, Observed};
 use super::record::{Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Stage, Write, overtaken};
 use super::wanted::{Migration, Start};
-use super::{guard, pods, release, volumes};
+use super::{guard, pods, release, termination, volumes};
 use crate::data::{FieldPath, Text, listing};
 use crate::k8s::ownership::Custody;
-use crate::k8s::{self, ApplyMode, Field, LiveSet, Retention, StatefulSet, Strategy};
+use crate::k8s::{self, Field, LiveSet, Retention, StatefulSet, Strategy};
 
 enum State<'o> {
     /// It differs in a field that cannot change, cannot replace a pod that it has lost, or has a
@@ -32,7 +32,7 @@ pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
     }
     match state {
         State::MustGo(live) => leave(observed, migration, live),
-        State::Going(live) => Stage::Recreate.wait(release::going(live)),
+        State::Going(live) => termination::gone(observed, live, Stage::Recreate),
         State::Gap => create(observed, migration),
         State::MustChange(live) => change(observed, migration, live),
         State::Arrived(live) => finish(observed, migration, live),
@@ -87,7 +87,9 @@ fn is_our_gap(observed: &Observed, migration: &Migration) -> bool {
         (None, Start::Written) => false,
         // With nothing to carry it, there is no record.
         (None, Start::Live { .. }) => {
-            migration.recreates && carriers(observed, migration).is_empty()
+            migration.recreates
+                && observed.vault.is_none()
+                && carriers(observed, migration).is_empty()
         }
     }
 }
@@ -151,6 +153,7 @@ fn record(migration: &Migration, replaces: Option<Text>, count: i64) -> Record {
         resizes: migration.resizes.clone(),
         restarts: migration.restarts.clone(),
         proven: migration.proven.clone(),
+        mandate: migration.mandate.as_ref().map(|mandate| mandate.acknowledged.clone()),
         ..Record::new(Purpose::Migrate, migration.before.object.clone(), replaces, Some(count))
     }
 }
@@ -186,9 +189,17 @@ fn leave(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     ready_for_restarts(observed, migration, live)?;
     pods::canaries_there(observed, migration, live)?;
 
-    let record = record(migration, Some(live.meta.uid.clone()), migration.present_count(observed));
-    guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)?;
+    let recorded = |replaces| {
+        let record = record(migration, replaces, migration.present_count(observed));
+        guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)
+    };
+    let replaces = Some(live.meta.uid.clone());
+    // The controller brings back what it owes with nobody watching, so it owes nothing until the
+    // last moment. Before that, a delete is someone else's and stands.
+    let owed = observed.record().and_then(|record| record.replaces.clone());
+    recorded(if migration.mandate.is_some() { owed } else { replaces.clone() })?;
     volumes::prepared(observed, migration)?;
+    recorded(replaces)?;
     guard::disarmed(live, Retention::RETAIN, Stage::Recreate)?;
     Stage::Recreate.write(Write::Delete(Cascade::Orphan))
 }
@@ -230,10 +241,7 @@ fn change(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     // No apply removes a `rollingUpdate` that the server filled in, or that another manager owns.
     let must_clear = Strategy::forbids_rolling_update(Field::Strategy.of(&migration.set))
         && Field::RollingUpdate.is_stated(&live.set);
-    if migration.deployer.mode == ApplyMode::Server
-        && live.custody == Custody::Deployer
-        && !must_clear
-    {
+    if migration.applies() && live.custody == Custody::Deployer && !must_clear {
         stage.write(apply(migration))
     } else {
         stage.write(Write::Replace(migration.body(observed)))
@@ -247,16 +255,15 @@ fn apply(migration: &Migration) -> Write {
 
 fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     release::count_restored(observed, live, migration.replicas)?;
-    if migration.deployer.mode == ApplyMode::Server
-        && live.custody.awaits_apply_of(&migration.manifest)
-    {
+    if migration.applies() && live.custody.awaits_apply_of(&migration.manifest) {
         // It states the count again, which an autoscaler may have raised.
         if observed.record().is_some() {
             volumes::guarded(observed, migration)?;
         }
         Stage::Release.write(apply(migration))?;
     }
-    release::handed_back(live, &migration.deployer, &migration.before.object, &migration.manifest)?;
+    let heirs = migration.mandate.as_ref().map_or(&migration.before.object, |it| &it.heirs);
+    release::handed_back(live, &migration.deployer, heirs, &migration.manifest)?;
     pods::adopted(observed, &migration.selectors, live, Stage::Release)?;
     if !observed.pods.is_empty()
         || observed.record().is_some()
@@ -283,13 +290,17 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     }
 
     pods::restarted(observed, migration, live, &pending)?;
-    volumes::delivered(&own, &migration.resizes)?;
+    volumes::delivered(observed, &own, &migration.resizes)?;
     guard::all_lifted(observed)?;
     if pods::controller_can_proceed(observed, &live.set) {
         volumes::owned(observed, live)?;
     }
     count_landed(observed, migration, live)?;
     guard::forgotten(observed)?;
+    // Nobody waits for the controller to exit.
+    if migration.mandate.is_some() {
+        return HOLDS;
+    }
     // This may take a roll, which the record would stand in the way of.
     volumes::finished_on_nodes(observed, &own, &migration.resizes)
 }

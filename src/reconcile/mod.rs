@@ -18,8 +18,10 @@ pub mod queue;
 mod record;
 mod release;
 pub mod roll;
+mod runner;
 pub mod shield;
 mod step;
+mod termination;
 mod volumes;
 mod wanted;
 
@@ -28,7 +30,10 @@ pub use interim::{needs_shelter, resolves_mounts, with_selector_labels};
 pub use losses::{lost_count, lost_policy};
 pub use model::Model;
 pub use next::next;
-pub use observed::{Basis, Carrier, Observed};
+pub use observed::{Basis, Carrier, Observed, Vault};
 pub use record::{Purpose, Record, Resize, Rolling};
+pub use runner::{Runner, is_controllers};
 pub use step::{Cascade, Check, Progress, PvcEdit, SetPatch, Stage, Step, Stop, Wait, Write};
-pub use wanted::{Deletion, Migration, Release, Roll, RollOptions, Start, Wanted};
+pub use wanted::{
+    Deletion, Mandate, Migration, Oversight, Release, Roll, RollOptions, Start, Wanted,
+};

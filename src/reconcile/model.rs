@@ -107,6 +107,9 @@ impl Model {
                 let mark = object! { marks::WAKE => mark.clone().map_or(Value::Null, Value::from) };
                 self.observed.live.iter_mut().for_each(|it| it.meta.annotations.merge_flat(&mark));
             }
+            Write::Finalizers(names) => {
+                self.observed.live.iter_mut().for_each(|it| it.meta.finalizers = names.clone());
+            }
             Write::Spare(ordinal) => {
                 let version = self.unique();
                 self.observed
@@ -164,7 +167,7 @@ impl Model {
         let pods = &self.observed.pods;
         self.observed.records.retain(|carrier, _| match carrier {
             Carrier::Pod(ordinal) => pods.contains_key(ordinal),
-            Carrier::Pvc(_) => true,
+            Carrier::Pvc(_) | Carrier::Vault => true,
         });
     }
 

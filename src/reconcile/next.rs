@@ -3,7 +3,7 @@
 use super::observed::Observed;
 use super::step::Step;
 use super::wanted::Wanted;
-use super::{deletion, migration, release, roll, volumes};
+use super::{deletion, migration, release, roll, termination, volumes};
 
 pub fn next(observed: &Observed, wanted: &Wanted) -> Step {
     let flow = match wanted {
@@ -12,6 +12,7 @@ pub fn next(observed: &Observed, wanted: &Wanted) -> Step {
         Wanted::Grown(resizes) => volumes::grown(observed, resizes),
         Wanted::Rolled(roll) => roll::rolled(observed, roll),
         Wanted::Released(release) => release::released(observed, release),
+        Wanted::Finalized(oversight) => termination::finalized(observed, *oversight),
     };
     flow.break_value().unwrap_or(Step::Done)
 }

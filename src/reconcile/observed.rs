@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use super::record::{Record, Rolling};
 use crate::data::Text;
 use crate::k8s::placement::Budget;
-use crate::k8s::{Id, LiveSet, Pod, Pvc, Selector, StatefulSet};
+use crate::k8s::{Id, LiveSet, Meta, Pod, Pvc, Selector, StatefulSet};
 
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -22,6 +22,8 @@ pub struct Observed {
     /// that are being deleted.
     pub pvcs: BTreeMap<Text, Pvc>,
     pub records: BTreeMap<Carrier, Record>,
+    /// Only the controller has one.
+    pub vault: Option<Vault>,
     pub rolling: Option<Rolling>,
     /// Those of the namespace, by name. Only a roll looks.
     pub budgets: BTreeMap<Text, Budget>,
@@ -42,6 +44,16 @@ pub enum Basis {
 pub enum Carrier {
     Pvc(Text),
     Pod(i64),
+    Vault,
+}
+
+/// A ConfigMap in the controller's own namespace. Whoever may edit a PVC or a pod can forge the
+/// record on it, so the controller believes only the one here.
+#[derive(Clone, Debug)]
+pub struct Vault {
+    pub namespace: Text,
+    /// `None` while it does not exist.
+    pub seen: Option<Meta>,
 }
 
 impl Observed {
@@ -54,6 +66,7 @@ impl Observed {
             pods: BTreeMap::new(),
             pvcs: BTreeMap::new(),
             records: BTreeMap::new(),
+            vault: None,
             rolling: None,
             budgets: BTreeMap::new(),
         }
@@ -70,6 +83,9 @@ impl Observed {
 
     /// Carriers differ only while a record is being rewritten, for the StatefulSet that is there.
     pub fn record(&self) -> Option<&Record> {
+        if self.vault.is_some() {
+            return self.records.get(&Carrier::Vault);
+        }
         let uid = self.live.as_ref().map(|live| &live.meta.uid);
         let mut all = self.records.values();
         all.clone().find(|record| record.replaces.as_ref() == uid).or(all.next())

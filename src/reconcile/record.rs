@@ -8,14 +8,16 @@ use serde::{Deserialize, Serialize};
 use crate::data::{Text, Value};
 use crate::k8s::{Field, Quantity, Selector, Status};
 
-/// Of a StatefulSet that is about to go. It is kept on a PVC, or on the pods.
+/// Of a StatefulSet that is about to go. It is kept on a PVC, or on the pods, and by the
+/// controller in its vault too.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub purpose: Purpose,
     /// The StatefulSet as its deployer last had it, with its status and its field managers.
     pub before: Value,
-    /// The UID of the StatefulSet that the run deletes. `None` once its successor stands.
+    /// The UID of the StatefulSet that the run deletes. `None` once its successor stands, and
+    /// in the controller's record until it is about to delete.
     pub replaces: Option<Text>,
     /// The count that a successor must have. `None` where the pods are meant to stop.
     pub replicas: Option<i64>,
@@ -26,6 +28,9 @@ pub struct Record {
     pub restarts: BTreeSet<i64>,
     /// The revisions from before the first run. A pod that fails on another was broken by a run.
     pub proven: BTreeSet<Text>,
+    /// Only in a record of the controller's: the risks that were acknowledged for its run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mandate: Option<Vec<String>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,6 +95,7 @@ impl Record {
             selector: Value::Null,
             resizes: Vec::new(),
             restarts: BTreeSet::new(),
+            mandate: None,
         }
     }
 

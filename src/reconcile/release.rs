@@ -5,8 +5,8 @@ use super::losses::{lost_count, lost_policy};
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, SetPatch, Stage, Write};
 use super::wanted::Release;
-use super::{guard, pods};
-use crate::data::{Value, listing};
+use super::{guard, pods, termination};
+use crate::data::Value;
 use crate::k8s::LiveSet;
 use crate::k8s::ownership::{Custody, Deployer};
 
@@ -16,7 +16,9 @@ pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
         // Only a run with a manifest can finish these. The guards and the record stay for it.
         None if record.is_some_and(|record| record.awaits_successor()) => return HOLDS,
         Some(live) if matches!(live.custody, Custody::Created { .. }) => return HOLDS,
-        Some(live) if live.meta.is_terminating => Stage::Release.wait(going(live))?,
+        Some(live) if live.meta.is_terminating => {
+            termination::gone(observed, live, Stage::Release)?
+        }
         Some(live) => {
             count_restored(observed, live, None)?;
             policy_restored(observed, live)?;
@@ -31,11 +33,6 @@ pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
     }
     guard::all_lifted(observed)?;
     guard::forgotten(observed)
-}
-
-pub(super) fn going(live: &LiveSet) -> String {
-    let finalizers = listing(&live.meta.finalizers);
-    format!("StatefulSet {} to go; its finalizers are {finalizers}", live.meta.name)
 }
 
 pub(super) fn count_restored(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> Flow {

@@ -73,6 +73,8 @@ pub enum Write {
     Spare(i64),
     /// Sets or removes a mark whose only use is that the controller syncs the StatefulSet.
     Wake(Option<Text>),
+    /// Sets the StatefulSet's finalizers.
+    Finalizers(Vec<Text>),
 }
 
 impl Write {

@@ -73,7 +73,7 @@ pub(super) fn grown(observed: &Observed, resizes: &[Resize]) -> Flow {
     };
     let own = observed.pvcs_of(&[&live.set]);
     requested(&own, resizes)?;
-    delivered(&own, resizes)?;
+    delivered(observed, &own, resizes)?;
     finished_on_nodes(observed, &own, resizes)
 }
 
@@ -98,7 +98,8 @@ pub(super) fn requested(own: &[&Pvc], resizes: &[Resize]) -> Flow {
 }
 
 /// Every volume has what its PVC asks for, as far as that is up to the driver.
-pub(super) fn delivered(own: &[&Pvc], resizes: &[Resize]) -> Flow {
+pub(super) fn delivered(observed: &Observed, own: &[&Pvc], resizes: &[Resize]) -> Flow {
+    let is_controller = observed.vault.is_some();
     let (changing, mut pending) = (changing(own, resizes), Vec::new());
     for (pvc, resize) in &changing {
         let name = &pvc.meta.name;
@@ -110,7 +111,8 @@ pub(super) fn delivered(own: &[&Pvc], resizes: &[Resize]) -> Flow {
             (Driver::Refuses(why), _) if growing.is_some() || is_changing => {
                 return failed(format!(
                     "the storage driver refuses the change to PVC {name}: {why}. \
-                     Correct the manifest, and run `stskit migrate` with that"
+                     Correct the manifest, and {}",
+                    if is_controller { "apply it" } else { "run `stskit migrate` with that" }
                 ));
             }
             (Driver::ChangesAttributes, _) if is_changing => {

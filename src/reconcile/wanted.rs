@@ -9,7 +9,9 @@ use super::record::Resize;
 use super::step::{Cascade, Check};
 use crate::data::{Text, Value};
 use crate::k8s::ownership::{Custody, Deployer};
-use crate::k8s::{Field, LiveSet, Revision, Selector, Server, StatefulSet};
+use crate::k8s::{
+    ApplyMode, Field, LiveSet, Meta, Revision, Selector, Server, StatefulSet, managed, marks,
+};
 
 #[derive(Clone, Debug)]
 pub enum Wanted {
@@ -20,6 +22,33 @@ pub enum Wanted {
     Rolled(Box<Roll>),
     /// The StatefulSet as it is, with no trace of a run.
     Released(Release),
+    /// A delete held for as long as its pods are to end in order, and no longer.
+    Finalized(Oversight),
+}
+
+/// What the controller knows of a StatefulSet that the object does not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Oversight {
+    pub is_namespace_managed: bool,
+    /// Whether the controller is being uninstalled.
+    pub is_draining: bool,
+}
+
+impl Oversight {
+    pub fn manages(self, set: &Meta) -> bool {
+        managed::is_managed(&set.labels, self.is_namespace_managed)
+    }
+
+    /// Whether `set` should have the finalizer, for a delete that is yet to come.
+    pub fn holds_deletes_of(self, set: &Meta) -> bool {
+        self.manages(set) && managed::ends_in_order(set) && !self.is_draining
+    }
+
+    /// An uninstall lets a roll finish, and starts none.
+    pub fn rolls(self, set: &Meta) -> bool {
+        let may_roll = !self.is_draining || !set.annotations[marks::ROLLING].is_null();
+        self.manages(set) && managed::rolls(set) && may_roll && !set.is_terminating
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -58,6 +87,16 @@ pub struct Migration {
     pub members: BTreeSet<i64>,
     /// The UIDs of unready pods that hold up nothing.
     pub excused: BTreeSet<Text>,
+    /// Only the controller has one.
+    pub mandate: Option<Mandate>,
+}
+
+/// What comes with an object that its deployer has applied already.
+#[derive(Clone, Debug)]
+pub struct Mandate {
+    /// The object with the field managers that the apply gave it.
+    pub heirs: Value,
+    pub acknowledged: Vec<String>,
 }
 
 /// Which object a migration expects to find.
@@ -96,6 +135,11 @@ impl Migration {
             Some(count) if !has_landed => count,
             _ => self.present_count(observed),
         }
+    }
+
+    /// Whether stskit makes the deployer's server-side apply for it.
+    pub(super) fn applies(&self) -> bool {
+        self.deployer.mode == ApplyMode::Server && self.mandate.is_none()
     }
 
     /// The object to write now.
@@ -168,7 +212,7 @@ impl Wanted {
                 (&deletion.before.object, Deployer::of(&deletion.before.object, None))
             }
             Self::Released(release) => (&release.before, release.deployer.clone()),
-            Self::Grown(_) | Self::Rolled(_) => return None,
+            Self::Grown(_) | Self::Rolled(_) | Self::Finalized(_) => return None,
         };
         Some(Self::Released(Release { before: before.clone(), deployer }))
     }

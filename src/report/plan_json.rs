@@ -56,6 +56,7 @@ pub fn plan(plan: &Plan) -> Value {
         "changedFiles" => Value::from_iter(plan.changed_files()),
         "verdict" => plan.verdict.name(),
         "applies" => plan.applies,
+        "managed" => plan.is_managed,
         "acknowledged" => optional(&plan.acknowledged),
         "changes" => plan.changes.iter().map(change).collect::<Value>(),
         "waves" => plan.waves.iter().map(|wave| Value::from_iter(wave.iter().copied())).collect::<Value>(),

@@ -91,7 +91,7 @@ fn groups(review: &Review) -> Vec<Group<'_>> {
         // With no changed field to go by, only namesakes are alike.
         let name = changes.is_empty().then_some(&plan.id.name);
         groups
-            .entry(format!("{:?}", (plan.verdict, &plan.acknowledged, changes, risks, name)))
+            .entry(format!("{:?}", (plan.meaning(), &plan.acknowledged, changes, risks, name)))
             .or_default()
             .push(plan);
     }
@@ -171,7 +171,7 @@ fn write_details(out: &mut impl Write, group: &Group<'_>) -> fmt::Result {
         "\n<details><summary><b>{verdict}</b>: <code>{id}</code> in <code>{}</code>{others}</summary>\n",
         html(&place(plan))
     )?;
-    let meaning = format!("{}{}", plan.verdict.meaning(), acknowledgement(&plan.acknowledged));
+    let meaning = format!("{}{}", plan.meaning(), acknowledgement(&plan.acknowledged));
     writeln!(out, "In {}: {}.", code(&plan.file), prose(&meaning))?;
     let files: indexmap::IndexSet<_> =
         group.iter().flat_map(|plan| plan.changed_files()).map(code).collect();

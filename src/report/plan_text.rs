@@ -64,7 +64,7 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
         let cause = files.map_or(String::new(), |files| format!("; changed by {files}"));
         writeln!(out, "  {}", one_line(&format!("built from {}{cause}", root.title())))?;
     }
-    let verdict = format!("{}{}", plan.verdict.meaning(), acknowledgement(&plan.acknowledged));
+    let verdict = format!("{}{}", plan.meaning(), acknowledgement(&plan.acknowledged));
     writeln!(out, "  {colour}{}{colour:#}: {}", plan.verdict.name(), one_line(&verdict))?;
     if !plan.changes.is_empty() {
         writeln!(out)?;

@@ -44,7 +44,8 @@ type Words = Vec<String>;
 
 type Judge = fn(&Observed, &LiveSet) -> Vec<Note>;
 
-const PROBLEMS: [Judge; 9] = [
+const PROBLEMS: [Judge; 10] = [
+    runs::stalled,
     runs::unfinished,
     runs::unsettled,
     pods::unready,

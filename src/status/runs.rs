@@ -2,8 +2,8 @@
 
 use super::{Note, command, roll};
 use crate::data::listing;
-use crate::k8s::LiveSet;
-use crate::reconcile::{Observed, Purpose, guard, pods, shield};
+use crate::k8s::{LiveSet, marks, packed};
+use crate::reconcile::{Observed, Purpose, guard, is_controllers, pods, shield};
 
 pub(super) fn absent(observed: &Observed) -> Vec<Note> {
     let orphans = pods::running(observed).map(|(_, pod)| pod);
@@ -28,10 +28,17 @@ pub(super) fn absent(observed: &Observed) -> Vec<Note> {
 const MANIFEST: &str = "MANIFEST";
 
 fn interrupted(observed: &Observed) -> Option<Note> {
+    let id = &observed.id;
+    let meta = observed.live.as_ref().map(|live| &live.meta);
+    if is_controllers(observed) || meta.is_some_and(|it| !it.annotations[marks::PENDING].is_null())
+    {
+        let subject = format!("statefulset/{}", id.name);
+        let note = Note::new("change-pending", "The controller has yet to finish a change.");
+        return Some(note.with(command(id, &["kubectl", "events", "--for", &subject])));
+    }
     if !guard::is_unfinished(observed) {
         return None;
     }
-    let id = &observed.id;
     let note = match observed.record().filter(|record| record.purpose == Purpose::Delete) {
         Some(record) => {
             let cascade = if record.replicas.is_some() { "orphan" } else { "ordered" };
@@ -44,6 +51,13 @@ fn interrupted(observed: &Observed) -> Option<Note> {
     };
     let pvcs = guard::marked(observed).map(|pvc| (pvc.meta.name.clone(), pvc.capacity)).collect();
     Some(Note { pvcs, ..note })
+}
+
+pub(super) fn stalled(_: &Observed, live: &LiveSet) -> Vec<Note> {
+    let why = packed::content(&live.meta, marks::STALLED, &live.meta.name).ok().flatten();
+    Vec::from_iter(
+        why.map(|why| Note::new("stalled", format!("The controller cannot go on: {why}"))),
+    )
 }
 
 pub(super) fn unfinished(observed: &Observed, _: &LiveSet) -> Vec<Note> {

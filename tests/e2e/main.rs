@@ -12,6 +12,7 @@ mod agreement;
 mod applies;
 mod build;
 mod chaos;
+mod controller;
 mod corpus;
 mod delete;
 mod deployers;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::Connection;
+use crate::cluster::controller;
 use crate::k8s::{ApplyMode, Selector};
 
 #[derive(Args)]
@@ -114,6 +115,33 @@ pub enum StatusFormat {
     Json,
 }
 
+#[derive(Args)]
+#[group(required = true)]
+pub struct Install {
+    /// The controller's image, built from the Dockerfile's target `controller`
+    #[arg(long, value_parser = image)]
+    pub image: Option<String>,
+    /// Where the API server reaches a controller outside the cluster. No Deployment is printed
+    #[arg(long, value_parser = url)]
+    pub url: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Controller {
+    /// Where to serve the webhook, over TLS
+    #[arg(long, value_name = "ADDRESS", default_value = ":8443")]
+    pub listen: controller::Address,
+    /// Where to serve /healthz, /readyz and /metrics without TLS too
+    #[arg(long, value_name = "ADDRESS")]
+    pub metrics_listen: Option<controller::Address>,
+    /// The namespace that it is installed in
+    #[arg(short, long, default_value = controller::NAMESPACE, value_parser = filled)]
+    pub namespace: String,
+    /// The kubeconfig context [default: the current one, or in a pod its ServiceAccount]
+    #[arg(long)]
+    pub context: Option<String>,
+}
+
 /// An unset shell variable must not turn a safeguard off.
 fn filled(text: &str) -> Result<String, String> {
     if text.trim().is_empty() { Err("it is empty".into()) } else { Ok(text.into()) }
@@ -129,4 +157,22 @@ fn name(text: &str) -> Result<String, String> {
         ["sts", "statefulset", "statefulsets", "statefulset.apps", "statefulsets.apps"];
     let typed = text.split_once('/').filter(|(kind, _)| KINDS.contains(&&*kind.to_lowercase()));
     filled(typed.map_or(text, |(_, name)| name))
+}
+
+fn image(text: &str) -> Result<String, String> {
+    let is_allowed = |it: char| it.is_ascii_alphanumeric() || "._-/:@[]".contains(it);
+    match text.chars().find(|character| !is_allowed(*character)) {
+        Some(character) => Err(format!("no image has {character:?} in its name")),
+        None => filled(text),
+    }
+}
+
+fn url(text: &str) -> Result<String, String> {
+    let is_plain = |url: http::Uri| {
+        url.scheme_str() == Some("https") && url.path() == "/" && !text.contains(['?', '#', '@'])
+    };
+    match text.parse().is_ok_and(is_plain) {
+        true => Ok(text.into()),
+        false => Err("expected https://HOST or https://HOST:PORT".into()),
+    }
 }

@@ -60,6 +60,14 @@ pub enum Command {
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  stskit status db --wait --timeout 30m")]
     Status(Status),
+    /// Print the manifests that set the controller up
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  stskit install --image IMAGE | kubectl apply -f -")]
+    Install(Install),
+    /// Carry out the changes that are applied to managed StatefulSets
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  stskit controller --listen 127.0.0.1:8443")]
+    Controller(Controller),
     /// List the lint rules, or explain one
     #[command(after_help = "Example:\n  stskit rules on-delete-without-null")]
     Rules {
@@ -177,6 +185,9 @@ pub struct Plan {
     /// Also exit 1 on this verdict or risk, or on `not-evaluated`
     #[arg(long, value_name = "VERDICT|RISK", value_delimiter = ',', value_parser = plan::FailOn::id)]
     pub fail_on: Vec<&'static str>,
+    /// Pass a change that the controller will carry out
+    #[arg(long)]
+    pub pass_managed: bool,
     /// How to print the plan
     #[arg(long, value_enum, default_value_t)]
     pub format: PlanFormat,

@@ -80,22 +80,22 @@ pub enum Arrival<'s> {
     Update(&'s StatefulSet),
 }
 
-/// The faults of `manifest`, which the server would store as `new`.
+/// The faults of `manifest`, which the server would store as `new`. With no `mode`, it is a whole
+/// object that the server has read already, so the server knows its fields and its own gates best.
 pub fn judge(
     manifest: &Value,
     new: &StatefulSet,
     arrival: Arrival<'_>,
     server: &Server,
-    mode: ApplyMode,
+    mode: Option<ApplyMode>,
 ) -> Faults {
-    let mut found = find(manifest, new, server);
-    if mode == ApplyMode::Server {
+    let find = |manifest, set| find(manifest, set, server, mode.is_none());
+    let mut found = find(manifest, new);
+    if mode == Some(ApplyMode::Server) {
         found.extend(repeated_keys(new).into_iter().map(always));
     }
     let inherited = match arrival {
-        Arrival::Recreate(old) | Arrival::Update(old) if !found.is_empty() => {
-            find(old, old, server)
-        }
+        Arrival::Recreate(old) | Arrival::Update(old) if !found.is_empty() => find(old, old),
         _ => Vec::new(),
     };
     let is_update = matches!(arrival, Arrival::Update(_));
@@ -132,12 +132,13 @@ fn always(fault: Fault) -> Found {
     }
 }
 
-fn find(manifest: &Value, set: &StatefulSet, server: &Server) -> Vec<Found> {
-    let Review { mismatches, found } = review(manifest, set, server);
+fn find(manifest: &Value, set: &StatefulSet, server: &Server, is_read: bool) -> Vec<Found> {
+    let Review { mismatches, mut found } = review(manifest, set, server);
+    found.retain(|it| !(is_read && it.rests_on_gate));
     let of_schema = mismatches.into_iter().filter_map(|(kind, fault)| {
         let refused = match kind {
             Mismatch::Dropped => return None,
-            Mismatch::Unknown if server.version.is_unknown() => return None,
+            Mismatch::Unknown if is_read || server.version.is_unknown() => return None,
             Mismatch::Enumeration if fault.path.is_under("spec.template.spec") => {
                 Refused::WithThePod
             }

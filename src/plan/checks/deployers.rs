@@ -3,8 +3,9 @@
 use super::case::Case;
 use crate::data::{Value, listing};
 use crate::k8s::deployers::{self, PULUMI_DELETION_POLICY};
-use crate::k8s::{Field, Meta, Retention};
+use crate::k8s::{Field, Meta, Retention, managed, marks};
 use crate::plan::risk::{Concern, Risk};
+use crate::reconcile::{Observed, is_controllers};
 
 pub(super) fn force(case: &Case<'_>) -> Vec<Concern> {
     let stated = deployers::forces(&case.asked.set);
@@ -58,6 +59,23 @@ pub(super) fn pulumi(case: &Case<'_>) -> Vec<Concern> {
     ))]
 }
 
+pub(super) fn controller(case: &Case<'_>) -> Vec<Concern> {
+    let is_pending = !case.migration.before.meta.annotations[marks::PENDING].is_null();
+    Vec::from_iter(at_work(case.observed, is_pending).filter(|_| case.migration.mandate.is_none()))
+}
+
+/// The controller, if it has begun on the StatefulSet or, with a change that `is_pending`, will.
+pub(in crate::plan) fn at_work(observed: &Observed, is_pending: bool) -> Option<Concern> {
+    let is_paused = observed.live.as_ref().is_some_and(|live| managed::is_paused(&live.meta));
+    ((is_pending || is_controllers(observed)) && !is_paused).then(|| {
+        Risk::ControllerAtWork.because(format!(
+            "The controller is carrying out a change to this StatefulSet. Wait for it with `stskit status \
+             --wait`, or first stop it with the annotation `{}: \"true\"`.",
+            managed::PAUSED
+        ))
+    })
+}
+
 pub(super) fn unpaused(case: &Case<'_>) -> Vec<Concern> {
     let (old, new) = (&case.migration.before.object, &case.asked.set);
     Vec::from_iter(reconciler(old).or_else(|| reconciler(new).filter(|_| !case.observed.is_live())))
@@ -76,7 +94,11 @@ pub(super) fn held(case: &Case<'_>) -> Vec<Concern> {
 }
 
 pub(in crate::plan) fn finalizers(meta: &Meta) -> Option<Concern> {
-    let foreign: Vec<_> = meta.finalizers.iter().filter(|name| *name != "orphan").collect();
+    let foreign: Vec<_> = meta
+        .finalizers
+        .iter()
+        .filter(|name| !["orphan", managed::FINALIZER].contains(&name.as_str()))
+        .collect();
     (!foreign.is_empty()).then(|| {
         Risk::HeldByFinalizer.because(format!(
             "The finalizer {} keeps a deleted StatefulSet from going, and meanwhile no pod is replaced. \

@@ -12,7 +12,7 @@ mod quota;
 mod scaling;
 
 pub(super) use case::Case;
-pub(super) use deployers::{finalizers, reconciler, replaced};
+pub(super) use deployers::{at_work, finalizers, reconciler, replaced};
 pub(super) use manifest::invalid;
 pub(super) use mounts::abandoned;
 pub(super) use placement::placeable;
@@ -37,7 +37,7 @@ enum Scope {
 
 type Check = fn(&Case<'_>) -> Vec<Concern>;
 
-const CHECKS: [(Scope, Check); 26] = [
+const CHECKS: [(Scope, Check); 27] = [
     (Scope::Any, manifest::conflicts),
     (Scope::Any, |case| case.claims.risks.clone()),
     (Scope::Run, pods::held_back),
@@ -53,6 +53,7 @@ const CHECKS: [(Scope, Check); 26] = [
     (Scope::Changed, deployers::pulumi),
     (Scope::Run, deployers::unpaused),
     (Scope::Changed, pods::hold_lifted),
+    (Scope::LiveRun, deployers::controller),
     (Scope::LiveRun, manifest::unfinished),
     (Scope::LiveRun, manifest::config),
     (Scope::LiveRun, deployers::held),

@@ -40,6 +40,11 @@ pub struct Cluster {
 }
 
 impl Cluster {
+    /// One of a test's own, with controllers.
+    pub fn private() -> &'static Self {
+        Box::leak(Box::new(Self::start(CONTROLLERS, &[])))
+    }
+
     fn start(options: &[&str], environment: &[(&str, &str)]) -> Self {
         let mut script = Command::new(repository("scripts/with-cluster"))
             .args(options)

@@ -1,6 +1,7 @@
 //! Throwaway clusters, and what stands in for their nodes.
 
 mod cluster;
+mod controller;
 mod deployer;
 mod http;
 mod kill;
@@ -15,7 +16,8 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 pub use cluster::{BARE, Cluster, GATED, MAIN, OLD, STOCK};
-pub use deployer::while_deploying;
+pub use controller::{CONTROLLER, Installation, MANAGED, Replica};
+pub use deployer::{while_deploying, while_repeating};
 pub use http::serve;
 pub use kill::{THE_CREATE, THE_DELETE, signal};
 pub use kubelet::{CRASHING, Node, TOO_LARGE, is_ready, is_stopping, ordinal};

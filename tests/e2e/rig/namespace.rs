@@ -255,8 +255,12 @@ impl Namespace {
         }
         let managers = self.set()["metadata"]["managedFields"].to_string();
         assert!(!managers.contains("\"manager\":\"stskit"), "{managers}");
-        for mark in ["stskit.dev/rolling", "stskit.dev/wake"] {
-            assert_eq!(self.set()["metadata"]["annotations"][mark], Value::Null);
+        for mark in ["pending", "rolling", "stalled", "wake"] {
+            assert!(
+                !self.set().to_string().contains(&format!("stskit.dev/{mark}")),
+                "{}",
+                self.set()
+            );
         }
     }
 

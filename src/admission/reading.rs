@@ -1,0 +1,212 @@
+//! What a write asks for, and what the server is to store of it.
+
+use std::collections::BTreeSet;
+
+use super::pending::{Pending, held_fields};
+use super::review::Request;
+use crate::data::{Text, Value, listing, object};
+use crate::k8s::marks::{PENDING, STALLED};
+use crate::k8s::{Field, Server, Strategy, annotate, annotation, graft};
+use crate::plan::{has_acknowledgement, newly_acknowledged};
+use crate::reconcile::Record;
+
+/// What the server allows one object, keys and values together.
+const ANNOTATION_BYTES: usize = 256 << 10;
+
+pub struct Reading {
+    /// The object as the writer means it.
+    pub wanted: Value,
+    pub stored: Value,
+    pub acknowledged: BTreeSet<String>,
+    pub scrutiny: Scrutiny,
+    pub warnings: Vec<String>,
+}
+
+/// How much it takes to tell whether a write is safe.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scrutiny {
+    /// It asks for nothing new.
+    None,
+    /// The server takes it as it is, so the two objects say enough.
+    Offline,
+    /// The controller would have to carry it out.
+    Live,
+}
+
+impl Reading {
+    fn plain(request: &Request) -> Self {
+        let mut wanted = request.new.clone();
+        Pending::detach(&mut wanted);
+        Self {
+            acknowledged: newly_acknowledged(&request.old, &wanted).into_iter().collect(),
+            stored: wanted.clone(),
+            wanted,
+            scrutiny: Scrutiny::None,
+            warnings: Vec::new(),
+        }
+    }
+
+    /// `owed` is the record of a StatefulSet that the controller has deleted, to create it again.
+    pub fn of_create(request: &Request, owed: Option<&Record>) -> Self {
+        let mut reading = Self::plain(request);
+        if let Some(record) = owed {
+            reading.acknowledged = record.acknowledged(&request.new).collect();
+            if let Some(count) = record.replicas.filter(|_| omits_count(request)) {
+                Field::Replicas.set(&mut reading.wanted, count);
+            }
+        }
+        Self { stored: reading.wanted.clone(), ..reading }
+    }
+
+    /// For a StatefulSet that is not managed after this write.
+    pub fn of_farewell(request: &Request) -> Self {
+        let mut reading = Self::plain(request);
+        match Pending::of(&request.old) {
+            Ok(Some(earlier)) => reading.drop_pending(request, &earlier),
+            _ => reading.wanted = request.new.clone(),
+        }
+        Self { stored: reading.wanted.clone(), ..reading }
+    }
+
+    /// The error is why it is denied.
+    pub fn of_update(request: &Request, server: &Server) -> Result<Self, String> {
+        let Request { old, new, manager, .. } = request;
+        let mut reading = Self::plain(request);
+        clear_rolling_update(&mut reading.wanted);
+        let fields = held_fields(old, &reading.wanted, &server.as_shown_by(old));
+        let is_carried_on = fields.is_empty() && !annotation(new, PENDING).is_null();
+        let earlier = Pending::of(old);
+        if let Ok(Some(earlier)) = &earlier {
+            let lasting = earlier.acknowledged.iter().filter(|id| has_acknowledgement(new, id));
+            reading.acknowledged.extend(lasting.cloned());
+        }
+        let pending = match earlier {
+            Ok(Some(earlier)) if is_carried_on && earlier.manager != *manager => {
+                refuse_held_template(request, &earlier)?;
+                reading.stored = reading.wanted.clone();
+                Some(earlier)
+            }
+            // Another release has written it, and only that can tell whose it is.
+            Err(_) if is_carried_on => {
+                reading.stored = reading.wanted.clone();
+                annotate(&mut reading.stored, PENDING, annotation(old, PENDING));
+                None
+            }
+            earlier => {
+                if let Ok(Some(earlier)) = &earlier {
+                    reading.drop_pending(request, earlier);
+                }
+                reading.hold(request, fields)
+            }
+        };
+        if let Some(mut pending) = pending {
+            pending.acknowledged.clone_from(&reading.acknowledged);
+            pending.attach(&mut reading.stored)?;
+            refuse_overflow(&reading.stored)?;
+        }
+        Ok(reading.against(old))
+    }
+
+    fn drop_pending(&mut self, request: &Request, earlier: &Pending) {
+        // Its own manager has just stated the policy, or given it up.
+        if earlier.manager != request.manager {
+            earlier.rearm(&mut self.wanted);
+        }
+        self.warnings = vec![format!("This calls off the pending change to {}.", named(earlier))];
+    }
+
+    fn hold(&mut self, request: &Request, fields: Vec<Text>) -> Option<Pending> {
+        self.stored = self.wanted.clone();
+        if fields.is_empty() {
+            return None;
+        }
+        let pending = Pending::holding(fields, &request.old, &self.wanted, &request.manager);
+        self.stored = pending.held(&request.old, &self.wanted);
+        self.scrutiny = Scrutiny::Live;
+        self.warnings = vec![format!(
+            "The controller will carry out the change to {}. To wait for it: stskit status {} -n {} --wait",
+            named(&pending),
+            request.id.name,
+            request.id.namespace
+        )];
+        Some(pending)
+    }
+
+    /// Settles what only a look at the result can.
+    fn against(mut self, old: &Value) -> Self {
+        let is_same_task = annotation(old, PENDING) == annotation(&self.stored, PENDING);
+        if !is_same_task {
+            annotate(&mut self.stored, STALLED, Value::Null);
+        }
+        self.scrutiny = match (self.stored["spec"] == old["spec"], self.scrutiny) {
+            (true, _) if is_same_task => Scrutiny::None,
+            (_, Scrutiny::Live) => Scrutiny::Live,
+            (true, _) => Scrutiny::None,
+            (false, _) => Scrutiny::Offline,
+        };
+        // A deployer in a loop must not change the object, or no pinned write would ever land.
+        if is_same_task && self.stored != self.wanted && graft::has_same_owners(&self.stored, old) {
+            let managers = object! { "managedFields" => &old["metadata"]["managedFields"] };
+            self.stored.entry("metadata").merge_flat(&managers);
+        }
+        self
+    }
+
+    /// Whether it changes more of `old` than its count and its metadata.
+    pub fn is_weighty(&self, old: &Value) -> bool {
+        let mut stored = self.stored.clone();
+        Field::Replicas.set(&mut stored, Field::Replicas.of(old));
+        stored["spec"] != old["spec"] || annotation(&stored, PENDING) != annotation(old, PENDING)
+    }
+}
+
+fn named(pending: &Pending) -> String {
+    listing(pending.fields.iter().map(|key| format!("spec.{key}")))
+}
+
+/// The server has filled in its default by now. Helm 3 leaves no sign of what it stated, and then
+/// the higher count is the safe one.
+fn omits_count(request: &Request) -> bool {
+    let Request { new, manager, .. } = request;
+    let is_stated = match graft::applies_server_side(new, manager) {
+        true => !graft::owners(new, &["spec", "replicas"]).is_empty(),
+        false => Field::Replicas.is_stated(&graft::last_applied(new)),
+    };
+    !is_stated && Field::Replicas.of(new).as_int() == Some(1)
+}
+
+fn clear_rolling_update(object: &mut Value) {
+    if Strategy::forbids_rolling_update(Field::Strategy.of(object))
+        && Field::RollingUpdate.is_stated(object)
+    {
+        Field::RollingUpdate.set(object, Value::Null);
+        graft::disown(object, &["spec", "updateStrategy", "rollingUpdate"]);
+    }
+}
+
+/// The change would be lost when the held template takes its place.
+fn refuse_held_template(request: &Request, earlier: &Pending) -> Result<(), String> {
+    if !earlier.holds_template()
+        || Field::Template.of(&request.old) == Field::Template.of(&request.new)
+    {
+        return Ok(());
+    }
+    Err(format!(
+        "It changes spec.template, which is part of a change by `{}` that is still pending. Wait for \
+         that with `stskit status --wait`, or call it off by removing the annotation {PENDING}.",
+        earlier.manager
+    ))
+}
+
+/// The server would call it Invalid, and on that a deployer that forces deletes the StatefulSet.
+fn refuse_overflow(object: &Value) -> Result<(), String> {
+    let annotations = object["metadata"]["annotations"].entries().iter();
+    if annotations.map(|(key, text)| key.len() + text.text().len()).sum::<usize>()
+        <= ANNOTATION_BYTES
+    {
+        return Ok(());
+    }
+    Err("There is no room in metadata.annotations to record it. Apply it server-side, which needs \
+         less, or carry it out with `stskit migrate`."
+        .into())
+}

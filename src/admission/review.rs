@@ -1,0 +1,114 @@
+//! The AdmissionReview that the API server sends, and the one that it gets back.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::ruling::Ruling;
+use crate::data::{Text, Value, object};
+use crate::k8s::ownership::{STSKIT, STSKIT_NOTES};
+use crate::k8s::validate::names;
+use crate::k8s::{Id, graft};
+use crate::report::one_line;
+
+const API_VERSION: &str = "admission.k8s.io/v1";
+
+pub struct Request {
+    uid: Text,
+    pub id: Id,
+    pub manager: Text,
+    pub is_dry_run: bool,
+    /// Null for a create.
+    pub old: Value,
+    pub new: Value,
+}
+
+impl Request {
+    /// The error says what is wrong with `body`.
+    pub fn parse(body: &[u8]) -> Result<Self, String> {
+        let review: Value = serde_json::from_slice(body).map_err(|error| error.to_string())?;
+        let request = &review["request"];
+        let (old, new) = (&request["oldObject"], &request["object"]);
+        let id = Id { namespace: request["namespace"].text().into(), name: Id::of(new).name };
+        let is_set = |object: &Value| {
+            object["kind"] == "StatefulSet"
+                && object["metadata"].has_children()
+                && object["spec"].has_children()
+        };
+        if review["apiVersion"] != API_VERSION || request["uid"].text().is_empty() {
+            return Err(format!("expected an AdmissionReview of {API_VERSION}"));
+        }
+        if !is_set(new)
+            || !(old.is_null() || is_set(old))
+            || names::dns_label(&id.namespace).is_some()
+        {
+            return Err("expected the create or update of a StatefulSet".into());
+        }
+        // With none stated, the server goes by the user agent, which it does not pass on.
+        let manager = [&request["options"]["fieldManager"], &request["userInfo"]["username"]];
+        let manager = manager.into_iter().find(|name| !name.is_unset()).map_or("", Value::text);
+        let (uid, manager) = (request["uid"].text().into(), manager.into());
+        Ok(Self {
+            uid,
+            id,
+            manager,
+            is_dry_run: request["dryRun"].is_true(),
+            old: old.clone(),
+            new: new.clone(),
+        })
+    }
+
+    /// Whether it is a step of a run. Whoever only claims so gets what Kubernetes alone allows.
+    pub fn is_stskits(&self) -> bool {
+        [STSKIT, STSKIT_NOTES].contains(&self.manager.as_str())
+    }
+
+    pub fn answer(&self, ruling: &Ruling) -> Value {
+        let mut response = match ruling {
+            Ruling::Admitted { object, warnings } => self.admission(object, warnings),
+            Ruling::Denied(why) => {
+                refusal(403, &format!("StatefulSet {} stays as it is. {why}", self.id))
+            }
+            Ruling::Busy => {
+                let why = format!(
+                    "The controller is replacing StatefulSet {}. Wait with `stskit status --wait`, and apply again.",
+                    self.id
+                );
+                // Clients repeat the request on a 429, and only a server-side apply holds for the next object.
+                let code =
+                    if graft::applies_server_side(&self.new, &self.manager) { 429 } else { 403 };
+                refusal(code, &why)
+            }
+        };
+        response.set("uid", self.uid.clone());
+        object! { "apiVersion" => API_VERSION, "kind" => "AdmissionReview", "response" => response }
+    }
+
+    fn admission(&self, object: &Value, warnings: &[String]) -> Value {
+        let warnings = warnings.iter().map(|warning| format!("stskit: {}", one_line(warning)));
+        let mut response = object! { "allowed" => true, "warnings" => Value::from_iter(warnings) };
+        let places = ["/spec", "/metadata/annotations", "/metadata/managedFields"];
+        let operations = places.into_iter().filter_map(|path| {
+            let at =
+                |object| path.split('/').skip(1).fold(object, |value: &Value, key| &value[key]);
+            let (sent, value) = (at(&self.new), at(object));
+            (sent != value).then(|| object! { "op" => "add", "path" => path, "value" => value })
+        });
+        let patch = Value::from_iter(operations);
+        if patch.has_children() {
+            response.set("patchType", "JSONPatch");
+            response.set("patch", BASE64_STANDARD.encode(patch.to_string()));
+        }
+        response
+    }
+}
+
+/// Flux, when it forces, deletes the object on an Invalid, on a Conflict, and on the word
+/// "immutable", which may also come from a name or from another webhook.
+fn refusal(code: i32, why: &str) -> Value {
+    let message = one_line(why).replace("immutable", "unchangeable");
+    let mut status = object! { "code" => code, "reason" => "Forbidden", "message" => message };
+    if code == 429 {
+        status.set("reason", "TooManyRequests");
+        status.set("details", object! { "retryAfterSeconds" => 1 });
+    }
+    object! { "allowed" => false, "status" => status }
+}

@@ -1,0 +1,20 @@
+//! `stskit install` and `stskit controller`.
+
+use anyhow::Result;
+
+use super::args;
+use super::outcome::Outcome;
+use crate::cluster::controller::{self, Options, Reach};
+
+pub fn manifests(args: &args::Install) -> String {
+    let image = || Reach::Image(args.image.as_deref().unwrap_or_default());
+    controller::manifests(&args.url.as_deref().map_or_else(image, Reach::Url))
+}
+
+pub fn run(args: args::Controller) -> Result<Outcome> {
+    let args::Controller { listen, metrics_listen, namespace, context } = args;
+    let logs = tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false);
+    logs.with_target(false).with_writer(std::io::stderr).init();
+    controller::run(&Options { namespace: namespace.into(), context, listen, metrics_listen })?;
+    Ok(Outcome::Fine)
+}

@@ -1,0 +1,31 @@
+//! Where to listen.
+
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
+use std::str::FromStr;
+
+use anyhow::{Context, Result};
+
+use crate::data::listing;
+
+/// The first of these that can be bound.
+#[derive(Clone)]
+pub struct Address(Vec<SocketAddr>);
+
+impl FromStr for Address {
+    type Err = &'static str;
+
+    /// `:8443` is every address, in a cluster of either family.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let hosts: &[&str] = if text.starts_with(':') { &["[::]", "0.0.0.0"] } else { &[""] };
+        let found = hosts.iter().filter_map(|host| format!("{host}{text}").to_socket_addrs().ok());
+        let all = Vec::from_iter(found.flatten());
+        (!all.is_empty()).then_some(Self(all)).ok_or("expected HOST:PORT or :PORT")
+    }
+}
+
+impl Address {
+    pub(super) fn bind(&self) -> Result<TcpListener> {
+        TcpListener::bind(&self.0[..])
+            .with_context(|| format!("cannot listen on {}", listing(&self.0)))
+    }
+}

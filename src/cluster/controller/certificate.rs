@@ -1,0 +1,172 @@
+//! The webhook's certificate: self-signed, kept in a Secret, and trusted through `caBundle`. Any
+//! replica may renew it, as only one of two writes at once can land.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use tokio::sync::watch::Sender;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::rustls::ServerConfig;
+use tokio_rustls::rustls::pki_types::pem::PemObject;
+use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tracing::{info, warn};
+
+use super::{NAME, Shared};
+use crate::cluster::call::{Call, Mode};
+use crate::cluster::error;
+use crate::cluster::feed::{Feed, Source, Store};
+use crate::cluster::kind::Kind;
+use crate::data::{Value, object};
+use crate::k8s::marks::CERTIFICATE;
+use crate::k8s::{Id, Meta, annotate, packed};
+
+const SECRET: &str = "stskit-webhook";
+const HOUR: Duration = Duration::from_secs(3600);
+const LIFE: Duration = HOUR.saturating_mul(24 * 365);
+/// It is renewed when this much of its life is left.
+const RESERVE: Duration = HOUR.saturating_mul(24 * 120);
+/// How long API servers get to learn of a new certificate, before it is served.
+const NOTICE: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_secs(2);
+
+/// Each is null while it does not exist.
+#[derive(Default)]
+struct Papers {
+    secret: Value,
+    configuration: Value,
+}
+
+impl Store for Papers {
+    fn see(&mut self, kind: Kind, _: Id, object: Option<Value>) -> error::Result<()> {
+        let place = if kind == Kind::SECRET { &mut self.secret } else { &mut self.configuration };
+        *place = object.unwrap_or_default();
+        Ok(())
+    }
+}
+
+impl Papers {
+    /// The name that API servers expect.
+    fn host(&self) -> Option<String> {
+        let client = &self.configuration["webhooks"].items().first()?["clientConfig"];
+        let Some(url) = client["url"].as_str() else {
+            let service = &client["service"];
+            return Some(format!("{}.{}.svc", service["name"].text(), service["namespace"].text()));
+        };
+        Some(url.parse::<http::Uri>().ok()?.host()?.trim_matches(['[', ']']).into())
+    }
+
+    fn file(&self, name: &str) -> Vec<u8> {
+        BASE64_STANDARD.decode(self.secret["data"][name].text()).unwrap_or_default()
+    }
+
+    /// When the certificate expires, if it is for `host`.
+    fn expiry(&self, host: &str) -> Option<SystemTime> {
+        let meta = Meta::of(&self.secret);
+        humantime::parse_rfc3339(packed::content(&meta, CERTIFICATE, host).ok()??).ok()
+    }
+
+    fn acceptor(&self) -> Result<TlsAcceptor> {
+        let chain = vec![CertificateDer::from_pem_slice(&self.file("tls.crt"))?];
+        let key = PrivateKeyDer::from_pem_slice(&self.file("tls.key"))?;
+        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+        Ok(Arc::new(config).into())
+    }
+
+    /// The Secret with a new certificate. The old one stays trusted, for those who still serve it.
+    fn renewed(&self, host: &str) -> Result<Value> {
+        let (now, key) = (SystemTime::now(), rcgen::KeyPair::generate()?);
+        let mut params = rcgen::CertificateParams::new([host.to_owned()])?;
+        params.distinguished_name.push(rcgen::DnType::CommonName, NAME);
+        params.extended_key_usages.push(rcgen::ExtendedKeyUsagePurpose::ServerAuth);
+        (params.not_before, params.not_after) = ((now - HOUR).into(), (now + LIFE).into());
+        let certificate = params.self_signed(&key)?.pem();
+        let bundle = [certificate.as_bytes(), &self.file("tls.crt")].concat();
+        let mut secret = self.secret.clone();
+        secret.entry("data").merge_flat(&object! {
+            "tls.crt" => BASE64_STANDARD.encode(certificate),
+            "tls.key" => BASE64_STANDARD.encode(key.serialize_pem()),
+            "ca.crt" => BASE64_STANDARD.encode(bundle),
+        });
+        let expiry = humantime::format_rfc3339_seconds(now + LIFE);
+        annotate(&mut secret, CERTIFICATE, packed::mark(host, expiry));
+        Ok(secret)
+    }
+
+    /// The webhook configuration as it should be.
+    fn trusting(&self) -> Value {
+        let webhooks = self.configuration["webhooks"].items().iter().cloned().map(|mut webhook| {
+            webhook.entry("clientConfig").set("caBundle", &self.secret["data"]["ca.crt"]);
+            webhook
+        });
+        let mut configuration = self.configuration.clone();
+        configuration.set("webhooks", Value::from_iter(webhooks));
+        configuration
+    }
+}
+
+struct Keeper<'a> {
+    shared: &'a Shared,
+    serving: &'a Sender<Option<TlsAcceptor>>,
+    /// The latest certificate that is trusted, and from when it is served. `None` once it is.
+    next: (Value, Option<Instant>),
+}
+
+pub(super) async fn keep(shared: &Shared, serving: &Sender<Option<TlsAcceptor>>) -> Infallible {
+    let mut keeper = Keeper { shared, serving, next: Default::default() };
+    loop {
+        let Err(error) = keeper.follow().await;
+        warn!(error = format!("{error:#}"), "cannot keep the certificate");
+        sleep(RETRY).await;
+    }
+}
+
+impl Keeper<'_> {
+    async fn follow(&mut self) -> Result<Infallible> {
+        let mut feed = Feed::new(&self.shared.api, Papers::default());
+        feed.list(Some(&self.shared.home), &[Source::named(Kind::SECRET, SECRET)]).await?;
+        feed.list(None, &[Source::named(Kind::WEBHOOKS, NAME)]).await?;
+        loop {
+            let rest = self.step(&feed.store).await?;
+            timeout(rest, feed.changed()).await.unwrap_or(Ok(()))?;
+        }
+    }
+
+    /// Returns how long there is nothing to do, unless the papers change.
+    async fn step(&mut self, papers: &Papers) -> Result<Duration> {
+        let Some(host) = papers.host() else { return Ok(HOUR) };
+        (!papers.secret.is_null()).then_some(()).with_context(|| {
+            format!("there is no Secret {SECRET}; apply what `stskit install` prints")
+        })?;
+        let expiry = papers.expiry(&host).filter(|at| *at > SystemTime::now() + RESERVE);
+        let (Some(expiry), Ok(acceptor)) = (expiry, papers.acceptor()) else {
+            info!(host, "making a certificate");
+            return self.write(Kind::SECRET, &papers.renewed(&host)?).await;
+        };
+        if papers.trusting() != papers.configuration {
+            return self.write(Kind::WEBHOOKS, &papers.trusting()).await;
+        }
+        let certificate = &papers.secret["data"]["tls.crt"];
+        if self.next.0 != *certificate {
+            let notice = if self.serving.borrow().is_some() { NOTICE } else { Duration::ZERO };
+            self.next = (certificate.clone(), Some(Instant::now() + notice));
+        }
+        if self.next.1.take_if(|due| *due <= Instant::now()).is_some() {
+            info!(host, "serving a new certificate");
+            self.serving.send_replace(Some(acceptor));
+            let seconds = expiry.duration_since(UNIX_EPOCH)?.as_secs();
+            self.shared.metrics.certificate_expiry.set(seconds as i64);
+        }
+        Ok(self.next.1.map_or(HOUR, |due| due - Instant::now()))
+    }
+
+    async fn write(&self, kind: Kind, object: &Value) -> Result<Duration> {
+        match Call::replace(kind, object).send(&self.shared.api, Mode::Real).await {
+            Err(error) if !error.is_stale() => Err(error.into()),
+            _ => Ok(RETRY),
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! The leader's loop: it follows the board, and starts or wakes workers.
+
+use std::collections::BTreeMap;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::{error, info, warn};
+
+use super::board::{Board, DRAINED};
+use super::{NAME, Shared, worker};
+use crate::cluster::call::{Call, Mode, Verb};
+use crate::cluster::error::Result;
+use crate::cluster::feed::{Feed, Source};
+use crate::cluster::kind::Kind;
+use crate::data::Value;
+use crate::k8s::{Id, managed};
+use crate::reconcile::Oversight;
+
+/// An API server may call a webhook for a moment after its configuration is gone.
+const AFTERMATH: Duration = Duration::from_secs(3);
+
+struct Dispatcher<'a> {
+    shared: &'a Rc<Shared>,
+    /// Dropping it ends them.
+    workers: JoinSet<()>,
+    /// Each is closed as soon as its worker is done.
+    bells: BTreeMap<Id, watch::Sender<Oversight>>,
+}
+
+pub(super) async fn dispatch(shared: &Rc<Shared>) -> Infallible {
+    let mut dispatcher = Dispatcher { shared, workers: JoinSet::new(), bells: BTreeMap::new() };
+    let mut pause = Duration::ZERO;
+    loop {
+        let start = Instant::now();
+        let Err(error) = dispatcher.follow().await;
+        warn!(%error, "listing afresh");
+        // One that has run for longer than the last pause has earned a shorter one.
+        pause = (2 * pause)
+            .saturating_sub(start.elapsed())
+            .clamp(Duration::from_millis(500), super::TIMEOUT);
+        sleep(pause).await;
+    }
+}
+
+impl Dispatcher<'_> {
+    async fn follow(&mut self) -> Result<Infallible> {
+        let Shared { api, home, .. } = &**self.shared;
+        let mut feed = Feed::new(api, Board::new(home));
+        feed.list(Some(home), &[Source::all(Kind::CONFIG_MAP)]).await?;
+        for source in [
+            Source::named(Kind::WEBHOOKS, NAME),
+            Source::labelled(Kind::NAMESPACE, &format!("{}=true", managed::LABEL)),
+            Source::all(Kind::PVC),
+            Source::all(Kind::STATEFUL_SET),
+        ] {
+            feed.list(None, &[source]).await?;
+        }
+        feed.store.news.extend(self.bells.keys().cloned());
+        let mut quiet_from = Instant::now() + AFTERMATH;
+        loop {
+            self.assign(&mut feed.store);
+            let board = &feed.store;
+            let is_drained = board.is_draining() && self.workers.is_empty();
+            if let Some(seen) = board.drained.as_ref().filter(|_| !board.is_draining()) {
+                self.send(Call::on(Kind::CONFIG_MAP, home, seen, Verb::Delete { orphans: false }))
+                    .await?;
+            }
+            let (was_draining, is_untold) =
+                (board.is_draining(), is_drained && board.drained.is_none());
+            tokio::select! {
+                changed = feed.changed() => changed?,
+                Some(ended) = self.workers.join_next() => {
+                    self.bells.retain(|_, bell| !bell.is_closed());
+                    ended.unwrap_or_else(|error| error!(%error, "a worker has failed"));
+                }
+                () = sleep_until(quiet_from), if is_untold => {
+                    info!("drained; the controller may be removed");
+                    let marker = Value::nested("metadata.name", DRAINED);
+                    self.send(Call::create(Kind::CONFIG_MAP, home, &marker)).await?;
+                    quiet_from = Instant::now() + AFTERMATH;
+                }
+            }
+            if !was_draining {
+                quiet_from = Instant::now() + AFTERMATH;
+            }
+        }
+    }
+
+    fn assign(&mut self, board: &mut Board) {
+        if !board.news.is_empty() {
+            self.shared.metrics.managed.set(board.count_managed() as i64);
+        }
+        for id in std::mem::take(&mut board.news) {
+            let oversight = board.oversight(&id);
+            let is_rung = self.bells.get(&id).is_some_and(|bell| bell.send(oversight).is_ok());
+            if !is_rung && board.is_due(&id) {
+                let (bell, ear) = watch::channel(oversight);
+                self.workers.spawn_local(worker::tend(self.shared.clone(), id.clone(), ear));
+                self.bells.insert(id, bell);
+            }
+        }
+    }
+
+    async fn send(&self, call: Call) -> Result<()> {
+        match call.send(&self.shared.api, Mode::Real).await {
+            Err(error) if !error.is_stale() => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Drop for Dispatcher<'_> {
+    fn drop(&mut self) {
+        self.shared.metrics.managed.set(0);
+    }
+}

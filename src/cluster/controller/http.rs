@@ -1,0 +1,175 @@
+//! The endpoints: the webhook over TLS, and health and metrics there and on a plain port.
+
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Method, Response, StatusCode};
+use http_body_util::{BodyExt, Limited};
+use hyper::body::{Body, Incoming};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
+use tokio::sync::{Semaphore, watch};
+use tokio::time::{Instant, sleep, timeout};
+use tokio_rustls::TlsAcceptor;
+use tracing::{info, warn};
+
+use super::metrics::Metrics;
+use super::webhook::Webhook;
+use crate::admission::{Request, Ruling};
+
+/// A review holds two objects, and the server takes none above 3 MiB.
+const MOST_BYTES: u32 = 8 << 20;
+/// What all the requests that are being read may take together.
+const BUDGET: usize = 4 * MOST_BYTES as usize;
+/// For a handshake, and for a body.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// Longer than the API server keeps an idle connection, so that none is closed under a request.
+const IDLE: Duration = Duration::from_secs(120);
+
+type Refusal = (StatusCode, String);
+
+pub(super) struct Site {
+    webhook: Webhook,
+    metrics: Arc<Metrics>,
+    /// `None` until there is a certificate that API servers trust.
+    acceptor: watch::Receiver<Option<TlsAcceptor>>,
+    budget: Semaphore,
+}
+
+impl Site {
+    pub fn new(
+        webhook: Webhook,
+        metrics: Arc<Metrics>,
+        acceptor: watch::Receiver<Option<TlsAcceptor>>,
+    ) -> Rc<Self> {
+        Rc::new(Self { webhook, metrics, acceptor, budget: Semaphore::new(BUDGET) })
+    }
+
+    pub async fn serve(
+        self: Rc<Self>,
+        secure: std::net::TcpListener,
+        plain: Option<std::net::TcpListener>,
+    ) -> anyhow::Result<()> {
+        let listeners = [(secure, true)].into_iter().chain(plain.map(|plain| (plain, false)));
+        let each = listeners.map(|(listener, is_secure)| self.accept(listener, is_secure));
+        futures_util::future::try_join_all(each).await?;
+        Ok(())
+    }
+
+    async fn accept(
+        self: &Rc<Self>,
+        listener: std::net::TcpListener,
+        is_secure: bool,
+    ) -> std::io::Result<Infallible> {
+        listener.set_nonblocking(true)?;
+        let listener = TcpListener::from_std(listener)?;
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                // Out of file descriptors, until a connection ends.
+                sleep(Duration::from_millis(50)).await;
+                continue;
+            };
+            _ = stream.set_nodelay(true);
+            let (site, acceptor) = (self.clone(), self.acceptor.borrow().clone());
+            tokio::task::spawn_local(async move {
+                if !is_secure {
+                    site.talk(stream, false).await;
+                } else if let Some(acceptor) = acceptor
+                    && let Ok(Ok(stream)) = timeout(PATIENCE, acceptor.accept(stream)).await
+                {
+                    site.talk(stream, true).await;
+                }
+            });
+        }
+    }
+
+    async fn talk(&self, stream: impl AsyncRead + AsyncWrite + Unpin, is_secure: bool) {
+        let service = service_fn(|request| async move {
+            let (status, kind, body) = match self.respond(request, is_secure).await {
+                Ok((kind, body)) => (StatusCode::OK, kind, body),
+                Err((status, why)) => (status, "text/plain", why + "\n"),
+            };
+            let mut response = Response::new(body);
+            *response.status_mut() = status;
+            response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+            Ok::<_, Infallible>(response)
+        });
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(IDLE);
+        _ = builder.serve_connection(TokioIo::new(stream), service).await;
+    }
+
+    /// The type of the answer, and its text.
+    async fn respond(
+        &self,
+        request: http::Request<Incoming>,
+        is_secure: bool,
+    ) -> Result<(&'static str, String), Refusal> {
+        const METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+        let (head, body) = request.into_parts();
+        match (head.method, head.uri.path()) {
+            (Method::GET, "/readyz") if self.acceptor.borrow().is_none() => {
+                Err((StatusCode::SERVICE_UNAVAILABLE, "there is no certificate yet".into()))
+            }
+            (Method::GET, "/healthz" | "/readyz") => Ok(("text/plain", "ok\n".into())),
+            (Method::GET, "/metrics") => Ok((METRICS, self.metrics.text())),
+            (Method::POST, path @ ("/statefulset" | "/namespace")) if is_secure => {
+                let request = self.read(body).await.inspect_err(|(_, why)| {
+                    self.count("malformed");
+                    warn!(why, "refused a request");
+                })?;
+                Ok(("application/json", self.review(&request, path == "/namespace").await))
+            }
+            _ => Err((StatusCode::NOT_FOUND, "not found".into())),
+        }
+    }
+
+    async fn read(&self, body: Incoming) -> Result<Request, Refusal> {
+        let too_large =
+            || (StatusCode::PAYLOAD_TOO_LARGE, format!("it is over {MOST_BYTES} bytes"));
+        let size = body.size_hint().exact().unwrap_or(MOST_BYTES.into());
+        let size = u32::try_from(size).ok().filter(|it| *it <= MOST_BYTES).ok_or_else(too_large)?;
+        let reading = async {
+            let _share = self.budget.acquire_many(size).await;
+            Limited::new(body, size as usize).collect().await
+        };
+        match timeout(PATIENCE, reading).await {
+            Ok(Ok(body)) => {
+                Request::parse(&body.to_bytes()).map_err(|why| (StatusCode::BAD_REQUEST, why))
+            }
+            Ok(Err(error)) if error.is::<http_body_util::LengthLimitError>() => Err(too_large()),
+            Ok(Err(error)) => Err((StatusCode::BAD_REQUEST, error.to_string())),
+            Err(_) => Err((StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time".into())),
+        }
+    }
+
+    async fn review(&self, request: &Request, is_namespace_managed: bool) -> String {
+        let start = Instant::now();
+        let ruling = self.webhook.rule(request, is_namespace_managed).await;
+        let answer = request.answer(&ruling).to_string();
+        self.metrics.admission_seconds.observe(start.elapsed().as_secs_f64());
+        let (name, why) = match &ruling {
+            Ruling::Admitted { object, .. } if *object == request.new => ("passed", None),
+            Ruling::Admitted { warnings, .. } => ("amended", warnings.first()),
+            Ruling::Denied(why) => ("denied", Some(why)),
+            Ruling::Busy => ("busy", None),
+        };
+        self.count(name);
+        if name != "passed" {
+            let Request { id, manager, is_dry_run, .. } = request;
+            let (namespace, statefulset, manager) = (&*id.namespace, &*id.name, &**manager);
+            info!(namespace, statefulset, manager, dry_run = is_dry_run, why, "{name}");
+        }
+        answer
+    }
+
+    fn count(&self, ruling: &str) {
+        self.metrics.admissions.get_or_create(&[("ruling", ruling.into())]).inc();
+    }
+}

@@ -1,0 +1,42 @@
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: stskit
+  labels:
+    app.kubernetes.io/name: stskit
+# At most one of the two sees a write. The controller adds each caBundle.
+webhooks:
+- name: statefulset.stskit.dev
+  clientConfig: ${statefulset}
+  objectSelector:
+    matchLabels:
+      stskit.dev/managed: "true"
+  namespaceSelector:
+    matchExpressions:
+    - {key: stskit.dev/managed, operator: NotIn, values: ["true"]}
+  rules:
+  - apiGroups: [apps]
+    apiVersions: [v1]
+    resources: [statefulsets]
+    operations: [CREATE, UPDATE]
+    scope: Namespaced
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 10
+- name: namespace.stskit.dev
+  clientConfig: ${namespace}
+  namespaceSelector:
+    matchLabels:
+      stskit.dev/managed: "true"
+  rules:
+  - apiGroups: [apps]
+    apiVersions: [v1]
+    resources: [statefulsets]
+    operations: [CREATE, UPDATE]
+    scope: Namespaced
+  admissionReviewVersions: [v1]
+  failurePolicy: Ignore
+  sideEffects: None
+  timeoutSeconds: 10

@@ -1,0 +1,121 @@
+//! Which replica leads. Two that both think so for a moment do no harm: every write is pinned.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::time::{Duration, SystemTime};
+
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tracing::{info, warn};
+
+use super::{NAME, Shared};
+use crate::cluster::call::{Call, Mode};
+use crate::cluster::error::{Error, Result};
+use crate::cluster::kind::Kind;
+use crate::data::{Value, object};
+
+/// Another replica takes over once it has seen no renewal for this long.
+const TERM: Duration = Duration::from_secs(15);
+/// A leader that cannot renew for this long stops, which is before its term ends.
+const GRACE: Duration = Duration::from_secs(10);
+const PERIOD: Duration = Duration::from_secs(2);
+
+pub(super) struct Lease<'a> {
+    shared: &'a Shared,
+    /// A container that restarts has the same, and so goes on at once.
+    identity: String,
+    object: Value,
+    /// When `object` was first seen as it is. Clocks differ, so the times in it are not used.
+    since: Instant,
+}
+
+impl<'a> Lease<'a> {
+    pub async fn find(shared: &'a Shared, address: SocketAddr) -> Result<Self> {
+        let identity = format!("{}_{address}", gethostname::gethostname().display());
+        let mut lease = Self { shared, identity, object: Value::Null, since: Instant::now() };
+        lease.look().await.map(|()| lease)
+    }
+
+    async fn look(&mut self) -> Result<()> {
+        let Shared { api, home, .. } = self.shared;
+        let missing = || {
+            Error::Unusable(format!(
+                "there is no lease {home}/{NAME}; apply what `stskit install` prints"
+            ))
+        };
+        let object = api.get(Kind::LEASE, home, NAME).await?.ok_or_else(missing)?;
+        if object["spec"] != self.object["spec"] {
+            self.since = Instant::now();
+        }
+        self.object = object;
+        Ok(())
+    }
+
+    fn holder(&self) -> &str {
+        self.object["spec"]["holderIdentity"].text()
+    }
+
+    async fn write(&mut self, holder: &str) -> Result<()> {
+        let mut object = self.object.clone();
+        object.entry("spec").merge_flat(&object! {
+            "holderIdentity" => holder,
+            "leaseDurationSeconds" => TERM.as_secs() as i64,
+            "renewTime" => humantime::format_rfc3339_micros(SystemTime::now()).to_string(),
+        });
+        self.object =
+            Call::replace(Kind::LEASE, &object).send(&self.shared.api, Mode::Real).await?;
+        Ok(())
+    }
+
+    /// Whether this replica holds it now.
+    async fn claim(&mut self) -> Result<bool> {
+        self.look().await?;
+        let identity = self.identity.clone();
+        if !["", &identity].contains(&self.holder()) && self.since.elapsed() < TERM {
+            return Ok(false);
+        }
+        self.write(&identity).await.map(|()| true)
+    }
+
+    /// Returns when it is lost.
+    async fn renew(&mut self) {
+        let mut deadline = Instant::now() + GRACE;
+        loop {
+            sleep(PERIOD).await;
+            let start = Instant::now();
+            match timeout_at(deadline, self.claim()).await {
+                Ok(Ok(true)) => deadline = start + GRACE,
+                Ok(Err(error)) if start < deadline => warn!(%error, "cannot renew the lease"),
+                _ => return,
+            }
+        }
+    }
+
+    /// Runs `lead` while this replica holds it, and drops that when it is lost.
+    pub async fn whenever_held(&mut self, lead: impl AsyncFn() -> Infallible) -> Infallible {
+        loop {
+            match self.claim().await {
+                Ok(true) => {
+                    info!(identity = self.identity, "leading");
+                    self.shared.metrics.leader.set(1);
+                    tokio::select! {
+                        never = lead() => match never {},
+                        () = self.renew() => warn!("lost the lease"),
+                    }
+                    self.shared.metrics.leader.set(0);
+                }
+                Err(error) if !error.is_stale() => warn!(%error, "cannot claim the lease"),
+                _ => {}
+            }
+            sleep(PERIOD).await;
+        }
+    }
+
+    /// Spares the next leader the wait.
+    pub async fn release(&mut self) {
+        let release = async {
+            self.look().await?;
+            if self.holder() == self.identity { self.write("").await } else { Ok(()) }
+        };
+        _ = timeout(PERIOD, release).await;
+    }
+}

@@ -1,0 +1,60 @@
+//! What Prometheus is told. The names and the labels are stable.
+
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
+use prometheus_client::registry::{Metric, Registry};
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+pub(super) struct Metrics {
+    registry: Registry,
+    pub admissions: Family<Labels<1>, Counter>,
+    pub admission_seconds: Histogram,
+    pub runs: Family<Labels<2>, Counter>,
+    pub states: Family<Labels<3>, Gauge>,
+    pub managed: Gauge,
+    pub leader: Gauge,
+    pub certificate_expiry: Gauge,
+}
+
+impl Metrics {
+    pub fn new() -> Self {
+        fn add<M: Metric + Clone + Default>(to: &mut Registry, name: &str, help: &str) -> M {
+            let metric = M::default();
+            to.register(name, help, metric.clone());
+            metric
+        }
+        let mut registry = Registry::with_prefix("stskit");
+        let all = &mut registry;
+        let admission_seconds = Histogram::new(exponential_buckets(0.000_625, 2.0, 15));
+        all.register(
+            "admission_duration_seconds",
+            "How long a ruling took",
+            admission_seconds.clone(),
+        );
+        Self {
+            admission_seconds,
+            admissions: add(all, "admissions", "Requests to the webhook, by ruling"),
+            runs: add(all, "runs", "Attempts at a task, by outcome"),
+            states: add(all, "statefulset_state", "1 while the controller is not done with it"),
+            managed: add(all, "managed_statefulsets", "How many are managed; 0 on a follower"),
+            leader: add(all, "leader", "Whether this replica leads"),
+            certificate_expiry: add(
+                all,
+                "certificate_expiry_timestamp_seconds",
+                "When the certificate that is served expires",
+            ),
+            registry,
+        }
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        // A string takes any text.
+        _ = encode(&mut text, &self.registry);
+        text
+    }
+}

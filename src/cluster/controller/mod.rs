@@ -1,0 +1,122 @@
+//! The controller. Every replica serves the webhook and keeps its certificate. The one that holds
+//! the lease also watches the cluster, and gives each StatefulSet that needs it a worker.
+
+mod address;
+mod board;
+mod certificate;
+mod dispatch;
+mod http;
+mod install;
+mod lease;
+mod metrics;
+mod notices;
+mod tasks;
+mod webhook;
+mod worker;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::{Semaphore, oneshot, watch};
+use tokio::task::LocalSet;
+use tracing::info;
+
+pub use self::address::Address;
+pub use self::install::{Reach, manifests};
+use self::lease::Lease;
+use self::metrics::Metrics;
+use self::webhook::Webhook;
+use super::api::Api;
+use crate::data::Text;
+use crate::k8s::{Server, Version};
+
+pub const NAMESPACE: &str = "stskit-system";
+/// Of its lease and its webhook configuration.
+const NAME: &str = "stskit";
+/// The bound on each wait. After it, a worker says what it waits for, and lets another have its slot.
+const TIMEOUT: Duration = Duration::from_secs(30);
+/// Each worker that waits holds three watches open.
+const SLOTS: usize = 128;
+/// How long a Service may go on sending requests to a pod that was told to stop.
+const LINGER: Duration = Duration::from_secs(2);
+
+#[derive(Clone)]
+pub struct Options {
+    pub namespace: Text,
+    pub context: Option<String>,
+    pub listen: Address,
+    pub metrics_listen: Option<Address>,
+}
+
+/// What the workers have in common.
+struct Shared {
+    api: Api,
+    server: Server,
+    home: Text,
+    metrics: Arc<Metrics>,
+    slots: Semaphore,
+}
+
+impl Options {
+    async fn connect(&self) -> Result<Api> {
+        let mut api = Api::connect(self.context.as_deref(), TIMEOUT).await?;
+        api.home = Some(self.namespace.clone());
+        Ok(api)
+    }
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    LocalSet::new().block_on(&runtime, work)
+}
+
+/// Runs until it is told to stop.
+pub fn run(options: &Options) -> Result<()> {
+    let secure = options.listen.bind()?;
+    let plain = options.metrics_listen.as_ref().map(Address::bind).transpose()?;
+    let address = secure.local_addr()?;
+    block_on(async {
+        let api = options.connect().await?;
+        let version = api.version().await?.unwrap_or(Version::TESTED);
+        let (server, metrics) = (Server { version, gates: Vec::new() }, Arc::new(Metrics::new()));
+        let home = options.namespace.clone();
+        let slots = Semaphore::new(SLOTS);
+        let shared =
+            Rc::new(Shared { api, server: server.clone(), home, metrics: metrics.clone(), slots });
+        let mut lease = Lease::find(&shared, address).await?;
+
+        // On a thread of its own, so that no apply waits for a worker's plan.
+        let ((serving, acceptor), (ended, end)) = (watch::channel(None), oneshot::channel());
+        let options = options.clone();
+        std::thread::spawn(move || {
+            ended.send(block_on(async {
+                let webhook = Webhook { api: options.connect().await?, server };
+                http::Site::new(webhook, metrics, acceptor).serve(secure, plain).await
+            }))
+        });
+        info!(version = env!("CARGO_PKG_VERSION"), %address, kubernetes = %version, "started");
+
+        tokio::select! {
+            result = end => return result.context("the webhook has stopped")?,
+            never = certificate::keep(&shared, &serving) => match never {},
+            never = lease.whenever_held(async || dispatch::dispatch(&shared).await) => match never {},
+            told = told_to_stop() => told?,
+        }
+        info!("stopping");
+        tokio::join!(lease.release(), tokio::time::sleep(LINGER));
+        Ok(())
+    })
+}
+
+async fn told_to_stop() -> std::io::Result<()> {
+    #[cfg(unix)]
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    #[cfg(windows)]
+    let mut terminate = tokio::signal::windows::ctrl_close()?;
+    tokio::select! {
+        interrupted = tokio::signal::ctrl_c() => interrupted,
+        _ = terminate.recv() => Ok(()),
+    }
+}

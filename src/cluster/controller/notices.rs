@@ -1,0 +1,150 @@
+//! Tells people how a StatefulSet stands: in Events, in a metric, and, once it is stalled, in an
+//! annotation that `stskit status` reads. None of it can fail a run.
+
+use std::time::{Duration, SystemTime};
+
+use tokio::time::Instant;
+use tracing::{info, warn};
+
+use super::Shared;
+use crate::cluster::call::{Call, Mode, Verb};
+use crate::cluster::error::Error;
+use crate::cluster::kind::Kind;
+use crate::data::{Value, object};
+use crate::k8s::ownership::STSKIT;
+use crate::k8s::{Id, Meta, Owner, marks, packed};
+use crate::report::one_line;
+
+/// After waiting this long for one thing, it counts as stalled.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// Events expire after an hour.
+const REMINDER: Duration = Duration::from_secs(1800);
+const MOST_CHARACTERS: usize = 1000;
+
+pub(super) struct Notices<'a> {
+    shared: &'a Shared,
+    id: &'a Id,
+    /// `working`, `waiting` or `stalled`.
+    state: Option<&'static str>,
+    /// What last went wrong, and since when.
+    trouble: Option<(String, Instant)>,
+    /// The reason and the message of the last Event, and when it was sent.
+    said: Option<(&'static str, String, Instant)>,
+}
+
+impl<'a> Notices<'a> {
+    pub fn new(shared: &'a Shared, id: &'a Id) -> Self {
+        Self { shared, id, state: None, trouble: None, said: None }
+    }
+
+    /// One that is stalled stays so through its retries, or no alert would hold.
+    pub fn working(&mut self) {
+        self.enter(self.state.or(Some("working")));
+    }
+
+    pub async fn started(&mut self, set: &Meta, message: &str) {
+        if self.trouble.is_none() || self.state == Some("stalled") {
+            self.say(set, "Started", message).await;
+        }
+    }
+
+    pub async fn completed(&mut self, set: &Meta, message: &str) {
+        self.say(set, "Completed", message).await;
+    }
+
+    /// At the end of an attempt.
+    pub async fn conclude(&mut self, error: Option<&Error>) {
+        let (message, is_lasting) = match error {
+            None => (None, false),
+            Some(Error::TimedOut { what, .. }) => (Some(format!("waiting for {what}")), false),
+            Some(Error::Overtaken(how) | Error::Yielded(how)) => (Some(how.clone()), false),
+            Some(error) => (Some(error.to_string()), !error.is_transient() && !error.is_stale()),
+        };
+        let message = message.map(|text| format!("{:.MOST_CHARACTERS$}", one_line(&text)));
+        let earlier = self.trouble.take().filter(|(text, _)| Some(text) == message.as_ref());
+        self.trouble = earlier.or(message.clone().map(|text| (text, Instant::now())));
+        let is_stalled = self
+            .trouble
+            .as_ref()
+            .is_some_and(|(_, since)| is_lasting || since.elapsed() > LONGEST_WAIT);
+        self.enter(message.as_ref().map(|_| if is_stalled { "stalled" } else { "waiting" }));
+        if let Some(why) = &message {
+            info!(why, is_stalled, "not done");
+        }
+
+        let Self { shared, id, .. } = *self;
+        let Ok(Some(set)) = shared.api.get(Kind::STATEFUL_SET, &id.namespace, &id.name).await
+        else {
+            return;
+        };
+        let set = Meta::of(&set);
+        let is_replanned = matches!(error, Some(Error::Overtaken(_) | Error::Yielded(_)));
+        if let Some(message) = message.as_ref().filter(|_| is_stalled || !is_replanned) {
+            self.say(&set, if is_stalled { "Stalled" } else { "Waiting" }, message).await;
+        }
+        let mark = message.filter(|_| is_stalled).map(|text| packed::mark(&id.name, text));
+        if set.annotations[marks::STALLED].as_str() != mark.as_deref() {
+            let verb = Verb::annotate(marks::STALLED, mark);
+            self.send(Call::on(Kind::STATEFUL_SET, &id.namespace, &set, verb)).await;
+        }
+    }
+
+    fn enter(&mut self, state: Option<&'static str>) {
+        let Id { namespace, name } = self.id;
+        let labels = |state: &str| {
+            [
+                ("namespace", namespace.to_string()),
+                ("statefulset", name.to_string()),
+                ("state", state.into()),
+            ]
+        };
+        let states = &self.shared.metrics.states;
+        if let Some(old) =
+            std::mem::replace(&mut self.state, state).filter(|old| Some(*old) != state)
+        {
+            states.remove(&labels(old));
+        }
+        if let Some(state) = state {
+            states.get_or_create(&labels(state)).set(1);
+        }
+    }
+
+    async fn say(&mut self, set: &Meta, reason: &'static str, message: &str) {
+        let is_said = |(was, text, at): &(&str, String, Instant)| {
+            *was == reason && text == message && at.elapsed() < REMINDER
+        };
+        if self.said.as_ref().is_some_and(is_said) {
+            return;
+        }
+        self.said = Some((reason, message.into(), Instant::now()));
+        info!(reason, text = message, "event");
+        let mut subject = Value::from(&Owner::new(Owner::STATEFUL_SET, set));
+        subject.set("namespace", self.id.namespace.clone());
+        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+        let event = object! {
+            "metadata" => object! { "generateName" => format!("{}-", set.name) },
+            "involvedObject" => subject,
+            "type" => if reason == "Stalled" { "Warning" } else { "Normal" },
+            "reason" => reason,
+            "message" => message,
+            "source" => object! { "component" => STSKIT },
+            "firstTimestamp" => now.clone(),
+            "lastTimestamp" => now,
+            "count" => 1,
+        };
+        self.send(Call::create(Kind::EVENT, &self.id.namespace, &event)).await;
+    }
+
+    async fn send(&self, call: Call) {
+        match call.send(&self.shared.api, Mode::Real).await {
+            Err(error) if !error.is_stale() => warn!(%error, "cannot tell how it stands"),
+            _ => {}
+        }
+    }
+}
+
+impl Drop for Notices<'_> {
+    fn drop(&mut self) {
+        self.enter(None);
+    }
+}

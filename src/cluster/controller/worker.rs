@@ -1,0 +1,49 @@
+//! Sees to one StatefulSet until nothing is left to do, and tries again with growing pauses.
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tracing::{Instrument, info_span};
+
+use super::Shared;
+use super::notices::Notices;
+use super::tasks::Tasks;
+use crate::k8s::Id;
+use crate::reconcile::Oversight;
+
+const PAUSES: Range<Duration> = Duration::from_millis(250)..Duration::from_secs(60);
+
+/// `ear` hears of each change to the StatefulSet.
+pub(super) async fn tend(shared: Rc<Shared>, id: Id, mut ear: watch::Receiver<Oversight>) {
+    let span = info_span!("worker", namespace = &*id.namespace, statefulset = &*id.name);
+    let (mut notices, mut pause) = (Notices::new(&shared, &id), PAUSES.start);
+    loop {
+        let oversight = *ear.borrow_and_update();
+        let attempt = async {
+            let _slot = shared.slots.acquire().await;
+            let outcome = Tasks::new(&shared, &id, oversight, &mut notices).all().await;
+            notices.conclude(outcome.as_ref().err()).await;
+            outcome
+        };
+        // Stopping between any two steps is as safe as being killed.
+        let mut other_ear = ear.clone();
+        let outcome = tokio::select! {
+            outcome = attempt.instrument(span.clone()) => outcome,
+            Ok(_) = other_ear.wait_for(|now| *now != oversight) => continue,
+        };
+        let rest = match outcome {
+            Ok(None) if ear.has_changed().unwrap_or_default() => continue,
+            Ok(None) => return,
+            Ok(Some(rest)) => rest,
+            Err(_) => pause,
+        };
+        sleep(PAUSES.start).await;
+        pause = match timeout(rest.saturating_sub(PAUSES.start), ear.changed()).await {
+            Ok(_) => PAUSES.start,
+            Err(_) => (2 * pause).min(PAUSES.end),
+        };
+    }
+}

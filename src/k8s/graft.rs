@@ -1,0 +1,133 @@
+//! Moves fields between two forms of a live object, together with all that says who applied them.
+//!
+//! An apply removes what its manager owned, or last applied, and no longer states. So a field that
+//! is put back without that memory would outlive the next apply that drops it.
+
+use super::LAST_APPLIED;
+use super::meta::{annotate, annotation};
+use crate::data::{Text, Value, object};
+
+fn entries(object: &Value) -> &[Value] {
+    object["metadata"]["managedFields"].items()
+}
+
+/// The keys that lead to a field in a member of `managedFields`.
+fn trail(keys: &[&str]) -> Vec<String> {
+    ["fieldsV1".into()].into_iter().chain(keys.iter().map(|key| format!("f:{key}"))).collect()
+}
+
+fn follow<'v>(value: &'v Value, trail: &[String]) -> &'v Value {
+    trail.iter().fold(value, |value, key| &value[key])
+}
+
+/// Puts `leaf` at the end of `trail`. A null removes it, with each mapping that this empties.
+fn place(value: &mut Value, trail: &[String], leaf: &Value) {
+    let Some((key, rest)) = trail.split_first() else { return *value = leaf.clone() };
+    if follow(value, trail) != leaf {
+        place(value.entry(key), rest, leaf);
+        if leaf.is_null() && !value[key].has_children() {
+            value.remove(key);
+        }
+    }
+}
+
+/// A member of `managedFields` without its fields and its time.
+fn writer(entry: &Value) -> Value {
+    let mut writer = entry.clone();
+    writer.entries_mut().retain(|key, _| key != "fieldsV1" && key != "time");
+    writer
+}
+
+fn store(object: &mut Value, mut all: Vec<Value>) {
+    all.retain(|entry| entry["fieldsV1"].has_children());
+    if all != entries(object) {
+        object.entry("metadata").set("managedFields", all);
+    }
+}
+
+/// Gives the field at `keys` the owners that it has in `source`.
+fn graft_owners(object: &mut Value, source: &Value, keys: &[&str]) {
+    let (trail, mut all) = (trail(keys), entries(object).to_vec());
+    for theirs in entries(source).iter().map(writer) {
+        if all.iter().all(|entry| writer(entry) != theirs) {
+            all.push(theirs);
+        }
+    }
+    for entry in &mut all {
+        let theirs = entries(source).iter().find(|theirs| writer(theirs) == writer(entry));
+        place(entry, &trail, theirs.map_or(&Value::Null, |theirs| follow(theirs, &trail)));
+    }
+    store(object, all);
+}
+
+/// Gives `object` this field of the spec as `source` has it, with its owners.
+pub fn graft(object: &mut Value, source: &Value, key: &str) {
+    object.entry("spec").merge_flat(&object! { key => &source["spec"][key] });
+    graft_owners(object, source, &["spec", key]);
+}
+
+/// As much of `object` as [`graft`] needs for these fields.
+pub fn excerpt(object: &Value, keys: &[Text]) -> Value {
+    let mut part = Value::empty_map();
+    keys.iter().for_each(|key| graft(&mut part, object, key));
+    part
+}
+
+/// Nobody owns the field at `keys`.
+pub fn disown(object: &mut Value, keys: &[&str]) {
+    graft_owners(object, &Value::Null, keys);
+}
+
+/// The managers that own the field at `keys`.
+pub fn owners<'v>(object: &'v Value, keys: &[&str]) -> Vec<&'v str> {
+    let trail = trail(keys);
+    let owning = entries(object).iter().filter(|entry| !follow(entry, &trail).is_null());
+    owning.map(|entry| entry["manager"].text()).collect()
+}
+
+fn is_apply_of(entry: &Value, manager: &str) -> bool {
+    entry["manager"] == manager && entry["operation"] == "Apply" && entry["subresource"].is_null()
+}
+
+pub fn applies_server_side(object: &Value, manager: &str) -> bool {
+    entries(object).iter().any(|entry| is_apply_of(entry, manager))
+}
+
+/// Has the next server-side apply of `manager` remove the annotation `key`.
+pub fn entrust(object: &mut Value, key: &str, manager: &str) {
+    let (trail, mut all) = (trail(&["metadata", "annotations", key]), entries(object).to_vec());
+    for entry in all.iter_mut().filter(|entry| is_apply_of(entry, manager)) {
+        place(entry, &trail, &Value::empty_map());
+    }
+    store(object, all);
+}
+
+/// Whether they differ at most in when their managers wrote.
+pub fn has_same_owners(one: &Value, other: &Value) -> bool {
+    let is_in = |entry: &Value, object: &Value| {
+        let mut all = entries(object).iter();
+        all.any(|it| writer(it) == writer(entry) && it["fieldsV1"] == entry["fieldsV1"])
+    };
+    entries(one).len() == entries(other).len() && entries(one).iter().all(|it| is_in(it, other))
+}
+
+/// What kubectl last applied client-side. Null if nothing says so.
+pub fn last_applied(object: &Value) -> Value {
+    serde_json::from_str(annotation(object, LAST_APPLIED).text()).unwrap_or_default()
+}
+
+/// Has the next client-side apply find these fields as they were last applied to `source`, and
+/// remove the annotation `key`.
+pub fn graft_last_applied(object: &mut Value, source: &Value, keys: &[Text], key: &str) {
+    let (mut applied, earlier) = (last_applied(object), last_applied(source));
+    if applied.as_map().is_none() {
+        return;
+    }
+    for key in keys {
+        applied.entry("spec").merge_flat(&object! { key.clone() => &earlier["spec"][key] });
+    }
+    annotate(&mut applied, key, "");
+    let mut json = applied.to_json();
+    json.sort_all_objects();
+    annotate(object, LAST_APPLIED, format!("{json}\n"));
+}

@@ -1,0 +1,76 @@
+//! The label and the annotations by which people tell the controller what to do.
+
+use super::{Meta, Selector};
+use crate::data::Value;
+
+/// On a StatefulSet or its namespace.
+pub const LABEL: &str = "stskit.dev/managed";
+pub const PAUSED: &str = "stskit.dev/paused";
+/// Keeps a deleted StatefulSet until its pods have ended in order.
+pub const FINALIZER: &str = "stskit.dev/ordered-termination";
+const TERMINATION: &str = "stskit.dev/termination";
+const ROLL: &str = "stskit.dev/roll";
+const ROLL_LAST: &str = "stskit.dev/roll-last";
+const ROLL_BY_ZONE: &str = "stskit.dev/roll-by-zone";
+
+/// Each annotation that is a switch, with the value that turns it on and the one that does not.
+const SWITCHES: [(&str, &str, &str); 4] = [
+    (PAUSED, "true", "false"),
+    (TERMINATION, "ordered", "default"),
+    (ROLL, "auto", "manual"),
+    (ROLL_BY_ZONE, "true", "false"),
+];
+
+/// What the label says, if anything. The webhook's selectors know no other spelling.
+pub fn label(labels: &Value) -> Option<bool> {
+    labels[LABEL].text().parse().ok()
+}
+
+pub fn is_managed(labels: &Value, is_namespace_managed: bool) -> bool {
+    label(labels).unwrap_or(is_namespace_managed)
+}
+
+fn says(meta: &Meta, key: &str, word: &str) -> bool {
+    meta.annotations[key].text().trim().eq_ignore_ascii_case(word)
+}
+
+fn is_on(meta: &Meta, key: &str) -> bool {
+    SWITCHES.iter().any(|(own, on, _)| *own == key && says(meta, key, on))
+}
+
+pub fn is_paused(meta: &Meta) -> bool {
+    is_on(meta, PAUSED)
+}
+
+pub fn ends_in_order(meta: &Meta) -> bool {
+    is_on(meta, TERMINATION)
+}
+
+pub fn has_finalizer(meta: &Meta) -> bool {
+    meta.finalizers.iter().any(|name| name == FINALIZER)
+}
+
+pub fn rolls(meta: &Meta) -> bool {
+    is_on(meta, ROLL)
+}
+
+pub fn rolls_by_zone(meta: &Meta) -> bool {
+    is_on(meta, ROLL_BY_ZONE)
+}
+
+pub fn rolls_last(meta: &Meta) -> Result<Option<Selector>, String> {
+    let text = meta.annotations[ROLL_LAST].as_str().filter(|text| !text.trim().is_empty());
+    let unreadable = |why| format!("The annotation {ROLL_LAST} is no selector: {why}.");
+    text.map(str::parse).transpose().map_err(unreadable)
+}
+
+/// What is said of each annotation whose value means nothing.
+pub fn mistakes(meta: &Meta) -> Vec<String> {
+    let switches = SWITCHES.iter().filter(|(key, on, off)| {
+        meta.annotations.get(key).is_some() && !says(meta, key, on) && !says(meta, key, off)
+    });
+    let switches = switches.map(|(key, on, off)| {
+        format!("The annotation {key} has no effect: it is `{on}` or `{off}`.")
+    });
+    switches.chain(rolls_last(meta).err()).collect()
+}

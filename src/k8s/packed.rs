@@ -1,0 +1,64 @@
+//! The form of a mark that holds data: `VERSION/NAME/CONTENT`, where the name is that of the
+//! StatefulSet. `docs/formats.md` gives each content.
+
+use std::error::Error;
+use std::fmt::Display;
+use std::io::{self, Read};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Meta;
+use super::marks::VERSION;
+
+/// Several times what the server stores of one object.
+const MOST_BYTES: u64 = 8 << 20;
+
+pub fn mark(set: &str, content: impl Display) -> String {
+    format!("{VERSION}/{set}/{content}")
+}
+
+/// Compressed, because an object's annotations hold 256 KiB, and a StatefulSet may fill its own.
+pub fn pack(set: &str, data: &impl Serialize) -> io::Result<String> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+    io::Write::write_all(&mut encoder, &serde_json::to_vec(data)?)?;
+    Ok(mark(set, BASE64_STANDARD.encode(encoder.finish()?)))
+}
+
+/// What was packed into the annotation `key`, if that is about `set`.
+pub fn unpack<T: DeserializeOwned>(
+    carrier: &Meta,
+    key: &str,
+    set: &str,
+) -> Result<Option<T>, String> {
+    let read = |text| -> Result<T, Box<dyn Error>> {
+        let bytes = BASE64_STANDARD.decode(text)?;
+        let json = GzDecoder::new(&bytes[..]).take(MOST_BYTES);
+        Ok(serde_json::from_reader(io::BufReader::new(json))?)
+    };
+    content(carrier, key, set)?.map(read).transpose().map_err(|why| unreadable(carrier, key, why))
+}
+
+/// The content of the annotation `key`, if that is about `set`.
+pub fn content<'m>(carrier: &'m Meta, key: &str, set: &str) -> Result<Option<&'m str>, String> {
+    let mut parts = carrier.annotations[key].text().splitn(3, '/');
+    match (parts.next(), parts.next()) {
+        (Some(VERSION), Some(name)) if name == set => Ok(Some(parts.next().unwrap_or_default())),
+        (Some(version), Some(name)) if name == set => Err(format!(
+            "the annotation {key} of {} has the format `{version}`; finish that run with the stskit that began it",
+            carrier.name
+        )),
+        _ => Ok(None),
+    }
+}
+
+pub fn unreadable(carrier: &Meta, key: &str, cause: impl Display) -> String {
+    format!(
+        "cannot read the annotation {key} of {}: {cause}; if it was edited by hand, remove it",
+        carrier.name
+    )
+}

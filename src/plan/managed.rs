@@ -1,0 +1,99 @@
+//! What the controller makes of a plan.
+
+use std::collections::BTreeSet;
+
+use super::acknowledge::{VOID, with_annotations};
+use super::input::Settings;
+use super::judgement::Plan;
+use super::risk::{Concern, Risk};
+use super::verdict::Verdict;
+use crate::k8s::Server;
+
+/// The risks of carrying a change out by hand.
+const SPARED: [Risk; 6] = [
+    Risk::PauseReconciler,
+    Risk::ReplicasOmitted,
+    Risk::TemplateDeferred,
+    Risk::PodsUnready,
+    Risk::ControllerAtWork,
+    Risk::UnfinishedMigration,
+];
+
+/// For a StatefulSet that is managed.
+pub fn leave_to_controller(plan: &mut Plan, settings: &Settings) {
+    // The server refuses a conflict before any webhook sees the apply.
+    let conflicts = plan.risks.iter().any(|concern| concern.risk == Risk::FieldConflict);
+    if conflicts || !matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate) {
+        return;
+    }
+    plan.is_managed = true;
+    plan.steps.clear();
+    plan.risks.retain(|concern| !SPARED.contains(&concern.risk));
+    if plan.verdict == Verdict::Prepare {
+        plan.notes.retain(|note| !note.starts_with(super::change::STUCK));
+    } else {
+        plan.notes.push(
+            "The deployer reports success before the controller is done. `stskit status --wait` waits for that.".into(),
+        );
+    }
+    if settings.passes_managed {
+        plan.acknowledged.get_or_insert("the controller carries it out".into());
+    } else if plan.acknowledged.is_none() {
+        plan.notes
+            .push("With `--pass-managed`, or `passManaged` in the config, this passes.".into());
+    }
+}
+
+/// The settings of the controller's plans. A smaller size is always accepted, and the PVCs stay as
+/// they are, or no growth could be rolled back.
+pub fn mandated(server: &Server, acknowledged: impl IntoIterator<Item = String>) -> Settings {
+    let always = [Risk::ClaimShrinks.id().into()];
+    let acknowledged = BTreeSet::from_iter(acknowledged.into_iter().chain(always));
+    Settings {
+        server: server.clone(),
+        acknowledged: Vec::from_iter(acknowledged),
+        ..Settings::default()
+    }
+}
+
+/// The controller waits for pods, and no deployer forces what the webhook admits.
+fn is_moot(concern: &Concern) -> bool {
+    SPARED.contains(&concern.risk) || matches!(concern.risk, Risk::ForceDestroys | Risk::PvcsSmall)
+}
+
+impl Plan {
+    /// Why the controller does not carry it out, each with the way out.
+    pub fn obstacles(&self) -> Vec<String> {
+        let all = self.risks.iter().filter(|it| !is_moot(it) && (it.blocks() || it.stops_a_run()));
+        let mut all: Vec<String> = all
+            .map(|it| match it.stops_a_run() {
+                true => format!(
+                    "{} If that is meant, add `--acknowledge {}`.",
+                    it.message,
+                    it.risk.id()
+                ),
+                false => it.message.clone(),
+            })
+            .collect();
+        if !all.is_empty() {
+            all.extend(
+                self.notes.iter().filter(|note| note.starts_with(VOID)).map(|it| format!("{it}.")),
+            );
+        }
+        all.iter().map(|text| with_annotations(text)).collect()
+    }
+
+    /// What whoever applies it should know.
+    pub fn cautions(&self) -> Vec<String> {
+        let caution = |it: &Concern| match it.risk {
+            Risk::ClaimShrinks => {
+                Some("A PVC cannot shrink, so those that exist keep their size.".into())
+            }
+            Risk::ForceReplace => None,
+            _ => (!is_moot(it) && it.acknowledged.is_none()).then(|| with_annotations(&it.message)),
+        };
+        let mut all: Vec<String> = self.risks.iter().filter_map(caution).collect();
+        all.dedup();
+        all
+    }
+}

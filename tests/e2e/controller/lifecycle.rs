@@ -1,0 +1,200 @@
+//! The controller's own life, on a cluster where it may be stopped: one after another, from its
+//! install to its removal.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::{Value, json};
+
+use super::{ARMED, assert_size, await_event, managed};
+use crate::harness::patched;
+use crate::rig::{
+    Cluster, Fate, Installation, MODES, Namespace, THE_DELETE, eventually, grown, single_claim,
+};
+
+const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/stskit";
+
+#[test]
+fn from_install_to_removal() {
+    let installation = Installation::new(Cluster::private());
+    the_deployer_applies_in_the_gap(&installation);
+    it_comes_back_to_a_gap(&installation);
+    two_replicas_share_the_work(&installation);
+    it_leaves_nothing_behind(&installation);
+    its_deployment_is_restricted(&installation);
+}
+
+fn countless() -> Value {
+    patched(&managed(ARMED), "spec: {replicas: null}")
+}
+
+fn await_gap(namespace: &Namespace) {
+    eventually("the gap", || namespace.set().is_null());
+}
+
+fn the_deployer_applies_in_the_gap(installation: &Installation) {
+    // While this is true, the controller's creates are answered with a 429.
+    let is_held = Arc::new(AtomicBool::new(false));
+    let shared = is_held.clone();
+    installation.relay(move |request, _| match shared.load(Ordering::Relaxed) {
+        true if request.writes("POST", "/statefulsets") => Fate::Throttle(0),
+        _ => Fate::Pass,
+    });
+    let _replica = installation.start("relayed");
+    for ((_, flag), file) in
+        MODES.into_iter().flat_map(|mode| [(mode, "old.yaml"), (mode, "new.yaml")])
+    {
+        let (old, new) = (single_claim(&countless()), grown(&countless()));
+        let namespace = Namespace::running_on(installation.admin.cluster, &old, &new, flag);
+        let pvcs = namespace.pvcs();
+        is_held.store(true, Ordering::Relaxed);
+        namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
+        await_gap(&namespace);
+        namespace.run("stskit status db").exits(1).says("change-pending");
+        namespace.write("low.yaml", patched(&old, "spec: {replicas: 2}").to_string());
+        namespace
+            .run(&format!("kubectl apply {flag} -f low.yaml"))
+            .exits(1)
+            .says("destroys the PVCs data-db-2");
+        namespace.ok(&format!("kubectl apply {flag} -f {file}"));
+        assert_eq!(namespace.set()["spec"]["replicas"], 3);
+        is_held.store(false, Ordering::Relaxed);
+        installation.finish(&namespace);
+        namespace.ok(&format!("kubectl diff {flag} -f {file}"));
+        assert_eq!(namespace.node().stopped.len(), if file == "old.yaml" { 0 } else { 3 });
+        namespace.assert_tidy();
+        namespace.assert_kept(&pvcs);
+    }
+}
+
+/// It is killed at its delete. Then nothing happens, or the deployer applies with no webhook to
+/// give it the count, or the namespace is deleted.
+fn it_comes_back_to_a_gap(installation: &Installation) {
+    for meanwhile in
+        ["true", "kubectl apply -f new.yaml", "kubectl delete namespace NAME --wait=false"]
+    {
+        let namespace = Namespace::running_on(
+            installation.admin.cluster,
+            &countless(),
+            &grown(&countless()),
+            "",
+        );
+        let pvcs = namespace.pvcs();
+        let relay = installation.relay(|_, earlier| {
+            match earlier.iter().any(|request| request.writes(THE_DELETE.0, THE_DELETE.1)) {
+                true => Fate::Throttle(1),
+                false => Fate::Pass,
+            }
+        });
+        let replica = installation.start("relayed");
+        namespace.ok("kubectl apply -f new.yaml");
+        await_gap(&namespace);
+        drop((replica, relay));
+        namespace.ok(&meanwhile.replace("NAME", &namespace.name));
+        if meanwhile.contains("apply") {
+            eventually("the pods to be scaled away", || namespace.list("pods").len() == 1);
+        }
+        let _replica = installation.start("account");
+        if meanwhile.contains("delete") {
+            eventually("the vault to go", || !installation.has_vault_of(&namespace));
+            continue;
+        }
+        installation.finish(&namespace);
+        assert_eq!(namespace.set()["spec"]["replicas"], 3);
+        namespace.assert_reached_new("");
+        namespace.assert_kept(&pvcs);
+    }
+}
+
+fn two_replicas_share_the_work(installation: &Installation) {
+    let (admin, cluster) = (&installation.admin, installation.admin.cluster);
+    let first = installation.start("account");
+    eventually("a leader", || first.leads());
+    let second = installation.start_another();
+
+    let bundle = || cluster.get(WEBHOOKS)["webhooks"][0]["clientConfig"]["caBundle"].take();
+    let trusted = bundle();
+    admin.ok("kubectl apply -f install.yaml && kubectl diff -f install.yaml && kubectl apply --server-side -f install.yaml");
+    assert_eq!(bundle(), trusted);
+    let served = || admin.read("log").matches("serving a new certificate").count();
+    let earlier = served();
+    admin.ok("kubectl -n stskit-system annotate secret stskit-webhook stskit.dev/certificate-");
+    eventually("both to serve a new certificate", || {
+        assert!(installation.is_webhook_called(), "a renewal is no outage");
+        served() == earlier + 2
+    });
+    assert!(bundle() != trusted && installation.is_webhook_called());
+
+    // The follower serves the webhook, and the leader does the work.
+    let point_at = |port: u16| {
+        admin.ok(&format!("stskit install --url https://127.0.0.1:{port} | kubectl apply -f -"));
+    };
+    point_at(second.port);
+    eventually("the follower to be called", || {
+        installation.is_webhook_called()
+            && second.metric(r#"stskit_admissions_total{ruling="amended"}"#).is_some()
+    });
+    let old = managed("{}");
+    let namespace = Namespace::running_on(cluster, &old, &grown(&old), "");
+    namespace.ok("kubectl apply -f new.yaml");
+    installation.finish(&namespace);
+    assert!(first.leads() && !second.leads());
+
+    // A leader that is killed is replaced after its term, and one that is stopped gives way.
+    drop(first);
+    namespace.ok("sed -i s/2Gi/3Gi/ new.yaml && kubectl apply -f new.yaml");
+    installation.finish(&namespace);
+    assert_size(&namespace, "3Gi");
+    second.stop();
+    let lease = cluster.get("/apis/coordination.k8s.io/v1/namespaces/stskit-system/leases/stskit");
+    assert_eq!(lease["spec"]["holderIdentity"], "");
+    point_at(installation.port);
+}
+
+/// By the steps of the manual.
+fn it_leaves_nothing_behind(installation: &Installation) {
+    let (admin, cluster) = (&installation.admin, installation.admin.cluster);
+    let _replica = installation.start("account");
+    let old =
+        patched(&managed(ARMED), "metadata: {annotations: {stskit.dev/termination: ordered}}");
+    let namespace = Namespace::running_on(cluster, &old, &grown(&old), "");
+    let pvcs = namespace.pvcs();
+    namespace.ok("kubectl annotate sts/db stskit.dev/paused=true && kubectl apply -f new.yaml");
+    await_event(&namespace, "Stalled");
+
+    admin.ok("kubectl delete mutatingwebhookconfiguration stskit");
+    let wait = "kubectl -n stskit-system wait --for=create configmap/stskit-drained --timeout";
+    admin.run(&format!("{wait} 5s")).exits(1);
+    namespace.ok("kubectl annotate sts/db stskit.dev/paused-");
+    admin.ok(&format!("{wait} 1m"));
+    assert_eq!(namespace.set()["metadata"]["finalizers"], Value::Null);
+    namespace.assert_reached_new("");
+    namespace.assert_kept(&pvcs);
+
+    admin.ok("kubectl apply -f install.yaml");
+    installation.await_webhook();
+    admin.ok("kubectl -n stskit-system wait --for=delete configmap/stskit-drained --timeout 1m");
+    eventually("the finalizer", || !namespace.set()["metadata"]["finalizers"].is_null());
+    admin.ok(&format!("kubectl delete mutatingwebhookconfiguration stskit && {wait} 1m"));
+    admin.ok("stskit install --image stskit:1 | kubectl apply --dry-run=server -f - 2>&1 >/dev/null | { ! grep .; }");
+    namespace.ok("kubectl delete sts/db --timeout 1m");
+}
+
+fn its_deployment_is_restricted(installation: &Installation) {
+    let (admin, cluster) = (&installation.admin, installation.admin.cluster);
+    admin.ok("stskit install --image stskit:1 | kubectl apply -f -");
+    let mut pod = cluster.get("/apis/apps/v1/namespaces/stskit-system/deployments/stskit")["spec"]
+        ["template"]
+        .take();
+    pod["metadata"]["name"] = json!("stskit");
+    let create =
+        |pod: &Value| cluster.send("POST", "/api/v1/namespaces/stskit-system/pods?dryRun=All", pod);
+    assert_eq!(create(&pod)["kind"], "Pod");
+    assert_eq!(create(&patched(&pod, "spec: {securityContext: null}"))["code"], 403);
+
+    // No controller here empties a namespace.
+    admin.ok(
+        "stskit install --image stskit:1 | kubectl delete --ignore-not-found --wait=false -f -",
+    );
+    assert_eq!(admin.ok("kubectl get clusterroles,clusterrolebindings,mutatingwebhookconfigurations -l app.kubernetes.io/name=stskit"), "");
+}

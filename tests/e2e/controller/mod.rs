@@ -1,0 +1,48 @@
+//! The controller and its webhook, with real deployers.
+
+mod changes;
+mod denials;
+mod deployers;
+mod ending;
+mod lifecycle;
+mod rolling;
+mod trust;
+
+use serde_json::Value;
+
+use crate::harness::patched;
+use crate::rig::{CONTROLLER, MANAGED, Namespace, db, eventually};
+
+const ARMED: &str =
+    "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}}";
+const PENDING: &str = "stskit.dev/pending";
+const PAUSED: &str = "metadata: {annotations: {stskit.dev/paused: 'true'}}";
+
+fn managed(patch: &str) -> Value {
+    patched(&db(MANAGED), patch)
+}
+
+fn running(old: &Value, new: &Value, apply_flag: &str) -> Namespace {
+    Namespace::running_on(CONTROLLER.0.admin.cluster, old, new, apply_flag)
+}
+
+#[track_caller]
+fn finish(namespace: &Namespace) {
+    CONTROLLER.0.finish(namespace);
+}
+
+fn is_pending(namespace: &Namespace) -> bool {
+    !namespace.set()["metadata"]["annotations"][PENDING].is_null()
+}
+
+#[track_caller]
+fn await_event(namespace: &Namespace, part: &str) {
+    eventually(part, || namespace.events().iter().any(|event| event.contains(part)));
+}
+
+#[track_caller]
+fn assert_size(namespace: &Namespace, size: &str) {
+    let mut sizes = namespace.capacities();
+    sizes.retain(|name, _| name.starts_with("data-"));
+    assert!(!sizes.is_empty() && sizes.values().all(|it| it == size), "{sizes:?}");
+}

@@ -1,0 +1,172 @@
+//! stskit's controller as `install` sets it up, run beside the cluster under its own ServiceAccount.
+
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::process::{Child, Stdio};
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+
+use super::{Cluster, Fate, Namespace, Relay, Request, db, eventually, signal};
+
+pub const MANAGED: &str = "metadata: {labels: {stskit.dev/managed: 'true'}}";
+const ACCOUNT: &str = "system:serviceaccount:stskit-system:stskit";
+
+/// For the tests that leave it running.
+pub static CONTROLLER: LazyLock<(Installation, Replica)> = LazyLock::new(|| {
+    let installation = Installation::new(Cluster::private());
+    let replica = installation.start("account");
+    (installation, replica)
+});
+
+pub struct Installation {
+    /// Its sandbox has `install.yaml`, the kubeconfig `account`, and the `log`.
+    pub admin: Namespace,
+    /// The one that the webhook's URL names.
+    pub port: u16,
+}
+
+pub struct Replica {
+    pub process: u32,
+    pub port: u16,
+    metrics_port: u16,
+    /// When its stdin closes, it kills the controller.
+    script: Child,
+}
+
+/// Below the ephemeral ones, so that no connection takes it while a controller restarts.
+fn free_port() -> u16 {
+    let mut ports = std::iter::repeat_with(|| fastrand::u16(10_000..30_000));
+    ports.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
+impl Installation {
+    pub fn new(cluster: &'static Cluster) -> Self {
+        let (admin, port) = (Namespace::new(cluster), free_port());
+        admin.ok(&format!(
+            "stskit install --url https://127.0.0.1:{port} | tee install.yaml | kubectl apply -f - &&
+             cp kubeconfig account &&
+             kubectl --kubeconfig account config set-credentials admin \
+               --token $(kubectl -n stskit-system create token stskit --duration 5h)"
+        ));
+        Self { admin, port }
+    }
+
+    /// Writes the kubeconfig `relayed`, with which the controller has the same permissions.
+    pub fn relay(
+        &self,
+        judge: impl Fn(&Request, &[Request]) -> Fate + Send + Sync + 'static,
+    ) -> Relay {
+        let relay = Relay::start(&self.admin, judge);
+        let users =
+            format!("{{users: [{{name: relayed, user: {{as: '{ACCOUNT}'}}}}], current-context");
+        let config = self.admin.read("relayed").replacen("{current-context", &users, 1);
+        self.admin.write(
+            "relayed",
+            config.replace("{cluster: relayed", "{user: relayed, cluster: relayed"),
+        );
+        relay
+    }
+
+    /// Returns once the API server calls it.
+    pub fn start(&self, kubeconfig: &str) -> Replica {
+        let replica = self.spawn(kubeconfig, self.port);
+        self.await_webhook();
+        replica
+    }
+
+    /// One that the webhook's URL does not name.
+    pub fn start_another(&self) -> Replica {
+        let replica = self.spawn("account", free_port());
+        eventually("it to be ready", || replica.get("/readyz").is_some());
+        replica
+    }
+
+    pub fn spawn(&self, kubeconfig: &str, port: u16) -> Replica {
+        let metrics_port = free_port();
+        let mut command = self.admin.command(&format!(
+            "KUBECONFIG={kubeconfig} stskit controller --listen 127.0.0.1:{port} \
+               --metrics-listen 127.0.0.1:{metrics_port} >&2 & echo $!; cat; kill -9 $! 2>/dev/null; wait"
+        ));
+        let log = std::fs::File::options().create(true).append(true).open(self.admin.path("log"));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.unwrap());
+        let mut script = command.spawn().unwrap();
+        let line = BufReader::new(script.stdout.as_mut().unwrap()).lines().next().unwrap();
+        Replica { process: line.unwrap().parse().unwrap(), port, metrics_port, script }
+    }
+
+    pub fn is_webhook_called(&self) -> bool {
+        let mut probe = db(MANAGED);
+        probe["metadata"]["annotations"] = json!({"stskit.dev/pending": "forged"});
+        let path = self.admin.path_of("statefulsets") + "?dryRun=All";
+        let answer = self.admin.cluster.send("POST", &path, &probe);
+        answer["kind"] == "StatefulSet"
+            && answer["metadata"]["annotations"]["stskit.dev/pending"].is_null()
+    }
+
+    pub fn await_webhook(&self) {
+        eventually("the webhook to be called", || self.is_webhook_called());
+    }
+
+    /// The lines that name this namespace.
+    pub fn log_of(&self, namespace: &Namespace) -> String {
+        let (log, name) = (self.admin.read("log"), format!("\"{}\"", namespace.name));
+        log.lines().filter(|line| line.contains(&name)).map(|line| format!("{line}\n")).collect()
+    }
+
+    pub fn has_vault_of(&self, namespace: &Namespace) -> bool {
+        let path =
+            format!("/api/v1/namespaces/stskit-system/configmaps/record.{}.db", namespace.name);
+        self.admin.cluster.get(&path)["kind"] == "ConfigMap"
+    }
+
+    /// Returns once the controller has nothing left to do for the StatefulSet.
+    #[track_caller]
+    pub fn finish(&self, namespace: &Namespace) {
+        let ran = namespace.run("stskit status db --wait --timeout 100s");
+        assert_eq!(ran.code, 0, "{}\n{}", ran.stdout, self.log_of(namespace));
+        eventually("the vault to go", || !self.has_vault_of(namespace));
+    }
+}
+
+impl Replica {
+    /// `None` unless it answers 200.
+    pub fn get(&self, path: &str) -> Option<String> {
+        let agent: ureq::Agent = ureq::Agent::config_builder().proxy(None).build().into();
+        let answer = agent.get(format!("http://127.0.0.1:{}{path}", self.metrics_port)).call();
+        answer.ok()?.body_mut().read_to_string().ok()
+    }
+
+    /// `name` comes with its labels.
+    pub fn metric(&self, name: &str) -> Option<f64> {
+        let text = self.get("/metrics")?;
+        text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+    }
+
+    pub fn leads(&self) -> bool {
+        self.metric("stskit_leader") == Some(1.0)
+    }
+
+    pub fn stop(self) {
+        signal(self.process, "TERM");
+        eventually("it to stop", || self.get("/healthz").is_none());
+    }
+}
+
+impl Drop for Replica {
+    fn drop(&mut self) {
+        drop(self.script.stdin.take());
+        _ = self.script.wait();
+    }
+}
+
+impl Namespace {
+    /// The reasons and the messages of the controller's Events, oldest first.
+    pub fn events(&self) -> Vec<String> {
+        let mut all = self.list("events");
+        all.retain(|event| event["source"]["component"] == "stskit");
+        all.sort_by_key(super::watch::revision);
+        let text = |value: &Value| value.as_str().unwrap().to_owned();
+        all.iter().map(|event| text(&event["reason"]) + ": " + &text(&event["message"])).collect()
+    }
+}
