@@ -2,6 +2,8 @@
 //! the table of `docs/performance.md`.
 #![allow(dead_code, unused_imports, clippy::unwrap_used, clippy::print_stdout)]
 
+#[path = "cluster/crowd.rs"]
+mod crowd;
 #[path = "../tests/harness/mod.rs"]
 mod harness;
 #[path = "fleet/measure.rs"]
@@ -10,14 +12,13 @@ mod measure;
 mod rig;
 
 use anyhow::{Result, ensure};
-use serde_json::Value;
 
-use self::rig::{Cluster, Fate, MAIN, Namespace, db, replaced};
+use self::rig::{Fate, MAIN, db};
 
 const COUNT: usize = 1_000;
 
 fn main() -> Result<()> {
-    let namespaces = fleet(&MAIN, COUNT, &db("{}"));
+    let namespaces = crowd::crowd(&MAIN, COUNT, &db("{}"));
     let here = &namespaces[0];
     let (ran, relay) = here.run_relayed("stskit status -A --format json", |_, _, _| Fate::Pass);
     ensure!(ran.exits(0).json()["statefulSets"].as_array().unwrap().len() == COUNT);
@@ -36,16 +37,4 @@ fn main() -> Result<()> {
     ensure!(ours.megabytes < 100.0, "it needs 100 MB or more");
     ensure!(ours.seconds * 2.0 <= theirs.seconds, "it is not twice as fast as kubectl");
     Ok(())
-}
-
-/// `count` running copies of `set`, named `db0` to `db99` in each of the namespaces.
-fn fleet(cluster: &'static Cluster, count: usize, set: &Value) -> Vec<Namespace> {
-    let fill = |_| {
-        let namespace = Namespace::new(cluster).with_node();
-        let copies = (0..count.min(100)).map(|n| replaced(set, "\"db\"", &format!("\"db{n}\"")));
-        namespace.write("all.yaml", copies.map(|set| format!("{set}\n")).collect::<String>());
-        namespace.ok("kubectl apply -f all.yaml && stskit status --wait");
-        namespace
-    };
-    (0..count.div_ceil(100)).map(fill).collect()
 }

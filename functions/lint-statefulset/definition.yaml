@@ -707,6 +707,7 @@ spec:
                       - claim-shrinks
                       - claim-terminating
                       - config-missing
+                      - controller-at-work
                       - create
                       - data-detached
                       - delete
@@ -751,6 +752,9 @@ spec:
                       - update
                       - value-assumed
                       - zone-unknown
+                  passManaged:
+                    description: Whether a change that the controller carries out passes.
+                    type: boolean
                   namespace:
                     description: For the manifests that name none.
                     type: string

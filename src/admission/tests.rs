@@ -1,1 +1,122 @@
+//! What takes a real server is in `tests/e2e/controller`.
 
+use super::{Pending, Reading, Request, Ruling, Scrutiny};
+use crate::data::{Value, object};
+use crate::k8s::marks::PENDING;
+use crate::k8s::{Field, Server, annotate, annotation};
+use crate::yaml;
+
+const DB: &str = include_str!("../../testdata/db.yaml");
+
+fn request(old: &Value, new: &Value, manager: &str) -> Request {
+    let request = object! {
+        "uid" => "1",
+        "namespace" => "prod",
+        "oldObject" => old,
+        "object" => new,
+        "options" => object! { "fieldManager" => manager },
+    };
+    let review = object! { "apiVersion" => "admission.k8s.io/v1", "request" => request };
+    Request::parse(review.to_string().as_bytes()).unwrap()
+}
+
+fn read(old: &Value, new: &Value, manager: &str) -> Reading {
+    Reading::of_update(&request(old, new, manager), &Server::default()).unwrap()
+}
+
+fn pending(object: &Value) -> Option<Pending> {
+    Pending::of(object).unwrap()
+}
+
+/// The old manifest, the grown one, and what is stored when `helm` applies that.
+fn held() -> [Value; 3] {
+    let armed = format!("{DB}  persistentVolumeClaimRetentionPolicy: {{whenDeleted: Delete}}\n");
+    let (old, new) = (yaml::value(&armed), yaml::value(&armed.replace("1Gi", "2Gi")));
+    let stored = read(&old, &new, "helm").stored;
+    [old, new, stored]
+}
+
+#[test]
+fn only_what_must_wait_is_held_and_its_release_gives_what_was_applied() {
+    let cases: [(&str, &str, &[&str]); 6] = [
+        ("1Gi", "2Gi", &["volumeClaimTemplates"]),
+        ("1Gi", "1024Mi", &[]),
+        (
+            "replicas: 3",
+            "replicas: 5\n  podManagementPolicy: Parallel",
+            &["podManagementPolicy", "replicas"],
+        ),
+        ("replicas: 3", "replicas: 2\n  podManagementPolicy: Parallel", &["podManagementPolicy"]),
+        ("serviceName: db", "serviceName: peers", &["serviceName", "template"]),
+        ("wal", "log", &["template", "volumeClaimTemplates"]),
+    ];
+    for (from, to, fields) in cases {
+        let (old, new) =
+            (yaml::value(DB), yaml::value(&DB.replace(from, to).replace(":16", ":17")));
+        let stored = read(&old, &new, "helm").stored;
+        let pending = pending(&stored);
+        assert_eq!(pending.as_ref().map_or(&[][..], |it| &it.fields), fields, "{to}");
+        for key in new["spec"].entries().keys() {
+            let source = if fields.contains(&key.as_str()) { &old } else { &new };
+            assert_eq!(stored["spec"][key], source["spec"][key], "{to}: {key}");
+        }
+        assert_eq!(pending.map_or(stored.clone(), |it| it.released(&stored))["spec"], new["spec"]);
+    }
+}
+
+#[test]
+fn a_count_that_was_set_since_wins_over_the_one_that_is_held() {
+    let new = yaml::value(&DB.replace("1Gi", "2Gi").replace("replicas: 3", "replicas: 5"));
+    let mut live = read(&yaml::value(DB), &new, "helm").stored;
+    Field::Replicas.set(&mut live, 7);
+    assert_eq!(Field::Replicas.of(&pending(&live).unwrap().released(&live)).as_int(), Some(7));
+}
+
+#[test]
+fn the_same_manager_calls_it_off_and_another_only_by_removing_it() {
+    let [old, new, stored] = held();
+    let again = read(&stored, &new, "helm");
+    assert_eq!((&again.stored, again.scrutiny), (&stored, Scrutiny::None));
+    assert_eq!(pending(&read(&stored, &stored, "helm").stored), None);
+
+    let mut edited = stored.clone();
+    annotate(&mut edited, PENDING, "forged");
+    assert_eq!(read(&stored, &edited, "kubectl-annotate").stored, stored);
+    annotate(&mut edited, PENDING, Value::Null);
+    let cleared = read(&stored, &edited, "kubectl-annotate").stored;
+    assert_eq!((pending(&cleared), &cleared["spec"]), (None, &old["spec"]));
+}
+
+#[test]
+fn what_a_later_release_has_recorded_survives_an_unrelated_write() {
+    let [.., mut stored] = held();
+    annotate(&mut stored, PENDING, "v2/db/AAAA");
+    assert_eq!(annotation(&read(&stored, &stored, "kubectl").stored, PENDING), "v2/db/AAAA");
+}
+
+#[test]
+fn a_change_that_leaves_no_room_for_its_record_is_denied() {
+    let [old, mut new, _] = held();
+    annotate(&mut new, "notes", "x".repeat((256 << 10) - 100));
+    let denial = Reading::of_update(&request(&old, &new, "helm"), &Server::default()).err();
+    assert!(denial.unwrap().contains("no room"));
+}
+
+#[test]
+fn no_refusal_has_a_code_or_a_word_on_which_flux_deletes() {
+    let [old, new, _] = held();
+    for ruling in [Ruling::Denied("x is immutable\nimmutable field".into()), Ruling::Busy] {
+        let status = request(&old, &new, "helm").answer(&ruling)["response"]["status"].clone();
+        assert_eq!(status["code"].as_int(), Some(403));
+        assert!(!status["message"].text().contains("immutable"));
+    }
+}
+
+#[test]
+fn a_released_pending_change_opens_whole() {
+    let mut object = yaml::value(DB);
+    annotate(&mut object, PENDING, include_str!("../../testdata/records/pending-v1.txt").trim());
+    let stored: Value =
+        serde_json::from_str(include_str!("../../testdata/records/pending-v1.json")).unwrap();
+    assert_eq!(Value::from(serde_json::json!(pending(&object))), stored);
+}

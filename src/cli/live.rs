@@ -84,10 +84,7 @@ pub fn review(
     block_on(async {
         let mut session =
             connection.open(settings, gate.assumptions.kube_version, Access::Reads).await?;
-        let mut proposals = propose(&mut session, &side).await?;
-        for proposal in &mut proposals {
-            session.leave_to_controller(proposal).await?;
-        }
+        let proposals = propose(&mut session, &side).await?;
         warn(&mut session);
         Ok(Review {
             plans: proposals.into_iter().map(|proposal| proposal.plan).collect(),

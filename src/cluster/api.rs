@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use http::header::{DATE, RETRY_AFTER};
 use kube::api::{DynamicObject, GetParams, ListParams, PostParams};
 use kube::core::{Request, Resource};
+use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
 use super::connect;
@@ -17,6 +18,8 @@ use crate::k8s::Version;
 
 /// How many objects one answer to a list holds.
 pub(super) const PAGE: u32 = 250;
+/// How many observations are under way at once.
+const OBSERVATIONS: usize = 4;
 /// A server that takes this long over one answer is not there, however long waits may be.
 const LONGEST_ANSWER: Duration = Duration::from_secs(70);
 
@@ -32,6 +35,8 @@ pub struct Api {
     pub(super) timeout: Duration,
     /// The namespace of the controller, if that is who is asking.
     pub(super) home: Option<Text>,
+    /// One is held for each observation, which has a page of objects in memory.
+    pub(super) observations: Arc<Semaphore>,
     headers: Arc<Mutex<Headers>>,
 }
 
@@ -71,9 +76,19 @@ impl Api {
         let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
         let default_namespace = config.default_namespace.clone();
         let bare = kube::Client::try_from(config).map_err(|error| connect::unusable(&error))?;
+        let observations = Arc::new(Semaphore::new(OBSERVATIONS));
         let (client, headers) = (bare.clone(), Headers::fresh());
-        let api =
-            Self { client, bare, context, server, default_namespace, timeout, home: None, headers };
+        let api = Self {
+            client,
+            bare,
+            context,
+            server,
+            default_namespace,
+            timeout,
+            home: None,
+            observations,
+            headers,
+        };
         Ok(api.fork(timeout))
     }
 

@@ -25,6 +25,7 @@ pub(super) async fn observe<'a>(
     more: &[Source],
 ) -> Result<Observer<'a>> {
     let attempt = async || {
+        let _turn = api.observations.acquire().await;
         let observed = Observed::nothing(id.clone(), Basis::Cluster);
         let mut feed = Feed::new(api, Sighting { server, observed });
         // The StatefulSet comes first, so that all that its status vouches for is seen after it.

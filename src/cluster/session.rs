@@ -29,6 +29,8 @@ pub struct Session {
     pub planned: BTreeSet<Id>,
     /// By namespace, what the proposals so far add to its quotas.
     claimed: BTreeMap<Text, Usage>,
+    /// Those that were looked up, each with whether it is.
+    managed_namespaces: BTreeMap<Text, bool>,
     lacking: BTreeSet<Permission>,
     warnings: Vec<String>,
 }
@@ -60,13 +62,11 @@ pub struct Proposal {
     /// The journals of the runs that this one takes over.
     earlier: Vec<Journal>,
     may_evict: bool,
-    /// The labels that the StatefulSet is to have.
-    labels: Value,
 }
 
 impl Proposal {
     fn new(plan: Plan, observed: Observed) -> Self {
-        Self { plan, observed, earlier: Vec::new(), may_evict: true, labels: Value::Null }
+        Self { plan, observed, earlier: Vec::new(), may_evict: true }
     }
 }
 
@@ -92,6 +92,7 @@ impl Session {
             access,
             planned: BTreeSet::new(),
             claimed: BTreeMap::new(),
+            managed_namespaces: BTreeMap::new(),
             lacking: BTreeSet::new(),
             warnings: Vec::new(),
         }
@@ -193,15 +194,18 @@ impl Session {
         if self.access.writes() && observed.live.is_none() && record.is_none() {
             refuse_orphans(&observed, &StatefulSet::stored(manifest, &self.settings.server))?;
         }
+        // Whoever runs `migrate` is who carries it out.
+        let is_managed = !self.access.writes() && self.is_managed(&observed, manifest).await?;
         let plan = self.inform(&observed, |surroundings, settings| {
             let (namesakes, journal) = (namesakes.clone(), journal.clone());
-            let input = Input { namesakes, journal, ..Input::new(manifest, settings) };
+            let input = Input { namesakes, journal, is_managed, ..Input::new(manifest, settings) };
             plan::plan_change(&observed, &input, surroundings)
         });
-        let mut labels =
-            observed.live.as_ref().map(|it| it.meta.labels.clone()).unwrap_or_default();
-        labels.merge_flat(&Meta::of(manifest).labels);
-        Ok(Proposal { earlier, labels, ..Proposal::new(plan.await?, observed) })
+        let mut plan = plan.await?;
+        if is_managed {
+            plan::leave_to_controller(&mut plan, &self.settings);
+        }
+        Ok(Proposal { earlier, ..Proposal::new(plan, observed) })
     }
 
     /// For the whole `object` that an apply has given.
@@ -216,22 +220,21 @@ impl Session {
         Ok(Proposal::new(plan.await?, observed))
     }
 
-    /// Has its plan say what the controller will do, if the StatefulSet is managed.
-    pub async fn leave_to_controller(&self, proposal: &mut Proposal) -> Result<()> {
-        let Proposal { plan, labels, .. } = proposal;
-        if !plan.verdict.needs_more_than_an_apply() {
-            return Ok(());
+    /// Once `manifest` is applied. A namespace that may not be read counts as not managed.
+    async fn is_managed(&mut self, observed: &Observed, manifest: &Value) -> Result<bool> {
+        let namespace = &observed.id.namespace;
+        let live = observed.live.as_ref().and_then(|live| managed::label(&live.meta.labels));
+        let own = managed::label(&Meta::of(manifest).labels).or(live);
+        if let Some(known) = own.or(self.managed_namespaces.get(namespace).copied()) {
+            return Ok(known);
         }
-        let namespace = match self.api.get(Kind::NAMESPACE, "", &plan.id.namespace).await {
+        let object = match self.api.get(Kind::NAMESPACE, "", namespace).await {
             Err(error) if error.code() == Some(403) => None,
             found => found?,
         };
-        let inherited =
-            namespace.is_some_and(|it| managed::is_managed(&Meta::of(&it).labels, false));
-        if managed::is_managed(labels, inherited) {
-            plan::leave_to_controller(plan, &self.settings);
-        }
-        Ok(())
+        let is_managed = object.is_some_and(|it| managed::is_managed(&Meta::of(&it).labels, false));
+        self.managed_namespaces.insert(namespace.clone(), is_managed);
+        Ok(is_managed)
     }
 
     pub async fn propose_deletion(&mut self, id: &Id, removal: Removal) -> Result<Proposal> {

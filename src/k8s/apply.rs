@@ -40,7 +40,12 @@ impl fmt::Display for ApplyMode {
 /// last applied `previous`. What `previous` stated and `new` does not is removed. What neither
 /// states, such as a default, stays.
 pub fn apply(live: &Value, previous: &Value, new: &Value, mode: ApplyMode) -> Value {
-    three_way(live, previous, new, &ROOT, mode)
+    // kubectl and Helm add an annotation of their own, so the mapping never goes as a whole.
+    let mut new = new.clone();
+    if live["metadata"]["annotations"].has_children() {
+        new.entry("metadata").entry("annotations").entries_mut();
+    }
+    three_way(live, previous, &new, &ROOT, mode)
 }
 
 fn three_way(

@@ -72,7 +72,8 @@ impl<'a> Planner<'a> {
         let Self { earlier, surroundings, is_unfinished, .. } = *self;
         let asked = self.applier.apply(manifest);
         let claims =
-            Claims { observed, earlier, surroundings, server }.changes(&before.set, &asked.set);
+            Claims { observed, earlier, surroundings, server, is_managed: self.input.is_managed }
+                .changes(&before.set, &asked.set);
         let mut migration =
             Migration { resizes: claims.resizes.clone(), ..self.migration(&asked, start) };
 

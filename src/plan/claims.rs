@@ -24,6 +24,7 @@ pub(super) struct Claims<'a> {
     pub earlier: Option<&'a Record>,
     pub surroundings: &'a Surroundings,
     pub server: &'a Server,
+    pub is_managed: bool,
 }
 
 fn names(pvcs: &[&Pvc]) -> String {
@@ -206,6 +207,11 @@ impl Claims<'_> {
             return;
         }
         let (name, waiver) = (&resize.claim, waiver(Risk::ClaimShrinks));
+        if self.is_managed {
+            return all.risks.push(Risk::ClaimStaysLarger.because(format!(
+                "The claim `{name}` goes from {from} to {to}. A PVC cannot shrink, so those that exist keep their size."
+            )));
+        }
         let way_out = never_bound(&too_large, Risk::ClaimShrinks)
             .unwrap_or(format!("{MOVE_THE_DATA} {waiver}"));
         all.risks.push(Risk::ClaimShrinks.because(format!(

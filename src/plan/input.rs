@@ -28,14 +28,23 @@ pub struct Input<'a> {
     pub journal: Option<Record>,
     /// Whether `manifest` is the whole object that an apply has given, with its field managers.
     pub is_whole: bool,
+    /// Whether the controller is who would carry it out.
+    pub is_managed: bool,
 }
 
 impl<'a> Input<'a> {
     pub fn new(manifest: &'a Value, settings: &'a Settings) -> Self {
-        Self { manifest, namesakes: BTreeMap::new(), settings, journal: None, is_whole: false }
+        Self {
+            manifest,
+            namesakes: BTreeMap::new(),
+            settings,
+            journal: None,
+            is_whole: false,
+            is_managed: false,
+        }
     }
 
     pub fn whole(object: &'a Value, settings: &'a Settings) -> Self {
-        Self { is_whole: true, ..Self::new(object, settings) }
+        Self { is_whole: true, is_managed: true, ..Self::new(object, settings) }
     }
 }

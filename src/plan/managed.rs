@@ -27,7 +27,7 @@ pub fn leave_to_controller(plan: &mut Plan, settings: &Settings) {
         return;
     }
     plan.is_managed = true;
-    plan.steps.clear();
+    plan.work = None;
     plan.risks.retain(|concern| !SPARED.contains(&concern.risk));
     if plan.verdict == Verdict::Prepare {
         plan.notes.retain(|note| !note.starts_with(super::change::STUCK));
@@ -44,16 +44,10 @@ pub fn leave_to_controller(plan: &mut Plan, settings: &Settings) {
     }
 }
 
-/// The settings of the controller's plans. A smaller size is always accepted, and the PVCs stay as
-/// they are, or no growth could be rolled back.
+/// The settings of the controller's plans.
 pub fn mandated(server: &Server, acknowledged: impl IntoIterator<Item = String>) -> Settings {
-    let always = [Risk::ClaimShrinks.id().into()];
-    let acknowledged = BTreeSet::from_iter(acknowledged.into_iter().chain(always));
-    Settings {
-        server: server.clone(),
-        acknowledged: Vec::from_iter(acknowledged),
-        ..Settings::default()
-    }
+    let acknowledged = Vec::from_iter(BTreeSet::from_iter(acknowledged));
+    Settings { server: server.clone(), acknowledged, ..Settings::default() }
 }
 
 /// The controller waits for pods, and no deployer forces what the webhook admits.
@@ -85,15 +79,9 @@ impl Plan {
 
     /// What whoever applies it should know.
     pub fn cautions(&self) -> Vec<String> {
-        let caution = |it: &Concern| match it.risk {
-            Risk::ClaimShrinks => {
-                Some("A PVC cannot shrink, so those that exist keep their size.".into())
-            }
-            Risk::ForceReplace => None,
-            _ => (!is_moot(it) && it.acknowledged.is_none()).then(|| with_annotations(&it.message)),
+        let is_news = |it: &&Concern| {
+            !is_moot(it) && it.risk != Risk::ForceReplace && it.acknowledged.is_none()
         };
-        let mut all: Vec<String> = self.risks.iter().filter_map(caution).collect();
-        all.dedup();
-        all
+        self.risks.iter().filter(is_news).map(|it| with_annotations(&it.message)).collect()
     }
 }

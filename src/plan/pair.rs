@@ -72,7 +72,12 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
     if Field::Claims.of(&old) != Field::Claims.of(&new) && before.is_some() && after.is_some() {
         [&mut old, &mut new].into_iter().for_each(|set| assume_defaults(set, &mut assumed));
     }
-    let (mut plan, observed) = judge(&old, &new, context.renamed_from, settings);
+    // An operator applies nothing but a delete and a create.
+    let is_managed = after.filter(|entry| !entry.is_operated()).is_some_and(|entry| {
+        managed::is_managed(&Meta::of(&written).labels, context.others.is_namespace_managed(&entry))
+    });
+    let input = Input { is_managed, ..Input::new(&new, settings) };
+    let (mut plan, observed) = judge(&old, &input, context.renamed_from);
 
     let entry = after.or(before);
     let resources = || -> Result<_, Failure> {
@@ -100,32 +105,21 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
         Acknowledgements::between(&old, &new, &settings.acknowledged).apply(&mut plan);
     }
 
+    if is_managed {
+        leave_to_controller(&mut plan, settings);
+    }
     plan.file = entry.map(|entry| entry.file()).unwrap_or_default();
     plan.root = entry.and_then(|entry| entry.root()).cloned();
     let target = Target { entry, manifest: &written, referents: context.referents, context: None };
     plan.steps = steps(&plan, &observed, &target);
-    // An operator applies nothing but a delete and a create.
-    if let Some(after) = after.filter(|entry| !entry.is_operated())
-        && managed::is_managed(
-            &Meta::of(&written).labels,
-            context.others.is_namespace_managed(&after),
-        )
-    {
-        leave_to_controller(&mut plan, settings);
-    }
     // The steps are all that an offline plan needs of it, and there may be thousands.
     plan.work = None;
     Ok(plan)
 }
 
 /// Either manifest may be null.
-fn judge(
-    old: &Value,
-    new: &Value,
-    renamed_from: Option<&Id>,
-    settings: &Settings,
-) -> (Plan, Observed) {
-    let (input, nothing) = (Input::new(new, settings), Surroundings::default());
+fn judge(old: &Value, input: &Input<'_>, renamed_from: Option<&Id>) -> (Plan, Observed) {
+    let (new, settings, nothing) = (input.manifest, input.settings, Surroundings::default());
     let mut observed = match old.is_null() || old == new {
         true => Observed::nothing(Id::of(new), Basis::Manifest),
         false => Model::running(old, &settings.server),
@@ -135,9 +129,9 @@ fn judge(
     }
     let plan = match &observed.live {
         _ if old == new => Plan::new(Id::of(new), Verdict::Unchanged),
-        None => plan_creation(&observed, &input, &nothing, renamed_from.cloned()),
+        None => plan_creation(&observed, input, &nothing, renamed_from.cloned()),
         Some(live) if new.is_null() => plan_removal(&observed, live, settings),
-        Some(_) => plan_change(&observed, &input, &nothing),
+        Some(_) => plan_change(&observed, input, &nothing),
     };
     (plan, observed)
 }

@@ -33,6 +33,8 @@ risks! {
     ZoneUnknown: "zone-unknown", Blocks;
     ClaimShrinks: "claim-shrinks", BlocksUnlessAcknowledged;
     ClaimCannotChange: "claim-cannot-change", BlocksUnlessAcknowledged;
+    /// The controller accepts it, or no growth could be rolled back.
+    ClaimStaysLarger: "claim-shrinks", Warns;
     EmptyDisks: "empty-disks", StopsARun;
     DataDetached: "data-detached", StopsARun;
     /// A claim is removed on purpose, with its mount.

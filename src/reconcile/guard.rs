@@ -187,9 +187,7 @@ pub(super) fn recorded(
     carriers: Vec<Carrier>,
     stage: Stage,
 ) -> Flow {
-    let vault = observed.vault.iter().map(|_| Carrier::Vault);
-    let all: BTreeSet<Carrier> =
-        observed.records.keys().cloned().chain(carriers).chain(vault).collect();
+    let all: BTreeSet<Carrier> = observed.records.keys().cloned().chain(carriers).collect();
     let mut stale: Vec<Carrier> =
         all.into_iter().filter(|carrier| observed.records.get(carrier) != Some(&record)).collect();
     if stale.contains(&Carrier::Vault) {

@@ -87,15 +87,15 @@ fn is_our_gap(observed: &Observed, migration: &Migration) -> bool {
         (None, Start::Written) => false,
         // With nothing to carry it, there is no record.
         (None, Start::Live { .. }) => {
-            migration.recreates
-                && observed.vault.is_none()
-                && carriers(observed, migration).is_empty()
+            migration.recreates && carriers(observed, migration).is_empty()
         }
     }
 }
 
 fn carriers(observed: &Observed, migration: &Migration) -> Vec<Carrier> {
-    guard::carriers(observed, &migration.at_stake(observed), &migration.unguarded)
+    let mut all = guard::carriers(observed, &migration.at_stake(observed), &migration.unguarded);
+    all.extend(observed.vault.as_ref().map(|_| Carrier::Vault));
+    all
 }
 
 /// The StatefulSet as it was planned against, if `live` still is that object.

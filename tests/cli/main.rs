@@ -6,6 +6,7 @@ mod harness;
 
 #[cfg(feature = "cluster")]
 mod connection;
+mod controller;
 mod docs;
 mod everyday;
 mod files;

@@ -104,3 +104,10 @@ fn an_export_by_kubectl_get_is_a_manifest() {
     namespace.settle();
     assert_eq!((namespace.pods(), &namespace.capacities()["data-db-0"]), (pods, &json!("2Gi")));
 }
+
+#[test]
+fn an_annotation_that_someone_added_outlasts_a_manifest_with_none() {
+    let namespace = Namespace::running(&db("{}"), &grown(&db("{}")), "");
+    namespace.ok(&format!("kubectl annotate sts/db team=storage && {MIGRATE}"));
+    assert_eq!(namespace.set()["metadata"]["annotations"]["team"], "storage");
+}

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::harness::{Sandbox, pages, repository};
-use crate::rig::{Namespace, db, each, grown, with_image};
+use crate::rig::{CONTROLLER, MAIN, MANAGED, Namespace, db, each, grown, with_image};
 
 /// kpt says how long each function took.
 fn without_timings(output: String) -> String {
@@ -22,6 +22,7 @@ fn examples_give_the_output_that_is_shown() {
         let new = match page.file_name().unwrap().to_str().unwrap() {
             "migrate.md" => grown(&db("{}")),
             "roll.md" => with_image(&db("spec: {updateStrategy: {type: OnDelete}}"), "postgres:17"),
+            "controller.md" => grown(&db(MANAGED)),
             _ => Value::Null,
         };
         if new.is_null() {
@@ -31,9 +32,10 @@ fn examples_give_the_output_that_is_shown() {
                 without_timings(output).replace(&folder, "")
             });
         }
-        let old =
-            db(&json!({"spec": {"updateStrategy": new["spec"]["updateStrategy"]}}).to_string());
-        let namespace = Namespace::running(&old, &new, "");
+        let old = json!({"metadata": new["metadata"], "spec": {"updateStrategy": new["spec"]["updateStrategy"]}});
+        let cluster =
+            if page.ends_with("controller.md") { CONTROLLER.0.admin.cluster } else { &MAIN };
+        let namespace = Namespace::running_on(cluster, &db(&old.to_string()), &new, "");
         let server =
             namespace.ok("kubectl config view --output jsonpath={.clusters[0].cluster.server}");
         let home = namespace.ok("printf %s ~");

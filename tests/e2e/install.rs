@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::git::committed;
-use crate::harness::{DB, STSKIT, Sandbox, assert_has, overrides, repository};
+use crate::harness::{DB, STSKIT, Sandbox, assert_has, overrides, repository, yaml};
+use crate::rig::{Cluster, Installation, eventually};
 
 /// The folder that all installs build in. It starts with the tests' own dependencies.
 static BUILDS: LazyLock<PathBuf> = LazyLock::new(|| {
@@ -153,4 +154,49 @@ fn the_image_is_small_and_runs_as_nobody_with_no_network() {
     sandbox.write("bin/stskit", format!("#!/bin/sh\nexec unshare --net {run}\n"));
     let build = "chmod +x bin/stskit && PATH=$PWD/bin:$PATH kustomize build --enable-alpha-plugins --enable-exec base";
     assert_has(&sandbox.ok(build), "rollingUpdate: null");
+}
+
+/// With the arguments, the user and the files that a kubelet would give it.
+#[test]
+fn the_controllers_image_serves_the_webhook_as_its_deployment_runs_it() {
+    let (installation, source) = (Installation::new(Cluster::private()), published());
+    let admin = &installation.admin;
+    source.ok(&with_cargo("scripts/build-static controller"));
+    let manifests = admin.ok("stskit install --image stskit");
+    let deployment =
+        manifests.split("\n---\n").map(yaml).find(|it| it["kind"] == "Deployment").unwrap();
+    let pod = &deployment["spec"]["template"]["spec"];
+    let args =
+        pod["containers"][0]["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap());
+    let args = Vec::from_iter(args).join(" ").replace("$(NAMESPACE)", "stskit-system");
+    let args = args.replace(":8443", &format!(":{}", installation.port)).replace(":8080", ":0");
+    admin.write(
+        "run",
+        format!(
+            r#"set -e
+            buildah() {{ command buildah --root $PWD/images --runroot $PWD/state --storage-driver vfs "$@"; }}
+            buildah build --build-arg BINARY=prebuilt --target controller --tag stskit {:?}
+            container=$(buildah from stskit)
+            folder=$(buildah mount $container)/var/run/secrets/kubernetes.io/serviceaccount
+            setting() {{ kubectl config view --output "jsonpath={{.clusters[0].cluster.$1}}"; }}
+            mkdir -p $folder && cp $(setting certificate-authority) $folder/ca.crt
+            kubectl -n stskit-system create token stskit > $folder/token
+            printf stskit-system > $folder/namespace && chmod -R a+rX $folder
+            server=$(setting server)
+            buildah run --isolation chroot --user {} --env KUBERNETES_SERVICE_HOST=127.0.0.1 \
+              --env KUBERNETES_SERVICE_PORT=${{server##*:}} $container /stskit {args} 2> log"#,
+            source.path(""),
+            pod["securityContext"]["runAsUser"],
+        ),
+    );
+    let mut run = admin.command("exec bash run &> /dev/null").spawn().unwrap();
+    eventually("the webhook", || {
+        assert_eq!(run.try_wait().unwrap(), None, "{}", admin.ok("cat log"));
+        installation.is_webhook_called()
+    });
+    admin.run(&format!(
+        "kill $(grep -lzx -e --listen=:{} /proc/[0-9]*/cmdline | xargs grep -la ^/stskit | cut -d/ -f3)",
+        installation.port
+    ));
+    assert!(run.wait().unwrap().success(), "{}", admin.read("log"));
 }

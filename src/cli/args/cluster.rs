@@ -116,7 +116,7 @@ pub enum StatusFormat {
 }
 
 #[derive(Args)]
-#[group(required = true)]
+#[group(required = true, multiple = false)]
 pub struct Install {
     /// The controller's image, built from the Dockerfile's target `controller`
     #[arg(long, value_parser = image)]

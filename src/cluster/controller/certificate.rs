@@ -10,9 +10,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::sync::watch::Sender;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use tokio_rustls::rustls::{ServerConfig, crypto};
 use tracing::{info, warn};
 
 use super::{NAME, Shared};
@@ -72,7 +72,15 @@ impl Papers {
     fn acceptor(&self) -> Result<TlsAcceptor> {
         let chain = vec![CertificateDer::from_pem_slice(&self.file("tls.crt"))?];
         let key = PrivateKeyDer::from_pem_slice(&self.file("tls.key"))?;
-        let config = ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key)?;
+        #[expect(
+            deprecated,
+            reason = "it is kube's too, and a second provider would only add size"
+        )]
+        let provider = Arc::new(crypto::ring::default_provider());
+        let config = ServerConfig::builder_with_provider(provider)
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(chain, key)?;
         Ok(Arc::new(config).into())
     }
 

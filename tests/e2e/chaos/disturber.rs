@@ -21,6 +21,8 @@ pub struct Deeds {
     pub kills: usize,
     /// By a second run at once.
     pub printed_by_rival: String,
+    /// A second commit, which came while the first was under way.
+    pub sequel: Option<Value>,
 }
 
 pub struct Disturber {
@@ -31,7 +33,7 @@ pub struct Disturber {
     set_path: String,
     rng: Rng,
     /// The bursts of writes so far, over all runs.
-    moment: Moment,
+    pub moment: Moment,
     /// The same, in this run.
     own_moment: Moment,
     pub deeds: Deeds,

@@ -4,10 +4,12 @@
 //! `CHAOS_STSKIT` another binary. A seed fixes what
 //! happens at which write, but not the controllers' timing.
 
+mod controller;
 mod disturber;
 mod scenario;
 mod witness;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -21,13 +23,16 @@ use crate::rig::{Fate, MAIN, Namespace, STOCK, each, while_deploying};
 
 #[test]
 fn no_invariant_is_broken() {
+    for_each_seed(|seed| Trial::start(Scenario::of(seed)).holds());
+}
+
+fn for_each_seed(holds: impl Fn(u64) -> bool + Sync) {
     let seeds = std::env::var("CHAOS_SEEDS").unwrap_or("0..5".into());
     let (from, until) = seeds.split_once("..").expect("CHAOS_SEEDS is FROM..UNTIL");
     let seeds = Vec::from_iter(from.parse::<u64>().unwrap()..until.parse().unwrap());
     let failed = Mutex::new(Vec::new());
     each(&seeds, |seed| {
-        if !std::panic::catch_unwind(|| Trial::start(Scenario::of(*seed)).holds()).unwrap_or(false)
-        {
+        if !catch_unwind(AssertUnwindSafe(|| holds(*seed))).unwrap_or(false) {
             failed.lock().unwrap().push(*seed);
         }
     });
@@ -43,8 +48,11 @@ struct Trial {
 
 impl Trial {
     fn start(scenario: Scenario) -> Self {
-        let namespace =
-            Namespace::new(if scenario.has_stock_rate_limit { &STOCK } else { &MAIN }).with_node();
+        let cluster = if scenario.has_stock_rate_limit { &STOCK } else { &MAIN };
+        Self::start_in(Namespace::new(cluster).with_node(), scenario)
+    }
+
+    fn start_in(namespace: Namespace, scenario: Scenario) -> Self {
         namespace.write("old.yaml", scenario.old().to_string());
         namespace.write("new.yaml", scenario.new_manifest().to_string());
         // A canary needs an earlier template for the partition to hold.
@@ -162,7 +170,7 @@ impl Trial {
         }
         namespace.settle();
         let later = patched(
-            &scenario.new_manifest(),
+            &deeds.sequel.clone().unwrap_or(scenario.new_manifest()),
             "spec: {template: {metadata: {annotations: {a: b}}}}",
         );
         namespace.write("later.yaml", later.to_string());

@@ -133,7 +133,7 @@ impl<'a> Replay<'a> {
         Self {
             scenario,
             deeds,
-            wanted: scenario.new_manifest(),
+            wanted: deeds.sequel.clone().unwrap_or(scenario.new_manifest()),
             printed: runs
                 .iter()
                 .map(|run| &run.ran.stdout)
@@ -179,7 +179,7 @@ impl<'a> Replay<'a> {
         match kind {
             SETS if before.is_none()
                 && !is_touched_by_stskit(object)
-                && self.scenario.has_deployer =>
+                && (self.scenario.has_deployer || self.deeds.sequel.is_some()) =>
             {
                 self.has_deployer_created = true;
                 self.floor = self.floor.min(object["spec"]["replicas"].as_u64().unwrap());
@@ -243,6 +243,10 @@ impl<'a> Replay<'a> {
             && (is_stillborn || is_held_wrongly)
     }
 
+    fn is_reverted(&self) -> bool {
+        self.deeds.sequel == Some(self.scenario.old())
+    }
+
     fn judge_restart(&self, pod: &Value) -> Option<String> {
         // Kubernetes rolls beside an unready pod. stskit must not, if it can have seen that pod.
         let Scenario { change, .. } = self.scenario;
@@ -260,7 +264,10 @@ impl<'a> Replay<'a> {
         let sign = if self.scenario.is_roll() { ". db-" } else { "Pods restart in" };
         if !self.was_named(sign, pod) {
             Some("unannounced".into())
-        } else if self.restarted.contains(name(pod)) {
+        } else if self.is_reverted() && *change == Change::GrowWithImage {
+            // Kubernetes takes both templates as they come, and under `Parallel` waits for neither.
+            None
+        } else if self.restarted.contains(name(pod)) && !self.is_reverted() {
             Some("for the second time".into())
         } else {
             let mut down = self.away.iter().chain(known.map(|(other, _)| other));
@@ -339,8 +346,8 @@ impl<'a> Replay<'a> {
             let size = claim.map(|claim| &claim["spec"]["resources"]["requests"]["storage"]);
             let capacity = pvc["status"]["capacity"].get("storage");
             size.is_none_or(|size| {
-                pvc["spec"]["resources"]["requests"]["storage"] == *size
-                    && capacity.is_none_or(|it| it == size)
+                let request = &pvc["spec"]["resources"]["requests"]["storage"];
+                (request == size || self.is_reverted()) && capacity.is_none_or(|it| it == request)
             })
         };
         let pod = self.world[PODS].values().filter(is_wanted).find(|pod| !is_migrated(pod));

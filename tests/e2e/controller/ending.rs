@@ -40,7 +40,7 @@ fn an_orphan_delete_ends_none_the_controllers_own_too() {
     namespace.ok("kubectl apply -f new.yaml");
     finish(&namespace);
     await_finalizer(&namespace, true);
-    namespace.ok("kubectl delete sts/db --cascade orphan --timeout 1m");
+    namespace.ok("kubectl delete sts/db --cascade=orphan --timeout 1m");
     namespace.await_collection();
     assert_eq!(namespace.pods(), pods);
 }

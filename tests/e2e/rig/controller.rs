@@ -47,7 +47,9 @@ impl Installation {
             "stskit install --url https://127.0.0.1:{port} | tee install.yaml | kubectl apply -f - &&
              cp kubeconfig account &&
              kubectl --kubeconfig account config set-credentials admin \
-               --token $(kubectl -n stskit-system create token stskit --duration 5h)"
+               --token $(kubectl -n stskit-system create token stskit --duration 5h) &&
+             kubectl label namespace {} stskit.dev/managed=true",
+            admin.name
         ));
         Self { admin, port }
     }
@@ -96,7 +98,7 @@ impl Installation {
     }
 
     pub fn is_webhook_called(&self) -> bool {
-        let mut probe = db(MANAGED);
+        let mut probe = db("{}");
         probe["metadata"]["annotations"] = json!({"stskit.dev/pending": "forged"});
         let path = self.admin.path_of("statefulsets") + "?dryRun=All";
         let answer = self.admin.cluster.send("POST", &path, &probe);

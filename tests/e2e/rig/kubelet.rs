@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::{Value, json};
 
@@ -24,6 +24,8 @@ pub struct Node {
     pub holds_resizes: bool,
     /// The same, until the pod has been replaced.
     pub resizes_offline: bool,
+    /// How long the driver takes over a resize.
+    pub resize_time: Duration,
     /// The pods that are not let be ready.
     pub sick: Vec<String>,
     /// The record leaves out what happened up to this revision.
@@ -36,6 +38,8 @@ pub struct Node {
     pub ready: Vec<BTreeSet<usize>>,
     /// By PVC, the UID of the pod under which its resize began.
     resized_under: BTreeMap<String, Value>,
+    /// By PVC and size, when the driver first saw the request.
+    asked_at: BTreeMap<(String, String), Instant>,
     pods: Objects,
     pvcs: Objects,
     /// By UID, the pods that have been terminating for a round.
@@ -145,6 +149,15 @@ impl Node {
                         {"type": "ControllerResizeError", "status": "True", "message": "disks end at 64Ti"},
                     ],
                 }),
+                _ if self
+                    .asked_at
+                    .entry((name.clone(), size.to_string()))
+                    .or_insert(Instant::now())
+                    .elapsed()
+                    < self.resize_time =>
+                {
+                    continue;
+                }
                 _ if self.holds_resizes || (self.resizes_offline && is_same_pod()) => {
                     json!({"conditions": [{"type": "FileSystemResizePending", "status": "True"}]})
                 }

@@ -1,0 +1,17 @@
+//! A cluster full of StatefulSets.
+
+use serde_json::Value;
+
+use crate::rig::{Cluster, Namespace, replaced};
+
+/// `count` running copies of `set`, named `db0` to `db99` in each of the namespaces.
+pub fn crowd(cluster: &'static Cluster, count: usize, set: &Value) -> Vec<Namespace> {
+    let fill = |_| {
+        let namespace = Namespace::new(cluster).with_node();
+        let copies = (0..count.min(100)).map(|n| replaced(set, "\"db\"", &format!("\"db{n}\"")));
+        namespace.write("all.yaml", copies.map(|set| format!("{set}\n")).collect::<String>());
+        namespace.ok("kubectl apply -f all.yaml && stskit status --wait");
+        namespace
+    };
+    (0..count.div_ceil(100)).map(fill).collect()
+}
