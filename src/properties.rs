@@ -7,7 +7,9 @@ use crate::data::{Value, object};
 use crate::k8s::{Quantity, Selector, schema};
 use crate::merge;
 use crate::yaml::Stream;
-use crate::yaml::properties::{edited, edits_read_back, pieces_equal_the_whole, string_reads_back};
+use crate::yaml::properties::{
+    edited, edits_read_back, scanning_equals_parsing, string_reads_back,
+};
 
 /// Panics if the named property does not hold of `bytes`.
 pub fn check(property: &str, bytes: &[u8]) {
@@ -15,9 +17,9 @@ pub fn check(property: &str, bytes: &[u8]) {
     match property {
         "edits" => edits(text),
         "merge" => _ = merging(text),
-        "pieces" => [1, 20].into_iter().for_each(|size| _ = pieces_equal_the_whole(text, size)),
         "quantities" => quantities(text),
         "scalars" => string_reads_back(text),
+        "scanner" => _ = scanning_equals_parsing(text),
         "selectors" => selectors(text),
         _ => panic!("there is no property `{property}`"),
     }

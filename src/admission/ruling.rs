@@ -61,7 +61,7 @@ impl Reading {
         let mut changes: Vec<_> =
             plan.changes.iter().filter(|it| it.0.path.is_under("spec")).collect();
         changes.sort_by_key(|(_, is_immutable)| !is_immutable);
-        let fields = listing(changes.iter().map(|(change, _)| &change.path));
+        let fields = listing(changes.iter().map(|(change, _)| format!("{:#}", change.path)));
         Ruling::Denied(format!("It changes {fields}. {}", obstacles.join(" ")))
     }
 }

@@ -5,9 +5,9 @@ mod emit;
 mod error;
 mod layout;
 mod parse;
-mod pieces;
 mod read;
 mod scalar;
+mod scan;
 mod syntax;
 
 pub use edit::Edit;

@@ -27,22 +27,23 @@ pub fn decode(bytes: &[u8]) -> Result<String, Error> {
 
 impl Stream {
     pub fn parse(text: String) -> Result<Self, Error> {
-        const PIECE_BYTES: usize = 128 << 10;
-        match super::pieces::parse(&text, PIECE_BYTES) {
-            Some(nodes) => Ok(Self { text, ..nodes }),
+        match super::scan::scan(&text) {
+            Some((nodes, _)) => {
+                let nodes = nodes.into_stream();
+                Ok(Self { text, ..nodes })
+            }
             None => Self::parse_whole(text),
         }
     }
 
+    /// With the parser alone.
     pub(super) fn parse_whole(text: String) -> Result<Self, Error> {
-        let mut builder = Builder { text: &text, ..Builder::default() };
-        if let Err((problem, offset)) = builder.run() {
-            return Err(problem.at(&text, offset));
-        }
-        let Builder { mut records, decoded, roots, mut aliases, .. } = builder;
-        records.shrink_to_fit();
-        aliases.sort_unstable();
-        Ok(Self { text, records, decoded, roots, aliases, lines: Default::default() })
+        let mut builder = Builder::new(&text);
+        builder
+            .read_documents(0..text.len())
+            .map_err(|(problem, offset)| problem.at(&text, offset))?;
+        let nodes = builder.into_stream();
+        Ok(Self { text, ..nodes })
     }
 }
 
@@ -62,8 +63,24 @@ struct Open {
     extent: Extent,
 }
 
+impl Open {
+    fn new(id: u32, anchor: usize) -> Self {
+        Self { id, anchor, children: 0, extent: Extent { nodes: 1, depth: 1 } }
+    }
+}
+
+/// How much a [`Builder`] held at one time.
+#[derive(Clone, Copy)]
+pub(super) struct Mark {
+    records: usize,
+    decoded: usize,
+    roots: usize,
+    aliases: usize,
+    alias_nodes: usize,
+}
+
 #[derive(Default)]
-struct Builder<'t> {
+pub(super) struct Builder<'t> {
     text: &'t str,
     records: Vec<Record>,
     decoded: Vec<Box<str>>,
@@ -78,9 +95,89 @@ struct Builder<'t> {
     cursor: usize,
 }
 
+/// What the fast path adds nodes with.
+impl<'t> Builder<'t> {
+    pub fn new(text: &'t str) -> Self {
+        // Manifests have a node for about every eight bytes.
+        let records = Vec::with_capacity(text.len().min(1 << 20) / 8);
+        Self { text, records, ..Self::default() }
+    }
+
+    /// One that has no text yet.
+    fn into_stream(self) -> Stream {
+        let Self { mut records, decoded, roots, mut aliases, .. } = self;
+        records.shrink_to_fit();
+        aliases.sort_unstable();
+        Stream { text: String::new(), records, decoded, roots, aliases, lines: Default::default() }
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark {
+            records: self.records.len(),
+            decoded: self.decoded.len(),
+            roots: self.roots.len(),
+            aliases: self.aliases.len(),
+            alias_nodes: self.alias_nodes,
+        }
+    }
+
+    pub fn rewind(&mut self, mark: Mark) {
+        self.records.truncate(mark.records);
+        self.decoded.truncate(mark.decoded);
+        self.roots.truncate(mark.roots);
+        self.aliases.truncate(mark.aliases);
+        self.alias_nodes = mark.alias_nodes;
+        self.open.clear();
+    }
+
+    pub fn next_id(&self) -> u32 {
+        self.records.len() as u32
+    }
+
+    pub fn push(&mut self, kind: Kind, tag: Tag, range: Range<usize>, link: u32) -> u32 {
+        let id = self.next_id();
+        let (start, end) = (range.start as u32, range.end as u32);
+        self.records.push(Record { kind, tag, outer: start, start, end, next: id + 1, link });
+        self.cursor = range.end;
+        id
+    }
+
+    /// The last node is a scalar that ends here, and whose content is no slice of the text.
+    pub fn decode_last(&mut self, end: usize, content: String) {
+        self.decoded.push(content.into());
+        self.cursor = end;
+        if let Some(record) = self.records.last_mut() {
+            (record.end, record.link) = (end as u32, self.decoded.len() as u32);
+        }
+    }
+
+    /// A collection ends after its `bracket`, or else with its last child.
+    pub fn end(&mut self, id: u32, bracket: Option<usize>) {
+        self.cursor = bracket.unwrap_or(self.cursor);
+        let next = self.next_id();
+        let record = &mut self.records[id as usize];
+        (record.end, record.next) = (self.cursor as u32, next);
+    }
+
+    pub fn add_root(&mut self, id: u32) {
+        self.roots.push(id);
+    }
+}
+
+/// Reading with the parser.
 impl Builder<'_> {
-    fn run(&mut self) -> Result<(), Failure> {
-        while let Some(error) = self.read_from_base()? {
+    /// The text is one item, dash and all, of the last of the collections that are `open`.
+    pub fn read_item(&mut self, range: Range<usize>, open: &[u32]) -> Result<(), Failure> {
+        self.open = open.iter().map(|id| Open::new(*id, 0)).collect();
+        (self.base, self.cursor) = (range.start, range.start);
+        let error = self.read_from_base(range.end)?;
+        self.open.clear();
+        error.map_or(Ok(()), |error| Err((Problem::Syntax(error.info()), range.start)))
+    }
+
+    pub fn read_documents(&mut self, range: Range<usize>) -> Result<(), Failure> {
+        (self.base, self.cursor) = (range.start, range.start);
+        while let Some(error) = self.read_from_base(range.end)? {
             let offset = self.base + error.marker().byte_offset().unwrap_or(0);
             let offset = self.text.floor_char_boundary(offset);
             // kubectl reads two things that YAML does not, and `cat` produces both: JSON objects
@@ -104,15 +201,20 @@ impl Builder<'_> {
         Ok(())
     }
 
-    fn read_from_base(&mut self) -> Result<Option<ScanError>, Failure> {
+    fn read_from_base(&mut self, end: usize) -> Result<Option<ScanError>, Failure> {
         let options = granit_parser::options! {
             emit_anchor_events: true,
             block_scalar_indent_at_least_one: true,
         };
-        let mut parser = Parser::new_from_str_with_options(&self.text[self.base..], options);
+        let mut parser = Parser::new_from_str_with_options(&self.text[self.base..end], options);
+        // On its own, an item reads as a list of one. That list is open already.
+        let (mut is_item, floor) = (!self.open.is_empty(), self.open.len());
+        self.anchors.clear();
         loop {
             // An event is large, so it is read where it lies.
             match &parser.next_event() {
+                Some(Ok((Event::SequenceStart { .. }, _))) if is_item => is_item = false,
+                Some(Ok((Event::SequenceEnd { .. }, _))) if self.open.len() == floor => {}
                 Some(Ok((event, span))) => self.event(event, span)?,
                 Some(Err(error)) => return Ok(Some(error.clone())),
                 None => return Ok(None),
@@ -191,14 +293,6 @@ impl Builder<'_> {
             _ => {}
         }
         Ok(())
-    }
-
-    fn push(&mut self, kind: Kind, tag: Tag, range: Range<usize>, link: u32) -> u32 {
-        let id = self.records.len() as u32;
-        let (start, end) = (range.start as u32, range.end as u32);
-        self.records.push(Record { kind, tag, outer: start, start, end, next: id + 1, link });
-        self.cursor = range.end;
-        id
     }
 
     /// Widens the last node to take in its anchor or tag.
@@ -330,19 +424,15 @@ impl Builder<'_> {
         }
         let id = self.push(kind, Tag::None, range, 0);
         self.add_tag(span);
-        self.open.push(Open { id, anchor, children: 0, extent: Extent { nodes: 1, depth: 1 } });
+        self.open.push(Open::new(id, anchor));
         Ok(())
     }
 
     fn close(&mut self, range: Range<usize>) {
         let Some(open) = self.open.pop() else { return };
-        let next = self.records.len() as u32;
-        let record = &mut self.records[open.id as usize];
-        // Only a closing bracket has a span. Any other collection ends with its last child.
-        if record.kind.is_flow() && !range.is_empty() {
-            self.cursor = range.end;
-        }
-        (record.end, record.next) = (self.cursor as u32, next);
+        // Only a closing bracket has a span.
+        let has_bracket = self.records[open.id as usize].kind.is_flow() && !range.is_empty();
+        self.end(open.id, has_bracket.then_some(range.end));
         self.finish(open.id, open.anchor, open.extent);
     }
 

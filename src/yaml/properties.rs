@@ -122,13 +122,17 @@ pub fn edits_read_back(text: &str, rng: &mut Rng) -> Option<(Value, Value, Strin
     Some((old, new, edited))
 }
 
-/// Wherever the text is parsed in pieces, that gives the nodes of one pass. Returns whether it is.
-pub fn pieces_equal_the_whole(text: &str, size: usize) -> bool {
-    let Some(joined) = super::pieces::parse(text, size) else { return false };
-    let whole = Stream::parse_whole(text.into()).unwrap_or_else(|error| panic!("{error}\n{text}"));
-    assert_eq!(joined.records, whole.records, "{text}");
-    assert_eq!((joined.decoded, joined.roots), (whole.decoded, whole.roots), "{text}");
-    true
+/// The fast path gives the nodes and the spans of the parser, and takes no text that the parser
+/// refuses. Returns how many bytes it has read without the parser.
+pub fn scanning_equals_parsing(text: &str) -> usize {
+    let Some((_, handed_over)) = super::scan::scan(text) else { return 0 };
+    let [scanned, parsed] = [Stream::parse, Stream::parse_whole]
+        .map(|parse| parse(text.into()).unwrap_or_else(|error| panic!("{error}\n{text:?}")));
+    let differs = scanned.records.iter().zip(&parsed.records).find(|(ours, theirs)| ours != theirs);
+    assert_eq!((differs, scanned.records.len()), (None, parsed.records.len()), "{text:.2000?}");
+    let rest = |stream: Stream| (stream.decoded, stream.roots, stream.aliases);
+    assert_eq!(rest(scanned), rest(parsed), "{text:?}");
+    text.len() - handed_over
 }
 
 /// A string survives being written as a key, a value and an item, in block and flow style.

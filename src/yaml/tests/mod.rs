@@ -1,3 +1,4 @@
 mod editing;
 mod random;
 mod reading;
+mod scanning;

@@ -4,7 +4,9 @@ use fastrand::Rng;
 
 use crate::data::{FieldPath, Value};
 use crate::yaml::emit::Style;
-use crate::yaml::properties::{STRINGS, edits_read_back, random_value, string_reads_back};
+use crate::yaml::properties::{
+    STRINGS, edits_read_back, random_value, scanning_equals_parsing, string_reads_back,
+};
 use crate::yaml::{Stream, emit::to_yaml};
 
 /// Writes a value in random styles, with a numbered comment wherever one fits.
@@ -158,6 +160,7 @@ fn random_edits_read_back_and_keep_other_comments() {
             _ => author.out,
         };
         Stream::parse(text.clone()).unwrap_or_else(|error| panic!("{error:?}\n{text}"));
+        scanning_equals_parsing(&text);
         let Some((old, new, edited)) = edits_read_back(&text, &mut rng) else { continue };
         edited_documents += 1;
         assert!(old != new || edited == text, "seed {seed}");

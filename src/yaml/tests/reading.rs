@@ -1,6 +1,5 @@
 //! What text means, and why it is refused. The expected values are kubectl 1.34's.
 
-use crate::yaml::properties::pieces_equal_the_whole;
 use crate::yaml::{Position, Problem, Stream, decode, emit::to_yaml, value};
 
 fn problem(text: &str) -> Problem {
@@ -109,25 +108,6 @@ fn utf16_is_read_and_malformed_text_is_refused() {
     assert_eq!(decode(b"\xff\xfea\0:\0").unwrap(), "a:");
     let error = decode(b"a: 1\n# caf\xe9\n").unwrap_err();
     assert_eq!((error.problem, error.place.unwrap().start.line), (Problem::Encoding, 2));
-}
-
-#[test]
-fn a_text_is_parsed_in_pieces_only_where_the_parser_confirms_the_cuts() {
-    for (items, is_cut) in [
-        ("- a: |+\n    x\n\n# note\n-\n- b:\n- [c]\nconfig: {}\n---\nnext: 1\n", true),
-        ("  - a: 1\n  - b:\n    - c\nconfig:\n  d: 1\n", true),
-        ("- a: 'quoted\n- b: 1'\n", false),
-        ("- [a,\n- b]\n", false),
-        ("  - a\ntext: |\n  - b\n  - c\n", false),
-        ("- a\nothers:\n- b\n- c\n", false),
-        ("- a\n...\n- b\n", false),
-        ("- &a 1\n- *a\n", false),
-    ] {
-        let text = format!("kind: List\nitems:\n{items}");
-        assert_eq!(pieces_equal_the_whole(&text, 18), is_cut, "{text}");
-    }
-    assert!(pieces_equal_the_whole("a: |\n  x\n---\n---\nb:\n---\n- c\n", 1));
-    assert!(!pieces_equal_the_whole("a: 'quoted\n---\nb: 1'\n", 1));
 }
 
 #[test]

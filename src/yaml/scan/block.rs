@@ -1,0 +1,127 @@
+//! Block mappings and lists. Each function leaves the scanner at the next token after its node.
+//! `parent` is the column of the collection that holds the node.
+
+use super::{END, Scan, Scanner, is_space_or_break, sure};
+use crate::yaml::syntax::Kind;
+
+/// The parser takes no key of over 1,024 characters without a `?`.
+pub(super) const LONGEST_KEY: usize = 1000;
+
+impl Scanner<'_> {
+    fn is_dash(&self) -> bool {
+        self.byte(self.at) == b'-' && is_space_or_break(self.byte(self.at + 1))
+    }
+
+    /// One that stands first on its line, or behind a dash.
+    pub(super) fn node(&mut self, parent: isize) -> Scan {
+        let (start, line, mark) = (self.at, self.line, self.nodes.mark());
+        let column = (start - line) as isize;
+        if self.is_dash() {
+            return self.list(column);
+        }
+        self.begin(Kind::BlockMap)?;
+        if self.key().is_ok() {
+            return self.entries(column);
+        }
+        self.open.pop();
+        self.nodes.rewind(mark);
+        (self.at, self.line) = (start, line);
+        sure(parent != END || matches!(self.byte(start), b'{' | b'['))?;
+        self.inline(parent)
+    }
+
+    /// Goes past the colon.
+    fn key(&mut self) -> Scan {
+        let (start, line) = (self.at, self.line);
+        match self.byte(start) {
+            b'"' | b'\'' => self.quoted(END)?,
+            _ => self.word(false)?,
+        }
+        let colon = self.after_spaces(self.at);
+        self.at = colon + 1;
+        sure(self.byte(colon) == b':' && is_space_or_break(self.byte(self.at)))?;
+        sure(self.line == line && colon - start < LONGEST_KEY)
+    }
+
+    /// Of a mapping whose first key has been read.
+    fn entries(&mut self, column: isize) -> Scan {
+        loop {
+            self.value(column, true)?;
+            if self.column < column {
+                self.end(None);
+                return Ok(());
+            }
+            sure(self.column == column)?;
+            self.key()?;
+        }
+    }
+
+    /// What follows a colon, a dash or a `---`.
+    pub(super) fn value(&mut self, parent: isize, has_key: bool) -> Scan {
+        let after_indicator = self.at;
+        if !self.ends_line() {
+            sure(parent != END)?;
+            return if has_key { self.inline(parent) } else { self.node(parent) };
+        }
+        self.seek(self.next_line(self.at));
+        if self.column > parent {
+            self.node(parent)
+        } else if has_key && self.column == parent && self.is_dash() {
+            self.list(parent)
+        } else {
+            // The parser would take a colon below for this value's own.
+            sure(self.byte(self.at) != b':')?;
+            self.push(Kind::Omitted, after_indicator..after_indicator);
+            Ok(())
+        }
+    }
+
+    /// Any node but a block collection.
+    fn inline(&mut self, parent: isize) -> Scan {
+        match self.byte(self.at) {
+            b'|' | b'>' => return self.block_scalar(parent),
+            b'"' | b'\'' => self.quoted(parent)?,
+            b'{' | b'[' => self.flow(parent)?,
+            _ => return self.plain(parent),
+        }
+        self.advance()
+    }
+
+    fn list(&mut self, column: isize) -> Scan {
+        self.begin(Kind::BlockList)?;
+        let is_top = self.open.len() == 2 && self.column == column;
+        let item = |scanner: &mut Self| {
+            scanner.at += 1;
+            scanner.value(column, false)?;
+            sure(scanner.column <= column)
+        };
+        loop {
+            if is_top {
+                let start = self.line;
+                self.or_parser(start, item, |scanner| scanner.parse_item(start, column))?;
+            } else {
+                item(self)?;
+            }
+            if self.column < column || !self.is_dash() {
+                self.end(None);
+                return Ok(());
+            }
+        }
+    }
+
+    /// Its end is a guess. If that lies within a quoted string or brackets, the parser refuses.
+    fn parse_item(&mut self, start: usize, column: isize) -> Option<usize> {
+        self.line = start;
+        loop {
+            self.seek(self.next_line(self.line));
+            if self.column <= column {
+                break;
+            }
+        }
+        let end = if self.column == END { self.at } else { self.line };
+        // Lines that only a carriage return ends could hold anything.
+        let has_hidden_lines =
+            self.text[start..end].split('\r').skip(1).any(|it| !it.starts_with('\n'));
+        (!has_hidden_lines && self.nodes.read_item(start..end, &self.open).is_ok()).then_some(end)
+    }
+}

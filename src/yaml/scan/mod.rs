@@ -1,0 +1,205 @@
+//! The fast path: reads ordinary YAML straight into the records that the parser would give.
+//!
+//! It knows no anchors, tags, explicit keys or directives, and reports no error. Whatever it is
+//! unsure of goes to the parser: first the item of a top-level list, then the document, and if the
+//! parser refuses that too, the whole text, which gives the error its right place.
+
+mod block;
+mod flow;
+mod scalars;
+
+use std::ops::Range;
+
+use memchr::memmem;
+
+use super::parse::Builder;
+use super::syntax::{Kind, Tag};
+
+/// Far below the parser's limit, so that only the parser ever enforces that.
+const MOST_DEPTH: usize = 64;
+/// As a column: there is no more token in this document.
+const END: isize = -1;
+
+/// This is for the parser to read.
+struct Unsure;
+
+type Scan<T = ()> = Result<T, Unsure>;
+
+fn sure(is_sure: bool) -> Scan {
+    if is_sure { Ok(()) } else { Err(Unsure) }
+}
+
+struct Scanner<'t> {
+    text: &'t str,
+    nodes: Builder<'t>,
+    at: usize,
+    /// The start of the line that holds `at`.
+    line: usize,
+    /// Between nodes, the column of the next token, at which `at` then stands.
+    column: isize,
+    /// The collections that are open.
+    open: Vec<u32>,
+    /// Up to here, the text has no odd character, or the parser has read it.
+    checked: usize,
+    /// How many bytes the parser has read.
+    handed_over: usize,
+}
+
+/// The nodes of `text`, and how many of its bytes took the parser. `None` if that must read it whole.
+pub(super) fn scan(text: &str) -> Option<(Builder<'_>, usize)> {
+    let (nodes, open) = (Builder::new(text), Vec::new());
+    let mut scanner =
+        Scanner { text, nodes, at: 0, line: 0, column: END, open, checked: 0, handed_over: 0 };
+    while scanner.at < text.len() {
+        let start = scanner.at;
+        scanner
+            .or_parser(start, Scanner::document, |scanner| {
+                let end = scanner.next_document(start);
+                scanner.nodes.read_documents(start..end).ok().map(|()| end)
+            })
+            .ok()?;
+    }
+    Some((scanner.nodes, scanner.handed_over))
+}
+
+/// Whether `text` has a character that is not allowed, or that some readers take for a line break.
+fn is_odd(text: &str) -> bool {
+    // Without an early exit, this compiles to vector instructions.
+    let is_suspect = |byte: u8| (byte < b' ' && byte != b'\n') | (byte >= 0x7f);
+    let is_odd = |(at, character): (usize, char)| match character {
+        '\n' | '\t' => false,
+        '\r' => !text[at..].starts_with("\r\n"),
+        _ => super::scalar::needs_escape(character),
+    };
+    text.bytes().fold(false, |any, byte| any | is_suspect(byte)) && text.char_indices().any(is_odd)
+}
+
+fn is_break(byte: u8) -> bool {
+    matches!(byte, b'\n' | b'\r' | 0)
+}
+
+fn is_space_or_break(byte: u8) -> bool {
+    byte == b' ' || is_break(byte)
+}
+
+impl Scanner<'_> {
+    /// 0 past the end.
+    fn byte(&self, at: usize) -> u8 {
+        self.text.as_bytes().get(at).copied().unwrap_or(0)
+    }
+
+    fn after_spaces(&self, mut at: usize) -> usize {
+        while self.byte(at) == b' ' {
+            at += 1;
+        }
+        at
+    }
+
+    /// The start of the line after the one that holds `at`.
+    fn next_line(&self, at: usize) -> usize {
+        match self.byte(at) {
+            b'\n' => at + 1,
+            _ => memchr::memchr(b'\n', &self.text.as_bytes()[at..])
+                .map_or(self.text.len(), |n| at + n + 1),
+        }
+    }
+
+    /// Whether a `---` or a `...` starts this line.
+    fn is_marker(&self, line: usize) -> bool {
+        matches!(self.text.as_bytes().get(line..line + 3), Some(b"---" | b"..."))
+            && (is_space_or_break(self.byte(line + 3)) || self.byte(line + 3) == b'\t')
+    }
+
+    fn next_document(&self, start: usize) -> usize {
+        let found = memmem::find_iter(&self.text.as_bytes()[start..], b"\n---");
+        found.map(|at| start + at + 1).find(|line| self.is_marker(*line)).unwrap_or(self.text.len())
+    }
+
+    /// Goes to the first token at or below this line.
+    fn seek(&mut self, mut line: usize) {
+        let mut at = self.after_spaces(line);
+        while matches!(self.byte(at), b'\n' | b'\r' | b'#') {
+            line = self.next_line(at);
+            at = self.after_spaces(line);
+        }
+        let is_over = at == self.text.len() || (at == line && self.is_marker(line));
+        (self.at, self.line, self.column) =
+            (at, line, if is_over { END } else { (at - line) as isize });
+    }
+
+    /// Whether only spaces and a comment are left on this line. `at` goes past the spaces.
+    fn ends_line(&mut self) -> bool {
+        let from = self.at;
+        self.at = self.after_spaces(from);
+        is_break(self.byte(self.at)) || (self.byte(self.at) == b'#' && self.at > from)
+    }
+
+    /// Goes to the next token, which must be on a later line.
+    fn advance(&mut self) -> Scan {
+        sure(self.ends_line())?;
+        self.seek(self.next_line(self.at));
+        Ok(())
+    }
+
+    /// All before this offset is free of odd characters.
+    fn check(&mut self, end: usize) -> Scan {
+        sure(!is_odd(&self.text[self.checked..end]))?;
+        self.checked = end;
+        Ok(())
+    }
+
+    /// Reads a part that starts at this line with `scan`, or else with `parse`, which says where it ends.
+    fn or_parser(
+        &mut self,
+        start: usize,
+        scan: impl FnOnce(&mut Self) -> Scan,
+        parse: impl FnOnce(&mut Self) -> Option<usize>,
+    ) -> Scan {
+        self.check(start)?;
+        let (mark, depth, handed_over) = (self.nodes.mark(), self.open.len(), self.handed_over);
+        let next = |scanner: &Self| if scanner.column == END { scanner.at } else { scanner.line };
+        if scan(self).and_then(|()| self.check(next(self))).is_ok() {
+            return Ok(());
+        }
+        self.nodes.rewind(mark);
+        self.open.truncate(depth);
+        let end = parse(self).ok_or(Unsure)?;
+        (self.checked, self.handed_over) = (end, handed_over + end - start);
+        self.seek(end);
+        Ok(())
+    }
+
+    fn document(&mut self) -> Scan {
+        self.seek(self.at);
+        let root = self.nodes.next_id();
+        if self.column == END {
+            if self.at == self.text.len() {
+                return Ok(());
+            }
+            sure(self.byte(self.at) == b'-')?;
+            self.at += "---".len();
+            self.value(END, false)?;
+        } else {
+            self.node(END)?;
+        }
+        self.nodes.add_root(root);
+        sure(self.column == END && self.byte(self.at) != b'.')
+    }
+
+    fn push(&mut self, kind: Kind, range: Range<usize>) {
+        self.nodes.push(kind, Tag::None, range, 0);
+    }
+
+    fn begin(&mut self, kind: Kind) -> Scan {
+        sure(self.open.len() < MOST_DEPTH)?;
+        self.open.push(self.nodes.push(kind, Tag::None, self.at..self.at, 0));
+        Ok(())
+    }
+
+    /// A block collection ends with its last child, and a flow collection `at` its bracket.
+    fn end(&mut self, at: Option<usize>) {
+        if let Some(id) = self.open.pop() {
+            self.nodes.end(id, at);
+        }
+    }
+}
