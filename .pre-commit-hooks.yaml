@@ -1,4 +1,5 @@
-- id: stskit-lint
+- &lint
+  id: stskit-lint
   name: stskit lint
   description: Find StatefulSets that will be refused, can never run, or will hurt later.
   entry: stskit lint
@@ -7,7 +8,8 @@
   # stskit uses every core itself, and a Service must be in the same run as its StatefulSet.
   require_serial: true
 
-- id: stskit-fix
+- &fix
+  id: stskit-fix
   name: stskit lint --fix
   description: The same, after making the fixes that keep the author's meaning.
   entry: stskit lint --fix
@@ -15,7 +17,8 @@
   types_or: [yaml, json]
   require_serial: true
 
-- id: stskit-plan
+- &plan
+  id: stskit-plan
   name: stskit plan
   description: Stop a change to a StatefulSet that needs more than an apply or puts data at risk.
   entry: stskit plan --git-base HEAD
@@ -24,10 +27,17 @@
   # pre-commit runs no hook for a deleted file, and a removal matters most.
   always_run: true
 
-- id: stskit-plan-build
+- &plan-build
+  id: stskit-plan-build
   name: stskit plan --build
   description: The same for what kustomize, Helm, Flux and Argo CD deploy. It uses your kustomize and helm.
   entry: stskit plan --build --git-base HEAD
   language: rust
   pass_filenames: false
   always_run: true
+
+# The same, with the stskit that is on PATH, so that nothing is compiled.
+- {<<: *lint, id: stskit-lint-system, language: system}
+- {<<: *fix, id: stskit-fix-system, language: system}
+- {<<: *plan, id: stskit-plan-system, language: system}
+- {<<: *plan-build, id: stskit-plan-build-system, language: system}

@@ -29,7 +29,7 @@ USER 65534:65534
 ENTRYPOINT ["/stskit"]
 CMD ["controller"]
 
-FROM scratch
+FROM scratch AS function
 # kustomize and kpt run a function as `nobody`, by name.
 COPY scripts/image/passwd /etc/passwd
 COPY --from=binary /stskit /stskit

@@ -31,12 +31,10 @@ runs:
   steps:
   - name: Install stskit, unless it is on PATH
     shell: bash
-    run: |
-      if ! command -v stskit >/dev/null; then
-        cargo install --locked --no-default-features --path "$GITHUB_ACTION_PATH" --root "$RUNNER_TEMP/stskit"
-        echo "$RUNNER_TEMP/stskit/bin" >>"$GITHUB_PATH"
-      fi
-    working-directory: ${{ github.action_path }}
+    run: '"$GITHUB_ACTION_PATH/scripts/action-install"'
+    env:
+      ACTION_REPOSITORY: ${{ github.action_repository }}
+      ACTION_REF: ${{ github.action_ref }}
   - name: Plan
     id: plan
     shell: bash

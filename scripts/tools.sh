@@ -38,7 +38,7 @@ use_tools() {
     return 1
   fi
   bin=$(conda_bin kustomize=5.8.1 kubernetes-client=1.34.3 kubernetes-server=1.34.3 etcd=3.4.16 \
-    kubernetes-helm=4.2.0 go-yq=4.53.2 flux=2.8.8 pre-commit actionlint openssl time jq curl) || return
+    kubernetes-helm=4.2.0 go-yq=4.53.2 flux=2.8.8 pre-commit actionlint zizmor=1.23.1 maturin=1.12.6 pip openssl time jq curl) || return
   if [[ -n ${SERVER:-} ]]; then
     bin=$(server_bin "$SERVER"):$bin || return
   fi

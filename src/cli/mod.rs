@@ -27,7 +27,7 @@ mod status;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser};
+use clap::CommandFactory;
 
 use self::args::{Cli, Command};
 use self::outcome::Outcome;
@@ -36,7 +36,7 @@ use crate::report::{findings, one_line, rules};
 
 /// Runs the `stskit` command with the arguments and streams of this process.
 pub fn run() -> ExitCode {
-    let outcome = dispatch(Cli::parse().command).unwrap_or_else(|error| {
+    let outcome = dispatch(Cli::of_this_process().command).unwrap_or_else(|error| {
         output::tell(&match error.downcast_ref() {
             Some(Failure(reasons)) => findings::text(reasons),
             None => format!("error: {}\n", one_line(&format!("{error:#}"))),

@@ -58,7 +58,7 @@ fn examples_give_the_output_that_is_shown() {
 }
 
 #[test]
-fn workflows_pass_actionlint_those_in_the_docs_too() {
+fn workflows_pass_actionlint_and_zizmor_those_in_the_docs_too() {
     let sandbox = Sandbox::new();
     sandbox.copy(&repository(".github/workflows"), "");
     let guide = fs::read_to_string(repository("docs/gate.md")).unwrap();
@@ -70,6 +70,7 @@ fn workflows_pass_actionlint_those_in_the_docs_too() {
     );
     sandbox.write("action/action.yml", fs::read(repository("action.yml")).unwrap());
     sandbox.ok("git init -q && actionlint ci.yml release.yml && actionlint");
+    sandbox.ok("zizmor --offline ci.yml release.yml action/action.yml .github/workflows/guide.yml");
     sandbox
         .run("sed -i s/fail-on/fail-of/ .github/workflows/guide.yml && actionlint")
         .exits(1)

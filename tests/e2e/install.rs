@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use crate::git::committed;
-use crate::harness::{DB, STSKIT, Sandbox, assert_has, overrides, repository, yaml};
+use crate::harness::{DB, Ran, STSKIT, Sandbox, assert_has, overrides, repository, yaml};
 use crate::rig::{Cluster, Installation, eventually};
 
 /// The folder that all installs build in. It starts with the tests' own dependencies.
@@ -75,16 +75,7 @@ fn from_the_package() {
 #[test]
 fn the_hooks_install_from_a_git_url_and_guard_commits() {
     let source = published();
-    let config = format!(
-        "repos:\n- repo: file://{}\n  rev: '{}'\n  hooks: [id: stskit-lint, id: stskit-fix, id: stskit-plan, id: stskit-plan-build]\n",
-        source.path("").display(),
-        source.ok("git rev-parse HEAD").trim(),
-    );
-    let sandbox = committed(&[
-        (".pre-commit-config.yaml", &config),
-        ("db.yaml", DB),
-        ("chart/db.yaml", "{{- end }}\n"),
-    ]);
+    let sandbox = guarded_by(&source, "");
     // pre-commit has no way to ask for the build that the other installs share.
     let tools = Sandbox::with(&[(
         "cargo",
@@ -98,7 +89,25 @@ fn the_hooks_install_from_a_git_url_and_guard_commits() {
     let path = format!("PATH={:?}:${{PATH#*:}}", tools.path(""));
     let hook =
         |id: &str| sandbox.run(&with_cargo(&format!("{path}; git add -A && pre-commit run {id}")));
-    hook("--all-files").exits(0);
+    hooks_guard_commits(&sandbox, "", &hook);
+}
+
+/// A repository that uses each hook of `source` whose id has this suffix.
+fn guarded_by(source: &Sandbox, suffix: &str) -> Sandbox {
+    let hooks = ["lint", "fix", "plan", "plan-build"].map(|id| format!("id: stskit-{id}{suffix}"));
+    let config = format!(
+        "repos:\n- repo: file://{}\n  rev: '{}'\n  hooks: [{}]\n",
+        source.path("").display(),
+        source.ok("git rev-parse HEAD").trim(),
+        hooks.join(", "),
+    );
+    committed(&[(".pre-commit-config.yaml", &config), ("db.yaml", DB), ("chart/db.yaml", "{{- end }}\n")])
+}
+
+/// `run` gets the arguments of `pre-commit run`.
+fn hooks_guard_commits(sandbox: &Sandbox, suffix: &str, run: &dyn Fn(&str) -> Ran) {
+    let hook = |id: &str| run(&format!("{id}{suffix}"));
+    run("--all-files").exits(0);
 
     sandbox.write(
         "db.yaml",
@@ -111,7 +120,7 @@ fn the_hooks_install_from_a_git_url_and_guard_commits() {
     hook("stskit-fix").exits(1).says("files were modified by this hook");
     assert_has(&sandbox.read("db.yaml"), "release: \"1.10\"");
     assert_has(&sandbox.read("db.yaml"), "rollingUpdate: null");
-    hook("").exits(0);
+    run("").exits(0);
 
     sandbox.write("db.yaml", DB.replace("1Gi", "2Gi"));
     hook("stskit-plan").exits(1).says("recreate: ");
@@ -121,6 +130,53 @@ fn the_hooks_install_from_a_git_url_and_guard_commits() {
     hook("stskit-plan-build").exits(1).says("recreate: ");
     sandbox.ok("rm db.yaml kustomization.yaml");
     hook("stskit-plan").exits(1).says("delete: ");
+}
+
+#[test]
+fn the_wheel_needs_no_rust_and_serves_the_hooks_kubectl_and_the_action() {
+    let source = published();
+    source.ok(&with_cargo("maturin build --locked --out wheels"));
+    let listing = source.ok("python3 -m zipfile --list wheels/*.whl | tail -n +2 | grep -v dist-info");
+    assert!(listing.lines().count() == 1 && listing.contains(".data/scripts/stskit "), "{listing}");
+
+    let home = Sandbox::with(&[("db.yaml", DB), ("config.yaml", &overrides("[{statefulSet: {spec: {replicas: 5}}}]"))]);
+    home.ok(
+        "python3 -m venv venv && for tool in bash git kubectl kustomize pre-commit curl grep sed cut mkdir openssl tar gzip; do
+           mkdir -p tools && ln -s $(command -v $tool) tools; done",
+    );
+    let bare = format!("PATH={:?}", home.path("tools"));
+    let path = format!("{bare}:{:?}", home.path("venv/bin"));
+    home.ok(&format!("{path}; ! command -v cargo && pip install --no-index {:?}/*.whl", source.path("wheels")));
+    let rendered = DB.replace("replicas: 3", "replicas: 5");
+    assert_eq!(home.ok(&format!("{path}; stskit render -c config.yaml db.yaml")), rendered);
+
+    home.ok("ln -s stskit venv/bin/kubectl-sts");
+    assert_eq!(home.ok(&format!("{path}; kubectl sts render -c config.yaml db.yaml")), rendered);
+    home.run(&format!("{path}; kubectl sts roll --help")).exits(0).says("Usage: kubectl sts roll");
+
+    let sandbox = guarded_by(&source, "-system");
+    hooks_guard_commits(&sandbox, "-system", &|id| sandbox.run(&format!("{path}; git add -A && pre-commit run {id}")));
+
+    // The repository stands for its own server, with a release as the workflow packs it.
+    let tag = concat!("v", env!("CARGO_PKG_VERSION"));
+    source.ok(&format!(
+        "git tag -am release {tag} && folder=releases/download/{tag} &&
+         scripts/pack-release wheels/*.whl {tag} x86_64-unknown-linux-gnu $folder && cd $folder && sha256sum stskit-* > SHA256SUMS"
+    ));
+    let install = |reference: &str| {
+        home.ok("rm -rf stskit path");
+        home.run(&format!(
+            "{bare} RUNNER_TEMP=$PWD RUNNER_OS=Linux RUNNER_ARCH=X64 GITHUB_PATH=$PWD/path GITHUB_SERVER_URL=file:// \
+             GITHUB_ACTION_PATH={0:?} ACTION_REPOSITORY={0:?} ACTION_REF={reference} {0:?}/scripts/action-install &&
+             $(< path)/stskit --version",
+            source.path("")
+        ))
+    };
+    install(tag).exits(0).says("stskit ");
+    install(source.ok("git rev-parse HEAD").trim()).exits(0).says("stskit ");
+    install("main").exits(127).says("cargo: command not found");
+    source.ok("echo >> $(echo releases/download/*/*.tar.gz)");
+    install(tag).exits(2).says("checksum");
 }
 
 #[test]

@@ -30,6 +30,17 @@ pub struct Cli {
     pub command: Option<Command>,
 }
 
+impl Cli {
+    /// Under the name `kubectl-sts`, kubectl runs it as a plugin, and the usage says so.
+    pub fn of_this_process() -> Self {
+        let mut words = std::env::args_os();
+        let program = PathBuf::from(words.next().unwrap_or_default());
+        let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-sts");
+        let name = if is_plugin { "kubectl sts".into() } else { program.into_os_string() };
+        Self::parse_from(std::iter::once(name).chain(words))
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Apply overrides and the strategy fix to manifests
