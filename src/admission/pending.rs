@@ -5,17 +5,16 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 use crate::data::{Text, Value};
 use crate::k8s::marks::PENDING;
 use crate::k8s::{
-    self, Field, Id, LAST_APPLIED, Meta, Retention, Server, StatefulSet, annotate, annotation,
-    graft, packed,
+    self, Field, Id, LAST_APPLIED, Meta, Server, StatefulSet, annotate, annotation, graft, packed,
 };
 
 const COUNT: &str = "replicas";
 const TEMPLATE: &str = "template";
-const RETENTION: &str = "persistentVolumeClaimRetentionPolicy";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,8 +29,8 @@ pub struct Pending {
     last_applied: Option<Text>,
     /// The count that was kept in place of a higher one.
     count: Option<i64>,
-    /// The policy that was applied, where the object has `Retain` in its place. Otherwise null.
-    retention: Value,
+    /// The digest of the template that was kept in place of another.
+    template: Option<String>,
     pub acknowledged: BTreeSet<String>,
 }
 
@@ -54,7 +53,9 @@ pub(super) fn held_fields(old: &Value, new: &Value, server: &Server) -> Vec<Text
     let claims = |set: &StatefulSet| -> Vec<_> {
         set.claim_templates().map(|claim| (Text::from(claim.name()), claim.terms())).collect()
     };
-    if keys.contains("selector") || keys.contains("serviceName") || claims(&old) != claims(&new) {
+    let is_entwined =
+        keys.contains("selector") || keys.contains("serviceName") || claims(&old) != claims(&new);
+    if is_entwined && old.template() != new.template() {
         keys.insert(TEMPLATE.into());
     }
     // The pods that it adds would be made with the old claims.
@@ -62,6 +63,10 @@ pub(super) fn held_fields(old: &Value, new: &Value, server: &Server) -> Vec<Text
         keys.insert(COUNT.into());
     }
     Vec::from_iter(keys)
+}
+
+fn template_digest(object: &Value) -> String {
+    format!("{:x}", Sha256::digest(Field::Template.of(object).to_string()))
 }
 
 impl Pending {
@@ -73,15 +78,6 @@ impl Pending {
     /// Of the update from `old` to `wanted`, which `manager` makes.
     pub(super) fn holding(fields: Vec<Text>, old: &Value, wanted: &Value, manager: &str) -> Self {
         let last_applied = annotation(wanted, LAST_APPLIED);
-        // A deployer in a loop would turn on again what the controller must turn off to delete. Where
-        // another manager shares the policy, its next apply would conflict, so that is left to it.
-        let policy = Field::Retention.of(wanted);
-        let is_own = |(key, word): (&Text, &Value)| {
-            word != "Delete"
-                || graft::owners(wanted, &["spec", RETENTION, key]).iter().all(|it| *it == manager)
-        };
-        let is_disarmed =
-            Retention::of(wanted) != Retention::RETAIN && policy.entries().iter().all(is_own);
         Self {
             manager: manager.into(),
             applied: graft::excerpt(wanted, &fields),
@@ -89,14 +85,15 @@ impl Pending {
                 .then(|| last_applied.as_str().map(Text::from))
                 .flatten(),
             count: Field::Replicas.of(old).as_int().filter(|_| fields.contains(&COUNT.into())),
-            retention: if is_disarmed { policy.clone() } else { Value::Null },
+            template: fields.contains(&TEMPLATE.into()).then(|| template_digest(old)),
             acknowledged: BTreeSet::new(),
             fields,
         }
     }
 
-    pub(super) fn holds_template(&self) -> bool {
-        self.fields.contains(&TEMPLATE.into())
+    /// Whether `object` has another template than the one that was kept, which a release would undo.
+    pub(super) fn is_overtaken_in(&self, object: &Value) -> bool {
+        self.template.as_ref().is_some_and(|digest| *digest != template_digest(object))
     }
 
     /// `wanted`, with all that must wait as it is in `old`.
@@ -105,9 +102,6 @@ impl Pending {
         self.fields.iter().for_each(|key| graft::graft(&mut object, old, key));
         if self.last_applied.is_some() {
             graft::graft_last_applied(&mut object, old, &self.fields, PENDING);
-        }
-        if !self.retention.is_null() {
-            Field::Retention.set(&mut object, Retention::RETAIN);
         }
         object
     }
@@ -125,15 +119,15 @@ impl Pending {
         graft::disown(object, &["metadata", "annotations", PENDING]);
     }
 
-    /// Gives `object` back the policy that was applied, unless someone has set another since.
-    pub(super) fn rearm(&self, object: &mut Value) {
-        if !self.retention.is_null() && Retention::of(object) == Retention::RETAIN {
-            Field::Retention.set(object, &self.retention);
-        }
-    }
-
     /// What `live` would be, had the server taken the apply and every write since.
-    pub fn released(&self, live: &Value) -> Value {
+    pub fn released(&self, live: &Value) -> Result<Value, String> {
+        if self.is_overtaken_in(live) {
+            return Err(format!(
+                "someone has changed the pod template since `{}` applied this change; apply it again, or \
+                 remove the annotation {PENDING}",
+                self.manager
+            ));
+        }
         let mut object = live.clone();
         let is_rescaled = self.count != Field::Replicas.of(live).as_int();
         for key in self.fields.iter().filter(|key| *key != COUNT || !is_rescaled) {
@@ -143,8 +137,7 @@ impl Pending {
         if let Some(text) = self.last_applied.clone().filter(|_| is_still_held) {
             annotate(&mut object, LAST_APPLIED, text);
         }
-        self.rearm(&mut object);
         Self::detach(&mut object);
-        object
+        Ok(object)
     }
 }

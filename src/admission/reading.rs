@@ -6,10 +6,12 @@ use super::pending::{Pending, held_fields};
 use super::review::Request;
 use crate::data::{Text, Value, listing, object};
 use crate::k8s::marks::{PENDING, STALLED};
-use crate::k8s::{Field, Server, Strategy, annotate, annotation, graft};
+use crate::k8s::ownership::{STSKIT, has_default_count};
+use crate::k8s::{Field, Meta, Server, Strategy, annotate, annotation, graft, managed};
 use crate::plan::{has_acknowledgement, newly_acknowledged};
 use crate::reconcile::Record;
 
+const RETENTION: &str = "persistentVolumeClaimRetentionPolicy";
 /// What the server allows one object, keys and values together.
 const ANNOTATION_BYTES: usize = 256 << 10;
 
@@ -51,26 +53,23 @@ impl Reading {
         let mut reading = Self::plain(request);
         if let Some(record) = owed {
             reading.acknowledged = record.acknowledged(&request.new).collect();
-            if let Some(count) = record.replicas.filter(|_| omits_count(request)) {
+            if let Some(count) = record.replicas.filter(|_| has_default_count(&request.new)) {
                 Field::Replicas.set(&mut reading.wanted, count);
             }
         }
         Self { stored: reading.wanted.clone(), ..reading }
     }
 
-    /// For a StatefulSet that is not managed after this write.
-    pub fn of_farewell(request: &Request) -> Self {
-        let mut reading = Self::plain(request);
-        match Pending::of(&request.old) {
-            Ok(Some(earlier)) => reading.drop_pending(request, &earlier),
-            _ => reading.wanted = request.new.clone(),
-        }
-        Self { stored: reading.wanted.clone(), ..reading }
+    /// What is stored of a StatefulSet that is not managed after this write.
+    pub fn farewell(request: &Request) -> Value {
+        let was_pending = !annotation(&request.old, PENDING).is_null();
+        if was_pending { Self::plain(request).stored } else { request.new.clone() }
     }
 
     /// The error is why it is denied.
     pub fn of_update(request: &Request, server: &Server) -> Result<Self, String> {
         let Request { old, new, manager, .. } = request;
+        refuse_the_doomed(request)?;
         let mut reading = Self::plain(request);
         clear_rolling_update(&mut reading.wanted);
         let fields = held_fields(old, &reading.wanted, &server.as_shown_by(old));
@@ -94,7 +93,8 @@ impl Reading {
             }
             earlier => {
                 if let Ok(Some(earlier)) = &earlier {
-                    reading.drop_pending(request, earlier);
+                    reading.warnings =
+                        vec![format!("This calls off the pending change to {}.", named(earlier))];
                 }
                 reading.hold(request, fields)
             }
@@ -107,14 +107,6 @@ impl Reading {
         Ok(reading.against(old))
     }
 
-    fn drop_pending(&mut self, request: &Request, earlier: &Pending) {
-        // Its own manager has just stated the policy, or given it up.
-        if earlier.manager != request.manager {
-            earlier.rearm(&mut self.wanted);
-        }
-        self.warnings = vec![format!("This calls off the pending change to {}.", named(earlier))];
-    }
-
     fn hold(&mut self, request: &Request, fields: Vec<Text>) -> Option<Pending> {
         self.stored = self.wanted.clone();
         if fields.is_empty() {
@@ -123,8 +115,13 @@ impl Reading {
         let pending = Pending::holding(fields, &request.old, &self.wanted, &request.manager);
         self.stored = pending.held(&request.old, &self.wanted);
         self.scrutiny = Scrutiny::Live;
+        let when = if managed::is_paused(&Meta::of(&self.wanted)) {
+            ", once it is not paused"
+        } else {
+            ""
+        };
         self.warnings = vec![format!(
-            "The controller will carry out the change to {}. To wait for it: stskit status {} -n {} --wait",
+            "The controller will carry out the change to {}{when}. To wait for it: stskit status {} -n {} --wait",
             named(&pending),
             request.id.name,
             request.id.namespace
@@ -137,6 +134,14 @@ impl Reading {
         let is_same_task = annotation(old, PENDING) == annotation(&self.stored, PENDING);
         if !is_same_task {
             annotate(&mut self.stored, STALLED, Value::Null);
+        }
+        // Just before its delete, the controller turns the policy off. A deployer in a loop must not undo that.
+        let is_disarmed = |key| graft::owners(old, &["spec", RETENTION, key]).contains(&STSKIT);
+        if is_same_task
+            && self.scrutiny == Scrutiny::Live
+            && ["whenDeleted", "whenScaled"].into_iter().any(is_disarmed)
+        {
+            graft::graft(&mut self.stored, old, RETENTION);
         }
         self.scrutiny = match (self.stored["spec"] == old["spec"], self.scrutiny) {
             (true, _) if is_same_task => Scrutiny::None,
@@ -164,17 +169,6 @@ fn named(pending: &Pending) -> String {
     listing(pending.fields.iter().map(|key| format!("spec.{key}")))
 }
 
-/// The server has filled in its default by now. Helm 3 leaves no sign of what it stated, and then
-/// the higher count is the safe one.
-fn omits_count(request: &Request) -> bool {
-    let Request { new, manager, .. } = request;
-    let is_stated = match graft::applies_server_side(new, manager) {
-        true => !graft::owners(new, &["spec", "replicas"]).is_empty(),
-        false => Field::Replicas.is_stated(&graft::last_applied(new)),
-    };
-    !is_stated && Field::Replicas.of(new).as_int() == Some(1)
-}
-
 fn clear_rolling_update(object: &mut Value) {
     if Strategy::forbids_rolling_update(Field::Strategy.of(object))
         && Field::RollingUpdate.is_stated(object)
@@ -184,11 +178,23 @@ fn clear_rolling_update(object: &mut Value) {
     }
 }
 
+/// The finalizer keeps a deleted StatefulSet for as long as its pods take. An install in that time would
+/// report success, and then go with it.
+fn refuse_the_doomed(request: &Request) -> Result<(), String> {
+    let (old, new) = (Meta::of(&request.old), Meta::of(&request.new));
+    let is_ending = old.is_terminating && old.finalizers == [managed::FINALIZER];
+    let bears_on_its_end = (&old.finalizers, &old.owners) != (&new.finalizers, &new.owners)
+        || managed::is_paused(&old) != managed::is_paused(&new)
+        || !managed::ends_in_order(&new);
+    if !is_ending || bears_on_its_end {
+        return Ok(());
+    }
+    Err("It has been deleted, and goes once its pods have ended in order. Apply again when it is gone.".into())
+}
+
 /// The change would be lost when the held template takes its place.
 fn refuse_held_template(request: &Request, earlier: &Pending) -> Result<(), String> {
-    if !earlier.holds_template()
-        || Field::Template.of(&request.old) == Field::Template.of(&request.new)
-    {
+    if !earlier.is_overtaken_in(&request.new) || earlier.is_overtaken_in(&request.old) {
         return Ok(());
     }
     Err(format!(

@@ -69,7 +69,8 @@ impl Request {
             }
             Ruling::Busy => {
                 let why = format!(
-                    "The controller is replacing StatefulSet {}. Wait with `stskit status --wait`, and apply again.",
+                    "The controller is replacing StatefulSet {}. Wait with `stskit status --wait`, and apply again. \
+                     If it is stalled, pause it and use `stskit migrate`.",
                     self.id
                 );
                 // Clients repeat the request on a 429, and only a server-side apply holds for the next object.

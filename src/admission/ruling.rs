@@ -1,5 +1,7 @@
 //! Whether a write gets through.
 
+use indexmap::IndexSet;
+
 use super::reading::Reading;
 use crate::data::{Value, listing};
 use crate::k8s::{Meta, Server, managed};
@@ -61,7 +63,8 @@ impl Reading {
         let mut changes: Vec<_> =
             plan.changes.iter().filter(|it| it.0.path.is_under("spec")).collect();
         changes.sort_by_key(|(_, is_immutable)| !is_immutable);
-        let fields = listing(changes.iter().map(|(change, _)| format!("{:#}", change.path)));
+        let paths = changes.iter().map(|(change, _)| format!("{:#}", change.path));
+        let fields = listing(IndexSet::<String>::from_iter(paths));
         Ruling::Denied(format!("It changes {fields}. {}", obstacles.join(" ")))
     }
 }

@@ -30,8 +30,7 @@ fn pending(object: &Value) -> Option<Pending> {
 
 /// The old manifest, the grown one, and what is stored when `helm` applies that.
 fn held() -> [Value; 3] {
-    let armed = format!("{DB}  persistentVolumeClaimRetentionPolicy: {{whenDeleted: Delete}}\n");
-    let (old, new) = (yaml::value(&armed), yaml::value(&armed.replace("1Gi", "2Gi")));
+    let (old, new) = (yaml::value(DB), yaml::value(&DB.replace("1Gi", "2Gi")));
     let stored = read(&old, &new, "helm").stored;
     [old, new, stored]
 }
@@ -60,7 +59,10 @@ fn only_what_must_wait_is_held_and_its_release_gives_what_was_applied() {
             let source = if fields.contains(&key.as_str()) { &old } else { &new };
             assert_eq!(stored["spec"][key], source["spec"][key], "{to}: {key}");
         }
-        assert_eq!(pending.map_or(stored.clone(), |it| it.released(&stored))["spec"], new["spec"]);
+        assert_eq!(
+            pending.map_or(stored.clone(), |it| it.released(&stored).unwrap())["spec"],
+            new["spec"]
+        );
     }
 }
 
@@ -69,7 +71,21 @@ fn a_count_that_was_set_since_wins_over_the_one_that_is_held() {
     let new = yaml::value(&DB.replace("1Gi", "2Gi").replace("replicas: 3", "replicas: 5"));
     let mut live = read(&yaml::value(DB), &new, "helm").stored;
     Field::Replicas.set(&mut live, 7);
-    assert_eq!(Field::Replicas.of(&pending(&live).unwrap().released(&live)).as_int(), Some(7));
+    assert_eq!(
+        Field::Replicas.of(&pending(&live).unwrap().released(&live).unwrap()).as_int(),
+        Some(7)
+    );
+}
+
+#[test]
+fn a_held_template_does_not_undo_one_that_came_past_the_webhook() {
+    let new =
+        yaml::value(&DB.replace("serviceName: db", "serviceName: peers").replace(":16", ":17"));
+    let mut live = read(&yaml::value(DB), &new, "helm").stored;
+    Field::Template.set(&mut live, Field::Template.of(&yaml::value(&DB.replace(":16", ":hotfix"))));
+    assert!(pending(&live).unwrap().released(&live).unwrap_err().contains("apply it again"));
+    let live = read(&live, &new, "helm").stored;
+    assert_eq!(pending(&live).unwrap().released(&live).unwrap()["spec"], new["spec"]);
 }
 
 #[test]

@@ -1,12 +1,15 @@
 //! The ConfigMaps in which the controller keeps its own copy of each record.
 
+use kube::api::ListParams;
+
 use super::api::Api;
 use super::call::{Call, Verb};
 use super::error::Result;
 use super::kind::Kind;
 use crate::data::{Value, object};
-use crate::k8s::{Id, Meta, marks};
-use crate::reconcile::{Carrier, Observed, Vault};
+use crate::k8s::ownership::Custody;
+use crate::k8s::{Id, Meta, Status, managed, marks};
+use crate::reconcile::{Carrier, Observed, Record, Vault, guard};
 
 const PREFIX: &str = "record.";
 
@@ -46,4 +49,27 @@ pub(super) fn call(observed: &Observed, record: Option<&str>) -> Option<Call> {
         Some(seen) => Call::on(Kind::CONFIG_MAP, namespace, seen, verb(body)),
         None => Call::create(Kind::CONFIG_MAP, namespace, &body?),
     })
+}
+
+/// What it should hold, after what others may have done while the controller was not looking.
+pub(super) async fn review(api: &Api, observed: &Observed) -> Result<Option<Record>> {
+    let (id, Some(record)) = (&observed.id, observed.record()) else { return Ok(None) };
+    if let Some(live) = &observed.live {
+        let is_tidy = observed.records.len() == 1 && guard::marked(observed).next().is_none();
+        let is_finished_by_hand =
+            managed::is_paused(&live.meta) && live.custody == Custody::Deployer && is_tidy;
+        return Ok((!is_finished_by_hand).then(|| record.clone()));
+    }
+    let born = |object: &Value| object["metadata"]["creationTimestamp"].text().to_owned();
+    let namespace = api.get(Kind::NAMESPACE, "", &id.namespace).await?;
+    if namespace.is_none_or(|it| Meta::of(&it).is_terminating || born(&it) > born(&record.before)) {
+        return Ok(None);
+    }
+    // An orphan delete leaves the revisions. If none is left, a successor has come and taken them along.
+    let is_own = |object: &Value| {
+        Id::of(object).name.rsplit_once('-').filter(|(set, _)| *set == id.name).map(drop)
+    };
+    let revisions = api.list(Kind::REVISION, &id.namespace, ListParams::default(), is_own).await?;
+    let were_taken = revisions.is_empty() && !Status::of(&record.before).update_revision.is_empty();
+    Ok(Some(Record { succeeded: record.succeeded || were_taken, ..record.clone() }))
 }

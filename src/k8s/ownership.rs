@@ -60,6 +60,19 @@ pub fn managers(live: &Value) -> impl Iterator<Item = &str> {
     Entry::all(live).map(Entry::manager)
 }
 
+/// Whether its count of 1 is only what the server filled in. Helm 3 leaves no sign of what it stated,
+/// and counts as stating none.
+pub fn has_default_count(live: &Value) -> bool {
+    let has_chosen = |entry: Entry<'_>| {
+        (entry.mode() == ApplyMode::Server || entry.0["subresource"] == "scale")
+            && entry.tree()["f:spec"].get("f:replicas").is_some()
+    };
+    Field::Replicas.of(live).as_int() == Some(1)
+        && Entry::all(live).next().is_some()
+        && !Entry::all(live).any(has_chosen)
+        && !Field::Replicas.is_stated(&super::graft::last_applied(live))
+}
+
 /// Whether stskit holds fields of a live object that it has yet to hand back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Custody {

@@ -180,6 +180,8 @@ impl<'a> Planner<'a> {
         selectors.retain(|selector| !selector.is_empty());
         let mut members: BTreeSet<i64> =
             observed.ordinals(&before.set).into_iter().flatten().collect();
+        // A new count may call a scale-down off.
+        members.extend(observed.pods.keys().filter(|n| applied.set.wants(**n)));
         // Above a pod that lacks a claim, one that has no PVC never was: a new count has added it.
         if pods::first_lacking(observed, &before.set).is_some() {
             members.retain(|n| {

@@ -235,7 +235,7 @@ impl Claims<'_> {
         for (obstacle, pvcs) in by_obstacle {
             resize.left.extend(pvcs.iter().map(|pvc| pvc.meta.name.clone()));
             let way_out = never_bound(&pvcs, Risk::ClaimCannotChange)
-                .unwrap_or(waiver(Risk::ClaimCannotChange));
+                .unwrap_or(format!("Mend that if you can. {}", waiver(Risk::ClaimCannotChange)));
             all.risks.push(Risk::ClaimCannotChange.because(format!(
                 "{} cannot follow the claim `{}`: {obstacle}. {way_out}",
                 names(&pvcs),

@@ -107,6 +107,13 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
 
     if is_managed {
         leave_to_controller(&mut plan, settings);
+    } else if settings.passes_managed
+        && matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate)
+    {
+        let label = managed::LABEL;
+        plan.notes.push(format!(
+            "In these files, neither it nor its Namespace has the label `{label}: \"true\"`."
+        ));
     }
     plan.file = entry.map(|entry| entry.file()).unwrap_or_default();
     plan.root = entry.and_then(|entry| entry.root()).cloned();

@@ -25,7 +25,11 @@ fn hold(observed: &Observed, migration: &Migration) -> Option<Value> {
 
 /// Whether a pod is gone that only a stand-in can bring back.
 pub fn needs_shelter(observed: &Observed, migration: &Migration) -> bool {
+    // A stand-in lasts until every pod is up, and meanwhile no commit could mend one that fails.
+    let is_failing = |n: i64| pods::running(observed).any(|(there, _)| there == n);
     observed.live.as_ref().is_some_and(|live| pods::is_stranded(observed, migration, live))
+        && !(migration.mandate.is_some()
+            && pods::down(observed, migration).into_iter().any(is_failing))
         && shelter(observed, migration).is_some()
 }
 

@@ -1,7 +1,7 @@
 //! What a StatefulSet has lost to an unfinished run, and must get back.
 
 use super::observed::Observed;
-use crate::k8s::ownership::Custody;
+use crate::k8s::ownership::{Custody, has_default_count};
 use crate::k8s::{LiveSet, Retention};
 
 /// The count that `live` should have, if a deployer has created it in the gap from a manifest with
@@ -10,7 +10,8 @@ pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> O
     let record = observed.record()?;
     let is_usurper = record.replaces.as_ref().is_some_and(|uid| *uid != live.meta.uid)
         && !matches!(live.custody, Custody::Created { .. });
-    let is_defaulted = live.generation == 1 && live.set.replicas() == Some(1);
+    let is_defaulted =
+        (live.generation == 1 && live.set.replicas() == Some(1)) || has_default_count(&live.object);
     if !is_usurper || !is_defaulted {
         return None;
     }

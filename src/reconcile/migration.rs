@@ -26,6 +26,7 @@ enum State<'o> {
 }
 
 pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
+    succession_noted(observed)?;
     let state = state(observed, migration);
     if let State::MustGo(live) | State::MustChange(live) | State::Arrived(live) = state {
         guard::woken(observed, live)?;
@@ -39,6 +40,23 @@ pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
         State::Overtaken(how) => {
             overtaken(format!("someone else has {how} StatefulSet {} meanwhile", observed.id))
         }
+    }
+}
+
+fn is_succeeded(observed: &Observed, replaces: Option<&Text>) -> bool {
+    let live = observed.live.as_ref().filter(|_| observed.vault.is_some());
+    live.zip(replaces).is_some_and(|(live, uid)| live.meta.uid != *uid)
+}
+
+/// The controller brings back what it owes with nobody watching, so it must know at once when it
+/// owes nothing.
+fn succession_noted(observed: &Observed) -> Flow {
+    match observed.record() {
+        Some(record) if !record.succeeded && is_succeeded(observed, record.replaces.as_ref()) => {
+            let record = Record { succeeded: true, ..record.clone() };
+            Stage::Recreate.write(Write::Record(vec![Carrier::Vault], Some(record.into())))
+        }
+        _ => HOLDS,
     }
 }
 
@@ -76,7 +94,9 @@ fn state<'o>(observed: &'o Observed, migration: &Migration) -> State<'o> {
 fn has_inherited_status(observed: &Observed, migration: &Migration, live: &LiveSet) -> bool {
     live.status.observed_generation > live.generation
         && migration.restarts.is_empty()
-        && observed.record().is_some_and(Record::awaits_successor)
+        && observed
+            .record()
+            .is_some_and(|it| it.purpose == Purpose::Migrate && it.replaces.is_some())
 }
 
 /// Whether the StatefulSet is gone by this run's doing, or by that of the run that it finishes.
@@ -147,8 +167,14 @@ fn interference(migration: &Migration, live: &LiveSet) -> Option<String> {
     (!changed.is_empty()).then(|| format!("changed {} of", listing(changed)))
 }
 
-fn record(migration: &Migration, replaces: Option<Text>, count: i64) -> Record {
+fn record(
+    observed: &Observed,
+    migration: &Migration,
+    replaces: Option<Text>,
+    count: i64,
+) -> Record {
     Record {
+        succeeded: is_succeeded(observed, replaces.as_ref()),
         selector: Field::Selector.of(&migration.set).clone(),
         resizes: migration.resizes.clone(),
         restarts: migration.restarts.clone(),
@@ -190,12 +216,11 @@ fn leave(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     pods::canaries_there(observed, migration, live)?;
 
     let recorded = |replaces| {
-        let record = record(migration, replaces, migration.present_count(observed));
+        let record = record(observed, migration, replaces, migration.present_count(observed));
         guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)
     };
     let replaces = Some(live.meta.uid.clone());
-    // The controller brings back what it owes with nobody watching, so it owes nothing until the
-    // last moment. Before that, a delete is someone else's and stands.
+    // The controller owes nothing until the last moment. Before that, a delete is someone else's.
     let owed = observed.record().and_then(|record| record.replaces.clone());
     recorded(if migration.mandate.is_some() { owed } else { replaces.clone() })?;
     volumes::prepared(observed, migration)?;
@@ -208,7 +233,7 @@ fn create(observed: &Observed, migration: &Migration) -> Flow {
     if observed.record().is_none() {
         // The run that left this gap kept only a journal.
         let replaces = Some(migration.before.meta.uid.clone());
-        let record = record(migration, replaces, migration.present_count(observed));
+        let record = record(observed, migration, replaces, migration.present_count(observed));
         guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)?;
     }
     volumes::guarded(observed, migration)?;
@@ -233,7 +258,7 @@ fn change(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
         !migration.restarts.is_empty() || migration.set.retention().deletes_when_scaled;
     if is_weighty || observed.record().is_some() {
         let replaces = observed.record().and_then(|record| record.replaces.clone());
-        let record = record(migration, replaces, migration.present_count(observed));
+        let record = record(observed, migration, replaces, migration.present_count(observed));
         guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)?;
         volumes::guarded(observed, migration)?;
     }
@@ -281,7 +306,8 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     }
     // From here on, a delete is someone else's.
     let count = observed.record().and_then(|record| record.replicas);
-    let record = record(migration, None, count.unwrap_or(migration.present_count(observed)));
+    let record =
+        record(observed, migration, None, count.unwrap_or(migration.present_count(observed)));
     let lacks_one = has_restarts_ahead && observed.record().is_none();
     let carriers = if lacks_one { carriers(observed, migration) } else { Vec::new() };
     guard::recorded(observed, record, carriers, Stage::Release)?;

@@ -31,6 +31,9 @@ pub struct Record {
     /// Only in a record of the controller's: the risks that were acknowledged for its run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mandate: Option<Vec<String>>,
+    /// Whether the controller has seen a successor. A delete of that is someone else's, and stands.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub succeeded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,12 +99,13 @@ impl Record {
             resizes: Vec::new(),
             restarts: BTreeSet::new(),
             mandate: None,
+            succeeded: false,
         }
     }
 
     /// Whether the run that wrote this still owes the cluster a StatefulSet.
     pub fn awaits_successor(&self) -> bool {
-        self.purpose == Purpose::Migrate && self.replaces.is_some()
+        self.purpose == Purpose::Migrate && self.replaces.is_some() && !self.succeeded
     }
 
     /// The selectors that the pods may match by now.

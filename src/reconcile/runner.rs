@@ -64,7 +64,12 @@ fn is_superseded(observed: &Observed, wanted: &Wanted) -> bool {
         }
         Wanted::Migrated(migration) => {
             let pending = &live.meta.annotations[marks::PENDING];
-            !pending.is_null() && *pending != migration.before.meta.annotations[marks::PENDING]
+            let before = &migration.before;
+            // The last write wins, and so does a scale over the count that is pending.
+            let is_rescaled =
+                migration.replicas.is_some() && live.set.replicas() != before.set.replicas();
+            !pending.is_null()
+                && (is_rescaled || *pending != before.meta.annotations[marks::PENDING])
         }
         Wanted::Rolled(roll) => {
             !managed::rolls(&live.meta)

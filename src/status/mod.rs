@@ -5,7 +5,7 @@ mod runs;
 mod volumes;
 
 use crate::data::{Text, listing};
-use crate::k8s::{Field, Id, LiveSet, Pod, Pvc, Quantity};
+use crate::k8s::{Field, Id, LiveSet, Pod, Pvc, Quantity, managed};
 use crate::plan::Command;
 use crate::reconcile::Observed;
 
@@ -75,7 +75,17 @@ impl Standing {
             pvcs,
             pvcs_at_size,
         };
-        Self { id, tally: Some(tally), problems: judged(&PROBLEMS), remarks: judged(&REMARKS) }
+        let mut problems: Vec<Note> = judged(&PROBLEMS);
+        let is_rolling = managed::rolls(&live.meta) && observed.rolling.is_some();
+        // A run of the user's would be refused, or get in the way.
+        if is_rolling
+            || problems.iter().any(|it| ["change-pending", "terminating"].contains(&it.id))
+        {
+            let runs = |note: &&mut Note| note.commands.iter().any(|words| words[0] == "stskit");
+            let others = problems.iter_mut().filter(|note| !note.id.starts_with("unfinished-"));
+            others.filter(runs).for_each(|note| note.commands.clear());
+        }
+        Self { id, tally: Some(tally), problems, remarks: judged(&REMARKS) }
     }
 
     /// Of one whose marks this release cannot read.

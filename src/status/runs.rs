@@ -2,7 +2,7 @@
 
 use super::{Note, command, roll};
 use crate::data::listing;
-use crate::k8s::{LiveSet, marks, packed};
+use crate::k8s::{LiveSet, managed, marks, packed};
 use crate::reconcile::{Observed, Purpose, guard, is_controllers, pods, shield};
 
 pub(super) fn absent(observed: &Observed) -> Vec<Note> {
@@ -33,7 +33,12 @@ fn interrupted(observed: &Observed) -> Option<Note> {
     if is_controllers(observed) || meta.is_some_and(|it| !it.annotations[marks::PENDING].is_null())
     {
         let subject = format!("statefulset/{}", id.name);
-        let note = Note::new("change-pending", "The controller has yet to finish a change.");
+        let mut note = Note::new("change-pending", "The controller has yet to finish a change.");
+        if !is_controllers(observed)
+            && meta.is_some_and(|it| managed::label(&it.labels) != Some(true))
+        {
+            note.message += " It starts only while the namespace has its label.";
+        }
         return Some(note.with(command(id, &["kubectl", "events", "--for", &subject])));
     }
     if !guard::is_unfinished(observed) {

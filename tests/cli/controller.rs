@@ -41,7 +41,8 @@ fn a_namespace_in_the_change_counts_unless_the_stateful_set_opts_out() {
     {
         let sandbox = sides(set, &set.replace("1Gi", "2Gi"));
         ["old/ns.yaml", "new/ns.yaml"].iter().for_each(|name| sandbox.write(name, namespace));
-        sandbox.run(&format!("stskit plan old new --pass-managed {flag}")).exits(code);
+        let ran = sandbox.run(&format!("stskit plan old new --pass-managed {flag}")).exits(code);
+        assert_eq!(ran.stdout.contains("neither it nor its Namespace"), code == 1);
     }
 }
 

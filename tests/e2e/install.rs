@@ -101,7 +101,11 @@ fn guarded_by(source: &Sandbox, suffix: &str) -> Sandbox {
         source.ok("git rev-parse HEAD").trim(),
         hooks.join(", "),
     );
-    committed(&[(".pre-commit-config.yaml", &config), ("db.yaml", DB), ("chart/db.yaml", "{{- end }}\n")])
+    committed(&[
+        (".pre-commit-config.yaml", &config),
+        ("db.yaml", DB),
+        ("chart/db.yaml", "{{- end }}\n"),
+    ])
 }
 
 /// `run` gets the arguments of `pre-commit run`.
@@ -136,17 +140,24 @@ fn hooks_guard_commits(sandbox: &Sandbox, suffix: &str, run: &dyn Fn(&str) -> Ra
 fn the_wheel_needs_no_rust_and_serves_the_hooks_kubectl_and_the_action() {
     let source = published();
     source.ok(&with_cargo("maturin build --locked --out wheels"));
-    let listing = source.ok("python3 -m zipfile --list wheels/*.whl | tail -n +2 | grep -v dist-info");
+    let listing =
+        source.ok("python3 -m zipfile --list wheels/*.whl | tail -n +2 | grep -v dist-info");
     assert!(listing.lines().count() == 1 && listing.contains(".data/scripts/stskit "), "{listing}");
 
-    let home = Sandbox::with(&[("db.yaml", DB), ("config.yaml", &overrides("[{statefulSet: {spec: {replicas: 5}}}]"))]);
+    let home = Sandbox::with(&[
+        ("db.yaml", DB),
+        ("config.yaml", &overrides("[{statefulSet: {spec: {replicas: 5}}}]")),
+    ]);
     home.ok(
         "python3 -m venv venv && for tool in bash git kubectl kustomize pre-commit curl grep sed cut mkdir openssl tar gzip; do
            mkdir -p tools && ln -s $(command -v $tool) tools; done",
     );
     let bare = format!("PATH={:?}", home.path("tools"));
     let path = format!("{bare}:{:?}", home.path("venv/bin"));
-    home.ok(&format!("{path}; ! command -v cargo && pip install --no-index {:?}/*.whl", source.path("wheels")));
+    home.ok(&format!(
+        "{path}; ! command -v cargo && pip install --no-index {:?}/*.whl",
+        source.path("wheels")
+    ));
     let rendered = DB.replace("replicas: 3", "replicas: 5");
     assert_eq!(home.ok(&format!("{path}; stskit render -c config.yaml db.yaml")), rendered);
 
@@ -155,7 +166,9 @@ fn the_wheel_needs_no_rust_and_serves_the_hooks_kubectl_and_the_action() {
     home.run(&format!("{path}; kubectl sts roll --help")).exits(0).says("Usage: kubectl sts roll");
 
     let sandbox = guarded_by(&source, "-system");
-    hooks_guard_commits(&sandbox, "-system", &|id| sandbox.run(&format!("{path}; git add -A && pre-commit run {id}")));
+    hooks_guard_commits(&sandbox, "-system", &|id| {
+        sandbox.run(&format!("{path}; git add -A && pre-commit run {id}"))
+    });
 
     // The repository stands for its own server, with a release as the workflow packs it.
     let tag = concat!("v", env!("CARGO_PKG_VERSION"));

@@ -73,17 +73,17 @@ impl<'a> Notices<'a> {
         }
 
         let Self { shared, id, .. } = *self;
-        let Ok(Some(set)) = shared.api.get(Kind::STATEFUL_SET, &id.namespace, &id.name).await
-        else {
+        let Ok(live) = shared.api.get(Kind::STATEFUL_SET, &id.namespace, &id.name).await else {
             return;
         };
-        let set = Meta::of(&set);
+        // In the gap, an Event finds it by its name.
+        let set = live.as_ref().map_or(Meta { name: id.name.clone(), ..Meta::default() }, Meta::of);
         let is_replanned = matches!(error, Some(Error::Overtaken(_) | Error::Yielded(_)));
         if let Some(message) = message.as_ref().filter(|_| is_stalled || !is_replanned) {
             self.say(&set, if is_stalled { "Stalled" } else { "Waiting" }, message).await;
         }
         let mark = message.filter(|_| is_stalled).map(|text| packed::mark(&id.name, text));
-        if set.annotations[marks::STALLED].as_str() != mark.as_deref() {
+        if live.is_some() && set.annotations[marks::STALLED].as_str() != mark.as_deref() {
             let verb = Verb::annotate(marks::STALLED, mark);
             self.send(Call::on(Kind::STATEFUL_SET, &id.namespace, &set, verb)).await;
         }

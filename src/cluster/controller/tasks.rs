@@ -7,20 +7,20 @@ use tracing::info;
 use super::notices::Notices;
 use super::{Shared, TIMEOUT};
 use crate::admission::Pending;
-use crate::cluster::call::Mode;
+use crate::cluster::call::{Mode, calls};
 use crate::cluster::drive::{Event, Run};
 use crate::cluster::error::{Error, Result};
-use crate::cluster::kind::Kind;
 use crate::cluster::observe::observe;
 use crate::cluster::session::{Access, Proposal, Session};
-use crate::cluster::vault;
+use crate::cluster::vault::review;
 use crate::data::{Value, listing};
 use crate::k8s::ownership::{Custody, Deployer};
 use crate::k8s::{Id, LiveSet, Meta, managed, marks};
 use crate::plan::{self, Risk};
 use crate::reconcile::queue::pending_resize;
 use crate::reconcile::{
-    Observed, Oversight, Record, Release, RollOptions, Runner, Start, Step, Wanted, guard, next,
+    Carrier, Observed, Oversight, Record, Release, RollOptions, Runner, Start, Step, Wanted, Write,
+    next,
 };
 
 /// Most drivers grow a mounted file system within a minute, with no restart.
@@ -74,24 +74,27 @@ impl<'a, 'n> Tasks<'a, 'n> {
             return Ok(observed);
         };
         let orphans = live.meta.finalizers.iter().any(|name| name == "orphan");
-        if live.meta.is_terminating && !orphans && managed::ends_in_order(&live.meta) {
+        let is_ending = live.meta.is_terminating && !orphans && managed::ends_in_order(&live.meta);
+        if is_ending {
             self.notices.started(&live.meta, "Ending the pods, highest ordinal first.").await;
         }
-        self.reach("finalizer", &observed, wanted).await
+        let reached = self.reach("finalizer", &observed, wanted).await?;
+        if is_ending {
+            self.notices.completed(&live.meta, "The delete has gone through.").await;
+        }
+        Ok(reached)
     }
 
     async fn migrate(&mut self) -> Result<()> {
         let observed = self.session.observe(self.id).await?;
-        let record = observed.record().cloned();
-        if let Some(record) = &record
-            && self.is_void(&observed, record).await?
-        {
-            info!("dropping a record that is void");
-            let call = vault::call(&observed, None);
-            return match call {
-                Some(call) => call.send(&self.session.api, Mode::Real).await.map(drop),
-                None => Ok(()),
-            };
+        let record = review(&self.session.api, &observed).await?;
+        if record.as_ref() != observed.record() {
+            for call in
+                calls(&Write::Record(vec![Carrier::Vault], record.map(Box::new)), &observed, true)?
+            {
+                call.send(&self.session.api, Mode::Real).await?;
+            }
+            return Err(Error::Yielded("the record no longer held".into()));
         }
         let Some((before, start)) = plan::before(&observed, record.as_ref(), &self.shared.server)
         else {
@@ -110,8 +113,10 @@ impl<'a, 'n> Tasks<'a, 'n> {
         if pending.is_none() && record.is_none() {
             return Ok(());
         }
-        let wanted =
-            pending.as_ref().map_or(before.object.clone(), |it| it.released(&before.object));
+        let wanted = match &pending {
+            Some(pending) => pending.released(&before.object).map_err(Error::Unusable)?,
+            None => before.object.clone(),
+        };
         let mut acknowledged = Vec::from_iter(pending.into_iter().flat_map(|it| it.acknowledged));
         acknowledged.extend(record.iter().flat_map(|record| record.acknowledged(&wanted)));
         // It was checked before it was deleted, and no risk is worse than leaving it so.
@@ -126,20 +131,6 @@ impl<'a, 'n> Tasks<'a, 'n> {
         let news =
             record.is_none().then(|| format!("To carry out the change: {}.", steps.join("; ")));
         self.carry_out("migration", proposal, news, "The change is carried out.").await
-    }
-
-    /// Whether the record's namespace is gone, or a person has paused the controller and finished.
-    async fn is_void(&self, observed: &Observed, record: &Record) -> Result<bool> {
-        if let Some(live) = &observed.live {
-            let is_tidy = observed.records.len() == 1 && guard::marked(observed).next().is_none();
-            return Ok(managed::is_paused(&live.meta)
-                && live.custody == Custody::Deployer
-                && is_tidy);
-        }
-        let born = |object: &Value| object["metadata"]["creationTimestamp"].text().to_owned();
-        let namespace = self.session.api.get(Kind::NAMESPACE, "", &self.id.namespace).await?;
-        Ok(namespace
-            .is_none_or(|it| Meta::of(&it).is_terminating || born(&it) > born(&record.before)))
     }
 
     async fn roll(&mut self) -> Result<Option<Duration>> {

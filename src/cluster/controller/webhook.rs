@@ -28,7 +28,7 @@ impl Webhook {
         if request.is_stskits() || self.api.home.as_ref() == Some(&request.id.namespace) {
             Ruling::untouched(&request.new)
         } else if !managed::is_managed(&Meta::of(&request.new).labels, is_namespace_managed) {
-            Ruling::untouched(&Reading::of_farewell(request).stored)
+            Ruling::untouched(&Reading::farewell(request))
         } else if request.old.is_null() {
             self.create(request).await
         } else {
@@ -37,7 +37,7 @@ impl Webhook {
     }
 
     async fn create(&self, request: &Request) -> Ruling {
-        let owed = self.owed(request).await.flatten();
+        let owed = self.replacement(request).await.flatten().filter(Record::awaits_successor);
         let reading = Reading::of_create(request, owed.as_ref());
         if owed.is_none() {
             return reading.admitted();
@@ -62,7 +62,7 @@ impl Webhook {
             || Meta::of(old).is_terminating || matches!(Custody::of(old), Custody::Created { .. });
         if reading.is_weighty(old)
             && may_be_replaced()
-            && self.owed(request).await.is_none_or(|owed| owed.is_some())
+            && self.replacement(request).await.is_none_or(|record| record.is_some())
         {
             return Ruling::Busy;
         }
@@ -78,11 +78,11 @@ impl Webhook {
     }
 
     /// The record by which the controller is replacing the StatefulSet, if it is.
-    async fn owed(&self, request: &Request) -> Option<Option<Record>> {
+    async fn replacement(&self, request: &Request) -> Option<Option<Record>> {
         let ask = async {
             let mut observed = Observed::nothing(request.id.clone(), Basis::Cluster);
             vault::open(&self.api.fork(PATIENCE), &mut observed).await?;
-            Ok(observed.record().filter(|record| record.awaits_successor()).cloned())
+            Ok(observed.record().filter(|record| record.replaces.is_some()).cloned())
         };
         if request.id.name.is_empty() { Some(None) } else { in_time(request, ask).await }
     }

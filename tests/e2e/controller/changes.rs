@@ -5,8 +5,8 @@ use serde_json::json;
 use super::{ARMED, PAUSED, assert_size, await_event, finish, is_pending, managed, running};
 use crate::harness::patched;
 use crate::rig::{
-    CONTROLLER, MIGRATE, MODES, TOO_LARGE, db, each, eventually, grown, replaced, single_claim,
-    with_image,
+    CONTROLLER, CRASHING, MIGRATE, MODES, TOO_LARGE, db, each, eventually, grown, replaced,
+    single_claim, with_image,
 };
 
 #[test]
@@ -203,4 +203,47 @@ fn the_label_counts_on_a_namespace_and_what_is_not_managed_is_left_alone() {
     });
     finish(&namespace);
     assert_size(&namespace, "2Gi");
+}
+
+#[test]
+fn what_others_set_while_a_change_waits_is_what_the_new_stateful_set_has() {
+    let old = single_claim(&managed(ARMED));
+    let namespace =
+        running(&old, &patched(&managed(ARMED), "spec: {replicas: 5}"), "--server-side");
+    let pvcs = namespace.pvcs();
+    namespace.sicken(&["db-2"]);
+    namespace.ok("kubectl apply --server-side -f new.yaml");
+    await_event(&namespace, "Started");
+    let retain = json!({"whenDeleted": "Retain", "whenScaled": "Retain"});
+    let patch = json!({"spec": {"persistentVolumeClaimRetentionPolicy": retain}});
+    namespace
+        .ok(&format!("kubectl patch sts/db -p '{patch}' && kubectl scale sts/db --replicas 2"));
+    finish(&namespace);
+    let spec = namespace.set()["spec"].take();
+    assert_eq!(
+        [&spec["replicas"], &spec["persistentVolumeClaimRetentionPolicy"]],
+        [&json!(2), &retain]
+    );
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn a_revert_mends_a_bad_image_that_came_with_a_claim_even_if_another_pod_is_lost() {
+    each(&["OrderedReady", "Parallel"], |policy| {
+        let both = patched(&managed(ARMED), &format!("spec: {{podManagementPolicy: {policy}}}"));
+        let namespace = running(&single_claim(&both), &with_image(&both, CRASHING), "");
+        let pvcs = namespace.pvcs();
+        namespace.ok("kubectl apply -f new.yaml");
+        eventually("a pod to crash", || {
+            namespace.run("stskit status").stdout.contains("CrashLoopBackOff")
+        });
+        let status = namespace.run("stskit status").exits(1).says("pods-lack-claim");
+        assert!(!status.stdout.contains("| stskit migrate"), "{status:#?}");
+        namespace.delete_pod("db-2");
+        await_event(&namespace, "Waiting: waiting for pod db-0");
+        namespace.ok("kubectl apply -f old.yaml");
+        finish(&namespace);
+        assert_eq!(namespace.images(), ["postgres:16"; 3]);
+        namespace.assert_kept(&pvcs);
+    });
 }

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::{ARMED, assert_size, await_event, managed};
 use crate::harness::patched;
 use crate::rig::{
-    Cluster, Fate, Installation, MODES, Namespace, THE_DELETE, eventually, grown, single_claim,
+    Cluster, Fate, Installation, MODES, Namespace, Replica, THE_CREATE, THE_DELETE, eventually,
+    grown, single_claim,
 };
 
 const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/stskit";
@@ -19,6 +20,7 @@ fn from_install_to_removal() {
     let installation = Installation::new(Cluster::private());
     the_deployer_applies_in_the_gap(&installation);
     it_comes_back_to_a_gap(&installation);
+    a_delete_of_the_successor_stands(&installation);
     two_replicas_share_the_work(&installation);
     it_leaves_nothing_behind(&installation);
     its_deployment_is_restricted(&installation);
@@ -70,9 +72,9 @@ fn the_deployer_applies_in_the_gap(installation: &Installation) {
 /// It is killed at its delete. Then nothing happens, or the deployer applies with no webhook to
 /// give it the count, or the namespace is deleted.
 fn it_comes_back_to_a_gap(installation: &Installation) {
-    for meanwhile in
-        ["true", "kubectl apply -f new.yaml", "kubectl delete namespace NAME --wait=false"]
-    {
+    let twice = "kubectl apply -f new.yaml &&
+        kubectl patch sts/db -p '{\"spec\": {\"minReadySeconds\": 1}}'";
+    for meanwhile in ["true", twice, "kubectl delete namespace NAME --wait=false"] {
         let namespace = Namespace::running_on(
             installation.admin.cluster,
             &countless(),
@@ -80,16 +82,10 @@ fn it_comes_back_to_a_gap(installation: &Installation) {
             "",
         );
         let pvcs = namespace.pvcs();
-        let relay = installation.relay(|_, earlier| {
-            match earlier.iter().any(|request| request.writes(THE_DELETE.0, THE_DELETE.1)) {
-                true => Fate::Throttle(1),
-                false => Fate::Pass,
-            }
-        });
-        let replica = installation.start("relayed");
+        let replica = halted_after(installation, THE_DELETE);
         namespace.ok("kubectl apply -f new.yaml");
         await_gap(&namespace);
-        drop((replica, relay));
+        drop(replica);
         namespace.ok(&meanwhile.replace("NAME", &namespace.name));
         if meanwhile.contains("apply") {
             eventually("the pods to be scaled away", || namespace.list("pods").len() == 1);
@@ -101,7 +97,45 @@ fn it_comes_back_to_a_gap(installation: &Installation) {
         }
         installation.finish(&namespace);
         assert_eq!(namespace.set()["spec"]["replicas"], 3);
-        namespace.assert_reached_new("");
+        namespace.assert_tidy();
+        namespace.assert_kept(&pvcs);
+    }
+}
+
+/// One that gets no answer but a 429 after this write.
+fn halted_after(
+    installation: &Installation,
+    (method, part): (&'static str, &'static str),
+) -> Replica {
+    installation.relay(move |_, earlier| match earlier.iter().any(|it| it.writes(method, part)) {
+        true => Fate::Throttle(1),
+        false => Fate::Pass,
+    });
+    installation.start("relayed")
+}
+
+/// It is killed before it has noted the successor, or after that.
+fn a_delete_of_the_successor_stands(installation: &Installation) {
+    for (write, cascade) in [(THE_CREATE, "background"), (("PATCH", "managedFields"), "orphan")] {
+        let old = managed("{}");
+        let namespace = Namespace::running_on(installation.admin.cluster, &old, &grown(&old), "");
+        let (uid, pvcs) = (namespace.set()["metadata"]["uid"].take(), namespace.pvcs());
+        let replica = halted_after(installation, write);
+        namespace.ok("kubectl apply -f new.yaml");
+        eventually("the successor", || {
+            let metadata = namespace.set()["metadata"].take();
+            let is_handed_back = !metadata["managedFields"].to_string().contains("\"stskit\"");
+            metadata.get("uid").is_some_and(|it| *it != uid)
+                && (write == THE_CREATE || is_handed_back)
+        });
+        drop(replica);
+        namespace.settle();
+        namespace.ok(&format!("kubectl delete sts/db --cascade={cascade}"));
+        namespace.await_collection();
+        let _replica = installation.start("account");
+        eventually("the vault to go", || !installation.has_vault_of(&namespace));
+        assert_eq!(namespace.set(), Value::Null);
+        namespace.assert_tidy();
         namespace.assert_kept(&pvcs);
     }
 }

@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use serde_json::Value;
 
 pub use cluster::{BARE, Cluster, GATED, MAIN, OLD, STOCK};
-pub use controller::{CONTROLLER, Installation, MANAGED};
+pub use controller::{CONTROLLER, Installation, MANAGED, Replica};
 pub use deployer::{while_deploying, while_repeating};
 pub use http::serve;
 pub use kill::{THE_CREATE, THE_DELETE, signal};
