@@ -1,11 +1,12 @@
 //! The Kubernetes resources in a text. Jobs get their values from here and hand new ones back.
 
+use memchr::memmem;
 use rayon::prelude::*;
 
 use crate::data::{Fault, FieldPath, Severity, Text, Value};
 use crate::finding::{Failure, Finding, ResourceRef};
 use crate::k8s::{Id, containers, schema};
-use crate::yaml::{self, Edit, Node, Problem, Stream};
+use crate::yaml::{self, Edit, Edited, Node, NodeId, Problem, Stream};
 use crate::{merge, rabbitmq};
 
 /// A parsed file or stream.
@@ -14,64 +15,55 @@ pub struct Source {
     pub stream: Stream,
     /// Whether a kustomization lists this file as a patch.
     pub is_patch: bool,
+    /// Every job asks each resource for its type, so that is read once.
+    index: Vec<Located>,
+}
+
+struct Located {
+    document: NodeId,
+    node: NodeId,
+    api_version: Text,
+    kind: Text,
 }
 
 impl Source {
     pub fn parse(name: &str, text: String) -> Result<Self, yaml::Error> {
-        let source = Self { name: name.into(), stream: Stream::parse(text)?, is_patch: false };
-        let may_be_template = source.stream.text().contains("{{");
-        for document in source.stream.documents() {
-            document.require_unique("kind")?;
-            if is_list(document) {
-                document.require_unique("items")?;
-            }
+        let stream = Stream::parse(text)?;
+        let mut index = Vec::new();
+        for document in stream.documents() {
+            locate(document, document, None, &mut index)?;
         }
-        let check = |resource: Resource<'_>| {
-            resource.node.require_unique("kind")?;
-            if may_be_template && resource.is_stateful_set() {
-                resource.refuse_template()
-            } else {
-                Ok(())
-            }
-        };
-        let error = source.each_resource().find_map_first(|resource| check(resource).err());
-        error.map_or(Ok(source), Err)
+        let source = Self { name: name.into(), stream, is_patch: false, index };
+        if memmem::find(source.stream.text().as_bytes(), b"{{").is_some() {
+            let sets = source.those(Resource::is_stateful_set);
+            sets.into_par_iter()
+                .find_map_first(|set| set.refuse_template().err())
+                .map_or(Ok(()), Err)?;
+        }
+        Ok(source)
     }
 
     /// Every document, with the items of a `List` in the list's place.
     pub fn resources(&self) -> Vec<Resource<'_>> {
-        let mut found = Vec::new();
-        for document in self.stream.documents() {
-            self.collect(Resource::at(self, document), &mut found);
-        }
-        found
+        self.index.iter().map(|located| self.resource(located)).collect()
     }
 
-    fn collect<'s>(&'s self, resource: Resource<'s>, found: &mut Vec<Resource<'s>>) {
-        let Resource { node, .. } = resource;
-        match node.get("items").filter(|_| is_list(node)) {
-            Some(items) => {
-                for item in items.items() {
-                    let is_bare = ["kind", "apiVersion"].iter().all(|key| item.get(key).is_none());
-                    let typed_by = if is_bare { node } else { item };
-                    self.collect(Resource { node: item, typed_by, ..resource }, found);
-                }
-            }
-            None if node.is_map() => found.push(resource),
-            None => {}
-        }
+    pub fn those<'s>(
+        &'s self,
+        is_wanted: impl Fn(Resource<'s>) -> bool + Sync,
+    ) -> Vec<Resource<'s>> {
+        let all = self.index.par_iter().with_min_len(256).map(|located| self.resource(located));
+        all.filter(|resource| is_wanted(*resource)).collect()
     }
 
-    fn each_resource(&self) -> impl ParallelIterator<Item = Resource<'_>> {
-        self.resources().into_par_iter().with_min_len(256)
-    }
-
-    pub fn those(&self, is_wanted: impl Fn(Resource<'_>) -> bool + Sync) -> Vec<Resource<'_>> {
-        self.each_resource().filter(|resource| is_wanted(*resource)).collect()
+    fn resource<'s>(&'s self, located: &'s Located) -> Resource<'s> {
+        let Located { document, node, api_version, kind } = located;
+        let [document, node] = [document, node].map(|id| self.stream.find(*id));
+        Resource { source: self, document, node, api_version, kind }
     }
 
     /// The text with the edits made.
-    pub fn edited(&self, edits: Vec<Edit>) -> Result<String, Failure> {
+    pub fn edited(&self, edits: Vec<Edit>) -> Result<Edited<'_>, Failure> {
         self.stream.apply(edits).map_err(|error| self.failure(error))
     }
 
@@ -88,7 +80,44 @@ pub fn pipeline_configs(kptfile: Node<'_>) -> impl Iterator<Item = &str> {
     lists.flat_map(|list| list.items()).filter_map(|function| function.get("configPath")?.scalar())
 }
 
-fn is_list(node: Node<'_>) -> bool {
+/// Adds the resource at `node`, or the items if it is a list. `listed_as` is the type that the list
+/// around it gives to items that state none.
+fn locate(
+    document: Node<'_>,
+    node: Node<'_>,
+    listed_as: Option<[&str; 2]>,
+    index: &mut Vec<Located>,
+) -> Result<(), yaml::Error> {
+    let stated = [node.get("apiVersion"), node.unique("kind")?];
+    let [api_version, kind] = match (stated, listed_as) {
+        ([None, None], Some(given)) => given,
+        _ => stated.map(|node| node.and_then(Node::scalar).unwrap_or_default()),
+    };
+    let item_kind = kind_of_items(kind);
+    let items = if item_kind.is_some() { node.unique("items")? } else { None };
+    let kind = item_kind.unwrap_or(kind);
+    match items {
+        Some(items) => {
+            items
+                .items()
+                .try_for_each(|item| locate(document, item, Some([api_version, kind]), index))?;
+        }
+        None if node.is_map() => {
+            let (document, node) = (document.id(), node.id());
+            index.push(Located {
+                document,
+                node,
+                api_version: api_version.into(),
+                kind: kind.into(),
+            });
+        }
+        None => {}
+    }
+    Ok(())
+}
+
+/// `None` if `kind` is no list's.
+fn kind_of_items(kind: &str) -> Option<&str> {
     const OF: [&str; 8] = [
         "",
         "Resource",
@@ -99,7 +128,7 @@ fn is_list(node: Node<'_>) -> bool {
         "ServiceAccount",
         "PersistentVolumeClaim",
     ];
-    node.text_of("kind").strip_suffix("List").is_some_and(|item| OF.contains(&item))
+    kind.strip_suffix("List").filter(|item| OF.contains(item))
 }
 
 #[derive(Clone, Copy)]
@@ -107,23 +136,23 @@ pub struct Resource<'s> {
     pub source: &'s Source,
     document: Node<'s>,
     pub node: Node<'s>,
-    /// The node itself, or the list that says what kind its bare items are.
-    typed_by: Node<'s>,
+    api_version: &'s str,
+    kind: &'s str,
 }
 
 impl<'s> Resource<'s> {
     /// A node that is not among [`Source::resources`], such as a function's config.
     pub fn at(source: &'s Source, node: Node<'s>) -> Self {
-        Self { source, document: node, node, typed_by: node }
+        let [api_version, kind] = ["apiVersion", "kind"].map(|key| node.text_of(key));
+        Self { source, document: node, node, api_version, kind }
     }
 
     pub fn api_version(self) -> &'s str {
-        self.typed_by.text_of("apiVersion")
+        self.api_version
     }
 
     pub fn kind(self) -> &'s str {
-        let kind = self.typed_by.text_of("kind");
-        kind.strip_suffix("List").filter(|_| is_list(self.typed_by)).unwrap_or(kind)
+        self.kind
     }
 
     pub fn is(self, api_version: &str, kind: &str) -> bool {

@@ -1,5 +1,5 @@
 //! stskit beside yq and kustomize, which `scripts/bench` installs. Prints the tables of
-//! `docs/performance.md`, and which targets are met. Fails only on a wrong result.
+//! `docs/performance.md`, and fails if a result is wrong or a target is missed.
 #![allow(clippy::print_stdout)]
 
 mod measure;
@@ -7,7 +7,6 @@ mod workload;
 
 use std::fs;
 use std::path::Path;
-use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use serde::Deserialize;
@@ -35,6 +34,7 @@ fn main() -> Result<()> {
     for (target, is_met) in &targets {
         println!("{}: {target}", if *is_met { "met" } else { "MISSED" });
     }
+    ensure!(targets.iter().all(|(_, is_met)| *is_met), "a target is missed");
     Ok(())
 }
 
@@ -68,20 +68,10 @@ fn beside_yq(folder: &Path, apps: usize, label: &str) -> Result<(Cost, Cost)> {
     Ok((ours, theirs))
 }
 
-/// The parser's events and nothing else, on one core.
-fn parser_pass(text: &str) -> Result<Cost> {
-    let start = Instant::now();
-    granit_parser::Parser::new_from_str(text).try_for_each(|event| event.map(drop))?;
-    Ok(Cost { seconds: start.elapsed().as_secs_f64(), megabytes: 0.0 })
-}
-
 fn fleet(scratch: &Path, targets: &mut Targets) -> Result<()> {
     let [one, tenth, all] = ["one", "tenth", "all"].map(|name| scratch.join(name));
     println!("| Job | Time | Peak memory |\n|---|--:|--:|");
     let (function, yq) = beside_yq(&all, 5000, "5,000 apps")?;
-    let text = fs::read_to_string(all.join("resource-list.yaml"))?;
-    let floor = measure::repeated(|| parser_pass(&text))?;
-    println!("| A bare pass of the parser, 5,000 apps | {} | |", duration(floor));
     workload::fleet(&tenth, 500)?;
     let smaller = row("The function, 500 apps", command(&tenth, FUNCTION, 0)?);
     let (single, single_yq) = beside_yq(&one, 1, "1 app")?;
@@ -94,10 +84,10 @@ fn fleet(scratch: &Path, targets: &mut Targets) -> Result<()> {
     let mut at_least = |what: &str, ratio: f64, bound: f64| {
         targets.push((format!("{what}: {ratio:.1}, at least {bound}"), ratio >= bound));
     };
-    at_least("yq's time over the function's", yq.seconds / function.seconds, 15.0);
-    at_least("yq's memory over the function's", yq.megabytes / function.megabytes, 20.0);
+    at_least("yq's time over the function's", yq.seconds / function.seconds, 25.0);
+    at_least("yq's memory over the function's", yq.megabytes / function.megabytes, 30.0);
     at_least("the same times on one app", single_yq.seconds / single.seconds, 3.0);
-    at_least("yq's reading time over lint's", read.seconds / lint.seconds, 5.0);
+    at_least("yq's reading time over lint's", read.seconds / lint.seconds, 8.0);
     targets.extend([
         at_most("time for ten times the apps", function.seconds / smaller.seconds, 12.0),
         at_most("lint's megabytes", lint.megabytes, 150.0),

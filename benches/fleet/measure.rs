@@ -35,7 +35,7 @@ pub fn once(folder: &Path, script: &str, exit_code: i32) -> Result<Cost> {
 }
 
 /// The median time and the highest peak, over at least five runs and two seconds.
-pub fn repeated(mut run: impl FnMut() -> Result<Cost>) -> Result<Cost> {
+fn repeated(mut run: impl FnMut() -> Result<Cost>) -> Result<Cost> {
     let (start, mut costs) = (Instant::now(), Vec::new());
     while costs.len() < 5 || start.elapsed().as_secs() < 2 {
         costs.push(run()?);

@@ -1,6 +1,6 @@
 //! The part of an apply that the server cannot take yet. It waits in an annotation, while the
 //! object keeps those fields as they were. Clusters store it: a name or a field here is part of the
-//! format in `docs/formats.md`.
+//! format in `docs/reference/formats.md`.
 
 use std::collections::BTreeSet;
 

@@ -1,6 +1,9 @@
 //! `stskit install` and `stskit controller`.
 
 use anyhow::Result;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 use super::args;
 use super::outcome::Outcome;
@@ -14,7 +17,9 @@ pub fn manifests(args: &args::Install) -> String {
 pub fn run(args: args::Controller) -> Result<Outcome> {
     let args::Controller { listen, metrics_listen, namespace, context } = args;
     let logs = tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false);
-    logs.with_target(false).with_writer(std::io::stderr).init();
+    // kube calls each failed request an error, though most are only tried again.
+    let own = Targets::new().with_target("stskit", Level::INFO);
+    logs.with_target(false).with_writer(std::io::stderr).finish().with(own).init();
     controller::run(&Options { namespace: namespace.into(), context, listen, metrics_listen })?;
     Ok(Outcome::Fine)
 }

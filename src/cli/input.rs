@@ -80,10 +80,10 @@ pub fn load_all(inputs: &[Input]) -> Vec<Loaded> {
     let mut loaded: Vec<Loaded> = inputs.par_iter().with_min_len(4).map(Input::read).collect();
     let mut patches =
         kustomization::Patches::new(|file: &Path| file.is_file().then(|| fs::read(file).ok())?);
+    let here = std::env::current_dir().unwrap_or_default();
     for (input, source) in inputs.iter().zip(&mut loaded) {
         if let (Ok(source), false) = (source, input.is_stdin()) {
-            source.is_patch =
-                std::path::absolute(&input.path).is_ok_and(|file| patches.lists(&file));
+            source.is_patch = patches.lists(&here.join(&input.path));
         }
     }
     loaded

@@ -1,5 +1,6 @@
 //! Tells patch files from manifests, by the kustomizations and Kptfiles that list them.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
@@ -12,22 +13,30 @@ pub struct Patches<R> {
     read: R,
     /// For each folder looked at, the files that its kustomization lists as patches.
     listed: HashMap<PathBuf, HashSet<PathBuf>>,
+    /// The last folder of which no file is listed. Files come folder by folder.
+    clear: OsString,
 }
 
 impl<R: Fn(&Path) -> Option<Vec<u8>>> Patches<R> {
     pub fn new(read: R) -> Self {
-        Self { read, listed: HashMap::default() }
+        Self { read, listed: HashMap::default(), clear: OsString::new() }
     }
 
     /// kustomize loads no patch from outside its own folder, so only ancestors can list `file`.
     pub fn lists(&mut self, file: &Path) -> bool {
         const MOST_LEVELS: usize = 4;
-        file.ancestors().skip(1).take(MOST_LEVELS).any(|folder| {
-            if !self.listed.contains_key(folder) {
-                self.listed.insert(folder.into(), listed_in(folder, &self.read));
-            }
-            self.listed[folder].contains(file)
-        })
+        let own = file.parent().unwrap_or(file).as_os_str();
+        if own == self.clear && !own.is_empty() {
+            return false;
+        }
+        let folders = || file.ancestors().skip(1).take(MOST_LEVELS);
+        for folder in folders() {
+            self.listed.entry(folder.into()).or_insert_with(|| listed_in(folder, &self.read));
+        }
+        if folders().all(|folder| self.listed[folder].is_empty()) {
+            self.clear = own.into();
+        }
+        folders().any(|folder| self.listed[folder].contains(file))
     }
 }
 

@@ -112,6 +112,8 @@ fn written(args: &args::Lint, settings: &Settings) -> Result<Linted> {
     }
     let mut all = Linted { findings: found, notices, ..Linted::default() };
     check(&files, settings)?.into_iter().for_each(|linted| all.absorb(linted));
+    // The process is about to end, which frees them far faster.
+    std::mem::forget(files);
     Ok(all)
 }
 
@@ -156,9 +158,10 @@ fn fix(files: &mut [(&Input, Source)], settings: &Settings) -> Result<()> {
             linted.into_iter().enumerate().filter(|(_, linted)| !linted.edits.is_empty())
         {
             let source = &mut files[index].1;
-            let fixed = Source::parse(&source.name, source.edited(linted.edits)?)
+            let mut fixed = Source::parse(&source.name, source.edited(linted.edits)?.to_string())
                 .map_err(|error| source.failure(error))?;
-            (source.stream, is_changed[index]) = (fixed.stream, true);
+            fixed.is_patch = source.is_patch;
+            (*source, is_changed[index]) = (fixed, true);
         }
     }
     let changed: Vec<_> = files

@@ -1,5 +1,6 @@
 //! Stdout, stderr, and files replaced all or nothing.
 
+use std::fmt::Display;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -11,8 +12,8 @@ use crate::finding::Finding;
 use crate::report::findings;
 
 /// Data, byte for byte.
-pub fn print(text: &str) -> Result<()> {
-    write(io::stdout().lock(), text)
+pub fn print(text: &(impl Display + ?Sized)) -> Result<()> {
+    write(io::BufWriter::with_capacity(1 << 16, io::stdout().lock()), text)
 }
 
 /// Text for people, whose colours are kept only on a terminal.
@@ -20,8 +21,8 @@ pub fn show(text: &str) -> Result<()> {
     write(anstream::stdout().lock(), text)
 }
 
-fn write(mut out: impl Write, text: &str) -> Result<()> {
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+fn write(mut out: impl Write, text: &(impl Display + ?Sized)) -> Result<()> {
+    match write!(out, "{text}").and_then(|()| out.flush()) {
         // The reader has seen enough.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to stdout"),

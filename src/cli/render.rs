@@ -54,7 +54,7 @@ pub fn run(args: &args::Render) -> Result<Outcome> {
             warnings.extend(one.warnings);
             edits.extend(one.edit);
         }
-        texts.push((input, source, source.edited(edits)?));
+        texts.push((input, source, source.edited(edits)?.to_string()));
     }
     output::tell(&findings::text(&warnings));
 

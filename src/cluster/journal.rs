@@ -1,4 +1,4 @@
-//! The local record of a run. `docs/formats.md` gives its formats, which every later release must
+//! The local record of a run. `docs/reference/formats.md` gives its formats, which every later release must
 //! read. A run is finished from the cluster; a journal stands in only where that has no record.
 
 use std::collections::BTreeMap;

@@ -1,4 +1,4 @@
-//! The marks that hold data, as annotations. `docs/formats.md` gives their format, which every later
+//! The marks that hold data, as annotations. `docs/reference/formats.md` gives their format, which every later
 //! release must read.
 
 use super::error::{Error, Result};

@@ -4,12 +4,14 @@ mod align;
 mod diff;
 mod fault;
 mod json;
+mod map;
 mod path;
 mod value;
 
 pub use align::{Identity, align};
 pub use diff::{Change, diff};
 pub use fault::{Fault, Severity, counted, did_you_mean, listing, nearest};
-pub use path::{FieldPath, Segment};
+pub use map::Map;
+pub use path::{FieldPath, Segment, dotted};
 pub(crate) use value::object;
-pub use value::{Map, Text, Value};
+pub use value::{Text, Value};

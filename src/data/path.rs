@@ -18,6 +18,17 @@ pub enum Segment {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct FieldPath(Vec<Segment>);
 
+/// The keys of `spec.replicas`. They are so short that `split` would spend most of its time setting up.
+pub fn dotted(keys: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(keys);
+    std::iter::from_fn(move || {
+        let keys = rest.take()?;
+        let Some(dot) = keys.bytes().position(|byte| byte == b'.') else { return Some(keys) };
+        rest = Some(&keys[dot + 1..]);
+        Some(&keys[..dot])
+    })
+}
+
 impl FieldPath {
     /// The path of dotted keys, none of which holds a dot itself.
     pub fn of(keys: &str) -> Self {
@@ -37,7 +48,7 @@ impl FieldPath {
     }
 
     pub fn keys(&self, keys: &str) -> Self {
-        self.join(keys.split('.').map(|key| Segment::Key(key.into())))
+        self.join(dotted(keys).map(|key| Segment::Key(key.into())))
     }
 
     pub fn item(&self, index: usize) -> Self {
@@ -45,7 +56,11 @@ impl FieldPath {
     }
 
     pub fn join(&self, segments: impl IntoIterator<Item = Segment>) -> Self {
-        Self(self.0.iter().cloned().chain(segments).collect())
+        // Room for what usually follows.
+        let mut all = Vec::with_capacity(self.0.len() + 4);
+        all.extend_from_slice(&self.0);
+        all.extend(segments);
+        Self(all)
     }
 
     /// The path of the mapping that holds this field, and the field's key.
@@ -59,7 +74,7 @@ impl FieldPath {
     /// Whether the path is at or below these dotted keys.
     pub fn is_under(&self, keys: &str) -> bool {
         let mut segments = self.0.iter();
-        keys.split('.').all(|key| matches!(segments.next(), Some(Segment::Key(own)) if own == key))
+        dotted(keys).all(|key| matches!(segments.next(), Some(Segment::Key(own)) if own == key))
     }
 
     /// The path of the list or mapping that holds this.

@@ -1,15 +1,12 @@
 //! The JSON data model, with keys in their written order and clones that share their children.
 
 use std::ops::Index;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use super::{FieldPath, Segment};
+use super::{FieldPath, Map, Segment};
 
 /// A string that is cheap to clone.
 pub type Text = smol_str::SmolStr;
-
-/// Keeps insertion order, which equality ignores.
-pub type Map = indexmap::IndexMap<Text, Value, foldhash::fast::RandomState>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Value {
@@ -37,7 +34,7 @@ impl PartialEq for Float {
 }
 
 static NULL: Value = Value::Null;
-static NO_ENTRIES: LazyLock<Map> = LazyLock::new(Map::default);
+static NO_ENTRIES: Map = Map::EMPTY;
 
 /// Builds a mapping: `object! { "name" => "db", "replicas" => 3 }`.
 macro_rules! object {
@@ -145,6 +142,7 @@ impl Value {
     }
 
     /// Unlike indexing, tells an explicit null from an absent key.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.as_map()?.get(key)
     }
@@ -170,7 +168,7 @@ impl Value {
 
     /// The value under `key`, which is added as null if absent.
     pub fn entry(&mut self, key: &str) -> &mut Self {
-        self.entries_mut().entry(key.into()).or_default()
+        self.entries_mut().entry(key)
     }
 
     pub fn set(&mut self, key: &str, value: impl Into<Self>) {
@@ -179,7 +177,7 @@ impl Value {
 
     pub fn remove(&mut self, key: &str) -> Option<Self> {
         self.get(key)?;
-        self.entries_mut().shift_remove(key)
+        self.entries_mut().remove(key)
     }
 
     /// Sets each entry of `patch`, and removes those that are null in it.
@@ -234,6 +232,7 @@ impl Value {
 impl<K: AsRef<str>> Index<K> for Value {
     type Output = Self;
 
+    #[inline]
     fn index(&self, key: K) -> &Self {
         self.get(key.as_ref()).unwrap_or(&NULL)
     }

@@ -1,4 +1,4 @@
-//! The annotations that stskit keeps in a cluster. `docs/formats.md` gives their formats.
+//! The annotations that stskit keeps in a cluster. `docs/reference/formats.md` gives their formats.
 
 /// Of every mark, as a cluster stores it.
 pub const VERSION: &str = "v1";

@@ -222,7 +222,7 @@ impl Deployer {
             let mut recorded = manifest.clone();
             recorded.entry("metadata").set("namespace", namespace);
             let annotations = recorded.entry("metadata").entry("annotations");
-            annotations.entries_mut().shift_remove(LAST_APPLIED);
+            annotations.entries_mut().remove(LAST_APPLIED);
             let mut json = recorded.to_json();
             json.sort_all_objects();
             object.entry("metadata").entry("annotations").set(LAST_APPLIED, format!("{json}\n"));

@@ -1,5 +1,5 @@
 //! The form of a mark that holds data: `VERSION/NAME/CONTENT`, where the name is that of the
-//! StatefulSet. `docs/formats.md` gives each content.
+//! StatefulSet. `docs/reference/formats.md` gives each content.
 
 use std::error::Error;
 use std::fmt::Display;

@@ -50,8 +50,16 @@ impl Quantity {
                 (Notation::Exponent, i64::from(exponent) + 9, 0)
             }
         };
-        let digits = whole.bytes().chain(fraction.bytes()).map(|digit| digit - b'0');
-        let size = scale(digits.collect(), twos, tens - fraction.len() as i64);
+        let size = match whole.parse::<u16>() {
+            // As nearly all are written. It cannot overflow.
+            Ok(small) if fraction.is_empty() && (0..=18).contains(&tens) && twos <= 40 => {
+                ((i128::from(small) << twos) * 10_i128.pow(tens as u32)).min(MAX)
+            }
+            _ => {
+                let digits = whole.bytes().chain(fraction.bytes()).map(|digit| digit - b'0');
+                scale(digits.collect(), twos, tens - fraction.len() as i64)
+            }
+        };
         Some(Self { billionths: if text.starts_with('-') { -size } else { size }, notation })
     }
 

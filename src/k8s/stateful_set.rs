@@ -1,10 +1,11 @@
 //! A StatefulSet as the server stores it, and the questions that jobs ask of one.
 
 use std::ops::{Deref, Range};
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::{Claim, Id, Selector, Server};
-use crate::data::{FieldPath, Text, Value, object};
+use crate::data::{FieldPath, Text, Value, dotted, object};
 
 /// A manifest after defaulting. Dereferences to its value.
 #[derive(Clone, Debug, PartialEq)]
@@ -105,7 +106,7 @@ impl Field {
 
     /// Null where `object` does not state it.
     pub fn of(self, object: &Value) -> &Value {
-        self.keys().split('.').fold(object, |value, key| &value[key])
+        dotted(self.keys()).fold(object, |value, key| &value[key])
     }
 
     pub fn is_stated(self, object: &Value) -> bool {
@@ -329,25 +330,33 @@ impl StatefulSet {
 
     /// Each claim template with its path.
     pub fn placed_claims(&self) -> impl Iterator<Item = (FieldPath, &Value)> {
-        placed(self.claims(), "spec.volumeClaimTemplates")
+        placed(self.claims(), &CLAIMS)
     }
 
     /// Each volume of the pod with its path.
     pub fn placed_volumes(&self) -> impl Iterator<Item = (FieldPath, &Value)> {
-        placed(self.pod()["volumes"].items(), "spec.template.spec.volumes")
+        placed(self.pod()["volumes"].items(), &VOLUMES)
     }
 }
 
-fn placed<'v>(items: &'v [Value], keys: &str) -> impl Iterator<Item = (FieldPath, &'v Value)> {
-    let list = if items.is_empty() { FieldPath::default() } else { FieldPath::of(keys) };
+type List = LazyLock<FieldPath>;
+static CLAIMS: List = List::new(|| Field::Claims.path());
+static VOLUMES: List = List::new(|| FieldPath::of("spec.template.spec.volumes"));
+static INIT_CONTAINERS: List = List::new(|| FieldPath::of("spec.template.spec.initContainers"));
+static CONTAINERS: List = List::new(|| FieldPath::of("spec.template.spec.containers"));
+
+fn placed<'v>(
+    items: &'v [Value],
+    list: &'static List,
+) -> impl Iterator<Item = (FieldPath, &'v Value)> {
     items.iter().enumerate().map(move |(index, item)| (list.item(index), item))
 }
 
 /// The init containers and containers of a StatefulSet, each with its path.
 pub fn containers(stateful_set: &Value) -> impl Iterator<Item = (FieldPath, &Value)> {
     let pod = &stateful_set["spec"]["template"]["spec"];
-    placed(pod["initContainers"].items(), "spec.template.spec.initContainers")
-        .chain(placed(pod["containers"].items(), "spec.template.spec.containers"))
+    placed(pod["initContainers"].items(), &INIT_CONTAINERS)
+        .chain(placed(pod["containers"].items(), &CONTAINERS))
 }
 
 /// The names that the containers of a pod template mount and its volumes do not define.

@@ -2,9 +2,9 @@
 //! reduced to one. Lists keep all their items, so a path means the same before and after.
 
 use super::meta::without_server_fields;
-use super::schema::{ROOT, Type};
+use super::schema::{Field, Object, ROOT, Type};
 use super::{Gate, Quantity, Server};
-use crate::data::{Map, Value};
+use crate::data::{Map, Text, Value};
 
 pub(super) fn store(manifest: &Value, server: &Server) -> Value {
     let mut stored = normalise(&without_server_fields(manifest), &ROOT);
@@ -55,6 +55,11 @@ fn fill(object: &mut Value, key: &str, default: impl Into<Value>) {
 fn normalise(value: &Value, ty: &'static Type) -> Value {
     match (ty, value) {
         (Type::Object(_), Value::Map(_) | Value::Null) => normalise_object(value, ty),
+        (Type::Map(inner), Value::Map(entries))
+            if matches!(**inner, Type::String) && !entries.values().any(Value::is_null) =>
+        {
+            value.clone()
+        }
         (Type::Map(inner), Value::Map(entries)) => {
             let entries = entries.iter().map(|(key, value)| (key.clone(), normalise(value, inner)));
             entries.collect::<Map>().into()
@@ -71,19 +76,7 @@ fn normalise(value: &Value, ty: &'static Type) -> Value {
 
 fn normalise_object(value: &Value, ty: &'static Type) -> Value {
     let Some(object) = ty.object() else { return value.clone() };
-    let capacity = value.entries().len() + object.defaults.len();
-    let mut entries = Map::with_capacity_and_hasher(capacity, Default::default());
-    for (key, child) in value.entries().iter().filter(|(_, child)| !child.is_null()) {
-        let field = object.fields.get(key.as_str());
-        let child = field.map_or_else(|| child.clone(), |field| normalise(child, &field.ty));
-        if field.is_none_or(|field| field.nullable || !is_zero(&child, &field.ty)) {
-            entries.insert(key.clone(), child);
-        }
-    }
-    for (key, default) in &object.defaults {
-        entries.entry((*key).into()).or_insert_with(|| default.clone());
-    }
-    let mut stored = Value::from(entries);
+    let mut stored = with_fields_normalised(value, object);
     match object.name {
         "Container" => {
             let policy = default_pull_policy(stored["image"].text());
@@ -107,6 +100,31 @@ fn normalise_object(value: &Value, ty: &'static Type) -> Value {
         _ => {}
     }
     stored
+}
+
+fn with_fields_normalised(value: &Value, object: &'static Object) -> Value {
+    // Much of a pod, such as each env entry and mount, is stored just as it is written.
+    let is_kept = |(key, child): (&Text, &Value)| {
+        let is_text = |field: &Field| matches!(field.ty, Type::String);
+        !child.text().is_empty() && object.fields.get(key.as_str()).is_some_and(is_text)
+    };
+    if object.defaults.is_empty() && value.has_children() && value.entries().iter().all(is_kept) {
+        return value.clone();
+    }
+    let mut entries = Map::with_capacity(value.entries().len() + object.defaults.len());
+    for (key, child) in value.entries().iter().filter(|(_, child)| !child.is_null()) {
+        let field = object.fields.get(key.as_str());
+        let child = field.map_or_else(|| child.clone(), |field| normalise(child, &field.ty));
+        if field.is_none_or(|field| field.nullable || !is_zero(&child, &field.ty)) {
+            entries.insert(key.clone(), child);
+        }
+    }
+    for (key, default) in &object.defaults {
+        if !entries.contains_key(key) {
+            entries.insert((*key).into(), default.clone());
+        }
+    }
+    entries.into()
 }
 
 fn is_zero(value: &Value, ty: &Type) -> bool {

@@ -9,7 +9,7 @@ use crate::finding::{Failure, Finding};
 use crate::lint::{self, Neighbours, Settings};
 use crate::manifest::{Resource, Source};
 use crate::render::Job;
-use crate::yaml::{Edit, Node};
+use crate::yaml::{Edit, Edited, Node};
 
 const API_VERSIONS: [&str; 3] =
     ["config.kubernetes.io/v1", "config.kubernetes.io/v1beta1", "config.kubernetes.io/v1alpha1"];
@@ -23,8 +23,8 @@ pub enum Status {
     Failed,
 }
 
-pub struct Response {
-    pub text: String,
+pub struct Response<'s> {
+    pub text: Edited<'s>,
     /// The warnings and errors, which some hosts show only from stderr.
     pub findings: Vec<Finding>,
     pub status: Status,
@@ -39,9 +39,9 @@ struct Work {
 }
 
 /// Fails only if there is no ResourceList to answer with.
-pub fn respond(input: &Source) -> Result<Response, Failure> {
+pub fn respond(input: &Source) -> Result<Response<'_>, Failure> {
     let list = resource_list(input)?;
-    let answer = |mut work: Work, status| -> Result<Response, Failure> {
+    let answer = |mut work: Work, status| -> Result<Response<'_>, Failure> {
         let results = work.changes.into_iter().chain(work.findings.iter().map(results::of_finding));
         work.edits.extend(results::append(list, results.collect()));
         Ok(Response { text: input.edited(work.edits)?, findings: work.findings, status })
@@ -70,7 +70,7 @@ fn resource_list(input: &Source) -> Result<Node<'_>, Failure> {
         )),
     }?;
     for key in ["functionConfig", "results"] {
-        list.require_unique(key).map_err(|error| input.failure(error))?;
+        list.unique(key).map_err(|error| input.failure(error))?;
     }
     let fault = |key: &str, message: &str, help: &str| {
         let fault = Fault::new(&FieldPath::of(key), message).help(help);

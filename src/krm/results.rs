@@ -71,5 +71,7 @@ pub(super) fn append(list: Node<'_>, mut results: Vec<Value>) -> Option<Edit> {
         let earlier: HashSet<String> = earlier.collect();
         results.retain(|result| !earlier.contains(&result.to_string()));
     }
-    (!results.is_empty()).then(|| list.extend_list("results", results))
+    // The process is about to end, which frees them far faster.
+    let results = std::mem::ManuallyDrop::new(Value::from(results));
+    results.has_children().then(|| list.extend_list("results", &results))
 }

@@ -1,5 +1,6 @@
 //! Finds the resources that a StatefulSet depends on among the files of a run.
 
+use std::ffi::OsStr;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -58,7 +59,7 @@ impl Kind {
                 let spec =
                     resource.node.get("spec").filter(|spec| spec.text_of("clusterIP") == "None")?;
                 let selector = spec.get("selector")?.value().ok()?;
-                selector.entries().first().map(|(key, value)| label(key, value))?
+                selector.entries().iter().next().map(|(key, value)| label(key, value))?
             }
             Self::Autoscaler => {
                 let target = resource.node.get("spec")?.get("scaleTargetRef")?;
@@ -85,11 +86,11 @@ pub(super) fn label(key: &str, value: &Value) -> Text {
 }
 
 /// Each resource under its file, under its folder, and under no place at all.
-type Index<'s> = HashMap<(Option<&'s Path>, Id), Vec<Resource<'s>>>;
+type Index<'s> = HashMap<(Option<&'s OsStr>, Id), Vec<Resource<'s>>>;
 
-fn places(source: &Source) -> [Option<&Path>; 3] {
+fn places(source: &Source) -> [Option<&OsStr>; 3] {
     let file = Path::new(source.name.as_str());
-    [Some(file), file.parent().or(Some(Path::new(""))), None]
+    [Some(file), file.parent().or(Some(Path::new(""))), None].map(|it| it.map(Path::as_os_str))
 }
 
 pub struct Neighbours<'s> {

@@ -1,4 +1,4 @@
-//! Strategic merge patch, with the differences that `docs/overrides.md` lists.
+//! Strategic merge patch, with the differences that `docs/reference/overrides.md` lists.
 //! A fault's path points into the patch.
 
 mod directives;

@@ -1,5 +1,5 @@
 //! What a run keeps in the cluster, because it cannot be observed.
-//! Clusters store it: a name or a field here is part of the format in `docs/formats.md`.
+//! Clusters store it: a name or a field here is part of the format in `docs/reference/formats.md`.
 
 use std::collections::{BTreeMap, BTreeSet};
 

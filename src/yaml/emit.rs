@@ -153,7 +153,7 @@ impl<'t> Style<'t> {
     fn literal<'v>(&self, value: &'v Value) -> Option<&'v str> {
         value.as_str().filter(|text| {
             self.block_scalars
-                && text.contains('\n')
+                && text.bytes().any(|byte| byte == b'\n')
                 && !text.starts_with([' ', '\n'])
                 && !text.ends_with("\n\n")
                 && !text.ends_with(' ')

@@ -10,12 +10,12 @@ mod scalar;
 mod scan;
 mod syntax;
 
-pub use edit::Edit;
+pub use edit::{Edit, Edited};
 pub use emit::to_yaml;
 pub use error::{Error, MAX_ALIAS_NODES, MAX_DEPTH, MAX_INPUT_BYTES, Problem};
 pub use layout::{Place, Position};
 pub use parse::decode;
-pub use syntax::{Node, Stream};
+pub use syntax::{Node, NodeId, Stream};
 
 #[cfg(any(test, fuzzing))]
 pub mod properties;

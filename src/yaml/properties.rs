@@ -78,8 +78,13 @@ pub fn mutate(rng: &mut Rng, value: &Value) -> Value {
         (Value::List(_), 1) => items.swap(at, rng.usize(..length)),
         (Value::List(_), 2) => _ = items.remove(at),
         (Value::List(_), _) => items[at] = mutate(rng, &items[at]),
-        (_, 2) => _ = entries.shift_remove_index(at),
-        _ => entries[at] = mutate(rng, &entries[at]),
+        (_, choice) => {
+            let key = value.entries().keys().nth(at).map_or("", Text::as_str);
+            match choice {
+                2 => _ = entries.remove(key),
+                _ => *entries.entry(key) = mutate(rng, &value[key]),
+            }
+        }
     }
     if matches!(value, Value::List(_)) { items.into() } else { entries.into() }
 }
@@ -101,7 +106,7 @@ pub fn edited(node: Node<'_>, old: &Value, new: &Value, identity: Identity) -> O
     if let Err(error) = &edited {
         assert!(node.ids().any(|id| is_fragile(stream.node(id))), "{error}\n{text}\nto {new}");
     }
-    edited.ok()
+    edited.ok().map(|text| text.to_string())
 }
 
 /// Random edits of the first document of `text` succeed, and the whole stream then reads as

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::syntax::Kind;
+use super::syntax::{Kind, Tag};
 use super::{Error, Node, Problem, scalar};
 use crate::data::{Fault, FieldPath, Map, Text, Value};
 
@@ -36,13 +36,24 @@ impl<'s> Node<'s> {
 
     /// The text of a scalar that plainly means itself, as most keys do.
     pub(super) fn word(self) -> Option<&'s str> {
-        self.scalar().filter(|text| self.is_bare() && scalar::is_word(text))
+        let text = match self.record().link {
+            _ if !self.is_bare() => return None,
+            0 => self.source(),
+            _ => self.scalar()?,
+        };
+        scalar::is_word(text).then_some(text)
     }
 
     pub(super) fn is_key(self, name: &str) -> bool {
+        self.spells(name, scalar::is_word(name))
+    }
+
+    /// The same, for whoever asks many keys and so knows whether `name` is a word.
+    #[inline]
+    pub(super) fn spells(self, name: &str, is_word: bool) -> bool {
         // Only numbers and booleans are respelt as keys, so for a word the length often decides.
-        if self.is_bare() && self.record().link == 0 && scalar::is_word(name) {
-            return self.stream.text().as_bytes()[self.start()..self.end()] == *name.as_bytes();
+        if self.is_bare() && self.record().link == 0 && is_word {
+            return self.end() - self.start() == name.len() && self.source() == name;
         }
         self.key() == name
     }
@@ -69,20 +80,43 @@ impl<'s> Node<'s> {
         is_evident || self.lenient_value() == *expected
     }
 
-    /// Fails if this mapping has the key twice.
-    pub fn require_unique(self, name: &str) -> Result<(), Error> {
-        let mut keys = self.pairs().map(|(key, _)| key).filter(|key| key.is_key(name));
-        match (keys.next(), keys.next()) {
-            (Some(first), Some(second)) => Err(second.error(duplicate(first, second))),
-            _ => Ok(()),
+    /// The same as `get`, but it fails if this mapping has the key twice.
+    pub fn unique(self, name: &str) -> Result<Option<Self>, Error> {
+        let (is_word, mut has_merge) = (scalar::is_word(name), false);
+        let mut found = self.pairs().filter(|(key, _)| {
+            has_merge |= key.is_merge_key();
+            key.spells(name, is_word)
+        });
+        match (found.next(), found.next()) {
+            (Some((first, _)), Some((second, _))) => Err(second.error(duplicate(first, second))),
+            _ if has_merge => Ok(self.get(name)),
+            (only, _) => Ok(only.map(|(_, value)| value)),
         }
     }
 
     /// The places under this node that kustomize reads differently from kubectl.
     pub fn ambiguities(self) -> Vec<Fault> {
         let mut found = Vec::new();
-        self.find_ambiguities(&mut FieldPath::default(), &mut found);
+        if !self.ids().all(|id| self.stream.node(id).is_beyond_doubt()) {
+            self.find_ambiguities(&mut FieldPath::default(), &mut found);
+        }
         found
+    }
+
+    /// Whether every reader takes this node alike, as a key or as a value. It spares most objects the walk.
+    fn is_beyond_doubt(self) -> bool {
+        let is_count_or_size = |text: &[u8]| {
+            text.len() < 10
+                && text.iter().all(|it| it.is_ascii_alphanumeric() && !b"eE".contains(it))
+        };
+        let text = self.source();
+        self.record().tag == Tag::None
+            && match (self.kind(), text.as_bytes()) {
+                (Kind::Plain, digits @ [b'1'..=b'9', ..]) => is_count_or_size(digits),
+                (Kind::Plain, [b'/', ..] | b"0" | b"true" | b"false") => self.record().link == 0,
+                (Kind::Plain, _) => scalar::is_word(text) && self.record().link == 0,
+                _ => true,
+            }
     }
 
     fn find_ambiguities(self, path: &mut FieldPath, found: &mut Vec<Fault>) {
@@ -163,6 +197,7 @@ impl Reader {
                 node.children().map(|item| self.read(item)).collect()
             }
             Kind::BlockMap | Kind::FlowMap => self.mapping(node).into(),
+            Kind::Plain if let Some(word) = node.word() => word.into(),
             kind => {
                 let text = node.scalar().unwrap_or_default();
                 let plain = matches!(kind, Kind::Plain | Kind::Omitted);
@@ -175,7 +210,7 @@ impl Reader {
     }
 
     fn mapping(&mut self, node: Node<'_>) -> Map {
-        let mut map = Map::with_capacity_and_hasher(node.pairs().count(), Default::default());
+        let mut map = Map::with_capacity(node.pairs().count());
         let mut may_repeat = false;
         for (key, value) in node.pairs() {
             if !key.is_merge_key() {

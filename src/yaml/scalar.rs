@@ -1,5 +1,6 @@
 //! What a scalar means to kubectl, and how to write a string so that every reader agrees.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use base64::Engine;
@@ -38,8 +39,10 @@ pub(super) fn key(value: Value) -> Text {
 }
 
 /// Whether the unquoted text starts with a letter and is no boolean or null, and so a string.
+#[inline]
 pub(super) fn is_word(text: &str) -> bool {
-    text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic) && keyword(text).is_none()
+    text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic)
+        && (text.len() > "false".len() || keyword(text).is_none())
 }
 
 fn untagged(text: &str) -> Value {
@@ -87,7 +90,7 @@ fn number(text: &str) -> Option<Value> {
     {
         return None;
     }
-    let digits = text.replace('_', "");
+    let digits = if text.contains('_') { Cow::from(text.replace('_', "")) } else { text.into() };
     integer(&digits).or_else(|| {
         let is_decimal = digits.bytes().all(|b| b.is_ascii_digit() || b"+-.eE".contains(&b));
         let number = digits.parse::<f64>().ok().filter(|n| is_decimal && n.is_finite())?;

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::layout::Lines;
-use super::{Error, Place, Position, Problem};
+use super::{Error, Place, Position, Problem, scalar};
 use crate::data::{FieldPath, Segment};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,6 +82,10 @@ impl Stream {
         self.roots.iter().map(|&id| self.node(id))
     }
 
+    pub fn find(&self, NodeId(id): NodeId) -> Node<'_> {
+        self.node(id)
+    }
+
     fn lines(&self) -> &Lines {
         self.lines.get_or_init(|| Lines::new(&self.text))
     }
@@ -105,7 +109,15 @@ pub struct Node<'s> {
     pub(super) id: u32,
 }
 
+/// Names a node without borrowing its stream.
+#[derive(Clone, Copy)]
+pub struct NodeId(u32);
+
 impl<'s> Node<'s> {
+    pub fn id(self) -> NodeId {
+        NodeId(self.id)
+    }
+
     pub(super) fn record(self) -> &'s Record {
         &self.stream.records[self.id as usize]
     }
@@ -147,9 +159,14 @@ impl<'s> Node<'s> {
 
     /// The keys and values of a mapping as written, `<<` included.
     pub(super) fn pairs(self) -> impl Iterator<Item = (Self, Self)> {
-        let mut children = self.target().children();
-        let is_map = self.is_map();
-        std::iter::from_fn(move || is_map.then(|| Some((children.next()?, children.next()?)))?)
+        let (map, stream) = (self.target(), self.stream);
+        let (mut next, end) = (map.id + 1, if self.is_map() { map.record().next } else { 0 });
+        std::iter::from_fn(move || {
+            let key = (next < end).then(|| stream.node(next))?;
+            let value = stream.node(key.record().next);
+            next = value.record().next;
+            Some((key, value))
+        })
     }
 
     /// Whether this is a scalar with neither quotes nor a tag.
@@ -212,14 +229,15 @@ impl<'s> Node<'s> {
 
     /// The key and value that kubectl would use for `name`.
     fn entry(self, name: &str) -> Option<(Self, Self)> {
-        let matching = self.pairs().filter_map(|(key, value)| {
+        let (is_word, mut found) = (scalar::is_word(name), None);
+        for (key, value) in self.pairs() {
             if key.is_merge_key() {
-                value.merge_sources().into_iter().find_map(|source| source.entry(name))
-            } else {
-                key.is_key(name).then_some((key, value))
+                found = value.merge_sources().into_iter().find_map(|it| it.entry(name)).or(found);
+            } else if key.spells(name, is_word) {
+                found = Some((key, value));
             }
-        });
-        matching.last()
+        }
+        found
     }
 
     pub fn get(self, name: &str) -> Option<Self> {

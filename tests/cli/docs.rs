@@ -30,6 +30,19 @@ fn links_lead_to_files_and_headings() {
 }
 
 #[test]
+fn each_test_that_backs_a_safety_claim_exists() {
+    let page = fs::read_to_string(repository("docs/reference/safety.md")).unwrap();
+    let files = ["src", "tests"].map(|folder| files_under(&repository(folder))).concat();
+    let source: String = files.iter().map(|path| fs::read_to_string(path).unwrap()).collect();
+    let rows = page.lines().filter(|line| line.starts_with("| "));
+    let names = Vec::from_iter(rows.flat_map(|row| row.split('`').skip(1).step_by(2)));
+    assert!(names.len() > 20);
+    for name in names {
+        assert!(source.contains(&format!("#[test]\nfn {name}()")), "{name}");
+    }
+}
+
+#[test]
 fn the_rule_reference_is_current() {
     let sandbox = Sandbox::new();
     let mut page = String::from(
@@ -40,9 +53,10 @@ fn the_rule_reference_is_current() {
         let explained = sandbox.ok(&format!("stskit rules {id}"));
         let (title, text) = explained.trim_end().split_once("\n\n").unwrap();
         let severity = if title.ends_with("(error)") { "Error" } else { "Warning" };
-        page += &format!("\n## {id}\n\n**{severity}.** {text} [Example](../testdata/lint/{id})\n");
+        page +=
+            &format!("\n## {id}\n\n**{severity}.** {text} [Example](../../testdata/lint/{id})\n");
     }
-    assert_current(&repository("docs/rules.md"), &page);
+    assert_current(&repository("docs/reference/rules.md"), &page);
 }
 
 /// The config's schema as a definition takes it: with no references, so it stops at the StatefulSet.

@@ -118,7 +118,7 @@ fn an_acknowledged_shrink_is_a_recreate_whose_steps_touch_no_pvc() {
 
 #[test]
 fn every_risk_is_documented() {
-    let [source, page] = ["src/plan/risk.rs", "docs/plan.md"]
+    let [source, page] = ["src/plan/risk.rs", "docs/reference/plan.md"]
         .map(|path| fs::read_to_string(repository(path)).unwrap());
     let ids: Vec<_> =
         source.split(": \"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();

@@ -20,8 +20,10 @@ fn without_timings(output: String) -> String {
 fn examples_give_the_output_that_is_shown() {
     each(&pages::pages(true), |page| {
         let new = match page.file_name().unwrap().to_str().unwrap() {
-            "migrate.md" => grown(&db("{}")),
-            "roll.md" => with_image(&db("spec: {updateStrategy: {type: OnDelete}}"), "postgres:17"),
+            "grow.md" | "delete.md" => grown(&db("{}")),
+            "on-delete.md" => {
+                with_image(&db("spec: {updateStrategy: {type: OnDelete}}"), "postgres:17")
+            }
             "controller.md" => grown(&db(MANAGED)),
             _ => Value::Null,
         };

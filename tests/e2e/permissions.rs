@@ -36,7 +36,7 @@ fn a_roll_needs_its_documented_role_and_never_deletes_in_place_of_evicting() {
     let roll = || namespace.run("KUBECONFIG=limited stskit roll db --yes");
     grant(&namespace, RELEASED, "delete sts", "yes");
     roll().exits(1).says("permission to create pods/eviction");
-    grant(&namespace, &documented_role("docs/roll.md"), "delete sts", "no");
+    grant(&namespace, &documented_role("docs/reference/roll.md"), "delete sts", "no");
     namespace
         .run("KUBECONFIG=limited stskit roll db --by-zone --yes")
         .exits(1)
@@ -86,7 +86,7 @@ fn a_role_that_cannot_evict_is_warned_and_one_that_cannot_delete_is_refused_befo
 
 #[test]
 fn the_documented_role_skips_only_the_checks_of_what_lies_outside_the_namespace() {
-    let role = &documented_role("docs/migrate.md");
+    let role = &documented_role("docs/reference/migrate.md");
     let new =
         db("spec: {template: {spec: {serviceAccountName: db, imagePullSecrets: [{name: pull}]}}}");
     let namespace = Namespace::running(&single_claim(&db("{}")), &grown(&new), "");

@@ -89,7 +89,7 @@ fn helm_3_switches_at_once_with_the_recipe() {
     assert_has(&run("helm version && helm install db ./chart").exits(0).stdout, "v3.");
     run("helm upgrade db ./chart --set strategy.type=OnDelete").exits(1).says(REFUSAL);
 
-    let page = fs::read_to_string(repository("docs/recipes.md")).unwrap();
+    let page = fs::read_to_string(repository("docs/override.md")).unwrap();
     let recipe = page
         .split("tests/e2e/switching.rs -->\n```sh\n")
         .nth(1)

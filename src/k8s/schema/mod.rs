@@ -13,7 +13,7 @@ pub use check::{Mismatch, check};
 pub use json_schema::json_schema;
 
 use super::Gate;
-use crate::data::{FieldPath, Segment, Text, Value};
+use crate::data::{FieldPath, Segment, Text, Value, dotted};
 
 type Table<T> = IndexMap<&'static str, T, foldhash::fast::RandomState>;
 
@@ -134,7 +134,7 @@ impl Object {
 impl Field {
     /// The parts of an item's merge key, as far as it states them.
     pub fn key_parts<'v>(&self, item: &'v Value) -> impl Iterator<Item = &'v Value> {
-        self.keys.iter().map(move |key| key.split('.').fold(item, |value, key| &value[key]))
+        self.keys.iter().map(move |key| dotted(key).fold(item, |value, key| &value[key]))
     }
 
     /// An item's merge key as one string, such as `db` or `53/UDP`.

@@ -6,7 +6,9 @@ mod flow;
 mod proof;
 mod walk;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::ops::Range;
 
 use self::walk::Editor;
@@ -103,7 +105,7 @@ impl Node<'_> {
 
     /// The edit that adds `items` to the list under `key` of this mapping. It only appends new
     /// text, so the mapping, which may be the whole input, is not parsed again.
-    pub fn extend_list(self, key: &str, items: Vec<Value>) -> Edit {
+    pub fn extend_list(self, key: &str, items: &Value) -> Edit {
         let mut editor = Editor::new(self, Style::of(self), BTreeSet::new(), |_, _| None);
         editor.extend_list(self, key, items);
         Edit(State::Verified(editor.finish()))
@@ -112,7 +114,7 @@ impl Node<'_> {
 
 impl Stream {
     /// The text with the edits made.
-    pub fn apply(&self, edits: Vec<Edit>) -> Result<String, Error> {
+    pub fn apply(&self, edits: Vec<Edit>) -> Result<Edited<'_>, Error> {
         let mut splices = Vec::new();
         let mut documents = BTreeMap::<u32, (Substitutes, Vec<u32>, Identity)>::new();
         for Edit(state) in edits {
@@ -133,27 +135,32 @@ impl Stream {
             splices.extend(root.rewrite(&old, &new, respell, identity)?);
         }
         splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
-        let added: usize = splices.iter().map(|splice| splice.text.len()).sum();
-        let mut out = String::with_capacity(self.text.len() + added);
-        splice_into(&mut out, &self.text, 0..self.text.len(), &splices)
-            .ok_or(Problem::Unverified)?;
-        Ok(out)
+        let splices = splices.into_iter().map(|splice| (splice.range, splice.text));
+        let pieces = pieces(&self.text, 0..self.text.len(), splices);
+        Ok(Edited(pieces.ok_or(Problem::Unverified)?))
     }
 }
 
-/// Appends `text[range]` with the sorted splices made. `None` if they overlap or lie outside it.
-fn splice_into(
-    out: &mut String,
-    text: &str,
-    range: Range<usize>,
-    splices: &[Splice],
-) -> Option<()> {
-    let mut at = range.start;
-    for splice in splices {
-        out.push_str(text.get(at..splice.range.start)?);
-        out.push_str(&splice.text);
-        at = splice.range.end;
+/// A text in pieces, most of which are those of the input, so that printing it takes no copy.
+pub struct Edited<'s>(Vec<Cow<'s, str>>);
+
+impl fmt::Display for Edited<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|piece| f.write_str(piece))
     }
-    out.push_str(text.get(at..range.end)?);
-    Some(())
+}
+
+/// `text[range]` with the sorted splices made. `None` if they overlap or lie outside it.
+fn pieces<'t, S: Into<Cow<'t, str>>>(
+    text: &'t str,
+    range: Range<usize>,
+    splices: impl IntoIterator<Item = (Range<usize>, S)>,
+) -> Option<Vec<Cow<'t, str>>> {
+    let (mut at, mut all) = (range.start, Vec::new());
+    for (replaced, new) in splices {
+        all.extend([text.get(at..replaced.start)?.into(), new.into()]);
+        at = replaced.end;
+    }
+    all.push(text.get(at..range.end)?.into());
+    Some(all)
 }

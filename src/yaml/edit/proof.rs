@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use foldhash::HashSet;
 
-use super::{Splice, splice_into};
+use super::{Splice, pieces};
 use crate::data::Value;
 use crate::yaml::syntax::Kind;
 use crate::yaml::{Node, Stream, layout};
@@ -68,7 +68,8 @@ fn without_untouched(
                 left_out.insert(name);
             }
             None => {
-                expected[name] = without_untouched(value, splices, &old[name], after, untouched)
+                *expected.entry(name) =
+                    without_untouched(value, splices, &old[name], after, untouched)
             }
         }
     }
@@ -87,14 +88,18 @@ fn edited_text(
     let margin = if node.kind() == Kind::BlockMap { layout::column(text, region.start) } else { 0 };
     let mut edited = String::with_capacity(region.len() + 128);
     edited.extend(std::iter::repeat_n(' ', margin));
+    let mut append = |range, splices: &[Splice]| {
+        let splices = splices.iter().map(|splice| (splice.range.clone(), &splice.text));
+        pieces(text, range, splices).map(|pieces| edited.extend(pieces))
+    };
     let mut at = region.start;
     for lines in untouched {
         let above = splices
             .split_off(..splices.partition_point(|splice| splice.range.start < lines.start))?;
-        splice_into(&mut edited, text, at..lines.start, above)?;
+        append(at..lines.start, above)?;
         at = lines.end;
     }
-    splice_into(&mut edited, text, at..region.end, splices)?;
+    append(at..region.end, splices)?;
     Some(edited)
 }
 

@@ -123,20 +123,20 @@ impl<'s> Editor<'s> {
         true
     }
 
-    pub fn extend_list(&mut self, map: Node<'s>, key: &str, items: Vec<Value>) {
+    pub fn extend_list(&mut self, map: Node<'s>, key: &str, items: &Value) {
         let mut entries = self.unchanged(map);
         let slot = entries.slots.iter().find(|slot| slot.key.is_some_and(|own| own.is_key(key)));
         match slot {
             Some(&Slot { value: list, .. }) if list.is_list() && list.has_children() => {
                 let mut reshape = self.unchanged(list);
                 let last = reshape.slots.len();
-                reshape.added[last].extend(items.iter().map(|item| Fresh::new(None, item)));
+                reshape.added[last].extend(items.items().iter().map(|item| Fresh::new(None, item)));
                 self.reshape(list, reshape);
             }
-            Some(slot) => _ = self.replace(map, slot, &items.into()),
+            Some(slot) => _ = self.replace(map, slot, items),
             None => {
                 let place = self.place_for_new_keys(map, &entries);
-                entries.added[place].push(Fresh::new(Some(&key.into()), &items.into()));
+                entries.added[place].push(Fresh::new(Some(&key.into()), items));
                 self.reshape(map, entries);
             }
         }

@@ -9,7 +9,7 @@ fn check(text: &str, intended: &str, expected: &str) {
     let stream = Stream::parse(text.to_owned()).unwrap();
     let root = stream.documents().next().unwrap();
     let edit = root.edit(&root.value().unwrap(), &value(intended), &[], by_name).unwrap();
-    assert_eq!(stream.apply(vec![edit]).unwrap(), expected);
+    assert_eq!(stream.apply(vec![edit]).unwrap().to_string(), expected);
 }
 
 #[test]
@@ -116,7 +116,7 @@ fn a_null_can_be_respelled() {
     let root = stream.documents().next().unwrap();
     let same = root.value().unwrap();
     let edit = root.edit(&same, &same, &[FieldPath::of("a")], by_name).unwrap();
-    assert_eq!(stream.apply(vec![edit]).unwrap(), "a: null\nb: ~\n");
+    assert_eq!(stream.apply(vec![edit]).unwrap().to_string(), "a: null\nb: ~\n");
 }
 
 #[test]
@@ -126,6 +126,6 @@ fn an_edit_does_not_leak_into_another_item() {
     let edit = |index: usize, new: &str| {
         items[index].edit(&items[index].value().unwrap(), &value(new), &[], by_name).unwrap()
     };
-    let edited = stream.apply(vec![edit(0, "a: {k: 2}"), edit(2, "c: 2")]).unwrap();
+    let edited = stream.apply(vec![edit(0, "a: {k: 2}"), edit(2, "c: 2")]).unwrap().to_string();
     assert_eq!(edited, "items:\n- a: &l {k: 2}\n- b:\n    k: 1\n- c: 2\n");
 }

@@ -68,7 +68,8 @@ fn no_invariant_is_broken() {
     };
     while_repeating(restart, || for_each_seed(|seed| stage.holds(seed)));
     let log = stage.installation.admin.read("log");
-    assert!(!log.contains("panicked") && !log.contains("\"ERROR\""));
+    let faults = log.lines().filter(|line| line.contains("panicked") || line.contains("\"ERROR\""));
+    assert_eq!(Vec::from_iter(faults), [""; 0]);
 }
 
 impl Seat {

@@ -1,0 +1,207 @@
+//! A mapping that keeps its keys in their written order.
+//!
+//! Nearly every mapping of a manifest has a handful of keys. Searching those in a row is faster than
+//! hashing them and takes one allocation, so only a large one gets an index.
+
+use foldhash::HashMap;
+
+use super::{Text, Value};
+
+const MOST_UNINDEXED: usize = 24;
+
+/// Equality ignores the order.
+#[derive(Clone, Debug, Default)]
+pub struct Map {
+    entries: Vec<(Text, Value)>,
+    /// Has the [`bit`] of each key. Checks mostly ask for fields that are absent.
+    bits: u64,
+    places: Option<Box<HashMap<Text, usize>>>,
+}
+
+/// For a literal key, the compiler works it out.
+#[inline(always)]
+fn bit(key: &str) -> u64 {
+    let [first, last] =
+        [key.bytes().next(), key.bytes().next_back()].map(|it| it.unwrap_or(0) as usize);
+    1 << ((key.len() * 11 + first * 5 + last) % 64)
+}
+
+type Iter<'m> =
+    std::iter::Map<std::slice::Iter<'m, (Text, Value)>, fn(&(Text, Value)) -> (&Text, &Value)>;
+
+impl Map {
+    pub const EMPTY: Self = Self { entries: Vec::new(), bits: 0, places: None };
+
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { entries: Vec::with_capacity(capacity), ..Self::EMPTY }
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn iter(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = (&Text, &Value)> + ExactSizeIterator + Clone {
+        self.entries.iter().map(|(key, value)| (key, value))
+    }
+
+    pub fn keys(&self) -> impl DoubleEndedIterator<Item = &Text> + Clone {
+        self.entries.iter().map(|(key, _)| key)
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &Value> + Clone {
+        self.entries.iter().map(|(_, value)| value)
+    }
+
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        self.entries.iter_mut().map(|(_, value)| value)
+    }
+
+    #[inline]
+    fn position(&self, key: &str) -> Option<usize> {
+        if self.bits & bit(key) == 0 { None } else { self.search(key) }
+    }
+
+    fn search(&self, key: &str) -> Option<usize> {
+        match &self.places {
+            Some(places) => places.get(key).copied(),
+            None => self.entries.iter().position(|(own, _)| own.len() == key.len() && own == key),
+        }
+    }
+
+    pub fn get_key_value(&self, key: &str) -> Option<(&Text, &Value)> {
+        self.position(key).map(|place| &self.entries[place]).map(|(key, value)| (key, value))
+    }
+
+    #[inline]
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        Some(&self.entries[self.position(key)?].1)
+    }
+
+    pub fn contains_key(&self, key: &str) -> bool {
+        self.position(key).is_some()
+    }
+
+    /// The value under `key`, which is added as null if absent.
+    pub fn entry(&mut self, key: &str) -> &mut Value {
+        let place = self.position(key).unwrap_or_else(|| self.push(key.into(), Value::Null));
+        &mut self.entries[place].1
+    }
+
+    /// A key that is there keeps its place. Returns its old value.
+    #[inline]
+    pub fn insert(&mut self, key: Text, value: Value) -> Option<Value> {
+        match self.position(&key) {
+            Some(place) => Some(std::mem::replace(&mut self.entries[place].1, value)),
+            None => {
+                self.push(key, value);
+                None
+            }
+        }
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Value> {
+        let place = self.position(key)?;
+        if let Some(places) = &mut self.places {
+            places.remove(key);
+            places.values_mut().filter(|later| **later > place).for_each(|later| *later -= 1);
+        }
+        Some(self.entries.remove(place).1)
+    }
+
+    pub fn retain(&mut self, mut is_kept: impl FnMut(&Text, &mut Value) -> bool) {
+        self.entries.retain_mut(|(key, value)| is_kept(key, value));
+        self.reindex();
+    }
+
+    #[inline]
+    fn push(&mut self, key: Text, value: Value) -> usize {
+        let place = self.len();
+        self.bits |= bit(&key);
+        if let Some(places) = &mut self.places {
+            places.insert(key.clone(), place);
+        }
+        self.entries.push((key, value));
+        if self.places.is_none() && place >= MOST_UNINDEXED {
+            self.reindex();
+        }
+        place
+    }
+
+    fn reindex(&mut self) {
+        let places = || Box::new(self.keys().cloned().zip(0..).collect());
+        self.places = (self.len() > MOST_UNINDEXED).then(places);
+    }
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        // Mostly the keys are in the same order.
+        let is_there = |((key, value), (beside, its)): ((&Text, &Value), (&Text, &Value))| {
+            if key == beside { value == its } else { other.get(key) == Some(value) }
+        };
+        self.len() == other.len() && self.iter().zip(other.iter()).all(is_there)
+    }
+}
+
+impl Eq for Map {}
+
+impl Extend<(Text, Value)> for Map {
+    fn extend<I: IntoIterator<Item = (Text, Value)>>(&mut self, entries: I) {
+        entries.into_iter().for_each(|(key, value)| _ = self.insert(key, value));
+    }
+}
+
+impl FromIterator<(Text, Value)> for Map {
+    fn from_iter<I: IntoIterator<Item = (Text, Value)>>(entries: I) -> Self {
+        let entries = entries.into_iter();
+        let mut map = Self::with_capacity(entries.size_hint().0);
+        map.extend(entries);
+        map
+    }
+}
+
+impl IntoIterator for Map {
+    type Item = (Text, Value);
+    type IntoIter = std::vec::IntoIter<Self::Item>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.entries.into_iter()
+    }
+}
+
+impl<'m> IntoIterator for &'m Map {
+    type Item = (&'m Text, &'m Value);
+    type IntoIter = Iter<'m>;
+
+    fn into_iter(self) -> Iter<'m> {
+        self.entries.iter().map(|(key, value)| (key, value))
+    }
+}
+
+#[test]
+fn it_behaves_as_an_index_map_at_any_size() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    for keys in [4, MOST_UNINDEXED + 8, 200] {
+        let (mut map, mut model) = (Map::default(), indexmap::IndexMap::new());
+        for step in 0..3000 {
+            let (key, value) = (Text::from(rng.usize(..keys).to_string()), Value::Int(step));
+            match rng.u8(..200) {
+                0 => {
+                    map.retain(|own, _| *own < key);
+                    model.retain(|own, _| *own < key);
+                }
+                1..50 => assert_eq!(map.remove(&key), model.shift_remove(&key)),
+                50..100 => assert_eq!(map.entry(&key), model.entry(key).or_default()),
+                _ => assert_eq!(map.insert(key.clone(), value.clone()), model.insert(key, value)),
+            }
+            assert!(map.iter().eq(&model));
+        }
+        assert_eq!(map, model.into_iter().rev().collect());
+    }
+}
