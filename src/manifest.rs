@@ -36,9 +36,11 @@ impl Source {
         let source = Self { name: name.into(), stream, is_patch: false, index };
         if memmem::find(source.stream.text().as_bytes(), b"{{").is_some() {
             let sets = source.those(Resource::is_stateful_set);
-            sets.into_par_iter()
-                .find_map_first(|set| set.refuse_template().err())
-                .map_or(Ok(()), Err)?;
+            if let Some(error) =
+                sets.into_par_iter().find_map_first(|set| set.refuse_template().err())
+            {
+                return Err(error);
+            }
         }
         Ok(source)
     }

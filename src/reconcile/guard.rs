@@ -9,7 +9,7 @@ use super::observed::{Carrier, Observed};
 use super::record::Record;
 use super::step::{Flow, Guard, HOLDS, Progress, PvcEdit, SetPatch, Stage, Write};
 use crate::data::Text;
-use crate::k8s::marks::{GUARD, VERSION, WAKE};
+use crate::k8s::marks::{GUARD, VERSION};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{LiveSet, Owner, Pvc, Retention, StatefulSet};
 
@@ -123,27 +123,6 @@ pub(super) fn all_lifted(observed: &Observed) -> Flow {
         format!("pod {pod} to end, so that PVC {} need not go with it", pvc.meta.name),
         Progress { done: total - marked(observed).count(), total, noun: "PVCs" },
     )
-}
-
-/// The controller knows what has become of the PVCs of missing pods. It creates no pod whose PVC has
-/// a dead pod as an owner, and does not notice when the garbage collector has dealt with that.
-pub(super) fn woken(observed: &Observed, live: &LiveSet) -> Flow {
-    let is_missing = |n: i64| live.set.wants(n) && !observed.pods.contains_key(&n);
-    let is_in_a_run = observed.rolling.is_some() || marked(observed).next().is_some();
-    let may_sleep = is_in_a_run
-        && live.set.retention().deletes_when_scaled
-        && live.set.ordinals().into_iter().flatten().any(is_missing);
-    // Only a change to one of those PVCs gives another mark.
-    let mark = may_sleep.then(|| {
-        let pvcs = observed.pvcs.values().filter(|pvc| pvc.ordinal().is_some_and(is_missing));
-        let versions = pvcs.map(|pvc| &*pvc.meta.resource_version);
-        let newest = versions.clone().max_by_key(|version| (version.len(), *version));
-        smol_str::format_smolstr!("{VERSION}/{}/{}", versions.count(), newest.unwrap_or_default())
-    });
-    if live.meta.annotations[WAKE].text() == mark.as_deref().unwrap_or_default() {
-        return HOLDS;
-    }
-    Stage::Await.write(Write::Wake(mark))
 }
 
 /// The controller has seen the present spec of `live`.

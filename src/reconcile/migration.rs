@@ -5,7 +5,7 @@ use super::observed::{Carrier, Observed};
 use super::record::{Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Stage, Write, overtaken};
 use super::wanted::{Migration, Start};
-use super::{guard, pods, release, termination, volumes};
+use super::{guard, pods, release, termination, volumes, wake};
 use crate::data::{FieldPath, Text, listing};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{self, Field, LiveSet, Retention, StatefulSet, Strategy};
@@ -29,7 +29,7 @@ pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
     succession_noted(observed)?;
     let state = state(observed, migration);
     if let State::MustGo(live) | State::MustChange(live) | State::Arrived(live) = state {
-        guard::woken(observed, live)?;
+        wake::woken(observed, live)?;
     }
     match state {
         State::MustGo(live) => leave(observed, migration, live),

@@ -23,6 +23,7 @@ pub mod shield;
 mod step;
 mod termination;
 mod volumes;
+mod wake;
 mod wanted;
 
 pub use course::Course;

@@ -5,7 +5,7 @@ use super::losses::{lost_count, lost_policy};
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, SetPatch, Stage, Write};
 use super::wanted::Release;
-use super::{guard, pods, termination};
+use super::{guard, pods, termination, wake};
 use crate::data::Value;
 use crate::k8s::LiveSet;
 use crate::k8s::ownership::{Custody, Deployer};
@@ -27,7 +27,7 @@ pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
             selectors.extend(record.into_iter().flat_map(|record| record.selectors()));
             pods::adopted(observed, &selectors, live, Stage::Release)?;
             guard::settled(live, Stage::Release)?;
-            guard::woken(observed, live)?;
+            wake::woken(observed, live)?;
         }
         None => {}
     }

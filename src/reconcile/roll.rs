@@ -14,7 +14,7 @@ use super::queue::pending_resize;
 use super::record::{Rolling, Turn};
 use super::step::{Check, Flow, HOLDS, Progress, Stage, Step, Write, failed, overtaken};
 use super::wanted::Roll;
-use super::{guard, pods, shield};
+use super::{guard, pods, shield, wake};
 use crate::k8s::ownership::Custody;
 use crate::k8s::placement::Budget;
 use crate::k8s::{LiveSet, Pod, Strategy};
@@ -29,7 +29,7 @@ pub(super) fn rolled(observed: &Observed, roll: &Roll) -> Flow {
         overtaken(format!("a migration or a delete of StatefulSet {id} has begun meanwhile"))?;
     }
     guard::settled(live, Stage::Await)?;
-    guard::woken(observed, live)?;
+    wake::woken(observed, live)?;
     shield::lifted_behind(observed, live)?;
     // A migration may have lifted its own guard since a pod was taken.
     going(observed).try_for_each(|taken| shield::raised(observed, roll, taken))?;

@@ -1,23 +1,22 @@
 //! One command's dealings with a cluster: it proposes, checks, and then carries out.
 
+mod execution;
+
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
 
 use super::api::Api;
-use super::drive::{Event, Run, Stopped};
 use super::error::{Error, Result};
-use super::journal::{Journal, Journals, State};
+use super::journal::{Journal, Journals};
 use super::kind::{Kind, Permission};
 use super::observe::observe;
-use super::preflight::Preflight;
 use super::survey::Survey;
 use crate::data::{Text, Value, listing};
 use crate::k8s::quota::Usage;
 use crate::k8s::references::Reference;
 use crate::k8s::validate::names;
 use crate::k8s::{Id, LiveSet, Meta, StatefulSet, Version, managed};
-use crate::plan::{self, Input, Plan, Removal, Settings, Surroundings, Verdict};
-use crate::reconcile::{Basis, Observed, Purpose, Record, RollOptions, Wanted, pods};
+use crate::plan::{self, Input, Plan, Removal, Settings, Surroundings};
+use crate::reconcile::{Basis, Observed, Purpose, Record, RollOptions, pods};
 
 pub struct Session {
     pub api: Api,
@@ -279,79 +278,6 @@ impl Session {
         });
         Ok(Proposal::new(plan.await?, observed))
     }
-
-    /// The reasons why the proposal must not be carried out.
-    pub async fn objections(&mut self, proposal: &mut Proposal) -> Result<Vec<String>> {
-        let Proposal { plan, may_evict, .. } = proposal;
-        if plan.verdict == Verdict::Blocked {
-            return Ok(vec![format!(
-                "the change to StatefulSet {} is blocked, for the reasons above",
-                plan.id
-            )]);
-        }
-        let Some(work) = &plan.work else { return Ok(Vec::new()) };
-        let risks = plan.risks.iter().filter(|concern| concern.stops_a_run());
-        let risks: Vec<String> = risks
-            .map(|it| {
-                format!("{} If that is meant, pass `--acknowledge {}`.", it.message, it.risk.id())
-            })
-            .collect();
-        if !risks.is_empty() {
-            return Ok(risks);
-        }
-        // A roll never falls back on a delete.
-        if !plan.waves.is_empty() && !matches!(work.wanted, Wanted::Rolled(_)) {
-            *may_evict = self.api.may(&plan.id.namespace, &Permission::EVICT).await?;
-        }
-        if !*may_evict && work.course.evictions().next().is_some() {
-            self.lacking.insert(Permission::EVICT);
-        }
-        self.refusals(proposal).await
-    }
-
-    /// What the server says against it, in dry runs.
-    pub(super) async fn refusals(&mut self, proposal: &Proposal) -> Result<Vec<String>> {
-        let Proposal { plan, observed, may_evict, .. } = proposal;
-        let Some(work) = &plan.work else { return Ok(Vec::new()) };
-        let (api, lacking) = (&self.api, &mut self.lacking);
-        Preflight { api, observed, work, may_evict: *may_evict, lacking }.objections().await
-    }
-
-    /// `saved` is told where the journal is, before the first write.
-    pub async fn carry_out(
-        &self,
-        proposal: &mut Proposal,
-        saved: impl FnOnce(&Path),
-        report: &mut dyn FnMut(Event<'_>),
-    ) -> Result<(), Stopped> {
-        let Proposal { plan, observed, earlier, may_evict, .. } = proposal;
-        let unwritten = |error| Stopped { error, stage: None, is_released: false };
-        if let Some(work) = &plan.work {
-            let mut journal = self
-                .access
-                .journals()
-                .and_then(|all| all.begin(&self.api.server, observed, plan, work));
-            if let Some(journal) = &mut journal {
-                journal.save(State::Running).map_err(unwritten)?;
-                saved(&journal.path);
-            }
-            earlier.extend(journal);
-            let mut run = Run::new(&self.api, &self.settings.server, observed, *may_evict, report);
-            if let Err(stopped) = run.complete(work.wanted.clone()).await {
-                if stopped.is_released {
-                    close(earlier, State::Abandoned);
-                }
-                return Err(stopped);
-            }
-        }
-        close(earlier, State::Finished);
-        Ok(())
-    }
-}
-
-/// The cluster is as it should be by now, and a journal that stays open does no harm.
-fn close(journals: &mut [Journal], state: State) {
-    journals.iter_mut().for_each(|journal| _ = journal.save(state));
 }
 
 fn absent(id: &Id) -> Error {
