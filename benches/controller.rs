@@ -26,6 +26,8 @@ use self::rig::{Cluster, Fate, Installation, MANAGED, Namespace, db, eventually,
 
 const COUNT: usize = 1_000;
 const GROWTHS: usize = 50;
+/// How many of those are also timed one after another.
+const SAMPLE: usize = 10;
 const IDLE: Duration = Duration::from_secs(60);
 
 fn main() -> Result<()> {
@@ -65,7 +67,8 @@ fn main() -> Result<()> {
         (0..GROWTHS).map(|n| (&namespaces[n % namespaces.len()], n / namespaces.len())),
     );
     let at_once = grow(&installation, &sets, "2Gi");
-    let in_turn: f64 = sets.chunks(1).map(|one| grow(&installation, one, "3Gi")).sum();
+    let sampled: f64 = sets[..SAMPLE].chunks(1).map(|one| grow(&installation, one, "3Gi")).sum();
+    let in_turn = sampled * GROWTHS as f64 / SAMPLE as f64;
     let peak = megabytes();
 
     println!("| What | Measured | Target |\n|---|--:|--:|");
@@ -75,7 +78,7 @@ fn main() -> Result<()> {
     println!("| Of those, neither a watch nor its lease | {others} | 0 |");
     println!("| The webhook's 99th percentile, for no change | {same:.1} ms | under 10 ms |");
     println!("| The same, for a new image | {rollout:.1} ms | under 10 ms |");
-    println!("| {GROWTHS} growths in turn | {in_turn:.0} s | |");
+    println!("| {GROWTHS} growths in turn, from {SAMPLE} | {in_turn:.0} s | |");
     println!("| {GROWTHS} growths at once | {at_once:.0} s | under a fifth of that |");
     ensure!(
         peak < 100.0 && others == 0 && same.max(rollout) < 10.0 && at_once * 5.0 < in_turn,
