@@ -58,10 +58,7 @@ fn taking_away_the_annotation_or_the_label_releases_the_finalizer() {
             namespace.node().holds_pods = true;
             namespace.ok("kubectl delete sts/db --wait=false");
             eventually("the first pod to stop", || namespace.stopping() == ["db-2"]);
-            namespace
-                .run("kubectl apply --server-side -f old.yaml")
-                .exits(1)
-                .says("when it is gone");
+            namespace.run("kubectl apply -f new.yaml").exits(1).says("when it is gone");
             namespace.ok(&format!("kubectl {words}"));
             eventually("it to go", || namespace.set().is_null());
         },
