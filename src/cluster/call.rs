@@ -167,6 +167,14 @@ impl Call {
         Permission { name, ..Permission::to(verb, self.kind) }
     }
 
+    /// For a write that is needless if someone else has got in first.
+    pub async fn send_unless_stale(&self, api: &Api) -> Result<()> {
+        match self.send(api, Mode::Real).await {
+            Err(error) if !error.is_stale() => Err(error),
+            _ => Ok(()),
+        }
+    }
+
     pub async fn send(&self, api: &Api, mode: Mode) -> Result<Value> {
         let (requests, name, dry_run) =
             (Api::requests(self.kind, &self.namespace), &self.seen.name, mode == Mode::DryRun);

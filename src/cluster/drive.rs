@@ -121,8 +121,10 @@ impl<'a> Run<'a> {
     /// Where it cannot, all stays as it is.
     pub async fn reach(&mut self, wanted: &mut Wanted) -> Result<Observed> {
         let budgets = matches!(wanted, Wanted::Rolled(_)).then(|| Source::all(Kind::BUDGET));
+        let mut family = None;
         loop {
-            let mut observer = observe(self.api, self.server, self.id, budgets.as_slice()).await?;
+            let mut observer =
+                observe(self.api, self.server, self.id, budgets.as_slice(), &mut family).await?;
             let observed = &observer.store.observed;
             if let Some(why) = self.runner.must_yield(observed, wanted) {
                 return Err(Error::Yielded(why));

@@ -13,7 +13,7 @@ use super::api::{Api, PAGE};
 use super::error::{Error, Result};
 use super::kind::Kind;
 use crate::data::Value;
-use crate::k8s::{Id, Owner, POD_NAME_LABEL};
+use crate::k8s::{Id, Owner, POD_NAME_LABEL, Selector};
 
 /// Which objects a feed is of.
 #[derive(Clone)]
@@ -38,6 +38,15 @@ impl Source {
     /// Those that a StatefulSet's controller has made.
     pub fn pods() -> Self {
         Self::labelled(Kind::POD, POD_NAME_LABEL)
+    }
+
+    /// Those of them that have the `labels` too.
+    pub fn having(mut self, labels: &Selector) -> Self {
+        if !labels.is_empty() {
+            let terms = self.filter.label_selector.iter().cloned().chain([labels.to_string()]);
+            self.filter.label_selector = Some(Vec::from_iter(terms).join(","));
+        }
+        self
     }
 }
 

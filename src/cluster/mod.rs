@@ -9,6 +9,7 @@ mod connect;
 pub mod controller;
 mod drive;
 mod error;
+mod family;
 mod feed;
 mod journal;
 mod kind;

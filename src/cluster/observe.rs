@@ -2,12 +2,13 @@
 
 use super::api::Api;
 use super::error::Result;
+use super::family::Family;
 use super::feed::{Feed, Source, Store};
 use super::kind::Kind;
 use super::{stored, vault};
 use crate::data::Value;
 use crate::k8s::placement::Budget;
-use crate::k8s::{Id, LiveSet, Meta, Owner, Pod, Pvc, Server, Slot, split_ordinal};
+use crate::k8s::{Id, LiveSet, Meta, Owner, Pod, Pvc, Selector, Server, Slot, split_ordinal};
 use crate::reconcile::{Basis, Carrier, Observed};
 
 pub(super) type Observer<'a> = Feed<'a, Sighting<'a>>;
@@ -17,21 +18,25 @@ pub(super) struct Sighting<'a> {
     pub observed: Observed,
 }
 
-/// The cluster as it is now, with any `more` kinds that the caller needs.
+/// The cluster as it is now, with any `more` kinds that the caller needs. `family` is what the
+/// caller's last observation has left there, and is `None` at first.
 pub(super) async fn observe<'a>(
     api: &'a Api,
     server: &'a Server,
     id: &Id,
     more: &[Source],
+    family: &mut Option<Family>,
 ) -> Result<Observer<'a>> {
-    let attempt = async || {
+    let list = async |labels: &Selector| {
         let _turn = api.observations.acquire().await;
         let observed = Observed::nothing(id.clone(), Basis::Cluster);
         let mut feed = Feed::new(api, Sighting { server, observed });
         // The StatefulSet comes first, so that all that its status vouches for is seen after it.
-        // PVCs are found by name, as the controller finds them. Their labels may be anything.
-        let own =
-            [Source::named(Kind::STATEFUL_SET, &id.name), Source::pods(), Source::all(Kind::PVC)];
+        let own = [
+            Source::named(Kind::STATEFUL_SET, &id.name),
+            Source::pods().having(labels),
+            Source::all(Kind::PVC).having(labels),
+        ];
         for source in own.iter().chain(more) {
             feed.list(Some(&id.namespace), std::slice::from_ref(source)).await?;
         }
@@ -39,7 +44,25 @@ pub(super) async fn observe<'a>(
         feed.store.observed.now = api.headers().date;
         Ok(feed)
     };
-    api.retrying(attempt).await
+    if let Some(known) = family.take() {
+        let observer = api.retrying(async || list(&known.labels).await).await?;
+        *family = known.as_now(&observer.store.observed);
+        if family.is_some() {
+            return Ok(observer);
+        }
+    }
+    let observer = api.retrying(async || list(&Selector::default()).await).await?;
+    *family = Family::of(&observer.store.observed);
+    Ok(observer)
+}
+
+/// Only the StatefulSet and the vault: enough to tell whether there is work, and not to do it.
+pub(super) async fn glance(api: &Api, server: &Server, id: &Id) -> Result<Observed> {
+    let mut observed = Observed::nothing(id.clone(), Basis::Cluster);
+    let object = api.get(Kind::STATEFUL_SET, &id.namespace, &id.name).await?;
+    observed.see_set(object.map(|object| LiveSet::of(object, server)))?;
+    vault::open(api, &mut observed).await?;
+    Ok(observed)
 }
 
 impl Store for Sighting<'_> {

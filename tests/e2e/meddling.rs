@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use crate::harness::Ran;
 use crate::rig::{
-    Fate, MAIN, MIGRATE, Namespace, THE_CREATE, THE_DELETE, db, each, grown, single_claim,
-    with_image,
+    Fate, MAIN, MIGRATE, Namespace, Request, THE_CREATE, THE_DELETE, db, each, grown, replaced,
+    single_claim, with_image,
 };
 
 /// Sends the request just before stskit's first such write reaches the server. With no new
@@ -153,4 +153,38 @@ fn someone_elses_switch_to_retain_is_not_undone() {
         namespace.set()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenDeleted"],
         "Retain"
     );
+}
+
+#[test]
+fn a_run_lists_by_label_until_a_pvc_without_the_labels_comes_into_use() {
+    let is_whole_list = |request: &&Request| {
+        request.line.starts_with("GET")
+            && request.line.contains("/persistentvolumeclaims?")
+            && !request.line.contains("labelSelector")
+    };
+    let old =
+        db("spec: {replicas: null, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}");
+    let namespace = Namespace::running(&old, &grown(&old), "");
+    let (ran, relay) = namespace.run_relayed(MIGRATE, |_, _, _| Fate::Pass);
+    ran.exits(0);
+    // One for the plan, and one as the run starts.
+    assert_eq!(relay.requests().iter().filter(is_whole_list).count(), 2);
+
+    namespace.write("new.yaml", replaced(&old, "1Gi", "3Gi").to_string());
+    let (pvcs, scale) =
+        (namespace.path_of("persistentvolumeclaims"), namespace.set_path() + "/scale");
+    let restored = json!({"metadata": {"name": "data-db-3"}, "spec": old["spec"]["volumeClaimTemplates"][0]["spec"]});
+    let (ran, relay) = namespace.run_relayed(MIGRATE, move |request, earlier, _| {
+        if request.is_write() && !earlier.iter().any(Request::is_write) {
+            assert_eq!(MAIN.send("POST", &pvcs, &restored)["kind"], "PersistentVolumeClaim");
+            MAIN.send("PATCH", &scale, &json!({"spec": {"replicas": 4}}));
+        }
+        Fate::Pass
+    });
+    ran.exits(0);
+    let writes = relay.writes();
+    let first = |(method, part)| writes.iter().position(|it| it.writes(method, part)).unwrap();
+    assert!(first(("PATCH", "/data-db-3")) < first(THE_DELETE));
+    namespace.assert_reached_new("");
+    assert_eq!(namespace.capacities()["data-db-3"], "3Gi");
 }

@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use tokio::sync::watch::Sender;
 use tokio::time::{Instant, sleep, timeout};
@@ -16,7 +16,7 @@ use tokio_rustls::rustls::{ServerConfig, crypto};
 use tracing::{info, warn};
 
 use super::{NAME, Shared};
-use crate::cluster::call::{Call, Mode};
+use crate::cluster::call::Call;
 use crate::cluster::error;
 use crate::cluster::feed::{Feed, Source, Store};
 use crate::cluster::kind::Kind;
@@ -146,16 +146,18 @@ impl Keeper<'_> {
     /// Returns how long there is nothing to do, unless the papers change.
     async fn step(&mut self, papers: &Papers) -> Result<Duration> {
         let Some(host) = papers.host() else { return Ok(HOUR) };
-        (!papers.secret.is_null()).then_some(()).with_context(|| {
-            format!("there is no Secret {SECRET}; apply what `stskit install` prints")
-        })?;
+        ensure!(
+            !papers.secret.is_null(),
+            "there is no Secret {SECRET}; apply what `stskit install` prints"
+        );
         let expiry = papers.expiry(&host).filter(|at| *at > SystemTime::now() + RESERVE);
         let (Some(expiry), Ok(acceptor)) = (expiry, papers.acceptor()) else {
             info!(host, "making a certificate");
             return self.write(Kind::SECRET, &papers.renewed(&host)?).await;
         };
-        if papers.trusting() != papers.configuration {
-            return self.write(Kind::WEBHOOKS, &papers.trusting()).await;
+        let trusting = papers.trusting();
+        if trusting != papers.configuration {
+            return self.write(Kind::WEBHOOKS, &trusting).await;
         }
         let certificate = &papers.secret["data"]["tls.crt"];
         if self.next.0 != *certificate {
@@ -172,9 +174,7 @@ impl Keeper<'_> {
     }
 
     async fn write(&self, kind: Kind, object: &Value) -> Result<Duration> {
-        match Call::replace(kind, object).send(&self.shared.api, Mode::Real).await {
-            Err(error) if !error.is_stale() => Err(error.into()),
-            _ => Ok(RETRY),
-        }
+        Call::replace(kind, object).send_unless_stale(&self.shared.api).await?;
+        Ok(RETRY)
     }
 }

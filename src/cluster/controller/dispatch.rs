@@ -12,7 +12,7 @@ use tracing::{error, info, warn};
 
 use super::board::{Board, DRAINED};
 use super::{NAME, Shared, worker};
-use crate::cluster::call::{Call, Mode, Verb};
+use crate::cluster::call::{Call, Verb};
 use crate::cluster::error::Result;
 use crate::cluster::feed::{Feed, Source};
 use crate::cluster::kind::Kind;
@@ -66,8 +66,8 @@ impl Dispatcher<'_> {
             let board = &feed.store;
             let is_drained = board.is_draining() && self.workers.is_empty();
             if let Some(seen) = board.drained.as_ref().filter(|_| !board.is_draining()) {
-                self.send(Call::on(Kind::CONFIG_MAP, home, seen, Verb::Delete { orphans: false }))
-                    .await?;
+                let call = Call::on(Kind::CONFIG_MAP, home, seen, Verb::Delete { orphans: false });
+                call.send_unless_stale(api).await?;
             }
             let (was_draining, is_untold) =
                 (board.is_draining(), is_drained && board.drained.is_none());
@@ -80,7 +80,7 @@ impl Dispatcher<'_> {
                 () = sleep_until(quiet_from), if is_untold => {
                     info!("drained; the controller may be removed");
                     let marker = Value::nested("metadata.name", DRAINED);
-                    self.send(Call::create(Kind::CONFIG_MAP, home, &marker)).await?;
+                    Call::create(Kind::CONFIG_MAP, home, &marker).send_unless_stale(api).await?;
                     quiet_from = Instant::now() + AFTERMATH;
                 }
             }
@@ -102,13 +102,6 @@ impl Dispatcher<'_> {
                 self.workers.spawn_local(worker::tend(self.shared.clone(), id.clone(), ear));
                 self.bells.insert(id, bell);
             }
-        }
-    }
-
-    async fn send(&self, call: Call) -> Result<()> {
-        match call.send(&self.shared.api, Mode::Real).await {
-            Err(error) if !error.is_stale() => Err(error),
-            _ => Ok(()),
         }
     }
 }

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 use tracing::{info, warn};
 
 use super::Shared;
-use crate::cluster::call::{Call, Mode, Verb};
+use crate::cluster::call::{Call, Verb};
 use crate::cluster::error::Error;
 use crate::cluster::kind::Kind;
 use crate::data::{Value, object};
@@ -136,9 +136,8 @@ impl<'a> Notices<'a> {
     }
 
     async fn send(&self, call: Call) {
-        match call.send(&self.shared.api, Mode::Real).await {
-            Err(error) if !error.is_stale() => warn!(%error, "cannot tell how it stands"),
-            _ => {}
+        if let Err(error) = call.send_unless_stale(&self.shared.api).await {
+            warn!(%error, "cannot tell how it stands");
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::admission::Pending;
 use crate::cluster::call::{Mode, calls};
 use crate::cluster::drive::{Event, Run};
 use crate::cluster::error::{Error, Result};
-use crate::cluster::observe::observe;
+use crate::cluster::observe::glance;
 use crate::cluster::session::{Access, Proposal, Session};
 use crate::cluster::vault::review;
 use crate::data::{Value, listing};
@@ -49,7 +49,7 @@ impl<'a, 'n> Tasks<'a, 'n> {
     /// Returns when to look again, if the clock alone can bring more work.
     pub async fn all(&mut self) -> Result<Option<Duration>> {
         let Self { shared, id, oversight, .. } = *self;
-        let observed = observe(&self.session.api, &shared.server, id, &[]).await?.store.observed;
+        let observed = glance(&self.session.api, &shared.server, id).await?;
         let observed = self.finalize(observed).await?;
         let meta = observed.live.as_ref().map(|live| &live.meta);
         let is_pending =

@@ -8,12 +8,12 @@ use tracing::warn;
 use crate::admission::{Reading, Request, Ruling, Scrutiny};
 use crate::cluster::api::Api;
 use crate::cluster::error::Result;
+use crate::cluster::observe::glance;
 use crate::cluster::session::{Access, Session};
-use crate::cluster::vault;
 use crate::k8s::ownership::Custody;
 use crate::k8s::{Meta, Server, managed};
 use crate::plan::Plan;
-use crate::reconcile::{Basis, Observed, Record, Write};
+use crate::reconcile::{Observed, Write};
 
 /// For each look at the cluster. Two fit into the time that the API server gives a webhook.
 const PATIENCE: Duration = Duration::from_secs(4);
@@ -37,8 +37,9 @@ impl Webhook {
     }
 
     async fn create(&self, request: &Request) -> Ruling {
-        let owed = self.replacement(request).await.flatten().filter(Record::awaits_successor);
-        let reading = Reading::of_create(request, owed.as_ref());
+        let observed = if request.id.name.is_empty() { None } else { self.glance(request).await };
+        let owed = observed.as_ref().and_then(Observed::record).filter(|it| it.awaits_successor());
+        let reading = Reading::of_create(request, owed);
         if owed.is_none() {
             return reading.admitted();
         }
@@ -60,9 +61,10 @@ impl Webhook {
         };
         let may_be_replaced =
             || Meta::of(old).is_terminating || matches!(Custody::of(old), Custody::Created { .. });
+        let is_replaced = |seen: Observed| seen.record().is_some_and(|it| it.replaces.is_some());
         if reading.is_weighty(old)
             && may_be_replaced()
-            && self.replacement(request).await.is_none_or(|record| record.is_some())
+            && self.glance(request).await.is_none_or(is_replaced)
         {
             return Ruling::Busy;
         }
@@ -77,14 +79,8 @@ impl Webhook {
         reading.ruled_by(plan, refusals)
     }
 
-    /// The record by which the controller is replacing the StatefulSet, if it is.
-    async fn replacement(&self, request: &Request) -> Option<Option<Record>> {
-        let ask = async {
-            let mut observed = Observed::nothing(request.id.clone(), Basis::Cluster);
-            vault::open(&self.api.fork(PATIENCE), &mut observed).await?;
-            Ok(observed.record().filter(|record| record.replaces.is_some()).cloned())
-        };
-        if request.id.name.is_empty() { Some(None) } else { in_time(request, ask).await }
+    async fn glance(&self, request: &Request) -> Option<Observed> {
+        in_time(request, glance(&self.api.fork(PATIENCE), &self.server, &request.id)).await
     }
 
     /// The plan, and what the server says to dry runs of its steps.

@@ -131,9 +131,10 @@ impl Session {
         if names::dns_subdomain(&id.name).is_some() {
             return Ok(Observed::nothing(id.clone(), Basis::Cluster));
         }
-        let mut patience = self.api.patience();
+        let (mut patience, mut family) = (self.api.patience(), None);
         loop {
-            let observed = observe(&self.api, &self.settings.server, id, &[]).await?.store.observed;
+            let observer = observe(&self.api, &self.settings.server, id, &[], &mut family).await?;
+            let observed = observer.store.observed;
             let is_behind = |live: &LiveSet| !live.is_settled() && !live.meta.is_terminating;
             if !self.access.writes()
                 || observed.pods.is_empty()

@@ -241,3 +241,15 @@ fn a_delete_leaves_the_record_of_a_migration_that_got_there_first() {
     world.wanted = world.wanted.and_then(|wanted| wanted.given_up());
     assert!(is_done(&world.next()));
 }
+
+#[test]
+fn a_pod_whose_scale_down_is_called_off_is_waited_for_like_any_other() {
+    let old = db("replicas: 4, podManagementPolicy: Parallel");
+    let mut world = World::running(&old, 4);
+    world.scale(3);
+    world.plan(&Command::Migrate(with(&old, "serviceName: other")));
+    world.run_until(is_eviction);
+    world.model.observed.pods.remove(&3);
+    world.run_until(|step| is_eviction(step) || matches!(step, Step::Wait(..)));
+    assert_waits(&world, "db-3");
+}

@@ -63,26 +63,14 @@ fn a_policy_that_would_refuse_a_step_denies_the_apply() {
         |(verb, resource)| {
             let old = managed("{}");
             let namespace = running(&old, &grown(&old), "");
-            let name = &namespace.name;
-            let (api, metadata) = (
-                "apiVersion: admissionregistration.k8s.io/v1",
-                format!("metadata: {{name: {name}}}"),
-            );
-            namespace.apply(&format!(
-            "{{{api}, kind: ValidatingAdmissionPolicy, {metadata}, spec: {{
-               matchConstraints: {{resourceRules: [{{apiGroups: ['*'], apiVersions: [v1], operations: [{verb}], resources: [{resource}]}}]}},
-               validations: [{{expression: \"request.namespace != '{name}'\", message: this is immutable today}}]}}}}"
-        ));
-            namespace.apply(&format!(
-            "{{{api}, kind: ValidatingAdmissionPolicyBinding, {metadata}, spec: {{policyName: {name}, validationActions: [Deny]}}}}"
-        ));
+            namespace.forbid(verb, resource);
             eventually("the policy to hold", || {
                 namespace
                     .run("kubectl apply --dry-run=server -f new.yaml")
                     .stderr
                     .contains("this is unchangeable today")
             });
-            namespace.ok(&format!("kubectl delete validatingadmissionpolicy {name}"));
+            namespace.allow_all();
             eventually("the apply", || namespace.run("kubectl apply -f new.yaml").code == 0);
             finish(&namespace);
         },

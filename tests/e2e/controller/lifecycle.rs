@@ -69,12 +69,13 @@ fn the_deployer_applies_in_the_gap(installation: &Installation) {
     }
 }
 
-/// It is killed at its delete. Then nothing happens, or the deployer applies with no webhook to
-/// give it the count, or the namespace is deleted.
+/// It is killed at its delete. Then a policy refuses the create for a while, or the deployer applies
+/// with no webhook to give it the count, or the namespace is deleted.
 fn it_comes_back_to_a_gap(installation: &Installation) {
+    const REFUSED: &str = "kubectl create --dry-run=server -f new.yaml";
     let twice = "kubectl apply -f new.yaml &&
         kubectl patch sts/db -p '{\"spec\": {\"minReadySeconds\": 1}}'";
-    for meanwhile in ["true", twice, "kubectl delete namespace NAME --wait=false"] {
+    for meanwhile in [REFUSED, twice, "kubectl delete namespace NAME --wait=false"] {
         let namespace = Namespace::running_on(
             installation.admin.cluster,
             &countless(),
@@ -86,7 +87,12 @@ fn it_comes_back_to_a_gap(installation: &Installation) {
         namespace.ok("kubectl apply -f new.yaml");
         await_gap(&namespace);
         drop(replica);
-        namespace.ok(&meanwhile.replace("NAME", &namespace.name));
+        if meanwhile == REFUSED {
+            namespace.forbid("CREATE", "statefulsets");
+            eventually("the policy to hold", || namespace.run(REFUSED).code != 0);
+        } else {
+            namespace.ok(&meanwhile.replace("NAME", &namespace.name));
+        }
         if meanwhile.contains("apply") {
             eventually("the pods to be scaled away", || namespace.list("pods").len() == 1);
         }
@@ -94,6 +100,10 @@ fn it_comes_back_to_a_gap(installation: &Installation) {
         if meanwhile.contains("delete") {
             eventually("the vault to go", || !installation.has_vault_of(&namespace));
             continue;
+        }
+        if meanwhile == REFUSED {
+            await_event(&namespace, "Stalled: ");
+            namespace.allow_all();
         }
         installation.finish(&namespace);
         assert_eq!(namespace.set()["spec"]["replicas"], 3);

@@ -116,6 +116,27 @@ impl Namespace {
         });
     }
 
+    /// Makes a policy that soon refuses this operation here.
+    pub fn forbid(&self, operation: &str, resource: &str) {
+        let name = &self.name;
+        let head =
+            format!("apiVersion: admissionregistration.k8s.io/v1, metadata: {{name: {name}}}");
+        let rule = format!(
+            "apiGroups: ['*'], apiVersions: [v1], operations: [{operation}], resources: [{resource}]"
+        );
+        self.apply(&format!(
+            "{{{head}, kind: ValidatingAdmissionPolicy, spec: {{matchConstraints: {{resourceRules: [{{{rule}}}]}},
+               validations: [{{expression: \"request.namespace != '{name}'\", message: this is immutable today}}]}}}}"
+        ));
+        self.apply(&format!(
+            "{{{head}, kind: ValidatingAdmissionPolicyBinding, spec: {{policyName: {name}, validationActions: [Deny]}}}}"
+        ));
+    }
+
+    pub fn allow_all(&self) {
+        self.ok(&format!("kubectl delete validatingadmissionpolicy {}", self.name));
+    }
+
     /// Returns once they are unready.
     pub fn sicken(&self, pods: &[&str]) {
         self.node().sick = pods.iter().map(|pod| (*pod).into()).collect();

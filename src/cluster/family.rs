@@ -1,0 +1,110 @@
+//! Lets a run list by label, so that its steps cost the same however crowded the namespace is.
+//!
+//! Kubernetes finds PVCs by name, and a list cannot. But all that the StatefulSet's controller makes
+//! has the selector's labels. A list by those is believed only while it leaves nothing unaccounted for.
+
+use std::collections::BTreeSet;
+
+use crate::data::Text;
+use crate::k8s::{LiveSet, Meta, Selector};
+use crate::reconcile::Observed;
+
+/// The pods and PVCs of a StatefulSet, all of which have the same labels.
+pub(super) struct Family {
+    pub labels: Selector,
+    pods: BTreeSet<i64>,
+    pvcs: BTreeSet<Text>,
+}
+
+impl Family {
+    /// From a list of the whole namespace. `None` if a list by label would not do.
+    pub fn of(observed: &Observed) -> Option<Self> {
+        Self::under(labels(observed.live.as_ref()?), observed)
+    }
+
+    /// From a list by its labels. `None` if that may have missed something.
+    pub fn as_now(&self, observed: &Observed) -> Option<Self> {
+        let now = Self::under(self.labels.clone(), observed)?;
+        (now.pods.is_superset(&self.pods) && now.pvcs.is_superset(&self.pvcs)).then_some(now)
+    }
+
+    fn under(labels: Selector, observed: &Observed) -> Option<Self> {
+        let Observed { live, pods, pvcs, .. } = observed;
+        let is_labelled = |meta: &Meta| labels.matches(&meta.labels);
+        let is_whole = !labels.is_empty()
+            && live.iter().all(|live| self::labels(live) == labels && lacks_none(observed, live))
+            && pods.values().all(|pod| is_labelled(&pod.meta))
+            && pods.values().flat_map(|pod| &pod.pvcs).all(|name| pvcs.contains_key(name))
+            && pvcs.values().all(|pvc| is_labelled(&pvc.meta));
+        let (pods, pvcs) = (pods.keys().copied().collect(), pvcs.keys().cloned().collect());
+        is_whole.then_some(Self { labels, pods, pvcs })
+    }
+}
+
+fn labels(live: &LiveSet) -> Selector {
+    Selector::of_labels(live.set.match_labels())
+}
+
+/// Whether each pod that `live` wants is there, with a PVC of each claim.
+fn lacks_none(observed: &Observed, LiveSet { set, .. }: &LiveSet) -> bool {
+    set.ordinals().into_iter().flatten().all(|ordinal| {
+        let mut names = set.claim_templates().map(|claim| claim.pvc_name(set.name(), ordinal));
+        observed.pods.contains_key(&ordinal) && names.all(|name| observed.pvcs.contains_key(&name))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::Value;
+    use crate::k8s::Server;
+    use crate::reconcile::Model;
+
+    fn running(app: &str, count: i64) -> Observed {
+        let manifest = format!(
+            "{{metadata: {{name: db}}, spec: {{replicas: {count}, selector: {{matchLabels: {{app: {app}}}}},
+              template: {{metadata: {{labels: {{app: {app}}}}}}}, volumeClaimTemplates: [{{metadata: {{name: data}}}}]}}}}"
+        );
+        let mut observed = Model::running(&crate::yaml::value(&manifest), &Server::default());
+        observed.pvcs.values_mut().for_each(|pvc| pvc.meta.labels = Value::nested("app", app));
+        observed
+    }
+
+    fn changed(change: impl FnOnce(&mut Observed)) -> Observed {
+        let mut observed = running("db", 2);
+        change(&mut observed);
+        observed
+    }
+
+    #[test]
+    fn it_lasts_through_the_gap_and_a_scale_up() {
+        let family = Family::of(&running("db", 2)).expect("all is labelled");
+        assert_eq!(family.labels.to_string(), "app=db");
+        assert!(family.as_now(&changed(|it| it.live = None)).is_some());
+        assert!(family.as_now(&running("db", 3)).is_some());
+    }
+
+    #[test]
+    fn a_list_by_label_is_not_believed_if_anything_is_unaccounted_for() {
+        let family = Family::of(&running("db", 2)).expect("all is labelled");
+        let doubtful = [
+            running("db", 1),
+            running("other", 2),
+            changed(|it| it.live = running("db", 3).live),
+            changed(|it| it.pods.values_mut().for_each(|pod| pod.pvcs.push("shared".into()))),
+            changed(|it| _ = (it.live.take(), it.pods.remove(&1))),
+        ];
+        for (index, observed) in doubtful.iter().enumerate() {
+            assert!(family.as_now(observed).is_none(), "{index}");
+        }
+    }
+
+    #[test]
+    fn one_pod_or_pvc_without_the_labels_keeps_every_list_whole() {
+        let pvc =
+            changed(|it| it.pvcs.values_mut().take(1).for_each(|it| it.meta.labels = Value::Null));
+        let pod =
+            changed(|it| it.pods.values_mut().take(1).for_each(|it| it.meta.labels = Value::Null));
+        assert!(Family::of(&pvc).is_none() && Family::of(&pod).is_none());
+    }
+}
