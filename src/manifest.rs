@@ -46,8 +46,8 @@ impl Source {
     }
 
     /// Every document, with the items of a `List` in the list's place.
-    pub fn resources(&self) -> Vec<Resource<'_>> {
-        self.index.iter().map(|located| self.resource(located)).collect()
+    pub fn resources(&self) -> impl Iterator<Item = Resource<'_>> {
+        self.index.iter().map(|located| self.resource(located))
     }
 
     pub fn those<'s>(

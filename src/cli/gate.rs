@@ -9,13 +9,13 @@ use super::{configs, input};
 use crate::build::Options;
 use crate::config::{ConfiguredRoot, PlanConfig};
 use crate::finding::Finding;
-use crate::k8s::Server;
+use crate::lint::Settings;
 use crate::repo::{Checkout, within};
 
 pub struct Gate<'g> {
     pub assumptions: &'g Assumptions,
     pub building: &'g Building,
-    pub server: Server,
+    pub settings: Settings,
     /// That of the working tree, with the flags over it.
     pub config: PlanConfig,
 }
@@ -27,7 +27,7 @@ impl<'g> Gate<'g> {
         }
         let (settings, mut config) = assumptions.settings()?;
         config.apply_mode = assumptions.apply_mode.or(config.apply_mode);
-        Ok(Self { assumptions, building, server: settings.server, config })
+        Ok(Self { assumptions, building, settings, config })
     }
 
     /// The config among the files of a side, and where it is there.
@@ -111,7 +111,7 @@ impl<'g> Gate<'g> {
         });
         Ok(Options {
             is_trusted: self.building.enable_exec,
-            version: self.server.version,
+            version: self.settings.server.version,
             api_versions: self.config.api_versions.clone(),
             namespace: self.config.namespace.clone(),
             roots,

@@ -56,7 +56,8 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
             continue;
         }
         let mut walk = ignore::WalkBuilder::new(path);
-        walk.hidden(false).ignore(false).require_git(false).sort_by_file_name(Ord::cmp);
+        walk.hidden(false).ignore(false).require_git(false);
+        walk.sort_by_file_path(|one, other| one.as_os_str().cmp(other.as_os_str()));
         for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
             let entry = entry.map_err(|error| cannot_read(&path.to_string_lossy(), &error))?;
             let is_file =

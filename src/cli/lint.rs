@@ -23,7 +23,10 @@ use crate::report::{findings, sarif};
 pub fn run(args: &args::Lint) -> Result<Outcome> {
     let gate =
         args.building.build.then(|| Gate::new(&args.assumptions, &args.building)).transpose()?;
-    let (mut settings, _) = args.assumptions.settings()?;
+    let mut settings = match &gate {
+        Some(gate) => gate.settings.clone(),
+        None => args.assumptions.settings()?.0,
+    };
     settings.fail_on = args.fail_on.unwrap_or(settings.fail_on);
     let linted = match &gate {
         Some(gate) => built(&args.paths, gate, &settings)?,
@@ -52,7 +55,7 @@ fn built(paths: &[PathBuf], gate: &Gate<'_>, settings: &Settings) -> Result<Lint
         sites.entry(file.root.as_ref().map(|root| &root.site)).or_default().push(file)
     });
     for files in sites.into_values() {
-        let neighbours = Neighbours::of(files.par_iter().map(|file| &file.source));
+        let neighbours = Neighbours::of(files.iter().map(|file| &file.source));
         for File { source, root, .. } in files {
             let apply_mode = match root.as_ref().map(|root| root.policy.mode) {
                 Some(Mode::Fixed(mode)) => mode,
@@ -135,8 +138,8 @@ fn default_path() -> PathBuf {
 }
 
 fn check(files: &[(&Input, Source)], settings: &Settings) -> Result<Vec<Linted>, Failure> {
-    let neighbours = Neighbours::of(files.par_iter().map(|(_, source)| source));
-    let each = files.par_iter().with_min_len(4).map(|(_, source)| {
+    let neighbours = Neighbours::of(files.iter().map(|(_, source)| source));
+    let each = files.par_iter().with_max_len(64).map(|(_, source)| {
         let mut linted = lint::check(source, &neighbours, settings)?;
         linted.absorb(config::lint(source, settings));
         Ok(linted)

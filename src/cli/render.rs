@@ -40,6 +40,11 @@ pub fn run(args: &args::Render) -> Result<Outcome> {
     };
     inputs.retain(|input| input.found_as.is_none() || !is_config(input));
     let mut files = input::load_strictly(inputs, &mut notices)?;
+    // It is no error, as Helm pipes in nothing for a chart whose resources are all switched off.
+    if files.iter().any(|(input, source)| input.is_stdin() && source.stream.text().is_empty()) {
+        let message = "it is empty; did the command that writes it fail?";
+        notices.push(Finding::about("<stdin>", Severity::Warning, message));
+    }
     files.retain(|(input, source)| input.found_as.is_none() || is_manifest(source, &mut notices));
     output::notify(&notices);
 
@@ -109,7 +114,7 @@ fn is_manifest(source: &Source, notices: &mut Vec<Finding>) -> bool {
             "skipped: a kustomization lists it as a patch",
         ));
     }
-    !source.is_patch && source.resources().iter().any(|resource| resource.is_deployable())
+    !source.is_patch && source.resources().any(Resource::is_deployable)
 }
 
 fn diff(source: &Source, text: &str) -> String {

@@ -10,7 +10,7 @@ pub fn lint(source: &Source, settings: &Settings) -> Linted {
     if !source.stream.text().contains("stskit") {
         return all;
     }
-    for resource in source.resources().into_iter().filter(|resource| is_config(*resource)) {
+    for resource in source.resources().filter(|resource| is_config(*resource)) {
         all.configs += 1;
         match resource.value() {
             Ok(config) => all.absorb(review(resource, &config, settings)),

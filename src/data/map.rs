@@ -26,6 +26,20 @@ fn bit(key: &str) -> u64 {
     1 << ((key.len() * 11 + first * 5 + last) % 64)
 }
 
+/// `==`, which for keys this short would spend most of its time calling `memcmp`.
+#[inline(always)]
+fn is_same(one: &Text, other: &str) -> bool {
+    fn ends<const N: usize>(text: &str) -> [Option<&[u8; N]>; 2] {
+        [text.as_bytes().first_chunk(), text.as_bytes().last_chunk()]
+    }
+    one.len() == other.len()
+        && match other.len() {
+            4..8 => ends::<4>(one) == ends(other),
+            8..=16 => ends::<8>(one) == ends(other),
+            _ => one == other,
+        }
+}
+
 type Iter<'m> =
     std::iter::Map<std::slice::Iter<'m, (Text, Value)>, fn(&(Text, Value)) -> (&Text, &Value)>;
 
@@ -70,7 +84,7 @@ impl Map {
     fn search(&self, key: &str) -> Option<usize> {
         match &self.places {
             Some(places) => places.get(key).copied(),
-            None => self.entries.iter().position(|(own, _)| own.len() == key.len() && own == key),
+            None => self.entries.iter().position(|(own, _)| is_same(own, key)),
         }
     }
 
@@ -190,7 +204,9 @@ fn it_behaves_as_an_index_map_at_any_size() {
     for keys in [4, MOST_UNINDEXED + 8, 200] {
         let (mut map, mut model) = (Map::default(), indexmap::IndexMap::new());
         for step in 0..3000 {
-            let (key, value) = (Text::from(rng.usize(..keys).to_string()), Value::Int(step));
+            let number = rng.usize(..keys);
+            let key = Text::from(format!("{number:-^width$}", width = number % 20));
+            let value = Value::Int(step);
             match rng.u8(..200) {
                 0 => {
                     map.retain(|own, _| *own < key);

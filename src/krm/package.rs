@@ -19,7 +19,7 @@ pub(super) fn set_patches_aside(
     let file =
         |resource: Resource<'_>| resource.reference().origin.map(|(path, _)| PathBuf::from(&*path));
     let mut listed = HashSet::default();
-    for kptfile in input.resources().into_iter().filter(|item| item.kind() == "Kptfile") {
+    for kptfile in input.resources().filter(|item| item.kind() == "Kptfile") {
         let folder = file(kptfile).unwrap_or_default().with_file_name("");
         listed.extend(
             pipeline_configs(kptfile.node)

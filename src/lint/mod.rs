@@ -53,8 +53,9 @@ pub fn check<'s>(
     settings: &Settings,
 ) -> Result<Linted, Failure> {
     let (mut sets, mut notices) = (Vec::new(), Vec::new());
-    let resources = source.resources().into_iter();
-    for resource in resources.filter(|r| matches!(r.kind(), "StatefulSet" | rabbitmq::KIND)) {
+    for resource in
+        source.resources().filter(|r| matches!(r.kind(), "StatefulSet" | rabbitmq::KIND))
+    {
         let skip = |key: &str, why: &str| {
             resource
                 .finding(Severity::Info, Fault::new(&FieldPath::of(key), format!("skipped: {why}")))
@@ -72,7 +73,9 @@ pub fn check<'s>(
             sets.push(resource);
         }
     }
-    let each = sets.par_iter().with_min_len(16).map(|set| check_one(*set, neighbours, settings));
+    let own = Neighbours::of([source]);
+    let around = |set: &Resource<'s>| Around { own: &own, all: neighbours, set: *set };
+    let each = sets.par_iter().with_min_len(16).map(|set| check_one(around(set), settings));
     let mut all = Linted { stateful_sets: sets.len(), notices, ..Linted::default() };
     for (findings, edit) in Failure::gather(each.collect::<Vec<_>>())? {
         all.findings.extend(findings);
@@ -119,11 +122,11 @@ pub fn check_override(
     findings.into_iter().map(|finding| Finding { fixable: false, ..finding }).collect()
 }
 
-fn check_one<'s>(
-    resource: Resource<'s>,
-    all: &Neighbours<'s>,
+fn check_one(
+    around: Around<'_, '_>,
     settings: &Settings,
 ) -> Result<(Vec<Finding>, Option<Edit>), Failure> {
+    let resource = around.set;
     let written = match resource.value() {
         Ok(value) => value,
         Err(Failure(findings)) => {
@@ -140,7 +143,7 @@ fn check_one<'s>(
         (false, false) => (written.clone(), Form::Whole),
     };
     let place = Place { resource, written: &written, root: &root };
-    let subject = place.subject(manifest, form, Some(Around { all, set: resource }), settings);
+    let subject = place.subject(manifest, form, Some(around), settings);
     let (findings, fixes) = place.judge(&subject, settings);
     Ok((findings, place.edit(fixes)?))
 }

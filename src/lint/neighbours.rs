@@ -1,12 +1,10 @@
 //! Finds the resources that a StatefulSet depends on among the files of a run.
 
 use std::ffi::OsStr;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use foldhash::HashMap;
-use rayon::prelude::*;
 
 use crate::data::{Text, Value};
 use crate::k8s::{Claim, Id};
@@ -29,20 +27,12 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 8] = [
-        Self::Service,
-        Self::HeadlessService,
-        Self::Autoscaler,
-        Self::Pvc,
-        Self::ConfigMap,
-        Self::Secret,
-        Self::StorageClass,
-        Self::Volume,
-    ];
+    const COUNT: usize = Self::Volume as usize + 1;
 
-    fn has(self, kind: &str) -> bool {
+    fn has(self, resource: Resource<'_>) -> bool {
+        let kind = resource.kind();
         match self {
-            Self::Service | Self::HeadlessService => kind == "Service",
+            Self::Service | Self::HeadlessService => resource.is("v1", "Service"),
             Self::Autoscaler => matches!(kind, "HorizontalPodAutoscaler" | "ScaledObject"),
             Self::Pvc => kind == "PersistentVolumeClaim",
             Self::ConfigMap => kind == "ConfigMap",
@@ -85,42 +75,33 @@ pub(super) fn label(key: &str, value: &Value) -> Text {
     smol_str::format_smolstr!("{key}={}", value.text())
 }
 
-/// Each resource under its file, under its folder, and under no place at all.
+/// Each resource under its folder, and under no folder at all.
 type Index<'s> = HashMap<(Option<&'s OsStr>, Id), Vec<Resource<'s>>>;
 
-fn places(source: &Source) -> [Option<&OsStr>; 3] {
-    let file = Path::new(source.name.as_str());
-    [Some(file), file.parent().or(Some(Path::new(""))), None].map(|it| it.map(Path::as_os_str))
+fn folder(source: &Source) -> Option<&OsStr> {
+    Some(Path::new(source.name.as_str()).parent().unwrap_or(Path::new("")).as_os_str())
 }
 
 pub struct Neighbours<'s> {
-    resources: Vec<(&'s str, Resource<'s>)>,
+    sources: Vec<&'s Source>,
     /// For each kind. Most runs never ask for most kinds.
-    indexes: [OnceLock<Index<'s>>; Kind::ALL.len()],
+    indexes: [OnceLock<Index<'s>>; Kind::COUNT],
 }
 
 impl<'s> Neighbours<'s> {
-    pub fn of(sources: impl IntoParallelIterator<Item = &'s Source>) -> Self {
-        let resources = sources
-            .into_par_iter()
-            .filter(|source| !source.is_patch)
-            .flat_map_iter(Source::resources);
-        let resources =
-            resources.map(|resource| (resource.kind(), resource)).filter(|(name, resource)| {
-                Kind::ALL.iter().any(|kind| kind.has(name))
-                    && (*name != "Service" || resource.api_version() == "v1")
-                    && !resource.is_encrypted()
-            });
-        Self { resources: resources.collect(), indexes: Default::default() }
+    pub fn of(sources: impl IntoIterator<Item = &'s Source>) -> Self {
+        let sources = sources.into_iter().filter(|source| !source.is_patch).collect();
+        Self { sources, indexes: Default::default() }
     }
 
     fn index(&self, kind: Kind) -> &Index<'s> {
         self.indexes[kind as usize].get_or_init(|| {
             let mut index = Index::default();
-            for (_, resource) in self.resources.iter().filter(|(name, _)| kind.has(name)) {
-                let Some(key) = kind.key(*resource) else { continue };
-                for place in places(resource.source) {
-                    index.entry((place, key.clone())).or_default().push(*resource);
+            let resources = self.sources.iter().flat_map(|source| source.resources());
+            for resource in resources.filter(|it| kind.has(*it) && !it.is_encrypted()) {
+                let Some(key) = kind.key(resource) else { continue };
+                for place in [folder(resource.source), None] {
+                    index.entry((place, key.clone())).or_default().push(resource);
                 }
             }
             index
@@ -131,34 +112,41 @@ impl<'s> Neighbours<'s> {
 /// The neighbours as one StatefulSet sees them: those of its namespace, the nearest first.
 #[derive(Clone, Copy)]
 pub(super) struct Around<'a, 's> {
+    /// Those of its own file, which mostly spare a run the index of all.
+    pub own: &'a Neighbours<'s>,
     pub all: &'a Neighbours<'s>,
     pub set: Resource<'s>,
 }
 
 impl<'a, 's> Around<'a, 's> {
-    fn within(self, places: Range<usize>, kind: Kind, key: &str) -> &'a [Resource<'s>] {
-        let index = self.all.index(kind);
-        if index.is_empty() {
-            return &[];
-        }
+    fn among(
+        self,
+        neighbours: &'a Neighbours<'s>,
+        folder: Option<&'s OsStr>,
+        kind: Kind,
+        key: &str,
+    ) -> Option<&'a [Resource<'s>]> {
+        let index = Some(neighbours.index(kind)).filter(|index| !index.is_empty())?;
         let id = kind.scoped(Id { name: key.into(), ..self.set.id() });
-        let mut places =
-            self::places(self.set.source).into_iter().take(places.end).skip(places.start);
-        places.find_map(|place| index.get(&(place, id.clone()))).map_or(&[], Vec::as_slice)
+        index.get(&(folder, id)).map(Vec::as_slice)
     }
 
     /// Those in its own file, or else in its folder. Further away, an overlay may stand between.
     pub fn beside(self, kind: Kind, key: &str) -> &'a [Resource<'s>] {
-        self.within(0..2, kind, key)
+        let in_folder = || self.among(self.all, folder(self.set.source), kind, key);
+        self.among(self.own, None, kind, key).or_else(in_folder).unwrap_or_default()
     }
 
     pub fn anywhere(self, kind: Kind, key: &str) -> &'a [Resource<'s>] {
-        self.within(0..3, kind, key)
+        match self.beside(kind, key) {
+            [] => self.everywhere(kind, key),
+            near => near,
+        }
     }
 
     /// All in the run, and not only the nearest.
     pub fn everywhere(self, kind: Kind, key: &str) -> &'a [Resource<'s>] {
-        self.within(2..3, kind, key)
+        self.among(self.all, None, kind, key).unwrap_or_default()
     }
 }
 

@@ -74,9 +74,9 @@ impl<'s> Others<'s> {
         let mut by_kind = BTreeMap::<(Role, &str), [Vec<Entry<'s>>; 2]>::new();
         for (index, side) in [old, new].into_iter().enumerate() {
             let found = side.files.par_iter().flat_map_iter(|file| {
-                file.source.resources().into_iter().filter_map(move |resource| {
-                    Some((Role::of(resource, file, side)?, Entry::of(resource, file, side)))
-                })
+                let role = move |resource| Role::of(resource, file, side);
+                let others = file.source.those(|resource| role(resource).is_some()).into_iter();
+                others.filter_map(move |it| Some((role(it)?, Entry::of(it, file, side))))
             });
             for (role, entry) in found.collect::<Vec<_>>() {
                 by_kind.entry((role, entry.resource.kind())).or_default()[index].push(entry);

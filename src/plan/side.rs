@@ -138,15 +138,12 @@ impl Side {
     pub(super) fn entries(&self) -> Result<Vec<Entry<'_>>, Failure> {
         let sets = self.files.par_iter().flat_map_iter(|file| {
             let source = &file.source;
-            let resources = source.resources();
-            let is_planned = |r: &Resource<'_>| {
-                r.is_stateful_set() || (r.is_rabbitmq_cluster() && !r.is_encrypted())
-            };
-            let sets: Vec<_> = resources.iter().copied().filter(is_planned).collect();
+            let sets = source
+                .those(|r| r.is_stateful_set() || (r.is_rabbitmq_cluster() && !r.is_encrypted()));
             let is_own = self.is_on_disk
                 && file.root.is_none()
                 && sets.len() == 1
-                && resources.iter().all(|r| r.is_deployable());
+                && source.resources().all(Resource::is_deployable);
             let own_file = is_own.then_some(source.name.as_str());
             let is_from_helm = !sets.is_empty() && source.stream.text().contains("# Source: ");
             sets.into_iter().map(move |resource| Entry {

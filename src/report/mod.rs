@@ -17,8 +17,9 @@ use crate::k8s::Id;
 /// `text` with its control characters escaped, so that it can neither start a line of its own
 /// nor steer a terminal.
 pub fn one_line(text: &str) -> String {
-    // Every control character starts with one of these bytes.
-    if !text.bytes().any(|byte| byte < b' ' || byte == 0x7f || byte == 0xc2) {
+    // Every control character starts with one of these bytes. A fold is vectorised, and `any` is not.
+    if !text.bytes().fold(false, |any, byte| any | (byte < b' ') | (byte == 0x7f) | (byte == 0xc2))
+    {
         return text.into();
     }
     let mut line = String::with_capacity(text.len());

@@ -84,3 +84,10 @@ fn a_patch_among_the_manifests_is_not_taken_for_one() {
         DB.replace("replicas: 3", "replicas: 5")
     );
 }
+
+#[test]
+fn an_empty_pipe_is_warned_of() {
+    let ran = Sandbox::new().run("true | stskit render").exits(0);
+    assert_eq!(ran.stdout, "");
+    ran.says("did the command that writes it fail?");
+}
