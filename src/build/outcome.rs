@@ -13,7 +13,7 @@ use super::explore::Explorer;
 use super::recipe::Recipe;
 use super::root::{Key, Root, Roots};
 use super::sites::Coverage;
-use super::survey::{NOT_HERE, Survey};
+use super::survey::Survey;
 use crate::plan::{self, Unbuilt, Unevaluated};
 use crate::repo::{Change, Checkout};
 
@@ -122,9 +122,10 @@ impl Outcome {
                 .ok();
         }
         if let ([Some(old), Some(new)], Some(root)) = (resolved, roots[1])
-            && let Some(gap) = stale_path(&old.recipe, &new.recipe)
+            && let Some(path) = stale_path(&old.recipe, &new.recipe)
         {
-            let reason = format!("{gap} any more; correct the path");
+            let reason =
+                format!("its path `{path}` is not in this repository any more; correct the path");
             return self.fail(1, &sides[1], root, &Trouble { reason, lacks_tool: false });
         }
         if let Some((side, root)) = present().next_back() {
@@ -203,5 +204,5 @@ fn may_be_hidden(root: &Root, here: &Roots<'_>, there: &Roots<'_>) -> bool {
 fn stale_path<'r>(old: &Recipe, new: &'r Recipe) -> Option<&'r String> {
     let has_lost_a_folder =
         new.needs.folders.len() < old.needs.folders.len() && old.sources == new.sources;
-    new.needs.gaps.iter().find(|gap| has_lost_a_folder && gap.ends_with(NOT_HERE))
+    new.needs.elsewhere.first().filter(|_| has_lost_a_folder)
 }

@@ -75,6 +75,8 @@ pub(super) struct Needs {
     pub problems: Vec<String>,
     /// Each is a part that is deployed, and that stskit cannot build.
     pub gaps: Vec<String>,
+    /// The paths behind those gaps that seem to be in another repository.
+    pub elsewhere: Vec<String>,
     /// The folders that such a part, or a program of the user's, may read.
     pub watched: Vec<PathBuf>,
 }

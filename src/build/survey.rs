@@ -14,8 +14,6 @@ use crate::data::Value;
 use crate::k8s::gitops::Declaration;
 use crate::repo::{Checkout, Tree, within};
 
-pub(super) const NOT_HERE: &str = "is not in this repository";
-
 /// Stands for the URL of this repository.
 pub(super) const OWN_URL: &str = "flux-system";
 
@@ -135,7 +133,8 @@ impl<'s> Survey<'s> {
         }
         let folder = needs.locate(self.tree, Path::new(""), path.trim_start_matches('/'), "it")?;
         if !self.is_own(url, path) {
-            needs.gaps.push(format!("its path `{path}` {NOT_HERE}"));
+            needs.gaps.push(format!("its path `{path}` is not in this repository"));
+            needs.elsewhere.push(path.into());
             return None;
         }
         if !self.tree.is_folder(&folder) {
