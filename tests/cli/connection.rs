@@ -74,3 +74,15 @@ fn a_broken_kubeconfig_in_a_pod_is_no_reason_to_use_the_pods_cluster() {
         .exits(2)
         .says("cannot read the kubeconfig: failed to parse");
 }
+
+#[test]
+fn as_a_plugin_it_takes_flags_before_the_command() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let sandbox = Sandbox::with(&[("config", &kubeconfig(&server))]);
+    sandbox.ok("ln -s $(command -v stskit) kubectl-sts");
+    let run = |words: &str| sandbox.run(&format!("KUBECONFIG=config ./kubectl-sts {words}"));
+    for words in ["-n status --context prod status db", "--context=prod -A status"] {
+        run(words).exits(2).says("no context `prod`");
+    }
+    run("--help").exits(0).says("Usage: kubectl sts");
+}

@@ -3,6 +3,7 @@
 #[cfg(feature = "cluster")]
 mod cluster;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -36,9 +37,25 @@ impl Cli {
         let mut words = std::env::args_os();
         let program = PathBuf::from(words.next().unwrap_or_default());
         let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-sts");
-        let name = if is_plugin { "kubectl sts".into() } else { program.into_os_string() };
-        Self::parse_from(std::iter::once(name).chain(words))
+        if !is_plugin {
+            return Self::parse_from(std::iter::once(program.into_os_string()).chain(words));
+        }
+        Self::parse_from(
+            std::iter::once("kubectl sts".into()).chain(command_first(words.collect())),
+        )
     }
+}
+
+/// kubectl's users may put its flags before the command, as in `kubectl sts -n prod status`.
+fn command_first(mut words: Vec<OsString>) -> Vec<OsString> {
+    let mut at = 0;
+    while let Some(flag) = words.get(at).filter(|word| word.as_encoded_bytes().starts_with(b"-")) {
+        at += if matches!(flag.to_str(), Some("-n" | "--namespace" | "--context")) { 2 } else { 1 };
+    }
+    if let Some(leading) = words.get_mut(..=at) {
+        leading.rotate_right(1);
+    }
+    words
 }
 
 #[derive(Subcommand)]
