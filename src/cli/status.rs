@@ -51,6 +51,6 @@ fn wait(standings: &[Standing]) -> Option<Wait> {
     let first = standings.iter().find(|standing| !standing.is_fine())?;
     let done = standings.iter().filter(|standing| standing.is_fine()).count();
     let progress = Progress { done, total: standings.len(), noun: "StatefulSets" };
-    let on = format!("{}: {}", first.id, first.problems.first()?.message.trim_end_matches('.'));
+    let on = format!("{} to settle. {}", first.id, first.problems.first()?.message);
     Some(Wait { on, progress: (progress.total > 1).then_some(progress) })
 }

@@ -83,7 +83,7 @@ pub fn plan_deletion(
         }
         Cascade::Ordered => vec![
             format!(
-                "StatefulSet {id} will be deleted, after its {pods} have stopped one at a time, highest ordinal first."
+                "StatefulSet {id} will be deleted. Its {pods} will stop first, one at a time from the highest ordinal."
             ),
             fate(&doomed, &kept),
         ],

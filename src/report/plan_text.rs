@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use rayon::prelude::*;
 
 use super::excerpt::excerpts;
 use super::one_line;
@@ -18,7 +19,7 @@ pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
 
 pub fn text(review: &Review) -> String {
-    let changed = review.plans.iter().filter(|plan| plan.is_eventful());
+    let changed = review.plans.par_iter().filter(|plan| plan.is_eventful());
     let mut out: String = changed.map(|plan| one(plan) + "\n").collect();
     let unbuilt = review.unbuilt.iter().map(|it| format!("{} ({})", it.root, it.file));
     out += &section("Not built", RED, unbuilt);
@@ -153,9 +154,18 @@ pub(super) fn summary(review: &Review) -> String {
 pub(super) fn advice(review: &Review) -> Vec<String> {
     let open = review.objections();
     let acknowledge = open.first().map(|first| {
+        let is_removal = |plan: &Plan| {
+            plan.verdict == Verdict::Delete && review.fail_on.objections(plan).contains(first)
+        };
+        let lead = if *first == Verdict::Blocked.name() {
+            "Its errors give the way out. To merge it as it is, annotate the StatefulSet"
+        } else if review.plans.iter().any(is_removal) {
+            "To accept one, annotate the StatefulSet in an earlier merge"
+        } else {
+            "To accept one, annotate the StatefulSet"
+        };
         format!(
-            "Not acknowledged: {}. To accept one, annotate the StatefulSet with `acknowledge.stskit.dev/{first}: REASON`, \
-             or pass `--acknowledge {first}`.",
+            "Not acknowledged: {}. {lead} with `acknowledge.stskit.dev/{first}: REASON`, or pass `--acknowledge {first}`.",
             open.join(", "),
         )
     });
