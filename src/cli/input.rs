@@ -13,8 +13,8 @@ use crate::build::is_manifest_name;
 use crate::data::Severity;
 use crate::finding::{Failure, Finding};
 use crate::manifest::Source;
-use crate::rabbitmq;
 use crate::yaml::{self, MAX_INPUT_BYTES, Problem};
+use crate::{rabbitmq, repo};
 
 /// A file to read, or stdin.
 pub struct Input {
@@ -55,10 +55,9 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>, Failure> {
             inputs.extend(seen.insert(root.into_os_string()).then(|| Input::named(path)));
             continue;
         }
-        let mut walk = ignore::WalkBuilder::new(path);
-        walk.hidden(false).ignore(false).require_git(false);
+        let mut walk = repo::walk(path);
         walk.sort_by_file_path(|one, other| one.as_os_str().cmp(other.as_os_str()));
-        for entry in walk.filter_entry(|entry| entry.file_name() != ".git").build() {
+        for entry in walk.build() {
             let entry = entry.map_err(|error| cannot_read(&path.to_string_lossy(), &error))?;
             let is_file =
                 entry.file_type().is_some_and(|kind| kind.is_file()) || entry.path().is_file();

@@ -18,7 +18,11 @@ pub fn print(text: &(impl Display + ?Sized)) -> Result<()> {
 
 /// Text for people, whose colours are kept only on a terminal.
 pub fn show(text: &str) -> Result<()> {
-    write(anstream::stdout().lock(), text)
+    match anstream::AutoStream::choice(&io::stdout()) {
+        // The stream would strip them too, but with a write for each line.
+        anstream::ColorChoice::Never => print(&anstream::adapter::strip_str(text)),
+        _ => write(anstream::stdout().lock(), text),
+    }
 }
 
 fn write(mut out: impl Write, text: &(impl Display + ?Sized)) -> Result<()> {

@@ -45,9 +45,8 @@ impl Survey<'_> {
     /// Whether there was anything to answer.
     async fn answer(&mut self, all: &mut Surroundings) -> Result<bool> {
         let Self { server, observed, planned, claimed, .. } = *self;
-        let prefix = format!("{}-", observed.id.name);
         let revision = |object: &Value| {
-            Id::of(object).name.starts_with(&prefix).then(|| Revision::of(object, server))
+            Revision::belongs_to(object, &observed.id.name).then(|| Revision::of(object, server))
         };
         let neighbour = |object: &Value| {
             (!planned.contains(&Id::of(object))).then(|| StatefulSet::stored(object, server))

@@ -8,7 +8,7 @@ use super::error::Result;
 use super::kind::Kind;
 use crate::data::{Value, object};
 use crate::k8s::ownership::Custody;
-use crate::k8s::{Id, Meta, Status, managed, marks};
+use crate::k8s::{Id, Meta, Revision, Status, managed, marks};
 use crate::reconcile::{Carrier, Observed, Record, Vault, guard};
 
 const PREFIX: &str = "record.";
@@ -66,9 +66,7 @@ pub(super) async fn review(api: &Api, observed: &Observed) -> Result<Option<Reco
         return Ok(None);
     }
     // An orphan delete leaves the revisions. If none is left, a successor has come and taken them along.
-    let is_own = |object: &Value| {
-        Id::of(object).name.rsplit_once('-').filter(|(set, _)| *set == id.name).map(drop)
-    };
+    let is_own = |object: &Value| Revision::belongs_to(object, &id.name).then_some(());
     let revisions = api.list(Kind::REVISION, &id.namespace, ListParams::default(), is_own).await?;
     let were_taken = revisions.is_empty() && !Status::of(&record.before).update_revision.is_empty();
     Ok(Some(Record { succeeded: record.succeeded || were_taken, ..record.clone() }))

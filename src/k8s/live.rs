@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::meta::Meta;
 use super::ownership::Custody;
-use super::{Gate, Server, StatefulSet};
+use super::{Gate, Id, Server, StatefulSet};
 use crate::data::{Text, Value};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -104,5 +104,10 @@ impl Revision {
         let mut template = StatefulSet::stored(&object["data"], server).template().clone();
         template.remove("$patch");
         Self { name: Meta::of(object).name, template }
+    }
+
+    /// By its name, as an orphan delete leaves it no owner.
+    pub fn belongs_to(object: &Value, set: &str) -> bool {
+        Id::of(object).name.rsplit_once('-').is_some_and(|(own, _hash)| own == set)
     }
 }

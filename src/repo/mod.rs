@@ -9,4 +9,4 @@ mod tree;
 pub use change::Change;
 pub use checkout::Checkout;
 pub use git::REPOSITORY_VARIABLES;
-pub use tree::{Tree, within};
+pub use tree::{Tree, walk, within};

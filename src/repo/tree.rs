@@ -6,6 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
+use ignore::WalkBuilder;
 
 use super::git::Objects;
 use crate::data::Text;
@@ -85,14 +86,17 @@ pub fn within(folder: &Path, written: &str) -> Option<PathBuf> {
     Some(path)
 }
 
+/// A walk over what git would see in a folder, whether that is in a repository or not.
+pub fn walk(top: &Path) -> WalkBuilder {
+    let mut walk = WalkBuilder::new(top);
+    walk.hidden(false).ignore(false).require_git(false);
+    walk.filter_entry(|found| found.file_name() != ".git");
+    walk
+}
+
 /// For a path at which nothing was found. If there are files, to say "No changes" would mislead.
 pub(super) fn refuse_ignored(path: &Path) -> Result<()> {
-    let mut walk = ignore::WalkBuilder::new(path);
-    let mut all = walk
-        .standard_filters(false)
-        .filter_entry(|found| found.file_name() != ".git")
-        .build()
-        .flatten();
+    let mut all = walk(path).standard_filters(false).build().flatten();
     if all.any(|found| found.path().is_file()) {
         bail!(
             "git ignores every file of {}; plan its files by name, or stop ignoring them",
@@ -115,10 +119,8 @@ pub struct Found {
 impl Tree {
     /// The files of a folder, but for those that git would ignore.
     pub(super) fn of_folder(top: &Path) -> Result<Self> {
-        let mut walk = ignore::WalkBuilder::new(top);
-        walk.hidden(false).ignore(false).require_git(false);
         let mut entries = BTreeMap::new();
-        for found in walk.filter_entry(|found| found.file_name() != ".git").build() {
+        for found in walk(top).build() {
             let path = found.with_context(|| format!("cannot read {}", top.display()))?.into_path();
             let below = path.strip_prefix(top)?.to_owned();
             if !below.as_os_str().is_empty() {
