@@ -1,10 +1,11 @@
 //! Stdout, stderr, and files replaced all or nothing.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
+use anstream::adapter::strip_str;
 use anyhow::{Context, Result, bail};
 use tempfile::{NamedTempFile, TempPath};
 
@@ -18,11 +19,20 @@ pub fn print(text: &(impl Display + ?Sized)) -> Result<()> {
 
 /// Text for people, whose colours are kept only on a terminal.
 pub fn show(text: &str) -> Result<()> {
-    match anstream::AutoStream::choice(&io::stdout()) {
-        // The stream would strip them too, but with a write for each line.
-        anstream::ColorChoice::Never => print(&anstream::adapter::strip_str(text)),
-        _ => write(anstream::stdout().lock(), text),
+    show_all(&[text])
+}
+
+pub fn show_all(pieces: &[impl AsRef<str>]) -> Result<()> {
+    let mut pieces = pieces.iter().map(AsRef::as_ref);
+    if anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never {
+        return pieces.try_for_each(|piece| write(anstream::stdout().lock(), piece));
     }
+    // The stream would strip them too, but a byte at a time and with a write for each line.
+    print(&fmt::from_fn(|f| {
+        pieces.clone().flat_map(|piece| piece.split_inclusive('\n')).try_for_each(|line| {
+            if line.contains('\x1b') { strip_str(line).fmt(f) } else { f.write_str(line) }
+        })
+    }))
 }
 
 fn write(mut out: impl Write, text: &(impl Display + ?Sized)) -> Result<()> {

@@ -19,15 +19,20 @@ pub fn run(args: &args::Plan) -> Result<Outcome> {
     output::notify(&notices);
     let review = review?;
     match args.format {
-        PlanFormat::Text => output::show(&plan_text::text(&review)),
+        PlanFormat::Text => output::show_all(&plan_text::text(&review)),
         PlanFormat::Json => output::print(&plan_json::json(&review)),
         PlanFormat::Markdown => output::print(&plan_markdown::markdown(&review)),
     }?;
-    if !review.unbuilt.is_empty() {
-        output::tell(&plan_text::failures(&review.unbuilt));
-        return Ok(Outcome::Failed);
-    }
-    Ok(Outcome::found_if(!review.objections().is_empty() || review.fails_for_unevaluated()))
+    output::tell(&plan_text::failures(&review.unbuilt));
+    let outcome = match review.unbuilt.is_empty() {
+        true => {
+            Outcome::found_if(!review.objections().is_empty() || review.fails_for_unevaluated())
+        }
+        false => Outcome::Failed,
+    };
+    // The process is about to end, which frees it far faster.
+    std::mem::forget(review);
+    Ok(outcome)
 }
 
 fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {

@@ -13,7 +13,9 @@ pub struct Change {
 /// Lists with merge keys are compared item by item, and other lists as a whole.
 pub fn diff(old: &Value, new: &Value, identity: Identity) -> Vec<Change> {
     let mut walk = Walk { identity, changes: Vec::new() };
-    walk.value(&mut FieldPath::default(), "", Some(old), Some(new));
+    if old != new {
+        walk.value(&mut FieldPath::default(), "", Some(old), Some(new));
+    }
     walk.changes
 }
 
@@ -23,6 +25,7 @@ struct Walk {
 }
 
 impl Walk {
+    /// For two that differ.
     fn value(
         &mut self,
         path: &mut FieldPath,
@@ -30,9 +33,6 @@ impl Walk {
         old: Option<&Value>,
         new: Option<&Value>,
     ) {
-        if old == new {
-            return;
-        }
         let (before, after) = (old.unwrap_or(&Value::Null), new.unwrap_or(&Value::Null));
         let is_item = matches!(path.segments().last(), Some(Segment::Item { .. }));
         // A field that comes or goes is told by its parts, but a list item is told whole.
@@ -48,12 +48,17 @@ impl Walk {
             return self.record(path, old.cloned(), new.cloned());
         }
         for (key, value) in before.entries() {
-            path.within(key, |path| self.value(path, key, Some(value), after.get(key)));
+            let new = after.get(key);
+            if new != Some(value) {
+                path.within(key, |path| self.value(path, key, Some(value), new));
+            }
         }
         for (key, value) in after.entries().iter().filter(|(key, _)| before.get(key).is_none()) {
             path.within(key, |path| self.value(path, key, None, Some(value)));
         }
-        self.keyed_list(path, field, before.items(), after.items());
+        if before.items() != after.items() {
+            self.keyed_list(path, field, before.items(), after.items());
+        }
     }
 
     fn keyed_list(&mut self, path: &mut FieldPath, field: &str, old: &[Value], new: &[Value]) {
@@ -63,14 +68,17 @@ impl Walk {
         let mut kept = vec![false; old.len()];
         let mut moved = false;
         for (index, item) in new.iter().enumerate() {
-            let source = alignment.source[index].filter(|&from| name(&old[from]) == name(item));
+            let own = name(item);
+            let source = alignment.source[index].filter(|&from| name(&old[from]) == own);
             if let Some(from) = source {
                 kept[from] = true;
                 moved |= !alignment.in_place[index];
             }
-            path.within(Segment::Item { index, name: name(item) }, |path| {
-                self.value(path, "", source.map(|from| &old[from]), Some(item));
-            });
+            let source = source.map(|from| &old[from]);
+            if source != Some(item) {
+                let segment = Segment::Item { index, name: own };
+                path.within(segment, |path| self.value(path, "", source, Some(item)));
+            }
         }
         for (index, item) in old.iter().enumerate().filter(|(index, _)| !kept[*index]) {
             let segment = Segment::Item { index, name: name(item) };

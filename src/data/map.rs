@@ -13,17 +13,19 @@ const MOST_UNINDEXED: usize = 24;
 #[derive(Clone, Debug, Default)]
 pub struct Map {
     entries: Vec<(Text, Value)>,
-    /// Has the [`bit`] of each key. Checks mostly ask for fields that are absent.
+    /// Has the bit of each key's [`tag`]. Checks mostly ask for fields that are absent.
     bits: u64,
+    /// A byte for each of the first eight keys: its tag.
+    tags: u64,
     places: Option<Box<HashMap<Text, usize>>>,
 }
 
-/// For a literal key, the compiler works it out.
+/// A number below 64 in which most keys differ. For a literal key, the compiler works it out.
 #[inline(always)]
-fn bit(key: &str) -> u64 {
+fn tag(key: &str) -> u8 {
     let [first, last] =
         [key.bytes().next(), key.bytes().next_back()].map(|it| it.unwrap_or(0) as usize);
-    1 << ((key.len() * 11 + first * 5 + last) % 64)
+    ((key.len() * 11 + first * 5 + last) % 64) as u8
 }
 
 /// `==`, which for keys this short would spend most of its time calling `memcmp`.
@@ -44,7 +46,7 @@ type Iter<'m> =
     std::iter::Map<std::slice::Iter<'m, (Text, Value)>, fn(&(Text, Value)) -> (&Text, &Value)>;
 
 impl Map {
-    pub const EMPTY: Self = Self { entries: Vec::new(), bits: 0, places: None };
+    pub const EMPTY: Self = Self { entries: Vec::new(), bits: 0, tags: 0, places: None };
 
     pub fn with_capacity(capacity: usize) -> Self {
         Self { entries: Vec::with_capacity(capacity), ..Self::EMPTY }
@@ -76,11 +78,24 @@ impl Map {
         self.entries.iter_mut().map(|(_, value)| value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn position(&self, key: &str) -> Option<usize> {
-        if self.bits & bit(key) == 0 { None } else { self.search(key) }
+        let tag = tag(key);
+        if self.bits & (1 << tag) == 0 { None } else { self.find(key, tag) }
     }
 
+    /// Tries the first key that has this tag, which nearly always is the one.
+    fn find(&self, key: &str, tag: u8) -> Option<usize> {
+        const ONES: u64 = u64::MAX / 0xff;
+        let unlike = self.tags ^ (ONES * u64::from(tag));
+        let place = (unlike.wrapping_sub(ONES) & (ONES << 7)).trailing_zeros() as usize / 8;
+        match self.entries.get(place) {
+            Some((own, _)) if is_same(own, key) => Some(place),
+            _ => self.search(key),
+        }
+    }
+
+    #[inline(never)]
     fn search(&self, key: &str) -> Option<usize> {
         match &self.places {
             Some(places) => places.get(key).copied(),
@@ -108,7 +123,7 @@ impl Map {
     }
 
     /// A key that is there keeps its place. Returns its old value.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, key: Text, value: Value) -> Option<Value> {
         match self.position(&key) {
             Some(place) => Some(std::mem::replace(&mut self.entries[place].1, value)),
@@ -125,18 +140,24 @@ impl Map {
             places.remove(key);
             places.values_mut().filter(|later| **later > place).for_each(|later| *later -= 1);
         }
-        Some(self.entries.remove(place).1)
+        let (_, value) = self.entries.remove(place);
+        self.retag();
+        Some(value)
     }
 
     pub fn retain(&mut self, mut is_kept: impl FnMut(&Text, &mut Value) -> bool) {
         self.entries.retain_mut(|(key, value)| is_kept(key, value));
+        self.retag();
         self.reindex();
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, key: Text, value: Value) -> usize {
-        let place = self.len();
-        self.bits |= bit(&key);
+        let (place, tag) = (self.len(), tag(&key));
+        self.bits |= 1 << tag;
+        if place < 8 {
+            self.tags |= u64::from(tag) << (place * 8);
+        }
         if let Some(places) = &mut self.places {
             places.insert(key.clone(), place);
         }
@@ -147,6 +168,12 @@ impl Map {
         place
     }
 
+    fn retag(&mut self) {
+        let first = self.entries.iter().take(8).rev();
+        self.tags = first.fold(0, |tags, (key, _)| tags << 8 | u64::from(tag(key)));
+    }
+
+    #[cold]
     fn reindex(&mut self) {
         let places = || Box::new(self.keys().cloned().zip(0..).collect());
         self.places = (self.len() > MOST_UNINDEXED).then(places);

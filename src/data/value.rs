@@ -166,6 +166,14 @@ impl Value {
         }
     }
 
+    /// The items of a list, for changing; none for any other value.
+    pub fn items_mut(&mut self) -> &mut [Self] {
+        match self {
+            Self::List(items) => Arc::make_mut(items).as_mut_slice(),
+            _ => &mut [],
+        }
+    }
+
     /// The value under `key`, which is added as null if absent.
     pub fn entry(&mut self, key: &str) -> &mut Self {
         self.entries_mut().entry(key)
@@ -208,10 +216,7 @@ impl Value {
     fn at_mut(&mut self, path: &FieldPath) -> Option<&mut Self> {
         path.segments().iter().try_fold(self, |value, segment| match (segment, value) {
             (Segment::Key(key), value) => Some(value.entry(key)),
-            (Segment::Item { index, .. }, Self::List(items)) => {
-                Arc::make_mut(items).get_mut(*index)
-            }
-            (Segment::Item { .. }, _) => None,
+            (Segment::Item { index, .. }, value) => value.items_mut().get_mut(*index),
         })
     }
 

@@ -53,6 +53,12 @@ impl<'v> Claim<'v> {
     pub fn pvc_name(self, set: &str, ordinal: i64) -> Text {
         smol_str::format_smolstr!("{}-{set}-{ordinal}", self.name())
     }
+
+    /// The ordinal for which `pvc` is that name, if there is one.
+    pub fn ordinal_of(self, pvc: &str, set: &str) -> Option<i64> {
+        let (prefix, ordinal) = split_ordinal(pvc)?;
+        (prefix.strip_prefix(self.name())?.strip_prefix('-')? == set).then_some(ordinal)
+    }
 }
 
 /// Whether a PVC keeps this `dataSource`. It drops any other without a word.

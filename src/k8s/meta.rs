@@ -96,8 +96,9 @@ pub(super) fn time(stamp: &Value) -> Option<SystemTime> {
 
 /// `data-db` and 2, of `data-db-2`.
 pub fn split_ordinal(name: &str) -> Option<(&str, i64)> {
-    let (prefix, digits) = name.rsplit_once('-')?;
-    let ordinal = digits.parse::<i32>().ok().filter(|ordinal| ordinal.to_string() == digits)?;
+    let (prefix, digits) = name.split_at(name.bytes().rposition(|byte| byte == b'-')?);
+    let is_canonical = matches!(digits.as_bytes(), b"-0" | [b'-', b'1'..=b'9', ..]);
+    let ordinal = digits[1..].parse::<i32>().ok().filter(|_| is_canonical)?;
     Some((prefix, ordinal.into()))
 }
 

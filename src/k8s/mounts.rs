@@ -1,5 +1,6 @@
 //! What a container sees at a path: which volume, and which place in it.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
@@ -58,7 +59,7 @@ pub struct View {
 impl View {
     /// For each container of a workload. A Deployment has no claims, and reads the same otherwise.
     pub fn all(workload: &StatefulSet) -> Vec<Self> {
-        let view = |(path, container): (FieldPath, &Value)| {
+        let view = |(path, container): (Cow<'_, FieldPath>, &Value)| {
             let lists = ["volumeMounts", "volumeDevices"].map(|key| container[key].items());
             let mounts = lists.into_iter().flatten().map(|mount| Mount {
                 path: tidy(mount.get("mountPath").unwrap_or(&mount["devicePath"]).text(), "/"),
@@ -119,11 +120,8 @@ fn backing(workload: &StatefulSet, volume: &str) -> Backing {
 /// Whether the pods of `manifest` use the PVC of this name, by a volume or by a claim.
 pub fn uses_pvc(manifest: &Value, pvc: &str) -> bool {
     let volumes = Field::Template.of(manifest)["spec"]["volumes"].items();
-    let is_made_of = |claim: &Value| {
-        super::split_ordinal(pvc).is_some_and(|(_, ordinal)| {
-            Claim(claim).pvc_name(manifest["metadata"]["name"].text(), ordinal) == pvc
-        })
-    };
+    let set = manifest["metadata"]["name"].text();
+    let is_made_of = |claim: &Value| Claim(claim).ordinal_of(pvc, set).is_some();
     volumes.iter().any(|volume| volume["persistentVolumeClaim"]["claimName"] == pvc)
         || Field::Claims.of(manifest).items().iter().any(is_made_of)
 }

@@ -5,18 +5,18 @@ use crate::data::{Text, Value};
 
 /// Whether a value is one, as `${REPLICAS}` is for Flux and `$NAME` for envsubst.
 pub fn is_placeholder(value: &Value) -> bool {
-    value
-        .text()
-        .as_bytes()
-        .windows(2)
-        .any(|pair| matches!(pair, [b'$', b'{' | b'A'..=b'Z'] | b"{{"))
+    is_in(value.text())
+}
+
+fn is_in(text: &str) -> bool {
+    text.as_bytes().windows(2).any(|pair| matches!(pair, [b'$', b'{' | b'A'..=b'Z'] | b"{{"))
 }
 
 /// Whether a manifest holds one. In a container's script, `$NAME` is the shell's.
 pub fn has_placeholders(value: &Value) -> bool {
     let in_entry = |(key, child): (&Text, &Value)| {
         !matches!(key.as_str(), "command" | "args" | LAST_APPLIED)
-            && (is_placeholder(&key.clone().into()) || has_placeholders(child))
+            && (is_in(key) || has_placeholders(child))
     };
     is_placeholder(value)
         || value.entries().iter().any(in_entry)

@@ -1,5 +1,6 @@
 //! A StatefulSet as the server stores it, and the questions that jobs ask of one.
 
+use std::borrow::Cow;
 use std::ops::{Deref, Range};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -8,8 +9,23 @@ use super::{Claim, Id, Selector, Server};
 use crate::data::{FieldPath, Text, Value, dotted, object};
 
 /// A manifest after defaulting. Dereferences to its value.
-#[derive(Clone, Debug, PartialEq)]
-pub struct StatefulSet(Value);
+#[derive(Clone, Debug)]
+pub struct StatefulSet {
+    value: Value,
+    // The parts that most questions start from, looked up once.
+    name: Text,
+    spec: Value,
+    pod: Value,
+    claims: Value,
+    replicas: Option<i64>,
+    first_ordinal: i64,
+}
+
+impl PartialEq for StatefulSet {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Strategy {
@@ -135,26 +151,49 @@ impl Deref for StatefulSet {
     type Target = Value;
 
     fn deref(&self) -> &Value {
-        &self.0
+        &self.value
     }
 }
 
 impl StatefulSet {
     pub fn stored(manifest: &Value, server: &Server) -> Self {
-        Self(super::store::store(manifest, server))
+        Self::of(super::store::store(manifest, server))
+    }
+
+    fn of(value: Value) -> Self {
+        let spec = value["spec"].clone();
+        Self {
+            name: value["metadata"]["name"].text().into(),
+            pod: spec["template"]["spec"].clone(),
+            claims: spec["volumeClaimTemplates"].clone(),
+            replicas: spec["replicas"].as_int(),
+            first_ordinal: spec["ordinals"]["start"].as_int().unwrap_or(0),
+            spec,
+            value,
+        }
+    }
+
+    /// The same with another value in this field.
+    fn with(&self, field: Field, new: impl Into<Value>) -> Self {
+        let mut value = self.value.clone();
+        field.set(&mut value, new);
+        Self::of(value)
     }
 
     /// The same, but an equal template is the very one of `other`, and so compares at no cost.
-    pub fn sharing_template(mut self, other: &Self) -> Self {
-        if self.template() == other.template() {
-            Field::Template.set(&mut self.0, other.template());
-        }
-        self
+    pub fn sharing_template(self, other: &Self) -> Self {
+        let is_equal = self.template() == other.template();
+        if is_equal { self.with(Field::Template, other.template()) } else { self }
+    }
+
+    /// The same with the first ordinal of `other`.
+    pub fn numbered_as(&self, other: &Self) -> Self {
+        self.with(Field::Ordinals, Field::Ordinals.of(other))
     }
 
     /// The same without these places. An item of a list becomes null, so that other paths hold.
     pub(super) fn without(&self, paths: &[FieldPath]) -> Self {
-        let mut value = self.0.clone();
+        let mut value = self.value.clone();
         for path in paths {
             match path.split_key() {
                 Some(_) => value.remove_at(path),
@@ -162,7 +201,7 @@ impl StatefulSet {
                 None => value.put(path, Value::Null),
             }
         }
-        Self(value)
+        Self::of(value)
     }
 
     pub fn id(&self) -> Id {
@@ -170,11 +209,11 @@ impl StatefulSet {
     }
 
     pub fn name(&self) -> &str {
-        self["metadata"]["name"].text()
+        &self.name
     }
 
     pub fn spec(&self) -> &Value {
-        &self["spec"]
+        &self.spec
     }
 
     pub fn annotations(&self) -> &Value {
@@ -187,19 +226,15 @@ impl StatefulSet {
 
     /// `None` for a placeholder.
     pub fn replicas(&self) -> Option<i64> {
-        self.spec()["replicas"].as_int()
+        self.replicas
     }
 
     pub fn scaled_to(&self, count: i64) -> Self {
-        let mut scaled = self.clone();
-        if self.replicas() != Some(count) {
-            Field::Replicas.set(&mut scaled.0, count);
-        }
-        scaled
+        if self.replicas == Some(count) { self.clone() } else { self.with(Field::Replicas, count) }
     }
 
     pub fn first_ordinal(&self) -> i64 {
-        self.spec()["ordinals"]["start"].as_int().unwrap_or(0)
+        self.first_ordinal
     }
 
     /// The ordinals of the pods, if the replica count is known.
@@ -238,7 +273,7 @@ impl StatefulSet {
     }
 
     pub fn template(&self) -> &Value {
-        Field::Template.of(self)
+        &self.spec["template"]
     }
 
     /// Whether the set wants a pod of this ordinal. With an unknown count, it may.
@@ -276,11 +311,11 @@ impl StatefulSet {
     }
 
     pub fn pod(&self) -> &Value {
-        &self.spec()["template"]["spec"]
+        &self.pod
     }
 
     pub fn claims(&self) -> &[Value] {
-        self.spec()["volumeClaimTemplates"].items()
+        self.claims.items()
     }
 
     pub fn claim_templates(&self) -> impl Iterator<Item = Claim<'_>> {
@@ -329,31 +364,46 @@ impl StatefulSet {
     }
 
     /// Each claim template with its path.
-    pub fn placed_claims(&self) -> impl Iterator<Item = (FieldPath, &Value)> {
+    pub fn placed_claims(&self) -> impl Iterator<Item = (Place, &Value)> {
         placed(self.claims(), &CLAIMS)
     }
 
     /// Each volume of the pod with its path.
-    pub fn placed_volumes(&self) -> impl Iterator<Item = (FieldPath, &Value)> {
+    pub fn placed_volumes(&self) -> impl Iterator<Item = (Place, &Value)> {
         placed(self.pod()["volumes"].items(), &VOLUMES)
     }
 }
 
-type List = LazyLock<FieldPath>;
-static CLAIMS: List = List::new(|| Field::Claims.path());
-static VOLUMES: List = List::new(|| FieldPath::of("spec.template.spec.volumes"));
-static INIT_CONTAINERS: List = List::new(|| FieldPath::of("spec.template.spec.initContainers"));
-static CONTAINERS: List = List::new(|| FieldPath::of("spec.template.spec.containers"));
+/// The paths of a list's items. Many checks ask for them, so the first few are made only once.
+struct List {
+    path: FieldPath,
+    first: [FieldPath; 8],
+}
 
-fn placed<'v>(
-    items: &'v [Value],
-    list: &'static List,
-) -> impl Iterator<Item = (FieldPath, &'v Value)> {
-    items.iter().enumerate().map(move |(index, item)| (list.item(index), item))
+/// The path of an item.
+type Place = Cow<'static, FieldPath>;
+
+fn list(keys: &str) -> List {
+    let path = FieldPath::of(keys);
+    List { first: std::array::from_fn(|index| path.item(index)), path }
+}
+
+static CLAIMS: LazyLock<List> = LazyLock::new(|| list(Field::Claims.keys()));
+static VOLUMES: LazyLock<List> = LazyLock::new(|| list("spec.template.spec.volumes"));
+static INIT_CONTAINERS: LazyLock<List> =
+    LazyLock::new(|| list("spec.template.spec.initContainers"));
+static CONTAINERS: LazyLock<List> = LazyLock::new(|| list("spec.template.spec.containers"));
+
+fn placed<'v>(items: &'v [Value], list: &'static List) -> impl Iterator<Item = (Place, &'v Value)> {
+    let place = |index| match list.first.get(index) {
+        Some(path) => Cow::Borrowed(path),
+        None => Cow::Owned(list.path.item(index)),
+    };
+    items.iter().enumerate().map(move |(index, item)| (place(index), item))
 }
 
 /// The init containers and containers of a StatefulSet, each with its path.
-pub fn containers(stateful_set: &Value) -> impl Iterator<Item = (FieldPath, &Value)> {
+pub fn containers(stateful_set: &Value) -> impl Iterator<Item = (Place, &Value)> {
     let pod = &stateful_set["spec"]["template"]["spec"];
     placed(pod["initContainers"].items(), &INIT_CONTAINERS)
         .chain(placed(pod["containers"].items(), &CONTAINERS))

@@ -1,13 +1,15 @@
 //! What the API server makes of a manifest: defaults filled in, and every way of writing nothing
 //! reduced to one. Lists keep all their items, so a path means the same before and after.
 
+use std::borrow::Cow;
+
 use super::meta::without_server_fields;
-use super::schema::{Field, Object, ROOT, Type};
+use super::schema::{Object, ROOT, Type};
 use super::{Gate, Quantity, Server};
-use crate::data::{Map, Text, Value};
+use crate::data::{Map, Value};
 
 pub(super) fn store(manifest: &Value, server: &Server) -> Value {
-    let mut stored = normalise(&without_server_fields(manifest), &ROOT);
+    let mut stored = normalise(&without_server_fields(manifest), &ROOT).into_owned();
     let spec = stored.entry("spec");
     if !spec.is_null() && spec.as_map().is_none() {
         return stored;
@@ -52,45 +54,60 @@ fn fill(object: &mut Value, key: &str, default: impl Into<Value>) {
     }
 }
 
-fn normalise(value: &Value, ty: &'static Type) -> Value {
+/// Much of a pod is stored just as it is written, and is not copied.
+fn normalise<'v>(value: &'v Value, ty: &'static Type) -> Cow<'v, Value> {
+    let mut stored = Cow::Borrowed(value);
     match (ty, value) {
-        (Type::Object(_), Value::Map(_) | Value::Null) => normalise_object(value, ty),
-        (Type::Map(inner), Value::Map(entries))
-            if matches!(**inner, Type::String) && !entries.values().any(Value::is_null) =>
-        {
-            value.clone()
+        (Type::Object(_), Value::Map(_) | Value::Null) => {
+            if let Some(object) = ty.object() {
+                stored = with_fields_normalised(value, object);
+                apply_own_rules(&mut stored, object);
+            }
         }
         (Type::Map(inner), Value::Map(entries)) => {
-            let entries = entries.iter().map(|(key, value)| (key.clone(), normalise(value, inner)));
-            entries.collect::<Map>().into()
+            for (key, child) in entries.iter() {
+                if let Cow::Owned(child) = normalise(child, inner) {
+                    stored.to_mut().set(key, child);
+                }
+            }
         }
         (Type::List(inner), Value::List(items)) => {
-            items.iter().map(|item| normalise(item, inner)).collect()
+            for (index, item) in items.iter().enumerate() {
+                if let Cow::Owned(item) = normalise(item, inner) {
+                    stored.to_mut().items_mut()[index] = item;
+                }
+            }
         }
-        (Type::String, Value::Null) => "".into(),
-        (Type::Quantity, Value::Null) => "0".into(),
-        (Type::Quantity, _) => Quantity::of(value).map_or(value.clone(), |q| q.to_string().into()),
-        _ => value.clone(),
+        (Type::String, Value::Null) => stored = Cow::Owned("".into()),
+        (Type::Quantity, Value::Null) => stored = Cow::Owned("0".into()),
+        (Type::Quantity, _) => {
+            let canonical = Quantity::of(value).map(|it| smol_str::format_smolstr!("{it}"));
+            if let Some(text) = canonical.filter(|text| *value != text.as_str()) {
+                stored = Cow::Owned(text.into());
+            }
+        }
+        _ => {}
     }
+    stored
 }
 
-fn normalise_object(value: &Value, ty: &'static Type) -> Value {
-    let Some(object) = ty.object() else { return value.clone() };
-    let mut stored = with_fields_normalised(value, object);
+/// What the schema cannot say of an object.
+fn apply_own_rules(stored: &mut Cow<'_, Value>, object: &Object) {
     match object.name {
         "Container" => {
             let policy = default_pull_policy(stored["image"].text());
-            fill(&mut stored, "imagePullPolicy", policy);
+            fill(stored.to_mut(), "imagePullPolicy", policy);
         }
         "PodSpec" => {
-            if let Some(account) = stored.remove("serviceAccount") {
-                fill(&mut stored, "serviceAccountName", account);
+            if let Some(account) = stored.to_mut().remove("serviceAccount") {
+                fill(stored.to_mut(), "serviceAccountName", account);
             }
         }
         "Volume" if stored.entries().keys().all(|key| key == "name") => {
-            stored.set("emptyDir", Value::empty_map());
+            stored.to_mut().set("emptyDir", Value::empty_map());
         }
         "PersistentVolumeClaim" => {
+            let stored = stored.to_mut();
             stored.remove("apiVersion");
             stored.remove("kind");
             if stored["status"].entries().len() == 1 && stored["status"]["phase"] == "Pending" {
@@ -99,32 +116,44 @@ fn normalise_object(value: &Value, ty: &'static Type) -> Value {
         }
         _ => {}
     }
-    stored
 }
 
-fn with_fields_normalised(value: &Value, object: &'static Object) -> Value {
-    // Much of a pod, such as each env entry and mount, is stored just as it is written.
-    let is_kept = |(key, child): (&Text, &Value)| {
-        let is_text = |field: &Field| matches!(field.ty, Type::String);
-        !child.text().is_empty() && object.fields.get(key.as_str()).is_some_and(is_text)
+fn with_fields_normalised<'v>(value: &'v Value, object: &'static Object) -> Cow<'v, Value> {
+    let written = value.entries();
+    // `None` while every field so far is as written.
+    let mut copy: Option<Map> = None;
+    let copy_of = |count: usize| {
+        let mut copy = Map::with_capacity(written.len() + object.defaults.len() + 1);
+        copy.extend(written.iter().take(count).map(|(key, child)| (key.clone(), child.clone())));
+        copy
     };
-    if object.defaults.is_empty() && value.has_children() && value.entries().iter().all(is_kept) {
-        return value.clone();
-    }
-    let mut entries = Map::with_capacity(value.entries().len() + object.defaults.len());
-    for (key, child) in value.entries().iter().filter(|(_, child)| !child.is_null()) {
-        let field = object.fields.get(key.as_str());
-        let child = field.map_or_else(|| child.clone(), |field| normalise(child, &field.ty));
-        if field.is_none_or(|field| field.nullable || !is_zero(&child, &field.ty)) {
-            entries.insert(key.clone(), child);
+    for (place, (key, child)) in written.iter().enumerate() {
+        let field = object.fields.get(key.as_str()).filter(|_| !child.is_null());
+        let stored = match field {
+            Some(field) if child.is_collection() || matches!(field.ty, Type::Quantity) => {
+                normalise(child, &field.ty)
+            }
+            _ => Cow::Borrowed(child),
+        };
+        let is_dropped =
+            child.is_null() || field.is_some_and(|it| !it.nullable && is_zero(&stored, &it.ty));
+        if is_dropped || copy.is_some() || matches!(stored, Cow::Owned(_)) {
+            let copy = copy.get_or_insert_with(|| copy_of(place));
+            if !is_dropped {
+                copy.insert(key.clone(), stored.into_owned());
+            }
         }
     }
     for (key, default) in &object.defaults {
-        if !entries.contains_key(key) {
-            entries.insert((*key).into(), default.clone());
+        if !copy.as_ref().unwrap_or(written).contains_key(key) {
+            copy.get_or_insert_with(|| copy_of(written.len()))
+                .insert((*key).into(), default.clone());
         }
     }
-    entries.into()
+    match copy {
+        None if !value.is_null() => Cow::Borrowed(value),
+        copy => Cow::Owned(copy.unwrap_or_default().into()),
+    }
 }
 
 fn is_zero(value: &Value, ty: &Type) -> bool {

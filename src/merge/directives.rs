@@ -20,11 +20,10 @@ pub(super) fn is_directive(key: &str) -> bool {
 /// Whether `value` can only be a patch.
 pub fn has_directive(value: &Value) -> bool {
     let is_known = |key: &str| KNOWN.contains(&key.split('/').next().unwrap_or(key));
-    value
-        .entries()
-        .iter()
-        .any(|(key, child)| (key.starts_with('$') && is_known(key)) || has_directive(child))
-        || value.items().iter().any(has_directive)
+    let holds_one = |child: &Value| child.is_collection() && has_directive(child);
+    let mut entries = value.entries().iter();
+    entries.any(|(key, child)| (key.starts_with('$') && is_known(key)) || holds_one(child))
+        || value.items().iter().any(holds_one)
 }
 
 /// Every list keeps its length, so that paths stay valid.

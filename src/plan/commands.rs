@@ -1,6 +1,7 @@
 //! A plan's course as commands. They are `kubectl` commands where nothing can go wrong that a
 //! check beforehand does not show. In any other case the one step is stskit itself.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use super::judgement::{Plan, Work};
@@ -23,7 +24,7 @@ pub struct Target<'a, 'r> {
 
 pub fn steps(plan: &Plan, observed: &Observed, target: &Target<'_, '_>) -> Vec<Instruction> {
     let Some(work) = &plan.work else { return Vec::new() };
-    let writer = Writer { id: &plan.id, plan, work, observed, target };
+    let writer = Writer { id: &plan.id, plan, work, observed, target, printer: OnceCell::new() };
     match &work.wanted {
         Wanted::Migrated(migration) => match writer.danger(migration) {
             None => writer.migration(migration),
@@ -46,6 +47,8 @@ struct Writer<'a, 'r> {
     work: &'a Work,
     observed: &'a Observed,
     target: &'a Target<'a, 'r>,
+    /// The command that prints the manifest, which two steps may need.
+    printer: OnceCell<String>,
 }
 
 fn step(description: impl Into<String>, command: Command) -> Instruction {
@@ -139,8 +142,11 @@ impl Writer<'_, '_> {
         match self.file() {
             Some(file) if file.starts_with('-') => command(&format!("./{file}")),
             Some(file) => command(file),
-            None => Command::of(["printf", "%s", &self.target.manifest.to_string()])
-                .piped_into(command("-")),
+            None => {
+                let print = || Command::of(["printf", "%s", &self.target.manifest.to_string()]);
+                Command::Script(self.printer.get_or_init(|| print().to_string()).clone())
+                    .piped_into(command("-"))
+            }
         }
     }
 

@@ -41,20 +41,21 @@ impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Script(script) => f.write_str(script),
-            Self::Direct(argv) => {
-                f.write_str(&argv.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" "))
-            }
+            Self::Direct(argv) => argv.iter().enumerate().try_for_each(|(index, word)| {
+                f.write_str(if index == 0 { "" } else { " " })?;
+                quote(f, word)
+            }),
         }
     }
 }
 
 /// Single quotes, in which no shell expands anything, not even an interactive one's `!`.
-fn quote(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./=:,@%+".contains(c);
-    if word.chars().all(is_plain) && !word.is_empty() {
-        word.to_owned()
+fn quote(f: &mut fmt::Formatter<'_>, word: &str) -> fmt::Result {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./=:,@%+".contains(&byte);
+    if word.bytes().all(is_plain) && !word.is_empty() {
+        f.write_str(word)
     } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
+        write!(f, "'{}'", word.replace('\'', r"'\''"))
     }
 }
 

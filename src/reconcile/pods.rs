@@ -19,7 +19,7 @@ pub enum Cause {
 }
 
 pub fn lacks(pod: &Pod, ordinal: i64, set: &StatefulSet, claim: Claim<'_>) -> bool {
-    !pod.pvcs.contains(&claim.pvc_name(set.name(), ordinal))
+    pod.pvcs.iter().all(|pvc| claim.ordinal_of(pvc, set.name()) != Some(ordinal))
 }
 
 /// The pods that are not on their way out.

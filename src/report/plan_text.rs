@@ -18,11 +18,17 @@ pub(super) const RED: Style = AnsiColor::Red.on_default().bold();
 pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
 
-pub fn text(review: &Review) -> String {
+/// In pieces, as it can be very long.
+pub fn text(review: &Review) -> Vec<String> {
     let changed = review.plans.par_iter().filter(|plan| plan.is_eventful());
-    let mut out: String = changed.map(|plan| one(plan) + "\n").collect();
+    let mut pieces: Vec<String> = changed.map(|plan| one(plan) + "\n").collect();
+    pieces.push(conclusion(review));
+    pieces
+}
+
+fn conclusion(review: &Review) -> String {
     let unbuilt = review.unbuilt.iter().map(|it| format!("{} ({})", it.root, it.file));
-    out += &section("Not built", RED, unbuilt);
+    let mut out = section("Not built", RED, unbuilt);
     let unevaluated =
         review.unevaluated.iter().map(|Unevaluated { file, resource, reason }| match resource {
             Some(resource) => format!("{file} ({resource}): {reason}"),

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::syntax::{Kind, Tag};
+use super::syntax::{Kind, Record, Tag};
 use super::{Error, Node, Problem, scalar};
 use crate::data::{Fault, FieldPath, Map, Text, Value};
 
@@ -35,6 +35,7 @@ impl<'s> Node<'s> {
     }
 
     /// The text of a scalar that plainly means itself, as most keys do.
+    #[inline(always)]
     pub(super) fn word(self) -> Option<&'s str> {
         let text = match self.record().link {
             _ if !self.is_bare() => return None,
@@ -109,14 +110,16 @@ impl<'s> Node<'s> {
             text.len() < 10
                 && text.iter().all(|it| it.is_ascii_alphanumeric() && !b"eE".contains(it))
         };
+        let Record { kind, tag, link, .. } = *self.record();
+        if kind != Kind::Plain || tag != Tag::None {
+            return tag == Tag::None;
+        }
         let text = self.source();
-        self.record().tag == Tag::None
-            && match (self.kind(), text.as_bytes()) {
-                (Kind::Plain, digits @ [b'1'..=b'9', ..]) => is_count_or_size(digits),
-                (Kind::Plain, [b'/', ..] | b"0" | b"true" | b"false") => self.record().link == 0,
-                (Kind::Plain, _) => scalar::is_word(text) && self.record().link == 0,
-                _ => true,
-            }
+        match text.as_bytes() {
+            digits @ [b'1'..=b'9', ..] => is_count_or_size(digits),
+            [b'/', ..] | b"0" | b"true" | b"false" => link == 0,
+            _ => link == 0 && scalar::is_word(text),
+        }
     }
 
     fn find_ambiguities(self, path: &mut FieldPath, found: &mut Vec<Fault>) {
@@ -213,8 +216,9 @@ impl Reader {
         let mut map = Map::with_capacity(node.pairs().count());
         let mut may_repeat = false;
         for (key, value) in node.pairs() {
-            if !key.is_merge_key() {
-                let name = key.word().map_or_else(|| self.key(key), Text::from);
+            let word = key.word();
+            if word.is_some() || !key.is_merge_key() {
+                let name = word.map_or_else(|| self.key(key), Text::from);
                 may_repeat |= map.insert(name, self.read(value)).is_some();
                 continue;
             }

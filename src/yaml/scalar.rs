@@ -41,8 +41,12 @@ pub(super) fn key(value: Value) -> Text {
 /// Whether the unquoted text starts with a letter and is no boolean or null, and so a string.
 #[inline]
 pub(super) fn is_word(text: &str) -> bool {
-    text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic)
-        && (text.len() > "false".len() || keyword(text).is_none())
+    // Each keyword starts with one of these letters.
+    let may_be_keyword = |first: &u8| matches!(first | 0x20, b'f' | b'n' | b'o' | b't' | b'y');
+    text.as_bytes().first().is_some_and(|first| {
+        first.is_ascii_alphabetic()
+            && (text.len() > "false".len() || !may_be_keyword(first) || keyword(text).is_none())
+    })
 }
 
 fn untagged(text: &str) -> Value {

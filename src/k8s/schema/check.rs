@@ -1,7 +1,7 @@
 //! Finds where a value does not fit the schema.
 
 use super::{Field, Object, Type};
-use crate::data::{Fault, FieldPath, Text, Value, did_you_mean, listing};
+use crate::data::{Fault, FieldPath, Segment, Text, Value, did_you_mean, listing};
 use crate::k8s::{Quantity, Server, is_placeholder};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,8 +20,12 @@ pub enum Mismatch {
 /// Everything in `value` that `server` cannot take as a `ty`. With no server, any version will do.
 pub fn check(value: &Value, ty: &'static Type, server: Option<&Server>) -> Vec<(Mismatch, Fault)> {
     let mut checker = Checker { server, found: Vec::new() };
-    checker.value(&mut FieldPath::default(), value, ty, None);
+    checker.value(value, ty, None);
     checker.found
+}
+
+fn here(message: String) -> Fault {
+    Fault::new(&FieldPath::default(), message)
 }
 
 struct Checker<'s> {
@@ -30,37 +34,46 @@ struct Checker<'s> {
 }
 
 impl Checker<'_> {
-    fn value(
-        &mut self,
-        path: &mut FieldPath,
-        value: &Value,
-        ty: &'static Type,
-        of: Option<&Field>,
-    ) {
+    /// A fault gets its path on the way back up, so that a walk that finds none builds none.
+    fn within(&mut self, segment: impl Into<Segment>, check: impl FnOnce(&mut Self)) {
+        let known = self.found.len();
+        check(self);
+        if self.found.len() > known {
+            let parent = FieldPath::default().join([segment.into()]);
+            for (_, fault) in &mut self.found[known..] {
+                fault.path = parent.join(fault.path.segments().iter().cloned());
+            }
+        }
+    }
+
+    fn value(&mut self, value: &Value, ty: &'static Type, of: Option<&Field>) {
         match (ty, value) {
             (Type::Any, _) | (_, Value::Null) | (Type::Bool, Value::Bool(_)) => {}
             (Type::Int64, Value::Int(_)) | (Type::IntOrString, Value::String(_)) => {}
             (Type::Time, Value::String(text)) if is_time(text) => {}
             (Type::Int32 | Type::IntOrString, Value::Int(n)) if i32::try_from(*n).is_ok() => {}
             (Type::Object(_) | Type::Map(_), Value::Map(entries)) => {
+                let object = ty.object();
                 for (key, child) in entries.iter() {
-                    path.within(key, |path| match ty.object() {
-                        Some(object) => self.field(path, object, key, child),
-                        None => self.value(path, child, ty.child(key), None),
+                    self.within(key, |checker| match object {
+                        Some(object) => checker.field(object, key, child),
+                        None => checker.value(child, ty.child(key), None),
                     });
                 }
             }
             (Type::List(item_type), Value::List(items)) => {
                 for (index, item) in items.iter().enumerate() {
-                    path.within(index, |path| self.value(path, item, item_type, of));
+                    self.within(index, |checker| checker.value(item, item_type, of));
                 }
+            }
+            (Type::String, Value::String(_)) if of.is_none_or(|field| field.allowed.is_empty()) => {
             }
             _ if is_placeholder(value) => {}
             (Type::String, Value::String(text)) => {
                 let allowed = of.map_or(&[][..], |field| &field.allowed);
                 let is_unset = text.is_empty() && of.is_some_and(Field::takes_empty);
-                if !(allowed.is_empty() || is_unset || allowed.contains(&text.as_str())) {
-                    let fault = Fault::new(path, format!("{} is not a valid value", value.brief()))
+                if !(is_unset || allowed.contains(&text.as_str())) {
+                    let fault = here(format!("{} is not a valid value", value.brief()))
                         .help(format!("use one of {}", listing(allowed)))
                         .suggest(text, allowed.iter().copied());
                     self.found.push((Mismatch::Enumeration, fault));
@@ -68,15 +81,15 @@ impl Checker<'_> {
             }
             (Type::Quantity, Value::String(_) | Value::Int(_) | Value::Float(_)) => {
                 if Quantity::of(value).is_none() {
-                    let fault = Fault::new(path, format!("{} is not a quantity", value.brief()));
+                    let fault = here(format!("{} is not a quantity", value.brief()));
                     self.found.push((Mismatch::Quantity, fault.help(quantity_help(value.text()))));
                 }
             }
-            _ => self.found.push((Mismatch::Type, wrong_type(path, value, ty))),
+            _ => self.found.push((Mismatch::Type, wrong_type(value, ty))),
         }
     }
 
-    fn field(&mut self, path: &mut FieldPath, object: &'static Object, key: &Text, value: &Value) {
+    fn field(&mut self, object: &'static Object, key: &Text, value: &Value) {
         let found = match (object.fields.get(key.as_str()), self.server) {
             (Some(field), Some(server)) if !field.minors.contains(&server.version.minor) => {
                 let message = format!("Kubernetes 1.{} has no field `{key}`", server.version.minor);
@@ -88,15 +101,15 @@ impl Checker<'_> {
                         last => format!("from 1.{} to 1.{last}", field.minors.start()),
                     }
                 );
-                (Mismatch::Misnamed, Fault::new(path, message).help(help))
+                (Mismatch::Misnamed, here(message).help(help))
             }
             (Some(field), server) => {
-                let dropped = server.and_then(|server| dropped(path, field, key, value, server));
+                let dropped = server.and_then(|server| dropped(field, key, value, server));
                 self.found.extend(dropped.map(|fault| (Mismatch::Dropped, fault)));
-                return self.value(path, value, &field.ty, Some(field));
+                return self.value(value, &field.ty, Some(field));
             }
             (None, _) => {
-                let fault = Fault::new(path, format!("unknown field `{key}` in {}", object.name));
+                let fault = here(format!("unknown field `{key}` in {}", object.name));
                 match did_you_mean(key, object.fields.keys().copied()).or(misplaced(object, key)) {
                     Some(help) => (Mismatch::Misnamed, fault.help(help)),
                     None => (Mismatch::Unknown, fault.help("check its spelling and indentation")),
@@ -114,19 +127,13 @@ impl Field {
     }
 }
 
-fn dropped(
-    path: &FieldPath,
-    field: &Field,
-    key: &str,
-    value: &Value,
-    server: &Server,
-) -> Option<Fault> {
+fn dropped(field: &Field, key: &str, value: &Value, server: &Server) -> Option<Fault> {
     let gate = field.gate.filter(|gate| !server.has(*gate))?;
     let says_nothing = value.is_null()
         || (matches!(value, Value::List(_)) && !value.has_children())
         || (key == "procMount" && *value == "Default");
     let message = format!("Kubernetes {} drops `{key}` silently", server.version);
-    (!says_nothing).then(|| Fault::new(path, message).help(gate.help()))
+    (!says_nothing).then(|| here(message).help(gate.help()))
 }
 
 /// Whether it has the shape of RFC 3339.
@@ -162,7 +169,7 @@ fn quantity_help(text: &str) -> String {
     }
 }
 
-fn wrong_type(path: &FieldPath, value: &Value, ty: &Type) -> Fault {
+fn wrong_type(value: &Value, ty: &Type) -> Fault {
     let expected = match ty {
         Type::String | Type::Any => "a string",
         Type::Time => "a time",
@@ -184,5 +191,5 @@ fn wrong_type(path: &FieldPath, value: &Value, ty: &Type) -> Fault {
         _ => format!("write {expected}"),
     };
     let found = if value.is_collection() { String::new() } else { format!(" ({})", value.brief()) };
-    Fault::new(path, format!("expected {expected}, found {}{found}", value.kind())).help(help)
+    here(format!("expected {expected}, found {}{found}", value.kind())).help(help)
 }

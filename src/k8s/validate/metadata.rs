@@ -1,5 +1,7 @@
 //! Names, labels, annotations, finalizers and owners.
 
+use std::borrow::Borrow;
+
 use super::checks::Topic;
 use super::rules::{Check, Rules};
 use super::site::Site;
@@ -52,11 +54,13 @@ pub fn claim_labels(set: &StatefulSet) -> Vec<Fault> {
     marks(set.placed_claims())
 }
 
-pub(super) fn marks<'v>(owners: impl IntoIterator<Item = (FieldPath, &'v Value)>) -> Vec<Fault> {
+pub(super) fn marks<'v>(
+    owners: impl IntoIterator<Item = (impl Borrow<FieldPath>, &'v Value)>,
+) -> Vec<Fault> {
     const MAX_ANNOTATION_BYTES: usize = 256 << 10;
     let mut faults = Vec::new();
     for (owner, value) in owners {
-        let metadata = &value["metadata"];
+        let (owner, metadata) = (owner.borrow(), &value["metadata"]);
         faults.extend(label_map(&metadata["labels"], || owner.keys("metadata.labels")));
         let (annotations, path) =
             (metadata["annotations"].entries(), || owner.keys("metadata.annotations"));

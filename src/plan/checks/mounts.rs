@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::case::Case;
 use crate::k8s::mounts::{Backing, Mount, View};
-use crate::k8s::{Field, StatefulSet};
+use crate::k8s::{Claim, Field, StatefulSet};
 use crate::plan::risk::{Concern, Risk};
 
 /// A path that was on a PVC, and what is there instead.
@@ -16,15 +16,13 @@ struct Loss {
 
 pub(super) fn detached(case: &Case<'_>) -> Vec<Concern> {
     let (old, new) = (case.old(), &case.asked.set);
-    let may_detach =
-        [Field::Template, Field::Claims].iter().any(|it| case.asked.changes_field(*it));
+    let may_detach = case.asked.changes_field(Field::Template)
+        || !old.claim_templates().map(Claim::name).eq(new.claim_templates().map(Claim::name));
     if !may_detach || case.is_hopeless() {
         return Vec::new();
     }
     // A new first ordinal has a risk of its own.
-    let mut aligned = (**new).clone();
-    Field::Ordinals.set(&mut aligned, Field::Ordinals.of(old));
-    let after = View::all(&StatefulSet::stored(&aligned, &case.migration.server));
+    let after = View::all(&new.numbered_as(old));
     let concern = |Loss { was, is }: Loss| {
         let is_claim_removed = old.claim(&was.volume).is_some() && new.claim(&was.volume).is_none();
         let risk =
