@@ -104,7 +104,7 @@ impl Input {
     }
 
     pub fn is_stdin(&self) -> bool {
-        self.path == Path::new("-")
+        self.path.as_os_str() == "-"
     }
 
     pub fn load(&self) -> Result<Source, Failure> {

@@ -34,6 +34,7 @@ fn is_same(one: &Text, other: &str) -> bool {
     fn ends<const N: usize>(text: &str) -> [Option<&[u8; N]>; 2] {
         [text.as_bytes().first_chunk(), text.as_bytes().last_chunk()]
     }
+    let one = one.as_str();
     one.len() == other.len()
         && match other.len() {
             4..8 => ends::<4>(one) == ends(other),
@@ -81,11 +82,10 @@ impl Map {
     #[inline(always)]
     fn position(&self, key: &str) -> Option<usize> {
         let tag = tag(key);
-        if self.bits & (1 << tag) == 0 { None } else { self.find(key, tag) }
-    }
-
-    /// Tries the first key that has this tag, which nearly always is the one.
-    fn find(&self, key: &str, tag: u8) -> Option<usize> {
+        if self.bits & (1 << tag) == 0 {
+            return None;
+        }
+        // The first key that has this tag nearly always is the one.
         const ONES: u64 = u64::MAX / 0xff;
         let unlike = self.tags ^ (ONES * u64::from(tag));
         let place = (unlike.wrapping_sub(ONES) & (ONES << 7)).trailing_zeros() as usize / 8;
@@ -107,7 +107,7 @@ impl Map {
         self.position(key).map(|place| &self.entries[place]).map(|(key, value)| (key, value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &str) -> Option<&Value> {
         Some(&self.entries[self.position(key)?].1)
     }

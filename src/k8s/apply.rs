@@ -61,6 +61,9 @@ fn three_way(
         return new.clone();
     }
     let mut result = live.clone();
+    if is_at_rest(live, previous, new) {
+        return result;
+    }
     // Client-side, a volume keeps only the keys that the manifest states.
     let owned = if mode == ApplyMode::Client && object == "Volume" { live } else { previous };
     for key in owned.entries().keys().filter(|key| new.get(key).is_none()) {
@@ -87,6 +90,11 @@ fn three_way(
     result
 }
 
+/// Whether nobody has changed this part, or is changing it.
+fn is_at_rest(live: &Value, previous: &Value, new: &Value) -> bool {
+    live == previous && previous == new
+}
+
 /// What others added to a mapping, such as annotations, and so keep when the manifest drops it.
 fn leftover(live: &Value, previous: &Value, ty: &'static Type, mode: ApplyMode) -> Option<Value> {
     (mode == ApplyMode::Server && matches!(ty, Type::Map(_)))
@@ -106,6 +114,9 @@ fn keyed_list(
     field: &'static Field,
     mode: ApplyMode,
 ) -> Value {
+    if is_at_rest(live, previous, new) {
+        return live.clone();
+    }
     let by_key = |list: &Value| -> HashMap<Option<Text>, Value> {
         list.items().iter().map(|item| (field.identify(item), item.clone())).collect()
     };

@@ -41,7 +41,8 @@ impl Quantity {
         let text = Some(text.trim()).filter(|text| !text.is_empty())?;
         let (whole, rest) = split_digits(text.strip_prefix(['+', '-']).unwrap_or(text));
         let (fraction, suffix) = rest.strip_prefix('.').map_or(("", rest), split_digits);
-        let position = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix);
+        let position =
+            |suffixes: &[&str]| suffixes.iter().position(|known| known.bytes().eq(suffix.bytes()));
         let (notation, tens, twos) = match (position(&DECIMAL), position(&BINARY)) {
             (Some(thousands), _) => (Notation::Decimal, thousands as i64 * 3, 0),
             (_, Some(power)) => (Notation::Binary, 9, power as u32 * 10),
@@ -61,6 +62,13 @@ impl Quantity {
             }
         };
         Some(Self { billionths: if text.starts_with('-') { -size } else { size }, notation })
+    }
+
+    /// Whether `text` is as the server stores it, if that shows without arithmetic: `10Gi`, `500m`.
+    pub fn is_plainly_canonical(text: &str) -> bool {
+        let (digits, suffix) = split_digits(text);
+        matches!(digits.as_bytes(), [b'1'..=b'9'] | [b'1'..=b'9', _] | [b'1'..=b'9', _, _])
+            && matches!(suffix, "" | "m" | "Mi" | "Gi")
     }
 
     pub fn plus(self, other: Self) -> Self {
@@ -158,6 +166,14 @@ impl PartialOrd for Quantity {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn what_is_plainly_canonical_displays_as_written() {
+        let texts = (0..1100).flat_map(|n| ["", "m", "Mi", "Gi"].map(|unit| format!("{n}{unit}")));
+        let plain: Vec<_> = texts.filter(|text| Quantity::is_plainly_canonical(text)).collect();
+        assert_eq!(plain.len(), 999 * 4);
+        plain.iter().for_each(|text| assert_eq!(Quantity::parse(text).unwrap().to_string(), *text));
+    }
 
     #[test]
     fn spellings_of_one_size_are_equal() {

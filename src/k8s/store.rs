@@ -80,6 +80,7 @@ fn normalise<'v>(value: &'v Value, ty: &'static Type) -> Cow<'v, Value> {
         }
         (Type::String, Value::Null) => stored = Cow::Owned("".into()),
         (Type::Quantity, Value::Null) => stored = Cow::Owned("0".into()),
+        (Type::Quantity, _) if Quantity::is_plainly_canonical(value.text()) => {}
         (Type::Quantity, _) => {
             let canonical = Quantity::of(value).map(|it| smol_str::format_smolstr!("{it}"));
             if let Some(text) = canonical.filter(|text| *value != text.as_str()) {

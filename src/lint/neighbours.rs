@@ -100,9 +100,11 @@ impl<'s> Neighbours<'s> {
             let resources = self.sources.iter().flat_map(|source| source.resources());
             for resource in resources.filter(|it| kind.has(*it) && !it.is_encrypted()) {
                 let Some(key) = kind.key(resource) else { continue };
-                for place in [folder(resource.source), None] {
-                    index.entry((place, key.clone())).or_default().push(resource);
+                // With one file, its folder has no more to give than the file.
+                if self.sources.len() > 1 {
+                    index.entry((folder(resource.source), key.clone())).or_default().push(resource);
                 }
+                index.entry((None, key)).or_default().push(resource);
             }
             index
         })

@@ -50,7 +50,7 @@ impl<'s> Node<'s> {
     }
 
     /// The same, for whoever asks many keys and so knows whether `name` is a word.
-    #[inline]
+    #[inline(always)]
     pub(super) fn spells(self, name: &str, is_word: bool) -> bool {
         // Only numbers and booleans are respelt as keys, so for a word the length often decides.
         if self.is_bare() && self.record().link == 0 && is_word {
@@ -114,11 +114,11 @@ impl<'s> Node<'s> {
         if kind != Kind::Plain || tag != Tag::None {
             return tag == Tag::None;
         }
-        let text = self.source();
-        match text.as_bytes() {
+        match &self.stream.text.as_bytes()[self.start()..self.end()] {
             digits @ [b'1'..=b'9', ..] => is_count_or_size(digits),
             [b'/', ..] | b"0" | b"true" | b"false" => link == 0,
-            _ => link == 0 && scalar::is_word(text),
+            [b'a'..=b'z' | b'A'..=b'Z', _, _, _, _, _, ..] => link == 0,
+            _ => link == 0 && scalar::is_word(self.source()),
         }
     }
 
@@ -188,19 +188,25 @@ struct Reader {
 }
 
 impl Reader {
+    #[inline(always)]
     fn read(&mut self, node: Node<'_>) -> Value {
         if !self.substitutes.is_empty()
             && let Some(value) = self.substitutes.remove(&node.id)
         {
             return value;
         }
+        node.word().map_or_else(|| self.read_other(node), Value::from)
+    }
+
+    fn read_other(&mut self, node: Node<'_>) -> Value {
         match node.kind() {
             Kind::Alias => self.read(node.target()),
             Kind::BlockList | Kind::FlowList => {
-                node.children().map(|item| self.read(item)).collect()
+                let mut items = Vec::with_capacity(node.children().count());
+                node.children().for_each(|item| items.push(self.read(item)));
+                items.into()
             }
             Kind::BlockMap | Kind::FlowMap => self.mapping(node).into(),
-            Kind::Plain if let Some(word) = node.word() => word.into(),
             kind => {
                 let text = node.scalar().unwrap_or_default();
                 let plain = matches!(kind, Kind::Plain | Kind::Omitted);

@@ -175,9 +175,10 @@ impl<'s> Node<'s> {
         (kind, tag) == (Kind::Plain, Tag::None)
     }
 
+    #[inline(always)]
     pub(super) fn is_merge_key(self) -> bool {
         let Record { tag, start, end, .. } = *self.record();
-        (tag == Tag::Merge || self.is_bare()) && end - start == 2 && self.source() == "<<"
+        end - start == 2 && (tag == Tag::Merge || self.is_bare()) && self.source() == "<<"
     }
 
     /// The mappings that the value of a `<<` key names.

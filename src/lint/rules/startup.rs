@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 
 use crate::data::Severity::{Error, Warning};
-use crate::data::{Fault, Text, Value};
+use crate::data::{Fault, Text, Value, dotted};
 use crate::k8s::references::{Reference, Referent, key_uses};
 use crate::k8s::validate::{items_of, judged, names};
 use crate::k8s::{containers, is_placeholder, variables};
@@ -32,7 +32,7 @@ pub const UNDECLARED_PORT: Rule = Rule {
         for (path, container) in containers(&subject.set) {
             let declared = || container["ports"].items().iter().map(|port| &port["name"]);
             for (keys, is_fatal) in USES {
-                let handler = keys.split('.').fold(container, |value, key| &value[key]);
+                let handler = dotted(keys).fold(container, |value, key| &value[key]);
                 for action in ["httpGet", "tcpSocket"] {
                     let name = judged(&handler[action]["port"])
                         .filter(|name| names::port_name(name).is_none());

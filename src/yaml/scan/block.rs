@@ -5,7 +5,7 @@ use super::{END, Scan, Scanner, is_space_or_break, sure};
 use crate::yaml::syntax::Kind;
 
 /// The parser takes no key of over 1,024 characters without a `?`.
-pub(super) const LONGEST_KEY: usize = 1000;
+const LONGEST_KEY: usize = 1000;
 
 impl Scanner<'_> {
     fn is_dash(&self) -> bool {
@@ -20,7 +20,7 @@ impl Scanner<'_> {
             return self.list(column);
         }
         self.begin(Kind::BlockMap)?;
-        if self.key().is_ok() {
+        if self.key(false).is_ok() {
             return self.entries(column);
         }
         self.open.pop();
@@ -30,16 +30,16 @@ impl Scanner<'_> {
         self.inline(parent)
     }
 
-    /// Goes past the colon.
-    fn key(&mut self) -> Scan {
+    /// Goes past the colon. In brackets, a quoted key needs no space after that.
+    #[inline(always)]
+    pub(super) fn key(&mut self, in_flow: bool) -> Scan {
         let (start, line) = (self.at, self.line);
-        match self.byte(start) {
-            b'"' | b'\'' => self.quoted(END)?,
-            _ => self.word(false)?,
-        }
+        let is_quoted = matches!(self.byte(start), b'"' | b'\'');
+        if is_quoted { self.quoted(END) } else { self.word(in_flow) }?;
         let colon = self.after_spaces(self.at);
         self.at = colon + 1;
-        sure(self.byte(colon) == b':' && is_space_or_break(self.byte(self.at)))?;
+        sure(self.byte(colon) == b':')?;
+        sure(is_space_or_break(self.byte(self.at)) || (in_flow && is_quoted))?;
         sure(self.line == line && colon - start < LONGEST_KEY)
     }
 
@@ -52,7 +52,7 @@ impl Scanner<'_> {
                 return Ok(());
             }
             sure(self.column == column)?;
-            self.key()?;
+            self.key(false)?;
         }
     }
 

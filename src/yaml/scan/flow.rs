@@ -1,7 +1,6 @@
 //! Collections in brackets, and so JSON too.
 
-use super::block::LONGEST_KEY;
-use super::{Scan, Scanner, is_space_or_break, sure};
+use super::{Scan, Scanner, sure};
 use crate::yaml::syntax::Kind;
 
 impl Scanner<'_> {
@@ -13,7 +12,7 @@ impl Scanner<'_> {
         self.at += 1;
         while self.flow_token(parent)? != closer {
             if is_map {
-                self.flow_key(parent)?;
+                self.key(true)?;
             }
             match self.flow_token(parent)? {
                 b'{' | b'[' => self.flow(parent)?,
@@ -28,17 +27,6 @@ impl Scanner<'_> {
         self.at += 1;
         self.end(Some(self.at));
         Ok(())
-    }
-
-    /// Goes past the colon.
-    fn flow_key(&mut self, parent: isize) -> Scan {
-        let (start, line) = (self.at, self.line);
-        let is_quoted = matches!(self.byte(start), b'"' | b'\'');
-        if is_quoted { self.quoted(parent) } else { self.word(true) }?;
-        let colon = self.after_spaces(self.at);
-        self.at = colon + 1;
-        sure(self.byte(colon) == b':' && (is_quoted || is_space_or_break(self.byte(self.at))))?;
-        sure(self.line == line && colon - start < LONGEST_KEY)
     }
 
     /// Goes to the next token, and returns its first byte.

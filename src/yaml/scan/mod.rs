@@ -95,6 +95,18 @@ impl Scanner<'_> {
         at
     }
 
+    /// The same for the start of a line, where there are mostly many.
+    fn after_indentation(&self, mut at: usize) -> usize {
+        while let Some(bytes) = self.text.as_bytes()[at..].first_chunk() {
+            let others = u128::from_le_bytes(*bytes) ^ u128::from_le_bytes([b' '; _]);
+            at += others.trailing_zeros() as usize / 8;
+            if others != 0 {
+                return at;
+            }
+        }
+        self.after_spaces(at)
+    }
+
     /// The start of the line after the one that holds `at`.
     fn next_line(&self, at: usize) -> usize {
         match self.byte(at) {
@@ -117,7 +129,7 @@ impl Scanner<'_> {
 
     /// Goes to the first token at or below this line.
     fn seek(&mut self, mut line: usize) {
-        let mut at = self.after_spaces(line);
+        let mut at = self.after_indentation(line);
         while matches!(self.byte(at), b'\n' | b'\r' | b'#') {
             line = self.next_line(at);
             at = self.after_spaces(line);

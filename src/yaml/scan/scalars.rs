@@ -22,6 +22,7 @@ fn fold(value: &mut String, blank_lines: usize) {
 
 impl Scanner<'_> {
     /// The end of as much of a plain scalar as stands on one line.
+    #[inline(always)]
     fn plain_end(&self, start: usize, in_flow: bool) -> Scan<usize> {
         let mut at = start;
         loop {
@@ -36,13 +37,14 @@ impl Scanner<'_> {
                 _ => true,
             };
             if is_end {
-                return Ok(start + self.text[start..at].trim_ascii_end().len());
+                return Ok(start + self.text.as_bytes()[start..at].trim_ascii_end().len());
             }
             at += 1;
         }
     }
 
     /// A plain scalar of one line.
+    #[inline(always)]
     pub(super) fn word(&mut self, in_flow: bool) -> Scan {
         let (start, second) = (self.at, self.byte(self.at + 1));
         sure(match self.byte(start) {
