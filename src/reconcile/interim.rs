@@ -58,7 +58,8 @@ fn stand_in(
     // Pods that a new count adds should start on the wanted template, so they wait.
     let mut count = migration.present_count(observed);
     if migration.replicas.is_some() {
-        let top = observed.pods.keys().next_back().map(|top| top + 1 - before.first_ordinal());
+        let top = observed.pods.keys().chain(&migration.members).max();
+        let top = top.map(|top| top + 1 - before.first_ordinal());
         count = count.min(top.max(before.replicas()).unwrap_or_default());
     }
     let all_held = object! { "partition" => i32::MAX / 2 };
