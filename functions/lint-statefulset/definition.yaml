@@ -745,6 +745,7 @@ spec:
                       - rollout-stuck
                       - scale-down-deletes-claims
                       - scales-to-zero
+                      - selectors-overlap
                       - suspended
                       - template-deferred
                       - unfinished-migration

@@ -54,6 +54,7 @@ risks! {
     HeldByFinalizer: "held-by-finalizer", StopsARun;
     ControllerAtWork: "controller-at-work", StopsARun;
     HoldLost: "hold-lost", StopsARun;
+    SelectorsOverlap: "selectors-overlap", StopsARun;
     ConfigMissing: "config-missing", StopsARun;
     BudgetsOverlap: "budgets-overlap", StopsARun;
     /// By a dry run. A policy may refuse the user a pod that it lets the controller create.

@@ -20,6 +20,8 @@ pub struct Surroundings {
     pub volumes: Fact<Vec<Volume>>,
     /// The other StatefulSets of the namespace that are not among the manifests.
     pub neighbours: Fact<Vec<StatefulSet>>,
+    /// All other StatefulSets of the namespace whose selector matches the pods of this one.
+    pub rivals: Fact<Vec<StatefulSet>>,
     /// Whether the server lets these credentials set an owner on a PVC.
     pub may_guard: Fact<bool>,
     objects: BTreeMap<Name, Lookup>,

@@ -241,3 +241,38 @@ fn a_rollout_that_a_change_in_place_began_is_still_owed_after_a_timeout() {
     namespace.run(&command).exits(2).says("Scaled away: db-1.");
     namespace.run(&command).exits(2).says("waiting for pod db-0 to be ready");
 }
+
+#[test]
+fn a_neighbour_that_would_adopt_the_revisions_stops_a_recreate_where_that_does_harm() {
+    let old = db("spec: {updateStrategy: {rollingUpdate: {partition: 2}}}");
+    let namespace = Namespace::running(&old, &grown(&old), "");
+    let twin = patched(&old, "{metadata: {name: twin}, spec: {replicas: 0}}");
+    namespace.apply(&twin.to_string());
+    namespace.refuses(MIGRATE).says("selectors-overlap").says("twin").says("roll them");
+
+    namespace.apply(&with_image(&twin, "redis:8").to_string());
+    namespace.run("stskit migrate new.yaml --dry-run").exits(0);
+
+    let canary = with_image(&old, "postgres:17");
+    namespace.write("canary.yaml", canary.to_string());
+    namespace.write("new.yaml", grown(&canary).to_string());
+    namespace.ok("kubectl apply -f canary.yaml && kubectl rollout status sts/db");
+    namespace.refuses(MIGRATE).says("selectors-overlap").says("below the partition");
+}
+
+#[test]
+fn a_pod_that_was_being_scaled_away_comes_back_under_the_stand_in() {
+    let new = db("spec: {replicas: 4, podManagementPolicy: Parallel}");
+    let namespace = Namespace::running(&single_claim(&new), &new, "");
+    let uid = namespace.set()["metadata"]["uid"].take();
+    namespace.node().holds_pods = true;
+    namespace.scale(3);
+    eventually("db-3 to be stopping", || namespace.stopping() == ["db-3"]);
+    let mut run = namespace.command(&format!("{MIGRATE} > /dev/null")).spawn().unwrap();
+    eventually("the new StatefulSet", || {
+        namespace.list("statefulsets").iter().any(|set| set["metadata"]["uid"] != uid)
+    });
+    namespace.node().holds_pods = false;
+    assert!(run.wait().unwrap().success());
+    namespace.assert_reached_new("");
+}

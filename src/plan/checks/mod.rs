@@ -37,7 +37,7 @@ enum Scope {
 
 type Check = fn(&Case<'_>) -> Vec<Concern>;
 
-const CHECKS: [(Scope, Check); 27] = [
+const CHECKS: [(Scope, Check); 28] = [
     (Scope::Any, manifest::conflicts),
     (Scope::Any, |case| case.claims.risks.clone()),
     (Scope::Run, pods::held_back),
@@ -58,6 +58,7 @@ const CHECKS: [(Scope, Check); 27] = [
     (Scope::LiveRun, manifest::config),
     (Scope::LiveRun, deployers::held),
     (Scope::LiveRun, pods::unready),
+    (Scope::LiveRun, pods::rivals),
     (Scope::LiveRun, pods::deleted_claims),
     (Scope::LiveRun, pods::budgets),
     (Scope::LiveRun, placement::nodes),

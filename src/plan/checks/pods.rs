@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::case::Case;
 use crate::data::{Text, Value, listing};
 use crate::k8s::placement::Budget;
-use crate::k8s::{Pvc, Strategy};
+use crate::k8s::{Pvc, StatefulSet, Strategy};
 use crate::plan::revisions::Hold;
 use crate::plan::risk::{Concern, Risk};
 use crate::reconcile::pods::{self, Cause};
@@ -57,6 +57,29 @@ pub(super) fn hold_lifted(case: &Case<'_>) -> Vec<Concern> {
             "Pods that were held on an older template now restart. `plan --live` knows whether there are any.",
         )
     }))
+}
+
+/// An orphan delete leaves the revisions to any StatefulSet whose selector matches them.
+pub(super) fn rivals(case: &Case<'_>) -> Vec<Concern> {
+    let rivals = case.course.deletes().then(|| case.surroundings.rivals.ask()).flatten();
+    let concern = |rival: &StatefulSet| {
+        let mut revisions = case.surroundings.revisions.ask().into_iter().flatten();
+        let harm = if case.migration.held.is_some() {
+            "A pod below the partition would then come back on the new template. Finish or revert the rollout first."
+        } else if rival.template() == case.old().template()
+            || revisions.any(|revision| revision.template == *rival.template())
+        {
+            "One of them has its own pod template, so Kubernetes would take all its pods for outdated, and roll them."
+        } else {
+            return None;
+        };
+        Some(Risk::SelectorsOverlap.because(format!(
+            "The selector of StatefulSet {} matches these pods too, so it can adopt their revisions while this \
+             one is deleted. {harm}",
+            rival.name()
+        )))
+    };
+    rivals.into_iter().flatten().filter_map(concern).collect()
 }
 
 pub(super) fn relabelled(case: &Case<'_>) -> Vec<Concern> {
