@@ -10,11 +10,18 @@ use sha2::{Digest, Sha256};
 use crate::data::{Text, Value};
 use crate::k8s::marks::PENDING;
 use crate::k8s::{
-    self, Field, Id, LAST_APPLIED, Meta, Server, StatefulSet, annotate, annotation, graft, packed,
+    self, Field, Id, LAST_APPLIED, Meta, Server, StatefulSet, Status, annotate, annotation, graft,
+    packed,
 };
 
 const COUNT: &str = "replicas";
 const TEMPLATE: &str = "template";
+
+// Each group waits whole or not at all. Half of one would be a spec that nobody wrote or checked.
+/// Which pods there are.
+const MEMBERS: [&str; 2] = [COUNT, "ordinals"];
+/// What the pods are rolled to, and how.
+const ROLLOUT: [&str; 3] = [TEMPLATE, "updateStrategy", "minReadySeconds"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,10 +34,11 @@ pub struct Pending {
     applied: Value,
     /// The annotation that kubectl wrote with them.
     last_applied: Option<Text>,
-    /// The count that was kept in place of a higher one.
+    /// The count that was kept in place of another.
     count: Option<i64>,
-    /// The digest of the template that was kept in place of another.
-    template: Option<String>,
+    /// The digest of the other fields that could have changed, and were kept.
+    #[serde(rename = "template")]
+    kept: Option<String>,
     pub acknowledged: BTreeSet<String>,
 }
 
@@ -39,6 +47,7 @@ pub(super) fn held_fields(old: &Value, new: &Value, server: &Server) -> Vec<Text
     if old["spec"] == new["spec"] {
         return Vec::new();
     }
+    let pods = Status::of(old).pods;
     let (old, new) = (StatefulSet::stored(old, server), StatefulSet::stored(new, server));
     let mut changes = k8s::changes(&old, &new);
     changes.retain(|change| k8s::is_immutable(&change.path, server));
@@ -55,18 +64,32 @@ pub(super) fn held_fields(old: &Value, new: &Value, server: &Server) -> Vec<Text
     };
     let is_entwined =
         keys.contains("selector") || keys.contains("serviceName") || claims(&old) != claims(&new);
+    let mut hold = |group: &[&str]| {
+        let changed = group.iter().filter(|key| old.spec()[key] != new.spec()[key]);
+        keys.extend(changed.map(|key| Text::from(*key)));
+    };
     if is_entwined && old.template() != new.template() {
-        keys.insert(TEMPLATE.into());
+        hold(&ROLLOUT);
     }
-    // The pods that it adds would be made with the old claims.
-    if new.replicas() > old.replicas() {
-        keys.insert(COUNT.into());
+    // Pods would come with the old claims, and go by the old policy with the PVCs of the old claims.
+    if !calls_off_a_scale_down(&old, &new, pods) {
+        hold(&MEMBERS);
     }
     Vec::from_iter(keys)
 }
 
-fn template_digest(object: &Value) -> String {
-    format!("{:x}", Sha256::digest(Field::Template.of(object).to_string()))
+/// That cannot wait, or the pods and their PVCs would go meanwhile.
+fn calls_off_a_scale_down(old: &StatefulSet, new: &StatefulSet, pods: i64) -> bool {
+    let (Some(was), Some(is)) = (old.ordinals(), new.ordinals()) else { return false };
+    Some(pods) > old.replicas() && is.start <= was.start && is.end >= was.end
+}
+
+/// Of those `fields` that are held although anyone could change them. A count is noted apart.
+fn digest(object: &Value, fields: &[Text]) -> Option<String> {
+    let keys = ROLLOUT.iter().chain(&MEMBERS).filter(|key| **key != COUNT);
+    let held = keys.filter(|key| fields.iter().any(|field| field == *key));
+    let text: String = held.map(|key| object["spec"][key].to_string()).collect();
+    (!text.is_empty()).then(|| format!("{:x}", Sha256::digest(text)))
 }
 
 impl Pending {
@@ -85,15 +108,15 @@ impl Pending {
                 .then(|| last_applied.as_str().map(Text::from))
                 .flatten(),
             count: Field::Replicas.of(old).as_int().filter(|_| fields.contains(&COUNT.into())),
-            template: fields.contains(&TEMPLATE.into()).then(|| template_digest(old)),
+            kept: digest(old, &fields),
             acknowledged: BTreeSet::new(),
             fields,
         }
     }
 
-    /// Whether `object` has another template than the one that was kept, which a release would undo.
+    /// Whether `object` has another value in a field that was kept, which a release would undo.
     pub(super) fn is_overtaken_in(&self, object: &Value) -> bool {
-        self.template.as_ref().is_some_and(|digest| *digest != template_digest(object))
+        self.kept.is_some() && self.kept != digest(object, &self.fields)
     }
 
     /// `wanted`, with all that must wait as it is in `old`.
@@ -123,7 +146,7 @@ impl Pending {
     pub fn released(&self, live: &Value) -> Result<Value, String> {
         if self.is_overtaken_in(live) {
             return Err(format!(
-                "someone has changed the pod template since `{}` applied this change; apply it again, or \
+                "someone has changed a field that is held since `{}` applied this change; apply it again, or \
                  remove the annotation {PENDING}",
                 self.manager
             ));

@@ -81,7 +81,7 @@ impl Reading {
         }
         let pending = match earlier {
             Ok(Some(earlier)) if is_carried_on && earlier.manager != *manager => {
-                refuse_held_template(request, &earlier)?;
+                refuse_held_field(request, &earlier)?;
                 reading.stored = reading.wanted.clone();
                 Some(earlier)
             }
@@ -192,14 +192,15 @@ fn refuse_the_doomed(request: &Request) -> Result<(), String> {
     Err("It has been deleted, and goes once its pods have ended in order. Apply again when it is gone.".into())
 }
 
-/// The change would be lost when the held template takes its place.
-fn refuse_held_template(request: &Request, earlier: &Pending) -> Result<(), String> {
+/// The change would be lost when the value that is held takes its place.
+fn refuse_held_field(request: &Request, earlier: &Pending) -> Result<(), String> {
     if !earlier.is_overtaken_in(&request.new) || earlier.is_overtaken_in(&request.old) {
         return Ok(());
     }
     Err(format!(
-        "It changes spec.template, which is part of a change by `{}` that is still pending. Wait for \
-         that with `stskit status --wait`, or call it off by removing the annotation {PENDING}.",
+        "It changes part of a change to {} by `{}` that is still pending. Wait for that with \
+         `stskit status --wait`, or call it off by removing the annotation {PENDING}.",
+        named(earlier),
         earlier.manager
     ))
 }

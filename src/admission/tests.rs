@@ -37,7 +37,7 @@ fn held() -> [Value; 3] {
 
 #[test]
 fn only_what_must_wait_is_held_and_its_release_gives_what_was_applied() {
-    let cases: [(&str, &str, &[&str]); 6] = [
+    let cases: [(&str, &str, &[&str]); 7] = [
         ("1Gi", "2Gi", &["volumeClaimTemplates"]),
         ("1Gi", "1024Mi", &[]),
         (
@@ -45,7 +45,16 @@ fn only_what_must_wait_is_held_and_its_release_gives_what_was_applied() {
             "replicas: 5\n  podManagementPolicy: Parallel",
             &["podManagementPolicy", "replicas"],
         ),
-        ("replicas: 3", "replicas: 2\n  podManagementPolicy: Parallel", &["podManagementPolicy"]),
+        (
+            "replicas: 3",
+            "replicas: 2\n  ordinals: {start: 1}\n  podManagementPolicy: Parallel",
+            &["ordinals", "podManagementPolicy", "replicas"],
+        ),
+        (
+            "serviceName: db",
+            "serviceName: peers\n  updateStrategy: {type: OnDelete}",
+            &["serviceName", "template", "updateStrategy"],
+        ),
         ("serviceName: db", "serviceName: peers", &["serviceName", "template"]),
         ("wal", "log", &["template", "volumeClaimTemplates"]),
     ];
@@ -64,6 +73,26 @@ fn only_what_must_wait_is_held_and_its_release_gives_what_was_applied() {
             new["spec"]
         );
     }
+}
+
+#[test]
+fn a_count_that_calls_off_a_scale_down_does_not_wait() {
+    let [mut old, new, _] = held();
+    Field::Replicas.set(&mut old, 1);
+    for (pods, stored) in [(1, 1), (3, 3)] {
+        old.set("status", object! { "replicas" => pods });
+        assert_eq!(Field::Replicas.of(&read(&old, &new, "helm").stored).as_int(), Some(stored));
+    }
+}
+
+#[test]
+fn another_manager_cannot_change_a_strategy_that_is_held() {
+    let new = DB.replace("wal", "log") + "  updateStrategy: {type: OnDelete}\n";
+    let stored = read(&yaml::value(DB), &yaml::value(&new), "helm").stored;
+    let mut halted = stored.clone();
+    Field::RollingUpdate.set(&mut halted, object! { "partition" => 3 });
+    let denial = Reading::of_update(&request(&stored, &halted, "kubectl"), &Server::default());
+    assert!(denial.err().unwrap().contains("spec.updateStrategy"));
 }
 
 #[test]

@@ -82,6 +82,11 @@ impl Plan {
         let is_news = |it: &&Concern| {
             !is_moot(it) && it.risk != Risk::ForceReplace && it.acknowledged.is_none()
         };
-        self.risks.iter().filter(is_news).map(|it| with_annotations(&it.message)).collect()
+        let is_wait = |it: &&Concern| it.risk == Risk::PodsUnready && it.acknowledged.is_none();
+        let waits = self.risks.iter().filter(is_wait).map(|it| {
+            format!("{} The controller waits for that. If the new pod template is the cure, apply it alone first.", it.message)
+        });
+        let news = self.risks.iter().filter(is_news).map(|it| with_annotations(&it.message));
+        news.chain(waits).collect()
     }
 }
