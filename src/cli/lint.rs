@@ -139,12 +139,15 @@ fn default_path() -> PathBuf {
 
 fn check(files: &[(&Input, Source)], settings: &Settings) -> Result<Vec<Linted>, Failure> {
     let neighbours = Neighbours::of(files.iter().map(|(_, source)| source));
-    let each = files.par_iter().with_max_len(64).map(|(_, source)| {
-        let mut linted = lint::check(source, &neighbours, settings)?;
-        linted.absorb(config::lint(source, settings));
-        Ok(linted)
+    let batches = files.par_chunks(lint::BATCH).with_max_len(4).map(|batch| {
+        let sources: Vec<&Source> = batch.iter().map(|(_, source)| source).collect();
+        let mut each = lint::check_each(&sources, &neighbours, settings)?;
+        for (linted, source) in each.iter_mut().zip(sources) {
+            linted.absorb(config::lint(source, settings));
+        }
+        Ok(each)
     });
-    Failure::gather(each.collect::<Vec<_>>())
+    Ok(Failure::gather(batches.collect::<Vec<_>>())?.into_iter().flatten().collect())
 }
 
 /// Fixes the files, and puts their new text in place of the old.

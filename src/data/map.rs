@@ -82,10 +82,12 @@ impl Map {
     #[inline(always)]
     fn position(&self, key: &str) -> Option<usize> {
         let tag = tag(key);
-        if self.bits & (1 << tag) == 0 {
-            return None;
-        }
-        // The first key that has this tag nearly always is the one.
+        if self.bits & (1 << tag) == 0 { None } else { self.find(key, tag) }
+    }
+
+    /// Tries the first key that has this tag, which nearly always is the one.
+    #[inline(never)]
+    fn find(&self, key: &str, tag: u8) -> Option<usize> {
         const ONES: u64 = u64::MAX / 0xff;
         let unlike = self.tags ^ (ONES * u64::from(tag));
         let place = (unlike.wrapping_sub(ONES) & (ONES << 7)).trailing_zeros() as usize / 8;
@@ -107,7 +109,7 @@ impl Map {
         self.position(key).map(|place| &self.entries[place]).map(|(key, value)| (key, value))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Value> {
         Some(&self.entries[self.position(key)?].1)
     }

@@ -193,6 +193,9 @@ impl StatefulSet {
 
     /// The same without these places. An item of a list becomes null, so that other paths hold.
     pub(super) fn without(&self, paths: &[FieldPath]) -> Self {
+        if paths.is_empty() {
+            return self.clone();
+        }
         let mut value = self.value.clone();
         for path in paths {
             match path.split_key() {

@@ -26,6 +26,9 @@ use crate::{merge, rabbitmq};
 /// An annotation with this prefix and a rule's id gives the reason to ignore that rule.
 const IGNORE_PREFIX: &str = "ignore.stskit.dev/";
 
+/// How many StatefulSets are judged together.
+pub const BATCH: usize = 16;
+
 #[derive(Default)]
 pub struct Linted {
     pub findings: Vec<Finding>,
@@ -52,6 +55,35 @@ pub fn check<'s>(
     neighbours: &Neighbours<'s>,
     settings: &Settings,
 ) -> Result<Linted, Failure> {
+    Ok(check_each(&[source], neighbours, settings)?.pop().unwrap_or_default())
+}
+
+/// One result for each source.
+pub fn check_each<'s>(
+    sources: &[&'s Source],
+    all: &Neighbours<'s>,
+    settings: &Settings,
+) -> Result<Vec<Linted>, Failure> {
+    let own: Vec<_> = sources.iter().map(|source| Neighbours::of([*source])).collect();
+    let (mut linted, mut sets) = (Vec::new(), Vec::new());
+    for (index, (source, own)) in sources.iter().zip(&own).enumerate() {
+        let (found, notices) = stateful_sets(source);
+        linted.push(Linted { stateful_sets: found.len(), notices, ..Linted::default() });
+        sets.extend(found.into_iter().map(|set| (index, Around { own, all, set })));
+    }
+    let batches = sets
+        .par_chunks(BATCH)
+        .flat_map_iter(|batch| check_batch(batch.iter().map(|(_, around)| *around), settings));
+    let results = Failure::gather(batches.collect::<Vec<_>>())?;
+    for ((index, _), (findings, edit)) in sets.iter().zip(results) {
+        linted[*index].findings.extend(findings);
+        linted[*index].edits.extend(edit);
+    }
+    Ok(linted)
+}
+
+/// Those that can be checked, and a notice for each of the others.
+fn stateful_sets(source: &Source) -> (Vec<Resource<'_>>, Vec<Finding>) {
     let (mut sets, mut notices) = (Vec::new(), Vec::new());
     for resource in
         source.resources().filter(|r| matches!(r.kind(), "StatefulSet" | rabbitmq::KIND))
@@ -73,15 +105,7 @@ pub fn check<'s>(
             sets.push(resource);
         }
     }
-    let own = Neighbours::of([source]);
-    let around = |set: &Resource<'s>| Around { own: &own, all: neighbours, set: *set };
-    let each = sets.par_iter().with_min_len(16).map(|set| check_one(around(set), settings));
-    let mut all = Linted { stateful_sets: sets.len(), notices, ..Linted::default() };
-    for (findings, edit) in Failure::gather(each.collect::<Vec<_>>())? {
-        all.findings.extend(findings);
-        all.edits.extend(edit);
-    }
-    Ok(all)
+    (sets, notices)
 }
 
 /// A notice for each StatefulSet that lacks so much that only what it states is checked.
@@ -117,22 +141,39 @@ pub fn check_override(
     settings: &Settings,
 ) -> Vec<Finding> {
     let manifest = merge::without_directives(written.at(root));
-    let place = Place { resource, written, root };
-    let findings = place.judge(&place.subject(manifest, Form::Patch, None, settings), settings).0;
-    findings.into_iter().map(|finding| Finding { fixable: false, ..finding }).collect()
+    let (written, root) = (written.clone(), root.clone());
+    let place = Place { resource, written, root, manifest, form: Form::Patch, around: None };
+    let findings = place::judge(&[place], settings).into_iter().flat_map(|it| it.findings);
+    findings.map(|finding| Finding { fixable: false, ..finding }).collect()
 }
 
-fn check_one(
-    around: Around<'_, '_>,
+/// For each StatefulSet, its findings and the edit that fixes them.
+fn check_batch<'a, 's: 'a>(
+    batch: impl Iterator<Item = Around<'a, 's>>,
     settings: &Settings,
-) -> Result<(Vec<Finding>, Option<Edit>), Failure> {
-    let resource = around.set;
-    let written = match resource.value() {
-        Ok(value) => value,
-        Err(Failure(findings)) => {
-            return Ok((findings.into_iter().map(unreadable).collect(), None));
+) -> Vec<Result<(Vec<Finding>, Option<Edit>), Failure>> {
+    let (mut places, mut results, mut slots) = (Vec::new(), Vec::new(), Vec::new());
+    for around in batch {
+        let mut findings = Vec::new();
+        match around.set.value() {
+            Ok(written) => {
+                places.push(place(around, written));
+                slots.push(results.len());
+            }
+            Err(Failure(faults)) => findings.extend(faults.into_iter().map(unreadable)),
         }
-    };
+        results.push(Ok((findings, None)));
+    }
+    for ((judged, place), slot) in
+        place::judge(&places, settings).into_iter().zip(places).zip(slots)
+    {
+        results[slot] = place.edit(judged.fixes).map(|edit| (judged.findings, edit));
+    }
+    results
+}
+
+fn place<'a, 's>(around: Around<'a, 's>, written: Value) -> Place<'a, 's> {
+    let resource = around.set;
     let is_operated = resource.kind() == rabbitmq::KIND;
     let root = if is_operated { rabbitmq::block_path() } else { FieldPath::default() };
     let is_partial =
@@ -142,10 +183,7 @@ fn check_one(
         (false, true) => (rabbitmq::stateful_set(&written), Form::Operated(written.clone())),
         (false, false) => (written.clone(), Form::Whole),
     };
-    let place = Place { resource, written: &written, root: &root };
-    let subject = place.subject(manifest, form, Some(around), settings);
-    let (findings, fixes) = place.judge(&subject, settings);
-    Ok((findings, place.edit(fixes)?))
+    Place { resource, written, root, manifest, form, around: Some(around) }
 }
 
 /// A failure to read, as a finding of the rule for that.

@@ -1,4 +1,4 @@
-//! Runs the rules on one StatefulSet where it is written, and turns their fixes into an edit.
+//! Runs the rules on StatefulSets where they are written, and turns their fixes into edits.
 
 use std::cell::OnceCell;
 
@@ -7,85 +7,114 @@ use super::rule::{Fix, Form, Issue, Rule, Subject};
 use super::{IGNORE_PREFIX, RULES, Settings};
 use crate::data::{FieldPath, Value};
 use crate::finding::{Failure, Finding};
-use crate::k8s::{StatefulSet, validate};
+use crate::k8s::StatefulSet;
+use crate::k8s::validate::{self, Review};
 use crate::manifest::Resource;
 use crate::yaml::Edit;
 
 /// Placing a finding takes a walk through its object, so one rule reports at most so many there.
 const MOST_PER_RULE: usize = 200;
 
-/// Where a StatefulSet, or a part of one, is written.
-#[derive(Clone, Copy)]
-pub(super) struct Place<'a> {
-    pub resource: Resource<'a>,
+/// A StatefulSet, or a part of one, and where it is written.
+pub(super) struct Place<'a, 's> {
+    pub resource: Resource<'s>,
     /// The value of the whole resource.
-    pub written: &'a Value,
-    pub root: &'a FieldPath,
+    pub written: Value,
+    pub root: FieldPath,
+    pub manifest: Value,
+    pub form: Form,
+    pub around: Option<Around<'a, 's>>,
 }
 
-impl Place<'_> {
-    pub fn subject<'a, 's>(
-        self,
-        manifest: Value,
-        form: Form,
-        around: Option<Around<'a, 's>>,
+#[derive(Default)]
+pub(super) struct Judged {
+    pub findings: Vec<Finding>,
+    pub fixes: Vec<(FieldPath, Fix)>,
+}
+
+/// Each step is taken for all before the next. The rules are far more code than a processor keeps
+/// at hand, so one StatefulSet at a time would spend a third of its time on fetching that.
+pub(super) fn judge(places: &[Place<'_, '_>], settings: &Settings) -> Vec<Judged> {
+    let server = &settings.server;
+    let manifests = || places.iter().map(|place| &place.manifest);
+    let sets: Vec<_> = manifests().map(|manifest| StatefulSet::stored(manifest, server)).collect();
+    let reviews: Vec<_> = validate::review(manifests().zip(&sets), server).collect();
+    let subjects = places.iter().zip(sets).zip(reviews);
+    let subjects: Vec<_> =
+        subjects.map(|((place, set), review)| place.subject(set, review, settings)).collect();
+
+    let mut all: Vec<_> = places.iter().map(|_| Judged::default()).collect();
+    for rule in RULES {
+        for ((place, subject), judged) in places.iter().zip(&subjects).zip(&mut all) {
+            if rule.scope.covers(&place.form) {
+                place.apply(rule, subject, settings, judged);
+            }
+        }
+    }
+    for Judged { findings, .. } in &mut all {
+        findings.sort_by_key(|finding| finding.place.as_ref().map(|place| place.start));
+    }
+    all
+}
+
+impl<'s> Place<'_, 's> {
+    fn subject<'a>(
+        &'a self,
+        set: StatefulSet,
+        review: Review,
         settings: &'a Settings,
     ) -> Subject<'a, 's> {
-        let set = StatefulSet::stored(&manifest, &settings.server);
-        let node = self.resource.node.at(self.root);
+        let node = self.resource.node.at(&self.root);
         Subject {
-            review: validate::review(&manifest, &set, &settings.server),
             ambiguities: node.map_or_else(Vec::new, |node| node.ambiguities()),
             service: OnceCell::new(),
             server: &settings.server,
             apply_mode: settings.apply_mode,
-            manifest,
+            manifest: self.manifest.clone(),
+            form: self.form.clone(),
+            around: self.around,
             set,
-            form,
-            around,
+            review,
         }
     }
 
-    pub fn judge(
-        self,
+    fn apply(
+        &self,
+        rule: &Rule,
         subject: &Subject<'_, '_>,
         settings: &Settings,
-    ) -> (Vec<Finding>, Vec<(FieldPath, Fix)>) {
-        let (mut findings, mut fixes) = (Vec::new(), Vec::new());
-        for rule in RULES.iter().filter(|rule| rule.scope.covers(&subject.form)) {
-            let mut issues = (rule.check)(subject);
-            issues.retain(|issue| !self.is_operators_own(subject, &issue.fault.path));
-            if issues.is_empty() || self.ignores(rule) {
-                continue;
-            }
-            for Issue { fault, fix, severity } in issues.into_iter().take(MOST_PER_RULE) {
-                let (fault, fixable) = (fault.under(self.root), fix.is_some());
-                let path = fault.path.clone();
-                let severity = severity.unwrap_or(rule.severity);
-                let Some(finding) = settings.report(rule, severity, self.resource, fault) else {
-                    continue;
-                };
-                fixes.extend(fix.filter(|_| settings.fix).map(|fix| (path, fix)));
-                findings.push(Finding { fixable, ..finding });
-            }
+        judged: &mut Judged,
+    ) {
+        let mut issues = (rule.check)(subject);
+        issues.retain(|issue| !self.is_operators_own(&issue.fault.path));
+        if issues.is_empty() || self.ignores(rule) {
+            return;
         }
-        findings.sort_by_key(|finding| finding.place.as_ref().map(|place| place.start));
-        (findings, fixes)
+        for Issue { fault, fix, severity } in issues.into_iter().take(MOST_PER_RULE) {
+            let (fault, fixable) = (fault.under(&self.root), fix.is_some());
+            let path = fault.path.clone();
+            let severity = severity.unwrap_or(rule.severity);
+            let Some(finding) = settings.report(rule, severity, self.resource, fault) else {
+                continue;
+            };
+            judged.fixes.extend(fix.filter(|_| settings.fix).map(|fix| (path, fix)));
+            judged.findings.push(Finding { fixable, ..finding });
+        }
     }
 
-    fn is_operators_own(self, subject: &Subject<'_, '_>, path: &FieldPath) -> bool {
-        matches!(subject.form, Form::Operated(_))
-            && self.written.at(self.root).at(path).is_null()
-            && !subject.manifest.at(path).is_null()
+    fn is_operators_own(&self, path: &FieldPath) -> bool {
+        matches!(self.form, Form::Operated(_))
+            && self.written.at(&self.root).at(path).is_null()
+            && !self.manifest.at(path).is_null()
     }
 
-    fn ignores(self, rule: &Rule) -> bool {
+    fn ignores(&self, rule: &Rule) -> bool {
         let reason =
             &self.written["metadata"]["annotations"][format!("{IGNORE_PREFIX}{}", rule.id)];
         !reason.text().trim().is_empty()
     }
 
-    pub fn edit(self, fixes: Vec<(FieldPath, Fix)>) -> Result<Option<Edit>, Failure> {
+    pub fn edit(&self, fixes: Vec<(FieldPath, Fix)>) -> Result<Option<Edit>, Failure> {
         let Self { resource, written: old, .. } = self;
         let (mut new, mut respell) = (old.clone(), Vec::new());
         for (path, fix) in fixes {

@@ -28,6 +28,7 @@ pub(super) enum Scope {
 }
 
 /// How a StatefulSet is written.
+#[derive(Clone)]
 pub(super) enum Form {
     Whole,
     /// The RabbitMQ operator makes it of this resource.

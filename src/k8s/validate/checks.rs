@@ -123,13 +123,16 @@ pub(super) const TEMPLATE_RULES: &[Rules] = &[
     windows::RULES,
 ];
 
-pub(super) fn run(set: &StatefulSet, server: &Server) -> Vec<Found> {
-    let mut found = Vec::new();
+/// What is found in each. One check sees them all before the next runs, while its code is at hand.
+pub(super) fn run(sets: &[StatefulSet], server: &Server) -> Vec<Vec<Found>> {
+    let mut all: Vec<Vec<Found>> = sets.iter().map(|_| Vec::new()).collect();
     for &(topic, refused, judges, find) in SET_CHECKS {
         let needs_whole = judges == Judges::Whole;
         let of = |fault| Found { topic, fault, needs_whole, refused, rests_on_gate: false };
-        found.extend(find(set, server).into_iter().map(of));
+        for (set, found) in sets.iter().zip(&mut all) {
+            found.extend(find(set, server).into_iter().map(of));
+        }
     }
-    rules::apply(set, server, &mut found);
-    found
+    sets.iter().zip(&mut all).for_each(|(set, found)| rules::apply(set, server, found));
+    all
 }

@@ -38,13 +38,29 @@ use super::{ApplyMode, Server, StatefulSet, is_placeholder};
 use crate::data::{Fault, FieldPath, Segment, Value};
 
 /// All that one server has against a manifest.
+#[derive(Default)]
 pub struct Review {
     pub mismatches: Vec<(Mismatch, Fault)>,
     pub found: Vec<Found>,
 }
 
-/// Reviews `manifest`, which the server would store as `set`.
-pub fn review(manifest: &Value, set: &StatefulSet, server: &Server) -> Review {
+/// Reviews each manifest, which the server would store as the set beside it.
+pub fn review<'a>(
+    all: impl IntoIterator<Item = (&'a Value, &'a StatefulSet)>,
+    server: &Server,
+) -> impl Iterator<Item = Review> {
+    let (mismatches, sets): (Vec<_>, Vec<_>) =
+        all.into_iter().map(|(manifest, set)| decoded(manifest, set, server)).unzip();
+    let found = checks::run(&sets, server);
+    mismatches.into_iter().zip(found).map(|(mismatches, found)| Review { mismatches, found })
+}
+
+/// What does not fit the schema, and as much of `set` as the server goes on to validate.
+fn decoded(
+    manifest: &Value,
+    set: &StatefulSet,
+    server: &Server,
+) -> (Vec<(Mismatch, Fault)>, StatefulSet) {
     let mut mismatches = schema::check(manifest, &ROOT, Some(server));
     let dropped = dropped::paths(set, &mismatches, server);
     let unjudged: HashSet<&[Segment]> = dropped.iter().map(FieldPath::segments).collect();
@@ -54,7 +70,7 @@ pub fn review(manifest: &Value, set: &StatefulSet, server: &Server) -> Review {
             && !(1..=all.len()).any(|end| unjudged.contains(&all[..end]))
     };
     mismatches.retain(|(kind, fault)| *kind != Mismatch::Enumeration || is_validated(&fault.path));
-    Review { found: checks::run(&set.without(&dropped), server), mismatches }
+    (mismatches, set.without(&dropped))
 }
 
 /// Whether the server takes the name of this StatefulSet.
@@ -133,7 +149,8 @@ fn always(fault: Fault) -> Found {
 }
 
 fn find(manifest: &Value, set: &StatefulSet, server: &Server, is_read: bool) -> Vec<Found> {
-    let Review { mismatches, mut found } = review(manifest, set, server);
+    let Review { mismatches, mut found } =
+        review([(manifest, set)], server).next().unwrap_or_default();
     found.retain(|it| !(is_read && it.rests_on_gate));
     let of_schema = mismatches.into_iter().filter_map(|(kind, fault)| {
         let refused = match kind {
