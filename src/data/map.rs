@@ -5,6 +5,7 @@
 
 use foldhash::HashMap;
 
+use super::key::{is_same, tag};
 use super::{Text, Value};
 
 const MOST_UNINDEXED: usize = 24;
@@ -18,29 +19,6 @@ pub struct Map {
     /// A byte for each of the first eight keys: its tag.
     tags: u64,
     places: Option<Box<HashMap<Text, usize>>>,
-}
-
-/// A number below 64 in which most keys differ. For a literal key, the compiler works it out.
-#[inline(always)]
-fn tag(key: &str) -> u8 {
-    let [first, last] =
-        [key.bytes().next(), key.bytes().next_back()].map(|it| it.unwrap_or(0) as usize);
-    ((key.len() * 11 + first * 5 + last) % 64) as u8
-}
-
-/// `==`, which for keys this short would spend most of its time calling `memcmp`.
-#[inline(always)]
-fn is_same(one: &Text, other: &str) -> bool {
-    fn ends<const N: usize>(text: &str) -> [Option<&[u8; N]>; 2] {
-        [text.as_bytes().first_chunk(), text.as_bytes().last_chunk()]
-    }
-    let one = one.as_str();
-    one.len() == other.len()
-        && match other.len() {
-            4..8 => ends::<4>(one) == ends(other),
-            8..=16 => ends::<8>(one) == ends(other),
-            _ => one == other,
-        }
 }
 
 type Iter<'m> =
@@ -86,7 +64,7 @@ impl Map {
     }
 
     /// Tries the first key that has this tag, which nearly always is the one.
-    #[inline(never)]
+    #[inline(always)]
     fn find(&self, key: &str, tag: u8) -> Option<usize> {
         const ONES: u64 = u64::MAX / 0xff;
         let unlike = self.tags ^ (ONES * u64::from(tag));
@@ -109,7 +87,7 @@ impl Map {
         self.position(key).map(|place| &self.entries[place]).map(|(key, value)| (key, value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &str) -> Option<&Value> {
         Some(&self.entries[self.position(key)?].1)
     }

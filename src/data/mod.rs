@@ -4,6 +4,7 @@ mod align;
 mod diff;
 mod fault;
 mod json;
+pub mod key;
 mod map;
 mod path;
 mod value;

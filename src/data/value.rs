@@ -142,7 +142,7 @@ impl Value {
     }
 
     /// Unlike indexing, tells an explicit null from an absent key.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &str) -> Option<&Self> {
         self.as_map()?.get(key)
     }
@@ -237,7 +237,7 @@ impl Value {
 impl<K: AsRef<str>> Index<K> for Value {
     type Output = Self;
 
-    #[inline]
+    #[inline(always)]
     fn index(&self, key: K) -> &Self {
         self.get(key.as_ref()).unwrap_or(&NULL)
     }

@@ -147,11 +147,13 @@ pub fn check_override(
     findings.map(|finding| Finding { fixable: false, ..finding }).collect()
 }
 
-/// For each StatefulSet, its findings and the edit that fixes them.
+/// The findings in one StatefulSet, and the edit that fixes them.
+type Checked = (Vec<Finding>, Option<Edit>);
+
 fn check_batch<'a, 's: 'a>(
     batch: impl Iterator<Item = Around<'a, 's>>,
     settings: &Settings,
-) -> Vec<Result<(Vec<Finding>, Option<Edit>), Failure>> {
+) -> Vec<Result<Checked, Failure>> {
     let (mut places, mut results, mut slots) = (Vec::new(), Vec::new(), Vec::new());
     for around in batch {
         let mut findings = Vec::new();

@@ -135,7 +135,7 @@ pub fn scanning_equals_parsing(text: &str) -> usize {
         .map(|parse| parse(text.into()).unwrap_or_else(|error| panic!("{error}\n{text:?}")));
     let differs = scanned.records.iter().zip(&parsed.records).find(|(ours, theirs)| ours != theirs);
     assert_eq!((differs, scanned.records.len()), (None, parsed.records.len()), "{text:.2000?}");
-    let rest = |stream: Stream| (stream.decoded, stream.roots, stream.aliases);
+    let rest = |stream: Stream| (stream.decoded, stream.roots, stream.outers, stream.aliases);
     assert_eq!(rest(scanned), rest(parsed), "{text:?}");
     text.len() - handed_over
 }

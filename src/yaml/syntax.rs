@@ -1,6 +1,6 @@
 //! The syntax of a text: one flat list of nodes with their spans, in source order.
 //!
-//! A node takes 24 bytes and no allocation, so a whole stream is cheap to hold. Values are built
+//! A node takes 16 bytes and no allocation, so a whole stream is cheap to hold. Values are built
 //! only for the nodes that a job asks for.
 
 use std::ops::Range;
@@ -30,6 +30,10 @@ impl Kind {
     pub fn is_flow(self) -> bool {
         matches!(self, Self::FlowMap | Self::FlowList)
     }
+
+    fn is_collection(self) -> bool {
+        self.is_flow() || matches!(self, Self::BlockMap | Self::BlockList)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,14 +52,11 @@ pub(super) enum Tag {
 pub(super) struct Record {
     pub kind: Kind,
     pub tag: Tag,
-    /// The start, anchor and tag included.
-    pub outer: u32,
     /// The start of the content: a block scalar's header, a block list's first dash.
     pub start: u32,
     pub end: u32,
-    /// The index of the first node after this one's descendants.
-    pub next: u32,
-    /// An alias's target; for a scalar, 1 + its index in `Stream::decoded`, or 0.
+    /// For a collection, the first node after its descendants. For an alias, its target. For a
+    /// scalar, 1 + its index in `Stream::decoded`, or 0.
     pub link: u32,
 }
 
@@ -67,6 +68,8 @@ pub struct Stream {
     /// The scalars whose content is not a slice of the text.
     pub(super) decoded: Vec<Box<str>>,
     pub(super) roots: Vec<u32>,
+    /// Each node that has an anchor or a tag, with where those start. Sorted.
+    pub(super) outers: Vec<(u32, u32)>,
     /// (anchored node, alias), sorted.
     pub(super) aliases: Vec<(u32, u32)>,
     pub(super) lines: OnceLock<Lines>,
@@ -126,8 +129,16 @@ impl<'s> Node<'s> {
         self.record().kind
     }
 
+    /// The start, anchor and tag included.
     pub(super) fn outer(self) -> usize {
-        self.record().outer as usize
+        let outers = &self.stream.outers;
+        let place = outers.binary_search_by_key(&self.id, |(id, _)| *id);
+        place.map_or(self.start(), |place| outers[place].1 as usize)
+    }
+
+    /// The id of the first node after this one's descendants.
+    fn next(self) -> u32 {
+        if self.kind().is_collection() { self.record().link } else { self.id + 1 }
     }
 
     pub(super) fn start(self) -> usize {
@@ -140,7 +151,7 @@ impl<'s> Node<'s> {
 
     /// The ids of this node and its descendants.
     pub(super) fn ids(self) -> Range<u32> {
-        self.id..self.record().next
+        self.id..self.next()
     }
 
     /// The node itself, or the one that this alias stands for.
@@ -149,8 +160,8 @@ impl<'s> Node<'s> {
     }
 
     pub(super) fn children(self) -> impl Iterator<Item = Self> {
-        let child = move |id: u32| (id < self.record().next).then(|| self.stream.node(id));
-        std::iter::successors(child(self.id + 1), move |node| child(node.record().next))
+        let child = move |id: u32| (id < self.next()).then(|| self.stream.node(id));
+        std::iter::successors(child(self.id + 1), move |node| child(node.next()))
     }
 
     pub(super) fn has_children(self) -> bool {
@@ -160,11 +171,11 @@ impl<'s> Node<'s> {
     /// The keys and values of a mapping as written, `<<` included.
     pub(super) fn pairs(self) -> impl Iterator<Item = (Self, Self)> {
         let (map, stream) = (self.target(), self.stream);
-        let (mut next, end) = (map.id + 1, if self.is_map() { map.record().next } else { 0 });
+        let (mut next, end) = (map.id + 1, if self.is_map() { map.next() } else { 0 });
         std::iter::from_fn(move || {
             let key = (next < end).then(|| stream.node(next))?;
-            let value = stream.node(key.record().next);
-            next = value.record().next;
+            let value = stream.node(key.next());
+            next = value.next();
             Some((key, value))
         })
     }

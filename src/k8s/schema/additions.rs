@@ -5,21 +5,21 @@ use crate::data::Value;
 
 pub(super) fn complete(object: &mut Object) {
     object.defaults.extend(defaults(object.name));
-    let all = object.fields.keys().copied();
+    let all = || object.fields.keys().copied();
     object.alternatives = match object.name {
-        "Volume" => all.filter(|field| *field != "name").collect(),
-        "LifecycleHandler" | "EnvVarSource" => all.collect(),
+        "Volume" => all().filter(|field| *field != "name").collect(),
+        "LifecycleHandler" | "EnvVarSource" => all().collect(),
         "Probe" => vec!["exec", "grpc", "httpGet", "tcpSocket"],
         "EnvVar" => vec!["value", "valueFrom"],
         "DownwardAPIVolumeFile" => vec!["fieldRef", "resourceFieldRef"],
-        "VolumeProjection" | "ClaimSource" => all.collect(),
+        "VolumeProjection" | "ClaimSource" => all().collect(),
         "PodResourceClaim" => vec!["resourceClaimName", "resourceClaimTemplateName", "source"],
         "ClusterTrustBundleProjection" => vec!["name", "signerName"],
-        "FlockerVolumeSource" => all.collect(),
+        "FlockerVolumeSource" => all().collect(),
         "EnvFromSource" => vec!["configMapRef", "secretRef"],
         _ => Vec::new(),
     };
-    for (name, field) in &mut object.fields {
+    for (name, field) in object.fields.iter_mut() {
         match (object.name, *name) {
             ("StatefulSetSpec", "volumeClaimTemplates") => field.keys = vec!["metadata.name"],
             (_, "whenDeleted" | "whenScaled") => field.allowed = vec!["Delete", "Retain"],

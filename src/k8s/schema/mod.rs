@@ -2,6 +2,7 @@
 
 mod additions;
 mod check;
+mod fields;
 mod json_schema;
 
 use std::ops::RangeInclusive;
@@ -12,6 +13,7 @@ use indexmap::IndexMap;
 pub use check::{Mismatch, check};
 pub use json_schema::json_schema;
 
+use self::fields::Fields;
 use super::Gate;
 use crate::data::{FieldPath, Segment, Text, Value, dotted};
 
@@ -36,7 +38,7 @@ pub enum Type {
 #[derive(Debug)]
 pub struct Object {
     pub name: &'static str,
-    pub fields: Table<Field>,
+    pub fields: Fields,
     /// The fields of which at most one may be set.
     pub alternatives: Vec<&'static str>,
     /// What the server fills in where a field is unset.
@@ -157,7 +159,7 @@ impl Field {
 /// name and differ in their keys.
 pub fn identity(field: &str, item: &Value) -> Option<Text> {
     static KEYED: LazyLock<Table<&'static Field>> = LazyLock::new(|| {
-        let fields = OBJECTS.iter().flat_map(|object| &object.fields);
+        let fields = OBJECTS.iter().flat_map(|object| object.fields.iter());
         fields.filter(|(_, field)| !field.keys.is_empty()).map(|(name, f)| (*name, f)).collect()
     });
     KEYED.get(field)?.identify(item)
@@ -175,7 +177,7 @@ fn parse(table: &'static str) -> Vec<Object> {
             }
             _ => objects.push(Object {
                 name: line,
-                fields: Table::default(),
+                fields: Fields::default(),
                 alternatives: Vec::new(),
                 defaults: Vec::new(),
                 required: Vec::new(),
@@ -244,7 +246,7 @@ mod tests {
     #[test]
     fn lists_of_one_name_have_the_same_keys() {
         let mut seen = Table::default();
-        for (name, field) in OBJECTS.iter().flat_map(|object| &object.fields) {
+        for (name, field) in OBJECTS.iter().flat_map(|object| object.fields.iter()) {
             if !field.keys.is_empty() {
                 assert_eq!(*seen.entry(name).or_insert(&field.keys), &field.keys, "{name}");
             }

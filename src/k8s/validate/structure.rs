@@ -44,8 +44,9 @@ pub(super) fn alternatives(site: &mut Site<'_>, object: &Object) {
         }
         // A misspelt one is reported as that.
         (None, _) if !may_be_empty && keys().all(|key| object.fields.contains_key(key)) => {
+            let minor = site.server.version.minor;
             let exists =
-                |key: &&&str| object.fields[**key].minors.contains(&site.server.version.minor);
+                |key: &&&str| object.fields.get(key).is_some_and(|it| it.minors.contains(&minor));
             let help = format!("set one of {}", listing(object.alternatives.iter().filter(exists)));
             site.refuse(
                 site.path.clone(),

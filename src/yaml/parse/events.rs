@@ -107,15 +107,17 @@ impl Builder<'_> {
 
     /// Widens the last node to take in its anchor or tag.
     fn add_property(&mut self, property: Range<usize>) {
+        let id = self.next_id().wrapping_sub(1);
         let Some(record) = self.records.last_mut() else { return };
+        let mut outer = self.outers.pop_if(|(last, _)| *last == id).map_or(record.start, |it| it.1);
         if record.kind == Kind::Omitted {
-            if record.outer == record.end {
-                record.outer = property.start as u32;
+            if outer == record.end {
+                outer = property.start as u32;
             }
             self.cursor = self.cursor.max(property.end);
             (record.start, record.end) = (self.cursor as u32, self.cursor as u32);
         }
-        record.outer = record.outer.min(property.start as u32);
+        self.outers.push((id, outer.min(property.start as u32)));
     }
 
     fn add_tag(&mut self, span: &Span) {

@@ -83,6 +83,7 @@ pub(super) struct Builder<'t> {
     records: Vec<Record>,
     decoded: Vec<Box<str>>,
     roots: Vec<u32>,
+    outers: Vec<(u32, u32)>,
     aliases: Vec<(u32, u32)>,
     open: Vec<Open>,
     anchors: HashMap<usize, (u32, Extent)>,
@@ -102,10 +103,18 @@ impl<'t> Builder<'t> {
 
     /// One that has no text yet.
     fn into_stream(self) -> Stream {
-        let Self { mut records, decoded, roots, mut aliases, .. } = self;
+        let Self { mut records, decoded, roots, outers, mut aliases, .. } = self;
         records.shrink_to_fit();
         aliases.sort_unstable();
-        Stream { text: String::new(), records, decoded, roots, aliases, lines: Default::default() }
+        Stream {
+            text: String::new(),
+            records,
+            decoded,
+            roots,
+            outers,
+            aliases,
+            lines: Default::default(),
+        }
     }
 
     pub fn mark(&self) -> Mark {
@@ -122,6 +131,7 @@ impl<'t> Builder<'t> {
         self.records.truncate(mark.records);
         self.decoded.truncate(mark.decoded);
         self.roots.truncate(mark.roots);
+        while self.outers.pop_if(|(id, _)| *id as usize >= mark.records).is_some() {}
         self.aliases.truncate(mark.aliases);
         self.alias_nodes = mark.alias_nodes;
         self.open.clear();
@@ -134,7 +144,7 @@ impl<'t> Builder<'t> {
     pub fn push(&mut self, kind: Kind, tag: Tag, range: Range<usize>, link: u32) -> u32 {
         let id = self.next_id();
         let (start, end) = (range.start as u32, range.end as u32);
-        self.records.push(Record { kind, tag, outer: start, start, end, next: id + 1, link });
+        self.records.push(Record { kind, tag, start, end, link });
         self.cursor = range.end;
         id
     }
@@ -153,7 +163,7 @@ impl<'t> Builder<'t> {
         self.cursor = bracket.unwrap_or(self.cursor);
         let next = self.next_id();
         let record = &mut self.records[id as usize];
-        (record.end, record.next) = (self.cursor as u32, next);
+        (record.end, record.link) = (self.cursor as u32, next);
     }
 
     pub fn add_root(&mut self, id: u32) {
