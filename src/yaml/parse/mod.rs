@@ -96,8 +96,8 @@ pub(super) struct Builder<'t> {
 
 impl<'t> Builder<'t> {
     pub fn new(text: &'t str) -> Self {
-        // Manifests have a node for about every eight bytes.
-        let records = Vec::with_capacity(text.len().min(1 << 20) / 8);
+        // Manifests have a node for about every ten bytes. Room that is never used costs no memory.
+        let records = Vec::with_capacity(text.len().min(64 << 20) / 10);
         Self { text, records, ..Self::default() }
     }
 
