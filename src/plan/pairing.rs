@@ -1,6 +1,5 @@
 //! Which resource of the old side is which of the new.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use foldhash::HashMap;
@@ -15,20 +14,21 @@ pub(super) type Pair<'s> = (Option<Entry<'s>>, Option<Entry<'s>>);
 /// In the order of namespace and name. Within a file first, and then across the files of one
 /// environment.
 pub(super) fn pair<'s>(before: Vec<Entry<'s>>, after: Vec<Entry<'s>>) -> Vec<Pair<'s>> {
-    let mut by_id = BTreeMap::<Id, BTreeMap<&Path, Pair<'s>>>::new();
-    for entry in before {
-        by_id.entry(entry.key()).or_default().entry(entry.path).or_default().0 = Some(entry);
-    }
-    for entry in after {
-        by_id.entry(entry.key()).or_default().entry(entry.path).or_default().1 = Some(entry);
-    }
+    let before = before.into_iter().map(|old| ((old.key(), old.path), (Some(old), None)));
+    let after = after.into_iter().map(|new| ((new.key(), new.path), (None, Some(new))));
+    let mut all: Vec<(_, Pair<'s>)> = before.chain(after).collect();
+    all.sort_by(|one, other| one.0.cmp(&other.0));
     let mut pairs = Vec::new();
-    for files in by_id.into_values() {
-        let (both, single): (Vec<_>, Vec<_>) =
-            files.into_values().partition(|(old, new)| old.is_some() && new.is_some());
-        pairs.extend(both);
-        let gone = single.iter().filter_map(|pair| pair.0).collect();
-        let come = single.iter().filter_map(|pair| pair.1).collect();
+    for namesakes in all.chunk_by(|((one, _), _), ((other, _), _)| one == other) {
+        let (mut gone, mut come) = (Vec::new(), Vec::new());
+        for in_file in namesakes.chunk_by(|one, other| one.0 == other.0) {
+            let last = |(old, new): Pair<'s>, (_, it): &(_, Pair<'s>)| (it.0.or(old), it.1.or(new));
+            match in_file.iter().fold((None, None), last) {
+                (old, None) => gone.extend(old),
+                (None, new) => come.extend(new),
+                both => pairs.push(both),
+            }
+        }
         pairs.extend(moved(gone, come));
     }
     pairs
