@@ -10,14 +10,14 @@ use sha2::{Digest, Sha256};
 use crate::data::{Text, Value};
 use crate::k8s::marks::PENDING;
 use crate::k8s::{
-    self, Field, Id, LAST_APPLIED, Meta, Server, StatefulSet, Status, annotate, annotation, graft,
-    packed,
+    self, Field, Id, LAST_APPLIED, Meta, Server, StatefulSet, annotate, annotation, graft, packed,
 };
+use crate::reconcile::Observed;
 
 const COUNT: &str = "replicas";
 const TEMPLATE: &str = "template";
 
-// Each group waits whole or not at all. Half of one would be a spec that nobody wrote or checked.
+// These act together, so they wait together. A part would be a spec that nobody wrote or checked.
 /// Which pods there are.
 const MEMBERS: [&str; 2] = [COUNT, "ordinals"];
 /// What the pods are rolled to, and how.
@@ -43,11 +43,15 @@ pub struct Pending {
 }
 
 /// The keys of the spec in which `new` must stay as `old` for now. Empty if the server takes it.
-pub(super) fn held_fields(old: &Value, new: &Value, server: &Server) -> Vec<Text> {
+pub(super) fn held_fields(
+    old: &Value,
+    new: &Value,
+    server: &Server,
+    observed: Option<&Observed>,
+) -> Vec<Text> {
     if old["spec"] == new["spec"] {
         return Vec::new();
     }
-    let pods = Status::of(old).pods;
     let (old, new) = (StatefulSet::stored(old, server), StatefulSet::stored(new, server));
     let mut changes = k8s::changes(&old, &new);
     changes.retain(|change| k8s::is_immutable(&change.path, server));
@@ -64,24 +68,22 @@ pub(super) fn held_fields(old: &Value, new: &Value, server: &Server) -> Vec<Text
     };
     let is_entwined =
         keys.contains("selector") || keys.contains("serviceName") || claims(&old) != claims(&new);
-    let mut hold = |group: &[&str]| {
+    let changed = |group: &[&str]| -> Vec<Text> {
         let changed = group.iter().filter(|key| old.spec()[key] != new.spec()[key]);
-        keys.extend(changed.map(|key| Text::from(*key)));
+        changed.map(|key| Text::from(*key)).collect()
     };
-    if is_entwined && old.template() != new.template() {
-        hold(&ROLLOUT);
-    }
     // Pods would come with the old claims, and go by the old policy with the PVCs of the old claims.
-    if !calls_off_a_scale_down(&old, &new, pods) {
-        hold(&MEMBERS);
+    // But one that is being scaled away, and is wanted again, cannot wait.
+    let mut pods = observed.iter().flat_map(|observed| observed.pods.keys());
+    let members = match pods.any(|n| !old.wants(*n) && new.wants(*n)) {
+        true => Vec::new(),
+        false => changed(&MEMBERS),
+    };
+    if !members.is_empty() || (is_entwined && old.template() != new.template()) {
+        keys.extend(changed(&ROLLOUT));
     }
+    keys.extend(members);
     Vec::from_iter(keys)
-}
-
-/// That cannot wait, or the pods and their PVCs would go meanwhile.
-fn calls_off_a_scale_down(old: &StatefulSet, new: &StatefulSet, pods: i64) -> bool {
-    let (Some(was), Some(is)) = (old.ordinals(), new.ordinals()) else { return false };
-    Some(pods) > old.replicas() && is.start <= was.start && is.end >= was.end
 }
 
 /// Of those `fields` that are held although anyone could change them. A count is noted apart.
@@ -117,6 +119,10 @@ impl Pending {
     /// Whether `object` has another value in a field that was kept, which a release would undo.
     pub(super) fn is_overtaken_in(&self, object: &Value) -> bool {
         self.kept.is_some() && self.kept != digest(object, &self.fields)
+    }
+
+    pub(super) fn holds_the_rollout(&self) -> bool {
+        self.fields.iter().any(|key| ROLLOUT.contains(&key.as_str()))
     }
 
     /// `wanted`, with all that must wait as it is in `old`.

@@ -7,9 +7,9 @@ use super::review::Request;
 use crate::data::{Text, Value, listing, object};
 use crate::k8s::marks::{PENDING, STALLED};
 use crate::k8s::ownership::{STSKIT, has_default_count};
-use crate::k8s::{Field, Meta, Server, Strategy, annotate, annotation, graft, managed};
+use crate::k8s::{Field, Meta, Pod, Server, Strategy, annotate, annotation, graft, managed};
 use crate::plan::{has_acknowledgement, newly_acknowledged};
-use crate::reconcile::Record;
+use crate::reconcile::{Observed, Record, pods};
 
 const RETENTION: &str = "persistentVolumeClaimRetentionPolicy";
 /// What the server allows one object, keys and values together.
@@ -66,13 +66,17 @@ impl Reading {
         if was_pending { Self::plain(request).stored } else { request.new.clone() }
     }
 
-    /// The error is why it is denied.
-    pub fn of_update(request: &Request, server: &Server) -> Result<Self, String> {
+    /// The error is why it is denied. For [`Scrutiny::Live`], read it again with what is `observed`.
+    pub fn of_update(
+        request: &Request,
+        server: &Server,
+        observed: Option<&Observed>,
+    ) -> Result<Self, String> {
         let Request { old, new, manager, .. } = request;
         refuse_the_doomed(request)?;
         let mut reading = Self::plain(request);
         clear_rolling_update(&mut reading.wanted);
-        let fields = held_fields(old, &reading.wanted, &server.as_shown_by(old));
+        let fields = held_fields(old, &reading.wanted, &server.as_shown_by(old), observed);
         let is_carried_on = fields.is_empty() && !annotation(new, PENDING).is_null();
         let earlier = Pending::of(old);
         if let Ok(Some(earlier)) = &earlier {
@@ -96,7 +100,9 @@ impl Reading {
                     reading.warnings =
                         vec![format!("This calls off the pending change to {}.", named(earlier))];
                 }
-                reading.hold(request, fields)
+                let pending = reading.hold(request, fields);
+                pending.iter().zip(observed).try_for_each(refuse_amid_a_rollout)?;
+                pending
             }
         };
         if let Some(mut pending) = pending {
@@ -202,6 +208,25 @@ fn refuse_held_field(request: &Request, earlier: &Pending) -> Result<(), String>
          `stskit status --wait`, or call it off by removing the annotation {PENDING}.",
         named(earlier),
         earlier.manager
+    ))
+}
+
+/// Kubernetes would roll on by the old template and strategy, which this write may be there to stop.
+/// A run of the controller's own must always give way to a correction.
+fn refuse_amid_a_rollout((pending, observed): (&Pending, &Observed)) -> Result<(), String> {
+    let Some(live) = observed.live.as_ref().filter(|_| observed.record().is_none()) else {
+        return Ok(());
+    };
+    let is_due =
+        |(n, pod): (i64, &Pod)| live.set.rolls(n) && pod.revision != live.status.update_revision;
+    if !pending.holds_the_rollout() || !pods::running(observed).any(is_due) {
+        return Ok(());
+    }
+    Err(format!(
+        "It changes {}, which must wait together, and meanwhile Kubernetes would go on with the rollout \
+         that is under way. Apply it again when that is done. To stop or mend the rollout, apply the pod \
+         template and the strategy alone first.",
+        named(pending)
     ))
 }
 

@@ -4,6 +4,7 @@ use super::{Pending, Reading, Request, Ruling, Scrutiny};
 use crate::data::{Value, object};
 use crate::k8s::marks::PENDING;
 use crate::k8s::{Field, Server, annotate, annotation};
+use crate::reconcile::{Model, Observed};
 use crate::yaml;
 
 const DB: &str = include_str!("../../testdata/db.yaml");
@@ -21,7 +22,7 @@ fn request(old: &Value, new: &Value, manager: &str) -> Request {
 }
 
 fn read(old: &Value, new: &Value, manager: &str) -> Reading {
-    Reading::of_update(&request(old, new, manager), &Server::default()).unwrap()
+    Reading::of_update(&request(old, new, manager), &Server::default(), None).unwrap()
 }
 
 fn pending(object: &Value) -> Option<Pending> {
@@ -43,12 +44,12 @@ fn only_what_must_wait_is_held_and_its_release_gives_what_was_applied() {
         (
             "replicas: 3",
             "replicas: 5\n  podManagementPolicy: Parallel",
-            &["podManagementPolicy", "replicas"],
+            &["podManagementPolicy", "replicas", "template"],
         ),
         (
             "replicas: 3",
             "replicas: 2\n  ordinals: {start: 1}\n  podManagementPolicy: Parallel",
-            &["ordinals", "podManagementPolicy", "replicas"],
+            &["ordinals", "podManagementPolicy", "replicas", "template"],
         ),
         (
             "serviceName: db",
@@ -75,14 +76,34 @@ fn only_what_must_wait_is_held_and_its_release_gives_what_was_applied() {
     }
 }
 
+fn read_beside(observed: &Observed, old: &Value, new: &Value) -> Result<Reading, String> {
+    Reading::of_update(&request(old, new, "helm"), &Server::default(), Some(observed))
+}
+
 #[test]
-fn a_count_that_calls_off_a_scale_down_does_not_wait() {
-    let [mut old, new, _] = held();
-    Field::Replicas.set(&mut old, 1);
-    for (pods, stored) in [(1, 1), (3, 3)] {
-        old.set("status", object! { "replicas" => pods });
-        assert_eq!(Field::Replicas.of(&read(&old, &new, "helm").stored).as_int(), Some(stored));
+fn nothing_that_calls_off_the_end_of_a_pod_waits() {
+    let [three, new, _] = held();
+    let mut observed = Model::running(&three, &Server::default());
+    observed.pods.remove(&1);
+    for going in ["replicas: 2", "replicas: 3\n  ordinals: {start: 1}"] {
+        let old = yaml::value(&DB.replace("replicas: 3", going));
+        let fields =
+            |observed| pending(&read_beside(observed, &old, &new).unwrap().stored).unwrap().fields;
+        assert_eq!(fields(&observed), ["volumeClaimTemplates"], "{going}");
+        assert_eq!(fields(&Model::running(&old, &Server::default())).len(), 2, "{going}");
     }
+}
+
+#[test]
+fn a_template_that_would_wait_for_the_rollout_that_it_withdraws_is_denied() {
+    let old = yaml::value(&DB.replace(":16", ":bad"));
+    let mut observed = Model::running(&old, &Server::default());
+    let [entwined, grown] =
+        [("wal", "log"), ("1Gi", "2Gi")].map(|(a, b)| yaml::value(&DB.replace(a, b)));
+    assert!(read_beside(&observed, &old, &entwined).is_ok());
+    observed.pods.get_mut(&0).unwrap().revision = "earlier".into();
+    assert!(read_beside(&observed, &old, &entwined).err().unwrap().contains("alone first"));
+    assert!(read_beside(&observed, &old, &grown).is_ok());
 }
 
 #[test]
@@ -91,7 +112,8 @@ fn another_manager_cannot_change_a_strategy_that_is_held() {
     let stored = read(&yaml::value(DB), &yaml::value(&new), "helm").stored;
     let mut halted = stored.clone();
     Field::RollingUpdate.set(&mut halted, object! { "partition" => 3 });
-    let denial = Reading::of_update(&request(&stored, &halted, "kubectl"), &Server::default());
+    let denial =
+        Reading::of_update(&request(&stored, &halted, "kubectl"), &Server::default(), None);
     assert!(denial.err().unwrap().contains("spec.updateStrategy"));
 }
 
@@ -143,7 +165,7 @@ fn what_a_later_release_has_recorded_survives_an_unrelated_write() {
 fn a_change_that_leaves_no_room_for_its_record_is_denied() {
     let [old, mut new, _] = held();
     annotate(&mut new, "notes", "x".repeat((256 << 10) - 100));
-    let denial = Reading::of_update(&request(&old, &new, "helm"), &Server::default()).err();
+    let denial = Reading::of_update(&request(&old, &new, "helm"), &Server::default(), None).err();
     assert!(denial.unwrap().contains("no room"));
 }
 

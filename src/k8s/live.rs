@@ -21,8 +21,6 @@ pub struct LiveSet {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Status {
     pub observed_generation: i64,
-    /// How many there are, with those that are yet to be scaled away.
-    pub pods: i64,
     /// The revision that pods below a partition are made from.
     pub current_revision: Text,
     pub update_revision: Text,
@@ -33,7 +31,6 @@ impl Status {
         let status = &object["status"];
         Self {
             observed_generation: status["observedGeneration"].as_int().unwrap_or(0),
-            pods: status["replicas"].as_int().unwrap_or(0),
             current_revision: status["currentRevision"].text().into(),
             update_revision: status["updateRevision"].text().into(),
         }

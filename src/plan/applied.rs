@@ -29,6 +29,8 @@ pub(super) struct Applier<'a> {
     pub server: &'a Server,
     /// Whether what is applied is the whole object, and so is its own result.
     pub is_whole: bool,
+    /// Whether the deployer's apply goes through, and so does to the count what any apply does.
+    pub is_managed: bool,
 }
 
 impl Applier<'_> {
@@ -77,8 +79,8 @@ impl Applier<'_> {
 
         let omits_count = !Field::Replicas.is_stated(&manifest);
         let is_reset = changes.iter().any(|change| Field::Replicas.holds(&change.path));
-        let keeps_count =
-            (omits_count && recreates) || ((omits_count || self.is_whole) && !is_reset);
+        let keeps_count = (omits_count && recreates && !self.is_managed)
+            || ((omits_count || self.is_whole) && !is_reset);
         if keeps_count && is_reset {
             Field::Replicas.set(&mut object, Field::Replicas.of(old));
             set = StatefulSet::stored(&object, self.server);

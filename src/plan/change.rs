@@ -8,7 +8,7 @@ use super::before::before;
 use super::checks::{self, Case};
 use super::claims::Claims;
 use super::creation::plan_creation;
-use super::input::Input;
+use super::input::{Input, Settings};
 use super::judgement::{Plan, Work};
 use super::revisions::{self, Hold};
 use super::risk::Risk;
@@ -40,9 +40,16 @@ pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surrou
         (server, deployer) =
             (server.as_shown_by(&before.object), Deployer::of(&before.object, mode));
     }
-    let (flags, is_whole) = (&input.settings.acknowledged, input.is_whole);
+    let Input { is_whole, is_managed, settings: Settings { acknowledged: flags, .. }, .. } = *input;
     let planner = Planner {
-        applier: Applier { observed, before: &before, deployer, server: &server, is_whole },
+        applier: Applier {
+            observed,
+            before: &before,
+            deployer,
+            server: &server,
+            is_whole,
+            is_managed,
+        },
         acknowledgements: Acknowledgements::new(&before.object, input.manifest, flags),
         earlier,
         is_unfinished: earlier.is_some() || guard::is_unfinished(observed),

@@ -49,15 +49,17 @@ fn is_succeeded(observed: &Observed, replaces: Option<&Text>) -> bool {
 }
 
 /// The controller brings back what it owes with nobody watching, so it must know at once when it
-/// owes nothing.
+/// owes nothing. Nor does it owe a count that it has lowered itself.
 fn succession_noted(observed: &Observed) -> Flow {
-    match observed.record() {
-        Some(record) if !record.succeeded && is_succeeded(observed, record.replaces.as_ref()) => {
-            let record = Record { succeeded: true, ..record.clone() };
-            Stage::Recreate.write(Write::Record(vec![Carrier::Vault], Some(record.into())))
-        }
-        _ => HOLDS,
+    let record = observed.record().filter(|it| is_succeeded(observed, it.replaces.as_ref()));
+    let Some((record, live)) = record.zip(observed.live.as_ref()) else { return HOLDS };
+    let is_own = matches!(live.custody, Custody::Created { .. });
+    let replicas = if is_own { live.set.replicas() } else { record.replicas };
+    if record.succeeded && record.replicas == replicas {
+        return HOLDS;
     }
+    let record = Record { succeeded: true, replicas, ..record.clone() };
+    Stage::Recreate.write(Write::Record(vec![Carrier::Vault], Some(record.into())))
 }
 
 fn state<'o>(observed: &'o Observed, migration: &Migration) -> State<'o> {

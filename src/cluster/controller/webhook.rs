@@ -8,15 +8,15 @@ use tracing::warn;
 use crate::admission::{Reading, Request, Ruling, Scrutiny};
 use crate::cluster::api::Api;
 use crate::cluster::error::Result;
-use crate::cluster::observe::glance;
+use crate::cluster::observe::{glance, observe};
 use crate::cluster::session::{Access, Session};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{Meta, Server, managed};
 use crate::plan::Plan;
 use crate::reconcile::{Observed, Write};
 
-/// For each look at the cluster. Two fit into the time that the API server gives a webhook.
-const PATIENCE: Duration = Duration::from_secs(4);
+/// For each look at the cluster. Three fit into the time that the API server gives a webhook.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct Webhook {
     pub api: Api,
@@ -32,7 +32,7 @@ impl Webhook {
         } else if request.old.is_null() {
             self.create(request).await
         } else {
-            self.update(request).await
+            self.update(request).await.unwrap_or_else(Ruling::Denied)
         }
     }
 
@@ -47,18 +47,17 @@ impl Webhook {
             let mut writes = plan.work.iter().flat_map(|work| work.course.writes());
             writes.any(|write| matches!(write, Write::CreateInterim(_)))
         };
-        match self.plan_live(request, &reading).await {
+        let Some(observed) = self.observe(request).await else { return Ruling::Busy };
+        match self.plan_live(request, &reading, observed).await {
             Some((plan, _)) if !needs_stand_in(&plan) => reading.ruled_by(plan, Vec::new()),
             _ => Ruling::Busy,
         }
     }
 
-    async fn update(&self, request: &Request) -> Ruling {
+    /// The error is why it is denied.
+    async fn update(&self, request: &Request) -> Result<Ruling, String> {
         let old = &request.old;
-        let reading = match Reading::of_update(request, &self.server) {
-            Ok(reading) => reading,
-            Err(why) => return Ruling::Denied(why),
-        };
+        let mut reading = Reading::of_update(request, &self.server, None)?;
         let may_be_replaced =
             || Meta::of(old).is_terminating || matches!(Custody::of(old), Custody::Created { .. });
         let is_replaced = |seen: Observed| seen.record().is_some_and(|it| it.replaces.is_some());
@@ -66,40 +65,55 @@ impl Webhook {
             && may_be_replaced()
             && self.glance(request).await.is_none_or(is_replaced)
         {
-            return Ruling::Busy;
+            return Ok(Ruling::Busy);
         }
-        let live = match reading.scrutiny {
-            Scrutiny::None => return reading.admitted(),
+        let observed = match reading.scrutiny {
+            Scrutiny::None => return Ok(reading.admitted()),
             Scrutiny::Offline => None,
-            Scrutiny::Live => self.plan_live(request, &reading).await,
+            Scrutiny::Live => self.observe(request).await,
         };
+        let mut live = None;
+        if let Some(observed) = observed {
+            reading = Reading::of_update(request, &self.server, Some(&observed))?;
+            live = self.plan_live(request, &reading, observed).await;
+        }
         // What only the cluster shows then stops the worker, which plans again in any case.
         let (plan, refusals) =
             live.unwrap_or_else(|| (reading.plan_offline(old, &self.server), Vec::new()));
-        reading.ruled_by(plan, refusals)
+        Ok(reading.ruled_by(plan, refusals))
     }
 
     async fn glance(&self, request: &Request) -> Option<Observed> {
         in_time(request, glance(&self.api.fork(PATIENCE), &self.server, &request.id)).await
     }
 
+    async fn observe(&self, request: &Request) -> Option<Observed> {
+        let api = self.api.fork(PATIENCE);
+        let observer =
+            in_time(request, observe(&api, &self.server, &request.id, &[], &mut None)).await;
+        // Anyone can call a webhook. Whoever knows the UID may read the StatefulSet.
+        observer.map(|it| it.store.observed).filter(|observed| {
+            let uid = observed.live.as_ref().map(|live| live.meta.uid.clone());
+            request.old.is_null() || uid == Some(Meta::of(&request.old).uid)
+        })
+    }
+
     /// The plan, and what the server says to dry runs of its steps.
-    async fn plan_live(&self, request: &Request, reading: &Reading) -> Option<(Plan, Vec<String>)> {
+    async fn plan_live(
+        &self,
+        request: &Request,
+        reading: &Reading,
+        observed: Observed,
+    ) -> Option<(Plan, Vec<String>)> {
         let plan = async {
             let (api, settings) = (self.api.fork(PATIENCE), reading.settings(&self.server));
             let mut session = Session::new(api, settings, Access::Writes(None));
-            let observed = session.observe(&request.id).await?;
-            // Anyone can call a webhook. Whoever knows the UID may read the StatefulSet.
-            let uid = observed.live.as_ref().map(|live| live.meta.uid.clone());
-            if !request.old.is_null() && uid != Some(Meta::of(&request.old).uid) {
-                return Ok(None);
-            }
             let proposal = session.propose_whole(observed, &reading.wanted).await?;
             let is_open = proposal.plan.obstacles().is_empty() && !request.old.is_null();
             let refusals = if is_open { session.refusals(&proposal).await? } else { Vec::new() };
-            Ok(Some((proposal.plan, refusals)))
+            Ok((proposal.plan, refusals))
         };
-        in_time(request, plan).await.flatten()
+        in_time(request, plan).await
     }
 }
 

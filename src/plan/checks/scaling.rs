@@ -39,7 +39,7 @@ pub(super) fn count(case: &Case<'_>) -> Vec<Concern> {
     if Field::Replicas.is_stated(&case.asked.manifest) {
         return Vec::new();
     }
-    let concern = if case.asked.recreates {
+    let concern = if case.asked.recreates && case.asked.keeps_count {
         let loss = if destroys(case) { " and delete the other PVCs" } else { "" };
         Risk::ReplicasOmitted.because(format!(
             "Created from the manifest alone, it would scale to 1{loss}. The steps carry the live count over."

@@ -305,17 +305,45 @@ fn a_partition_waits_with_the_template_that_withdraws_the_canary() {
 }
 
 #[test]
-fn a_cure_that_would_wait_for_the_pod_that_it_mends_draws_a_warning() {
+fn a_template_that_cannot_take_effect_is_denied_amid_a_rollout_and_warned_of_beside_an_unready_pod()
+{
     let (both, one) = (managed("{}"), single_claim(&managed("{}")));
     let namespace = running(&one, &both, "");
+    namespace.sicken(&["db-0"]);
+    let dry_run = namespace.run("kubectl apply --dry-run=server -f new.yaml");
+    dry_run.exits(0).says("db-0 is not ready").says("alone first");
+    namespace.sicken(&[]);
+
     namespace.write("bad.yaml", with_image(&one, CRASHING).to_string());
     namespace.ok("kubectl apply -f bad.yaml");
     eventually("a pod to crash", || {
         namespace.run("stskit status").stdout.contains("CrashLoopBackOff")
     });
-    namespace
-        .run("kubectl apply -f new.yaml")
-        .exits(0)
-        .says("db-2 is not ready")
-        .says("alone first");
+    namespace.run("kubectl apply -f new.yaml").exits(1).says("the rollout that is under way");
+    assert!(!is_pending(&namespace));
+}
+
+#[test]
+fn a_new_template_waits_with_the_count_and_reaches_no_pod_that_is_to_go() {
+    let old = managed("{}");
+    let new = patched(&with_image(&grown(&old), CRASHING), "spec: {replicas: 0}");
+    let namespace = running(&patched(&old, PAUSED), &patched(&new, PAUSED), "");
+    let before = namespace.set()["spec"].take();
+    namespace.ok("kubectl apply -f new.yaml");
+    assert_eq!(namespace.set()["spec"], before);
+    namespace.ok("kubectl annotate sts/db stskit.dev/paused-");
+    finish(&namespace);
+    assert_eq!(namespace.node().stopped, ["db-2", "db-1", "db-0"]);
+}
+
+#[test]
+fn a_plan_shows_the_count_that_a_dropped_field_leaves() {
+    let namespace = running(&managed("{}"), &grown(&managed("spec: {replicas: null}")), "");
+    for sides in ["--live new.yaml", "old.yaml new.yaml"] {
+        let plan = namespace.run(&format!("stskit plan {sides} --pass-managed"));
+        plan.says("spec.replicas: 3 -> 1").says("replicas-dropped");
+    }
+    namespace.ok("kubectl apply -f new.yaml");
+    finish(&namespace);
+    assert_eq!(namespace.set()["spec"]["replicas"], 1);
 }

@@ -21,6 +21,7 @@ fn from_install_to_removal() {
     the_deployer_applies_in_the_gap(&installation);
     it_comes_back_to_a_gap(&installation);
     a_delete_of_the_successor_stands(&installation);
+    a_count_of_one_stands(&installation);
     two_replicas_share_the_work(&installation);
     it_leaves_nothing_behind(&installation);
     its_deployment_is_restricted(&installation);
@@ -122,6 +123,23 @@ fn halted_after(
         false => Fate::Pass,
     });
     installation.start("relayed")
+}
+
+/// It is killed once it has handed the successor back, which then looks like a deployer's with no count.
+fn a_count_of_one_stands(installation: &Installation) {
+    let (old, new) = (managed("{}"), grown(&managed("spec: {replicas: 1}")));
+    let namespace = Namespace::running_on(installation.admin.cluster, &old, &new, "");
+    let replica = halted_after(installation, ("PATCH", "managedFields"));
+    namespace.ok("kubectl apply -f new.yaml");
+    eventually("the successor to be handed back", || {
+        let set = namespace.set();
+        set["spec"]["replicas"] == 1
+            && !set["metadata"]["managedFields"].to_string().contains("\"stskit\"")
+    });
+    drop(replica);
+    let _replica = installation.start("account");
+    installation.finish(&namespace);
+    assert_eq!(namespace.set()["spec"]["replicas"], 1);
 }
 
 /// It is killed before it has noted the successor, or after that.
