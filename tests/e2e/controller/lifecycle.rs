@@ -113,14 +113,17 @@ fn it_comes_back_to_a_gap(installation: &Installation) {
     }
 }
 
-/// One that gets no answer but a 429 after this write.
+/// One that may repeat this write after a conflict, and gets a 429 for every later one.
 fn halted_after(
     installation: &Installation,
     (method, part): (&'static str, &'static str),
 ) -> Replica {
-    installation.relay(move |_, earlier| match earlier.iter().any(|it| it.writes(method, part)) {
-        true => Fate::Throttle(1),
-        false => Fate::Pass,
+    installation.relay(move |request, earlier| {
+        let is_later = request.is_write() && !request.writes(method, part);
+        match is_later && earlier.iter().any(|it| it.writes(method, part)) {
+            true => Fate::Throttle(1),
+            false => Fate::Pass,
+        }
     });
     installation.start("relayed")
 }
