@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::pending::{Pending, held_fields};
+use super::held::held_fields;
+use super::pending::Pending;
 use super::review::Request;
 use crate::data::{Text, Value, listing, object};
 use crate::k8s::marks::{PENDING, STALLED};

@@ -5,6 +5,7 @@ mod apply;
 mod claim;
 pub mod deployers;
 mod event;
+mod field;
 mod field_set;
 mod gate;
 pub mod gitops;
@@ -19,6 +20,7 @@ mod mutability;
 pub mod ownership;
 #[cfg(feature = "cluster")]
 pub mod packed;
+mod placed;
 pub mod placeholder;
 pub mod placement;
 mod pod;
@@ -36,17 +38,17 @@ pub mod validate;
 pub use apply::{ApplyMode, LAST_APPLIED, apply};
 pub use claim::{Claim, Driver, Pvc, Slot, claim_patch, is_restorable};
 pub use event::Event;
+pub use field::Field;
 pub use gate::Gate;
 pub use id::{Id, is_host_annotation};
 pub use live::{LiveSet, Revision, Status};
 pub use meta::{Meta, Owner, annotate, annotation, pinned, split_ordinal, without_server_fields};
 pub use mutability::{changes, is_immutable};
+pub use placed::containers;
 pub use placeholder::{has_placeholders, is_placeholder};
 pub use pod::{CONTROLLER_LABELS, Health, POD_NAME_LABEL, Pod, variables};
 pub use quantity::Quantity;
 pub use selector::Selector;
 pub use server::{Server, Version};
 pub use stateful_kinds::is_stateful_kind;
-pub use stateful_set::{
-    Field, Retention, StatefulSet, Strategy, claim_mounts, claim_name, containers,
-};
+pub use stateful_set::{Retention, StatefulSet, Strategy, claim_mounts, claim_name};

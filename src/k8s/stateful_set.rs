@@ -1,12 +1,10 @@
 //! A StatefulSet as the server stores it, and the questions that jobs ask of one.
 
-use std::borrow::Cow;
 use std::ops::{Deref, Range};
-use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::{Claim, Id, Selector, Server};
-use crate::data::{FieldPath, Text, Value, dotted, object};
+use super::{Claim, Field, Id, Selector, Server};
+use crate::data::{FieldPath, Text, Value, object};
 
 /// A manifest after defaulting. Dereferences to its value.
 #[derive(Clone, Debug)]
@@ -80,70 +78,6 @@ impl From<Retention> for Value {
             "whenDeleted" => word(retention.deletes_when_deleted),
             "whenScaled" => word(retention.deletes_when_scaled),
         }
-    }
-}
-
-/// The fields of the spec that stskit writes or looks for, in a manifest, an object or a patch.
-#[derive(Clone, Copy)]
-pub enum Field {
-    Replicas,
-    Ordinals,
-    Selector,
-    Template,
-    PodLabels,
-    Claims,
-    Retention,
-    Strategy,
-    StrategyType,
-    RollingUpdate,
-    MaxUnavailable,
-}
-
-impl Field {
-    fn keys(self) -> &'static str {
-        match self {
-            Self::Replicas => "spec.replicas",
-            Self::Ordinals => "spec.ordinals",
-            Self::Selector => "spec.selector",
-            Self::Template => "spec.template",
-            Self::PodLabels => "spec.template.metadata.labels",
-            Self::Claims => "spec.volumeClaimTemplates",
-            Self::Retention => "spec.persistentVolumeClaimRetentionPolicy",
-            Self::Strategy => "spec.updateStrategy",
-            Self::StrategyType => "spec.updateStrategy.type",
-            Self::RollingUpdate => "spec.updateStrategy.rollingUpdate",
-            Self::MaxUnavailable => "spec.updateStrategy.rollingUpdate.maxUnavailable",
-        }
-    }
-
-    pub fn path(self) -> FieldPath {
-        FieldPath::of(self.keys())
-    }
-
-    /// Null where `object` does not state it.
-    pub fn of(self, object: &Value) -> &Value {
-        dotted(self.keys()).fold(object, |value, key| &value[key])
-    }
-
-    pub fn is_stated(self, object: &Value) -> bool {
-        !self.of(object).is_null()
-    }
-
-    /// A null removes it.
-    pub fn set(self, object: &mut Value, value: impl Into<Value>) {
-        match value.into() {
-            Value::Null => object.remove_at(&self.path()),
-            value => object.put(&self.path(), value),
-        }
-    }
-
-    /// The merge patch that sets it.
-    pub fn patch(self, value: impl Into<Value>) -> Value {
-        Value::nested(self.keys(), value)
-    }
-
-    pub fn holds(self, path: &FieldPath) -> bool {
-        path.is_under(self.keys())
     }
 }
 
@@ -365,51 +299,6 @@ impl StatefulSet {
             "spec" => &claim.0["spec"],
         }
     }
-
-    /// Each claim template with its path.
-    pub fn placed_claims(&self) -> impl Iterator<Item = (Place, &Value)> {
-        placed(self.claims(), &CLAIMS)
-    }
-
-    /// Each volume of the pod with its path.
-    pub fn placed_volumes(&self) -> impl Iterator<Item = (Place, &Value)> {
-        placed(self.pod()["volumes"].items(), &VOLUMES)
-    }
-}
-
-/// The paths of a list's items. Many checks ask for them, so the first few are made only once.
-struct List {
-    path: FieldPath,
-    first: [FieldPath; 8],
-}
-
-/// The path of an item.
-type Place = Cow<'static, FieldPath>;
-
-fn list(keys: &str) -> List {
-    let path = FieldPath::of(keys);
-    List { first: std::array::from_fn(|index| path.item(index)), path }
-}
-
-static CLAIMS: LazyLock<List> = LazyLock::new(|| list(Field::Claims.keys()));
-static VOLUMES: LazyLock<List> = LazyLock::new(|| list("spec.template.spec.volumes"));
-static INIT_CONTAINERS: LazyLock<List> =
-    LazyLock::new(|| list("spec.template.spec.initContainers"));
-static CONTAINERS: LazyLock<List> = LazyLock::new(|| list("spec.template.spec.containers"));
-
-fn placed<'v>(items: &'v [Value], list: &'static List) -> impl Iterator<Item = (Place, &'v Value)> {
-    let place = |index| match list.first.get(index) {
-        Some(path) => Cow::Borrowed(path),
-        None => Cow::Owned(list.path.item(index)),
-    };
-    items.iter().enumerate().map(move |(index, item)| (place(index), item))
-}
-
-/// The init containers and containers of a StatefulSet, each with its path.
-pub fn containers(stateful_set: &Value) -> impl Iterator<Item = (Place, &Value)> {
-    let pod = &stateful_set["spec"]["template"]["spec"];
-    placed(pod["initContainers"].items(), &INIT_CONTAINERS)
-        .chain(placed(pod["containers"].items(), &CONTAINERS))
 }
 
 /// The names that the containers of a pod template mount and its volumes do not define.

@@ -154,38 +154,19 @@ fn check_batch<'a, 's: 'a>(
     batch: impl Iterator<Item = Around<'a, 's>>,
     settings: &Settings,
 ) -> Vec<Result<Checked, Failure>> {
-    let (mut places, mut results, mut slots) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut places, mut faults) = (Vec::new(), Vec::new());
     for around in batch {
-        let mut findings = Vec::new();
-        match around.set.value() {
-            Ok(written) => {
-                places.push(place(around, written));
-                slots.push(results.len());
-            }
-            Err(Failure(faults)) => findings.extend(faults.into_iter().map(unreadable)),
-        }
-        results.push(Ok((findings, None)));
+        faults
+            .push(around.set.value().map(|written| places.push(Place::of(around, written))).err());
     }
-    for ((judged, place), slot) in
-        place::judge(&places, settings).into_iter().zip(places).zip(slots)
-    {
-        results[slot] = place.edit(judged.fixes).map(|edit| (judged.findings, edit));
-    }
-    results
-}
-
-fn place<'a, 's>(around: Around<'a, 's>, written: Value) -> Place<'a, 's> {
-    let resource = around.set;
-    let is_operated = resource.kind() == rabbitmq::KIND;
-    let root = if is_operated { rabbitmq::block_path() } else { FieldPath::default() };
-    let is_partial =
-        if is_operated { resource.source.is_patch } else { resource.is_partial(&written) };
-    let (manifest, form) = match (is_partial, is_operated) {
-        (true, _) => (merge::without_directives(written.at(&root)), Form::Patch),
-        (false, true) => (rabbitmq::stateful_set(&written), Form::Operated(written.clone())),
-        (false, false) => (written.clone(), Form::Whole),
-    };
-    Place { resource, written, root, manifest, form, around: Some(around) }
+    let judged = place::judge(&places, settings).into_iter().zip(&places);
+    let mut checked =
+        judged.map(|(judged, place)| Ok((judged.findings, place.edit(judged.fixes)?)));
+    let each = faults.into_iter().filter_map(|fault| match fault {
+        Some(Failure(findings)) => Some(Ok((findings.into_iter().map(unreadable).collect(), None))),
+        None => checked.next(),
+    });
+    each.collect()
 }
 
 /// A failure to read, as a finding of the rule for that.

@@ -11,6 +11,7 @@ use crate::k8s::StatefulSet;
 use crate::k8s::validate::{self, Review};
 use crate::manifest::Resource;
 use crate::yaml::Edit;
+use crate::{merge, rabbitmq};
 
 /// Placing a finding takes a walk through its object, so one rule reports at most so many there.
 const MOST_PER_RULE: usize = 200;
@@ -57,8 +58,23 @@ pub(super) fn judge(places: &[Place<'_, '_>], settings: &Settings) -> Vec<Judged
     all
 }
 
-impl<'s> Place<'_, 's> {
-    fn subject<'a>(
+impl<'a, 's> Place<'a, 's> {
+    /// Of the resource `around.set`, whose value is `written`.
+    pub fn of(around: Around<'a, 's>, written: Value) -> Self {
+        let resource = around.set;
+        let is_operated = resource.kind() == rabbitmq::KIND;
+        let root = if is_operated { rabbitmq::block_path() } else { FieldPath::default() };
+        let is_partial =
+            if is_operated { resource.source.is_patch } else { resource.is_partial(&written) };
+        let (manifest, form) = match (is_partial, is_operated) {
+            (true, _) => (merge::without_directives(written.at(&root)), Form::Patch),
+            (false, true) => (rabbitmq::stateful_set(&written), Form::Operated(written.clone())),
+            (false, false) => (written.clone(), Form::Whole),
+        };
+        Self { resource, written, root, manifest, form, around: Some(around) }
+    }
+
+    fn subject(
         &'a self,
         set: StatefulSet,
         review: Review,

@@ -1,0 +1,67 @@
+//! Names for the fields of a StatefulSet, so that no other module spells a path.
+
+use crate::data::{FieldPath, Value, dotted};
+
+/// The fields of the spec that stskit writes or looks for, in a manifest, an object or a patch.
+#[derive(Clone, Copy)]
+pub enum Field {
+    Replicas,
+    Ordinals,
+    Selector,
+    Template,
+    PodLabels,
+    Claims,
+    Retention,
+    Strategy,
+    StrategyType,
+    RollingUpdate,
+    MaxUnavailable,
+}
+
+impl Field {
+    pub(super) fn keys(self) -> &'static str {
+        match self {
+            Self::Replicas => "spec.replicas",
+            Self::Ordinals => "spec.ordinals",
+            Self::Selector => "spec.selector",
+            Self::Template => "spec.template",
+            Self::PodLabels => "spec.template.metadata.labels",
+            Self::Claims => "spec.volumeClaimTemplates",
+            Self::Retention => "spec.persistentVolumeClaimRetentionPolicy",
+            Self::Strategy => "spec.updateStrategy",
+            Self::StrategyType => "spec.updateStrategy.type",
+            Self::RollingUpdate => "spec.updateStrategy.rollingUpdate",
+            Self::MaxUnavailable => "spec.updateStrategy.rollingUpdate.maxUnavailable",
+        }
+    }
+
+    pub fn path(self) -> FieldPath {
+        FieldPath::of(self.keys())
+    }
+
+    /// Null where `object` does not state it.
+    pub fn of(self, object: &Value) -> &Value {
+        dotted(self.keys()).fold(object, |value, key| &value[key])
+    }
+
+    pub fn is_stated(self, object: &Value) -> bool {
+        !self.of(object).is_null()
+    }
+
+    /// A null removes it.
+    pub fn set(self, object: &mut Value, value: impl Into<Value>) {
+        match value.into() {
+            Value::Null => object.remove_at(&self.path()),
+            value => object.put(&self.path(), value),
+        }
+    }
+
+    /// The merge patch that sets it.
+    pub fn patch(self, value: impl Into<Value>) -> Value {
+        Value::nested(self.keys(), value)
+    }
+
+    pub fn holds(self, path: &FieldPath) -> bool {
+        path.is_under(self.keys())
+    }
+}
