@@ -3,9 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::data::{Text, Value};
-use crate::k8s::{self, Server, StatefulSet};
-use crate::reconcile::Observed;
+use crate::data::{Text, Value, listing};
+use crate::k8s::{self, LiveSet, Server, StatefulSet, managed};
+use crate::reconcile::{Observed, pods};
 
 pub(super) const COUNT: &str = "replicas";
 /// Which pods there are.
@@ -55,4 +55,47 @@ pub(super) fn held_fields(
     }
     keys.extend(members);
     Vec::from_iter(keys)
+}
+
+pub(super) fn named(fields: &[Text]) -> String {
+    listing(fields.iter().map(|key| format!("spec.{key}")))
+}
+
+/// Waiting is harmless while the pods are at rest. Otherwise they move by what is `stored`.
+pub(super) fn refuse_harm(
+    held: &[Text],
+    [stored, wanted]: [StatefulSet; 2],
+    observed: &Observed,
+) -> Result<(), String> {
+    // A run of the controller's own guards the PVCs, and must always give way to a correction.
+    let Some(live) = observed.live.as_ref().filter(|_| observed.record().is_none()) else {
+        return Ok(());
+    };
+    let holds_the_rollout = held.iter().any(|key| ROLLOUT.contains(&key.as_str()));
+    let removed = stored.claim_templates().find(|claim| wanted.claim(claim.name()).is_none());
+    let destroys = stored.retention().deletes_when_scaled
+        && observed.pods.keys().any(|ordinal| !stored.wants(*ordinal));
+    let harm = match removed {
+        Some(claim) if destroys => format!(
+            "`whenScaled: Delete` would destroy the PVCs of `{}` too, for the pods that are being scaled away. \
+             Apply it again when they are gone, or with `whenScaled: Retain`.",
+            claim.name()
+        ),
+        _ if holds_the_rollout && spreads_its_template(live, &stored, observed) => {
+            "pods would go on to start by the earlier template and strategy. Apply it again when the rollout \
+             is done. To stop or mend that, apply the pod template and the strategy alone first."
+                .into()
+        }
+        _ => return Ok(()),
+    };
+    Err(format!("It changes {}, which must wait, and meanwhile {harm}", named(held)))
+}
+
+/// Whether a template that not every pod runs yet would reach another, by a roll or as a new pod.
+fn spreads_its_template(live: &LiveSet, stored: &StatefulSet, observed: &Observed) -> bool {
+    let is_rolled = managed::rolls(&live.meta) || observed.rolling.is_some();
+    let gains_pods = stored.ordinals() != live.set.ordinals();
+    let mut outdated =
+        pods::running(observed).filter(|(_, pod)| pod.revision != live.status.update_revision);
+    outdated.any(|(n, _)| gains_pods || live.set.rolls(n) || (is_rolled && !live.set.holds(n)))
 }

@@ -66,10 +66,6 @@ impl Pending {
         self.kept.is_some() && self.kept != digest(object, &self.fields)
     }
 
-    pub(super) fn holds_the_rollout(&self) -> bool {
-        self.fields.iter().any(|key| ROLLOUT.contains(&key.as_str()))
-    }
-
     /// `wanted`, with all that must wait as it is in `old`.
     pub(super) fn held(&self, old: &Value, wanted: &Value) -> Value {
         let mut object = wanted.clone();

@@ -2,15 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::held::held_fields;
+use super::held::{held_fields, named, refuse_harm};
 use super::pending::Pending;
 use super::review::Request;
-use crate::data::{Text, Value, listing, object};
+use crate::data::{Text, Value, object};
 use crate::k8s::marks::{PENDING, STALLED};
 use crate::k8s::ownership::{STSKIT, has_default_count};
-use crate::k8s::{Field, Meta, Pod, Server, Strategy, annotate, annotation, graft, managed};
+use crate::k8s::{
+    Field, Meta, Server, StatefulSet, Strategy, annotate, annotation, graft, managed,
+};
 use crate::plan::{has_acknowledgement, newly_acknowledged};
-use crate::reconcile::{Observed, Record, pods};
+use crate::reconcile::{Observed, Record};
 
 const RETENTION: &str = "persistentVolumeClaimRetentionPolicy";
 /// What the server allows one object, keys and values together.
@@ -98,11 +100,17 @@ impl Reading {
             }
             earlier => {
                 if let Ok(Some(earlier)) = &earlier {
-                    reading.warnings =
-                        vec![format!("This calls off the pending change to {}.", named(earlier))];
+                    reading.warnings = vec![format!(
+                        "This calls off the pending change to {}.",
+                        named(&earlier.fields)
+                    )];
                 }
                 let pending = reading.hold(request, fields);
-                pending.iter().zip(observed).try_for_each(refuse_amid_a_rollout)?;
+                if let Some((pending, observed)) = pending.as_ref().zip(observed) {
+                    let sets = [&reading.stored, &reading.wanted]
+                        .map(|it| StatefulSet::stored(it, server));
+                    refuse_harm(&pending.fields, sets, observed)?;
+                }
                 pending
             }
         };
@@ -129,7 +137,7 @@ impl Reading {
         };
         self.warnings = vec![format!(
             "The controller will carry out the change to {}{when}. To wait for it: stskit status {} -n {} --wait",
-            named(&pending),
+            named(&pending.fields),
             request.id.name,
             request.id.namespace
         )];
@@ -172,10 +180,6 @@ impl Reading {
     }
 }
 
-fn named(pending: &Pending) -> String {
-    listing(pending.fields.iter().map(|key| format!("spec.{key}")))
-}
-
 fn clear_rolling_update(object: &mut Value) {
     if Strategy::forbids_rolling_update(Field::Strategy.of(object))
         && Field::RollingUpdate.is_stated(object)
@@ -207,27 +211,8 @@ fn refuse_held_field(request: &Request, earlier: &Pending) -> Result<(), String>
     Err(format!(
         "It changes part of a change to {} by `{}` that is still pending. Wait for that with \
          `stskit status --wait`, or call it off by removing the annotation {PENDING}.",
-        named(earlier),
+        named(&earlier.fields),
         earlier.manager
-    ))
-}
-
-/// Kubernetes would roll on by the old template and strategy, which this write may be there to stop.
-/// A run of the controller's own must always give way to a correction.
-fn refuse_amid_a_rollout((pending, observed): (&Pending, &Observed)) -> Result<(), String> {
-    let Some(live) = observed.live.as_ref().filter(|_| observed.record().is_none()) else {
-        return Ok(());
-    };
-    let is_due =
-        |(n, pod): (i64, &Pod)| live.set.rolls(n) && pod.revision != live.status.update_revision;
-    if !pending.holds_the_rollout() || !pods::running(observed).any(is_due) {
-        return Ok(());
-    }
-    Err(format!(
-        "It changes {}, which must wait together, and meanwhile Kubernetes would go on with the rollout \
-         that is under way. Apply it again when that is done. To stop or mend the rollout, apply the pod \
-         template and the strategy alone first.",
-        named(pending)
     ))
 }
 

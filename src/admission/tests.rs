@@ -107,6 +107,41 @@ fn a_template_that_would_wait_for_the_rollout_that_it_withdraws_is_denied() {
 }
 
 #[test]
+fn a_template_that_is_held_back_reaches_no_pod_by_a_roll_or_a_count_while_its_successor_waits() {
+    let (on_delete, server) = ("  updateStrategy: {type: OnDelete}\n", Server::default());
+    let new = yaml::value(&(DB.replace("wal", "log") + on_delete));
+    for (count, roll, is_denied) in [(3, "manual", false), (3, "auto", true), (2, "manual", true)] {
+        let mut old = yaml::value(&(DB.replace(":16", ":bad") + on_delete));
+        annotate(&mut old, "stskit.dev/roll", roll);
+        let mut observed = Model::running(&old, &server);
+        Field::Replicas.set(&mut old, count);
+        observed.live.iter_mut().for_each(|live| live.set = live.set.scaled_to(count));
+        observed.pods.values_mut().for_each(|pod| pod.revision = "earlier".into());
+        assert_eq!(read_beside(&observed, &old, &new).is_err(), is_denied, "{count} {roll}");
+    }
+}
+
+#[test]
+fn a_claim_is_not_removed_while_a_scale_down_could_take_its_pvcs() {
+    let observed = Model::running(&yaml::value(DB), &Server::default());
+    let old = yaml::value(&DB.replace("replicas: 3", "replicas: 1"));
+    for (members, policy, is_denied) in [
+        ("replicas: 1", "Delete", true),
+        ("replicas: 2", "Delete", true),
+        ("replicas: 2\n  ordinals: {start: 1}", "Delete", true),
+        ("replicas: 3", "Delete", false),
+        ("replicas: 1", "Retain", false),
+    ] {
+        let mut new = yaml::value(&DB.replace("replicas: 3", members));
+        let data = Field::Claims.of(&new).items()[..1].to_vec();
+        Field::Claims.set(&mut new, data);
+        Field::Retention.set(&mut new, object! { "whenScaled" => policy });
+        let denial = read_beside(&observed, &old, &new).err();
+        assert_eq!(denial.is_some_and(|it| it.contains("PVCs of `wal`")), is_denied, "{members}");
+    }
+}
+
+#[test]
 fn another_manager_cannot_change_a_strategy_that_is_held() {
     let new = DB.replace("wal", "log") + "  updateStrategy: {type: OnDelete}\n";
     let stored = read(&yaml::value(DB), &yaml::value(&new), "helm").stored;

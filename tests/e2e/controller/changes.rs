@@ -319,7 +319,7 @@ fn a_template_that_cannot_take_effect_is_denied_amid_a_rollout_and_warned_of_bes
     eventually("a pod to crash", || {
         namespace.run("stskit status").stdout.contains("CrashLoopBackOff")
     });
-    namespace.run("kubectl apply -f new.yaml").exits(1).says("the rollout that is under way");
+    namespace.run("kubectl apply -f new.yaml").exits(1).says("when the rollout is done");
     assert!(!is_pending(&namespace));
 }
 
