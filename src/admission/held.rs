@@ -83,7 +83,7 @@ pub(super) fn refuse_harm(
         ),
         _ if holds_the_rollout && spreads_its_template(live, &stored, observed) => {
             "pods would go on to start by the earlier template and strategy. Apply it again when the rollout \
-             is done. To stop or mend that, apply the pod template and the strategy alone first."
+             is done. To stop or mend that, apply the pod template, the strategy and the count alone first."
                 .into()
         }
         _ => return Ok(()),
