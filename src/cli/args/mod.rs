@@ -37,6 +37,10 @@ impl Cli {
         let mut words = std::env::args_os();
         let program = PathBuf::from(words.next().unwrap_or_default());
         let is_plugin = program.file_stem().is_some_and(|name| name == "kubectl-sts");
+        // The function has no arguments, and a host may start it for each of many folders.
+        if words.len() == 0 {
+            return Self { command: None };
+        }
         if !is_plugin {
             return Self::parse_from(std::iter::once(program.into_os_string()).chain(words));
         }

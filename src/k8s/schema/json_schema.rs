@@ -1,11 +1,11 @@
 //! The schema of a partial StatefulSet as JSON Schema, for editors.
 
-use super::{OBJECTS, Object, ROOT, Type};
+use super::{Object, ROOT, Type, objects};
 use crate::data::{Map, Value, object};
 
 /// The schema of an override's `statefulSet`, and the definitions that it refers to.
 pub fn json_schema() -> (Value, Map) {
-    let mut definitions: Map = OBJECTS.iter().map(|o| (o.name.into(), of_object(o))).collect();
+    let mut definitions: Map = objects().map(|o| (o.name.into(), of_object(o))).collect();
     let placeholder = object! { "type" => "string", "pattern" => r"\$\{" };
     definitions.insert("Placeholder".into(), placeholder);
     (of_type(&ROOT, &[]), definitions)
@@ -50,7 +50,7 @@ fn of_type(ty: &Type, allowed: &[&str]) -> Value {
         Type::Quantity => typed(&["string", "number"]),
         Type::IntOrString => typed(&["string", "integer"]),
         Type::Any => Value::empty_map(),
-        Type::Object(index) => reference(OBJECTS[*index].name),
+        Type::Object(_) => reference(ty.object().map_or("", |object| object.name)),
         Type::List(item) => holding("array", "items", item),
         Type::Map(values) => holding("object", "additionalProperties", values),
     }

@@ -6,7 +6,7 @@ mod fields;
 mod json_schema;
 
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use indexmap::IndexMap;
 
@@ -63,7 +63,22 @@ pub struct Field {
     pub gate: Option<Gate>,
 }
 
-static OBJECTS: LazyLock<Vec<Object>> = LazyLock::new(|| parse(include_str!("statefulset.txt")));
+/// The lines of one object. Most runs need few objects, so each is read when it is first asked for.
+struct Entry {
+    lines: &'static str,
+    object: OnceLock<Object>,
+}
+
+static OBJECTS: LazyLock<Table<Entry>> = LazyLock::new(|| split(include_str!("statefulset.txt")));
+
+fn object_at(index: usize) -> Option<&'static Object> {
+    let (name, entry) = OBJECTS.get_index(index)?;
+    Some(entry.object.get_or_init(|| parse(name, entry.lines)))
+}
+
+fn objects() -> impl Iterator<Item = &'static Object> {
+    (0..).map_while(object_at)
+}
 
 /// The type of a StatefulSet.
 pub static ROOT: Type = Type::Object(0);
@@ -72,7 +87,7 @@ pub static ANY: Type = Type::Any;
 impl Type {
     pub fn object(&self) -> Option<&'static Object> {
         match self {
-            Self::Object(index) => OBJECTS.get(*index),
+            Self::Object(index) => object_at(*index),
             _ => None,
         }
     }
@@ -125,7 +140,7 @@ impl Type {
 impl Object {
     #[cfg(test)]
     pub fn named(name: &str) -> Option<&'static Self> {
-        OBJECTS.iter().find(|object| object.name == name)
+        object_at(OBJECTS.get_index_of(name)?)
     }
 
     pub fn default_of(&self, key: &str) -> Option<&Value> {
@@ -159,33 +174,39 @@ impl Field {
 /// name and differ in their keys.
 pub fn identity(field: &str, item: &Value) -> Option<Text> {
     static KEYED: LazyLock<Table<&'static Field>> = LazyLock::new(|| {
-        let fields = OBJECTS.iter().flat_map(|object| object.fields.iter());
+        let keyed = OBJECTS.values().enumerate().filter(|(_, entry)| entry.lines.contains(" key="));
+        let own = ROOT.child("spec").object();
+        let objects = keyed.filter_map(|(index, _)| object_at(index)).chain(own);
+        let fields = objects.flat_map(|object| object.fields.iter());
         fields.filter(|(_, field)| !field.keys.is_empty()).map(|(name, f)| (*name, f)).collect()
     });
     KEYED.get(field)?.identify(item)
 }
 
-fn parse(table: &'static str) -> Vec<Object> {
-    let lines = || table.lines().filter(|line| !line.starts_with('#'));
-    let names: Table<()> = lines().filter(|line| !line.starts_with(' ')).map(|n| (n, ())).collect();
-    let mut objects: Vec<Object> = Vec::new();
-    for line in lines() {
-        let mut words = line.split_whitespace();
-        match (words.next(), words.next(), objects.last_mut()) {
-            (Some(name), Some(ty), Some(object)) => {
-                add_field(object, name, parse_type(ty, &names), words);
-            }
-            _ => objects.push(Object {
-                name: line,
-                fields: Fields::default(),
-                alternatives: Vec::new(),
-                defaults: Vec::new(),
-                required: Vec::new(),
-            }),
+/// An object is a line with its name, and below that an indented one for each field.
+fn split(mut table: &'static str) -> Table<Entry> {
+    let mut entries = Table::default();
+    while let Some((name, rest)) = table.split_once('\n') {
+        let lines = rest.split_inclusive('\n').take_while(|line| line.starts_with(' '));
+        let (lines, rest) = rest.split_at(lines.map(str::len).sum());
+        if !name.starts_with('#') {
+            entries.insert(name.trim_end(), Entry { lines, object: OnceLock::new() });
+        }
+        table = rest;
+    }
+    entries
+}
+
+fn parse(name: &'static str, lines: &'static str) -> Object {
+    let (alternatives, defaults, required) = Default::default();
+    let mut object = Object { name, fields: Fields::default(), alternatives, defaults, required };
+    for mut words in lines.lines().map(str::split_ascii_whitespace) {
+        if let Some((name, ty)) = words.next().zip(words.next()) {
+            add_field(&mut object, name, parse_type(ty), words);
         }
     }
-    objects.iter_mut().for_each(additions::complete);
-    objects
+    additions::complete(&mut object);
+    object
 }
 
 fn add_field(
@@ -224,7 +245,7 @@ fn add_field(
     object.fields.insert(name, field);
 }
 
-fn parse_type(text: &str, objects: &Table<()>) -> Type {
+fn parse_type(text: &str) -> Type {
     match text {
         "string" => Type::String,
         "int32" => Type::Int32,
@@ -233,9 +254,9 @@ fn parse_type(text: &str, objects: &Table<()>) -> Type {
         "quantity" => Type::Quantity,
         "int-or-string" => Type::IntOrString,
         "time" => Type::Time,
-        _ if text.starts_with("[]") => Type::List(parse_type(&text[2..], objects).into()),
-        _ if text.starts_with("{}") => Type::Map(parse_type(&text[2..], objects).into()),
-        _ => objects.get_index_of(text).map_or(Type::Any, Type::Object),
+        _ if text.starts_with("[]") => Type::List(parse_type(&text[2..]).into()),
+        _ if text.starts_with("{}") => Type::Map(parse_type(&text[2..]).into()),
+        _ => OBJECTS.get_index_of(text).map_or(Type::Any, Type::Object),
     }
 }
 
@@ -246,9 +267,10 @@ mod tests {
     #[test]
     fn lists_of_one_name_have_the_same_keys() {
         let mut seen = Table::default();
-        for (name, field) in OBJECTS.iter().flat_map(|object| object.fields.iter()) {
+        for (name, field) in objects().flat_map(|object| object.fields.iter()) {
             if !field.keys.is_empty() {
                 assert_eq!(*seen.entry(name).or_insert(&field.keys), &field.keys, "{name}");
+                assert!(identity(name, &Value::nested(field.keys[0], "a")).is_some(), "{name}");
             }
         }
         assert_eq!(*seen["volumeClaimTemplates"], ["metadata.name"]);
@@ -256,7 +278,7 @@ mod tests {
 
     #[test]
     fn every_addition_names_a_field_of_the_table() {
-        for object in OBJECTS.iter() {
+        for object in objects() {
             let defaulted = object.defaults.iter().map(|(name, _)| name);
             for name in defaulted.chain(&object.alternatives) {
                 assert!(object.fields.contains_key(name), "{}.{name}", object.name);
