@@ -244,6 +244,20 @@ impl<'s> Resource<'s> {
             || merge::has_directive(value)
     }
 
+    /// Whether it shows without the value that it is not partial.
+    pub fn is_plainly_whole(self) -> bool {
+        let spec = self.node.get("spec");
+        let parts = [
+            spec.and_then(|it| it.get("selector")),
+            spec.and_then(|it| it.get("template")?.get("spec")),
+        ];
+        // A directive starts with a `$`, which an escape, an alias or a tag could hide.
+        let text = self.node.source().as_bytes();
+        !self.source.is_patch
+            && parts.iter().all(|part| part.is_some_and(Node::is_map))
+            && memchr::memchr3(b'$', b'\\', b'*', text).or(memchr::memchr(b'!', text)).is_none()
+    }
+
     /// The edit from `old` to `new`. The scalars at `respell` are written afresh in any case.
     pub fn edit(
         self,

@@ -47,13 +47,16 @@ impl Walk {
         if !by_parts || !items.all(|item| (self.identity)(field, item).is_some()) {
             return self.record(path, old.cloned(), new.cloned());
         }
+        let mut shared = 0;
         for (key, value) in before.entries() {
             let new = after.get(key);
+            shared += usize::from(new.is_some());
             if new != Some(value) {
                 path.within(key, |path| self.value(path, key, Some(value), new));
             }
         }
-        for (key, value) in after.entries().iter().filter(|(key, _)| before.get(key).is_none()) {
+        let added = after.entries().iter().filter(|(key, _)| before.get(key).is_none());
+        for (key, value) in added.take(after.entries().len() - shared) {
             path.within(key, |path| self.value(path, key, None, Some(value)));
         }
         if before.items() != after.items() {

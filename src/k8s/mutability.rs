@@ -4,7 +4,7 @@ use super::apply::LAST_APPLIED;
 use super::schema::{self, ROOT};
 use super::store::without_defaults;
 use super::{Quantity, Server, StatefulSet, is_host_annotation, marks};
-use crate::data::{Change, FieldPath, Value, diff};
+use crate::data::{Change, FieldPath, Segment, Value, diff};
 
 pub fn is_immutable(path: &FieldPath, server: &Server) -> bool {
     ["spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"]
@@ -26,7 +26,8 @@ pub fn changes(old: &StatefulSet, new: &StatefulSet) -> Vec<Change> {
 }
 
 fn is_noise(Change { path, old, new }: &Change) -> bool {
-    let Some((parent, key)) = path.split_key() else { return false };
+    let Some(Segment::Key(key)) = path.segments().last() else { return false };
+    let key = key.as_str();
     if path.is_under("metadata.annotations") {
         return is_host_annotation(key)
             || [LAST_APPLIED, marks::ROLLING, marks::STALLED, marks::WAKE].contains(&key);
@@ -44,7 +45,7 @@ fn is_noise(Change { path, old, new }: &Change) -> bool {
         (Some(only), None) | (None, Some(only)) => match key {
             "partition" => *only == Value::Int(0),
             "maxUnavailable" => *only == Value::Int(1),
-            _ => ROOT.at(&parent).object().and_then(|o| o.default_of(key)) == Some(only),
+            _ => ROOT.at(&path.parent()).object().and_then(|o| o.default_of(key)) == Some(only),
         },
         (None, None) => true,
     }

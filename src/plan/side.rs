@@ -161,6 +161,9 @@ impl Side {
                     .finding(Severity::Error, fault.help("plan its decrypted form"))
                     .into());
             }
+            if resource.is_plainly_whole() {
+                return Ok(entry);
+            }
             let value = resource.value()?;
             let is_partial = if entry.is_operated() {
                 resource.source.is_patch

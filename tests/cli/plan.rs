@@ -89,3 +89,17 @@ fn a_file_name_stays_one_word_in_the_steps() {
         sandbox.run("stskit plan old.yaml new").exits(1).says(command);
     }
 }
+
+#[test]
+fn a_key_that_stands_twice_fails_the_plan_whichever_side_has_it() {
+    let twice = DB.replace("  replicas: 3\n", "  replicas: 3\n  replicas: 4\n");
+    let sandbox = Sandbox::with(&[("db.yaml", DB), ("twice.yaml", &twice)]);
+    for sides in [
+        "db.yaml twice.yaml",
+        "twice.yaml db.yaml",
+        "twice.yaml twice.yaml",
+        "/dev/null twice.yaml",
+    ] {
+        sandbox.run(&format!("stskit plan {sides}")).exits(2).says("twice.yaml").says("replicas");
+    }
+}
