@@ -9,7 +9,9 @@ fn replay_all(job: &str) -> Vec<(PathBuf, Sandbox, String)> {
     let each = |case: PathBuf| {
         let sandbox = Sandbox::new();
         sandbox.copy(&case, "");
-        let replayed = transcript::replay(&sandbox, &sandbox.read("expected.txt"));
+        let expected = sandbox.read("expected.txt");
+        let entries = transcript::commands(&expected).map(|it| transcript::entry(&sandbox, it));
+        let replayed: String = entries.collect();
         assert_has(&replayed, &format!("$ stskit {job} "));
         assert_current(&case.join("expected.txt"), &replayed);
         (case, sandbox, replayed)

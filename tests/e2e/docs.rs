@@ -42,6 +42,8 @@ fn examples_give_the_output_that_is_shown() {
             namespace.ok("kubectl config view --output jsonpath={.clusters[0].cluster.server}");
         let home = namespace.ok("printf %s ~");
         pages::check(page, &namespace, |mut output| {
+            // A reader takes longer to type the next command than Kubernetes takes to act.
+            namespace.await_observation();
             for journal in fs::read_dir(format!("{home}/.local/state/stskit")).into_iter().flatten()
             {
                 let name = journal.unwrap().file_name();

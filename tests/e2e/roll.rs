@@ -74,7 +74,7 @@ fn a_scale_down_that_is_called_off_costs_no_pvc_of_a_pod_that_stskit_restarts() 
         namespace.write("new.yaml", armed.to_string());
         namespace.ok("kubectl apply -f new.yaml");
         call_off_a_scale_down(&namespace);
-        namespace.run("stskit status").exits(1).says("problem[unfinished-");
+        namespace.status("").exits(1).says("problem[unfinished-");
         assert_ne!(namespace.run(&format!("{command} --timeout 3s")).code, 0);
         namespace.node().holds_pods = false;
         eventually("db-2 to go", || namespace.stopping().is_empty());
@@ -92,10 +92,7 @@ fn an_unready_pod_that_owns_its_pvc_is_named_and_replaced_without_it() {
     // Held up by the pod above it, db-2 is not ended. Unready, it is not relieved of its PVC.
     namespace.sicken(&["db-2", "db-3"]);
     call_off_a_scale_down(&namespace);
-    eventually("the controller", || {
-        !namespace.run("stskit status").stdout.contains("not-observed")
-    });
-    namespace.run("stskit status").exits(1).says("problem[pvcs-owned-by-pod]").says("data-db-2");
+    namespace.status("").exits(1).says("problem[pvcs-owned-by-pod]").says("data-db-2");
     let roll = format!("{ROLL} --timeout 1m");
     namespace.signal_after(&roll, "KILL", ("POST", "db-2/eviction")).exits(-1);
     namespace.node().sick.clear();
@@ -109,14 +106,14 @@ fn a_failed_last_check_leaves_the_roll_unfinished_and_is_passed_once() {
     let namespace = outdated("", "postgres:17", "");
     let roll = format!("{ROLL} --all --last statefulset.kubernetes.io/pod-name=db-2");
     namespace.run(&format!("{roll} --check 'test $STSKIT_WHEN = before' --timeout 8s")).exits(2);
-    namespace.run("stskit status").exits(1).says("problem[unfinished-roll]");
+    namespace.status("").exits(1).says("problem[unfinished-roll]");
     namespace
         .run(&format!("{roll} --check 'echo $STSKIT_WHEN $STSKIT_POD >>log'"))
         .exits(0)
         .says("To replace them again");
     assert_eq!(namespace.read("log"), "after db-2\n");
     assert_eq!(namespace.node().stopped, ["db-1", "db-0", "db-2"]);
-    namespace.ok("stskit status");
+    namespace.status("").exits(0);
 }
 
 #[test]
@@ -154,7 +151,7 @@ fn all_leaves_the_pods_below_a_partition_and_goes_on_after_a_kill() {
     for write in [("PATCH", "rolling"), ("POST", "db-3/eviction"), ("POST", "db-1/eviction")] {
         namespace.signal_after(&all, "KILL", write).exits(-1);
         if write.1.starts_with("db-3") {
-            namespace.run("stskit status").exits(1).says("interrupted before db-1, db-2");
+            namespace.status("").exits(1).says("interrupted before db-1, db-2");
         }
     }
     namespace.ok(&all);
@@ -251,7 +248,7 @@ fn a_bad_image_costs_one_pod_and_its_revert_replaces_only_that() {
             let ran = namespace.run(&format!("{ROLL} {flag} --timeout 5s")).exits(2);
             assert!(ran.stderr.contains("pod db-3 to be ready (CrashLoopBackOff)"), "{ran:#?}");
         }
-        namespace.run("stskit status db").exits(1).says("The newest template fails on db-3");
+        namespace.status("db").exits(1).says("The newest template fails on db-3");
         namespace.ok("cp old.yaml new.yaml && kubectl apply -f new.yaml");
         namespace.ok(ROLL);
         namespace.assert_reached_new("");
@@ -288,9 +285,9 @@ fn a_resize_that_needs_a_restart_is_finished_by_a_roll() {
     for _ in 0..2 {
         namespace.run(&format!("{MIGRATE} --timeout 5s")).exits(2).says("run `stskit roll db -n ");
     }
-    namespace.run("stskit status").exits(1).says("problem[resize-pending]").says("stskit roll db");
+    namespace.status("").exits(1).says("problem[resize-pending]").says("stskit roll db");
     namespace.run(ROLL).exits(0).says("1. db-2 (the resize of data-db-2 is pending)");
-    namespace.ok("stskit status");
+    namespace.status("").exits(0);
     namespace.assert_reached_new("");
     assert_eq!(namespace.node().stopped, ["db-2", "db-1", "db-0"]);
 }

@@ -69,31 +69,6 @@ fn a_field_that_another_manager_owns_is_taken_only_when_acknowledged() {
     namespace.assert_reached_new("--server-side");
 }
 
-/// Refuses each request with this operation on `resource` that fails the CEL expression.
-fn enforce(
-    namespace: &Namespace,
-    (operation, resource): (&str, &str),
-    expression: &str,
-    probe: &str,
-) {
-    let name = &namespace.name;
-    let head = format!("apiVersion: admissionregistration.k8s.io/v1, metadata: {{name: {name}}}");
-    let rule = format!(
-        "apiGroups: ['*'], apiVersions: [v1], operations: [{operation}], resources: [{resource}]"
-    );
-    namespace.apply(&format!(
-        "{{{head}, kind: ValidatingAdmissionPolicy, spec: {{matchConstraints: {{resourceRules: [{{{rule}}}]}},
-          validations: [{{expression: \"{expression}\", message: against house rules}}]}}}}"
-    ));
-    namespace.apply(&format!(
-        "{{{head}, kind: ValidatingAdmissionPolicyBinding, spec: {{policyName: {name}, validationActions: [Deny],
-          matchResources: {{namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {name}}}}}}}}}}}"
-    ));
-    eventually("the policy to take effect", || {
-        namespace.run(&format!("kubectl {probe} --dry-run=server")).stderr.contains("house rules")
-    });
-}
-
 #[test]
 fn a_policy_that_would_refuse_a_later_write_stops_it_beforehand() {
     const DELETE: &str = "stskit delete db --cascade ordered --yes";
@@ -113,8 +88,11 @@ fn a_policy_that_would_refuse_a_later_write_stops_it_beforehand() {
     ];
     each(&cases, |(new, rule, expression, probe, command)| {
         let namespace = Namespace::running(&db("{}"), new, "");
-        enforce(&namespace, *rule, expression, probe);
-        namespace.refuses(command).says("against house rules");
+        namespace.require(*rule, expression);
+        eventually("the policy to take effect", || {
+            namespace.run(&format!("kubectl {probe} --dry-run=server")).stderr.contains("today")
+        });
+        namespace.refuses(command).says("this is immutable today");
     });
 }
 

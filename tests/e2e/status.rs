@@ -10,7 +10,7 @@ use crate::rig::{
 use crate::roll::outdated;
 
 fn standing(namespace: &Namespace) -> Value {
-    namespace.run("stskit status db --format json").json()["statefulSets"][0].take()
+    namespace.status("db --format json").json()["statefulSets"][0].take()
 }
 
 /// Each note as its id, its pods and its PVCs.
@@ -21,7 +21,7 @@ fn notes(list: &Value) -> Value {
 
 /// Pastes the first command that the text gives, with `--yes`.
 fn mend(namespace: &Namespace) {
-    let text = namespace.run("stskit status").exits(1).stdout;
+    let text = namespace.status("").exits(1).stdout;
     let command = text.lines().find_map(|line| line.strip_prefix("      ")).unwrap();
     namespace.ok(&format!("{} --yes", command.replace("MANIFEST", "new.yaml")));
 }
@@ -54,9 +54,9 @@ fn it_only_lists_and_wait_ends_when_a_roll_has() {
     namespace.ok("stskit status --wait >waited & stskit roll db --yes && wait $!");
     assert!(namespace.read("waited").ends_with("OnDelete   ok\n"));
 
-    namespace.run("stskit status web").exits(1).says("problem[missing]");
-    namespace.run("stskit status -n kube-public").exits(0).says("No StatefulSets found");
-    let all = namespace.run("stskit status -A").stdout;
+    namespace.status("web").exits(1).says("problem[missing]");
+    namespace.status("-n kube-public").exits(0).says("No StatefulSets found");
+    let all = namespace.status("-A").stdout;
     assert!(
         all.starts_with("NAMESPACE ") && all.contains(&format!("\n{} ", namespace.name)),
         "{all}"
@@ -68,7 +68,7 @@ fn an_unready_pod_is_named_with_its_reason() {
     let namespace = Namespace::running(&db("{}"), &db("{}"), "");
     namespace.sicken(&["db-1"]);
     namespace
-        .run("stskit status --context throwaway")
+        .status("--context throwaway")
         .exits(1)
         .says("pod db-1 to be ready (CrashLoopBackOff)")
         .says(&format!("kubectl describe pod db-1 -n {} --context=throwaway", namespace.name));
@@ -126,16 +126,12 @@ fn an_interrupted_run_and_pods_without_their_set_are_found() {
     namespace.kill_after(MIGRATE, THE_DELETE);
     eventually("the gap", || ids() == ["unfinished-migration", "pods-orphaned"]);
     mend(&namespace);
-    namespace.ok("stskit status");
+    namespace.status("").exits(0);
 
     namespace.kill_after("stskit delete db --cascade orphan --yes", THE_DELETE);
     eventually("the delete", || ids() == ["unfinished-delete", "pods-orphaned"]);
     mend(&namespace);
-    namespace
-        .run("stskit status")
-        .exits(1)
-        .says("nothing replaces db-0, db-1, db-2")
-        .says("ordinal 2");
+    namespace.status("").exits(1).says("nothing replaces db-0, db-1, db-2").says("ordinal 2");
 }
 
 #[test]

@@ -27,8 +27,8 @@ pub fn pages(need_hosts: bool) -> Vec<PathBuf> {
     all
 }
 
-/// Commands start beside a copy of the repository's `functions`. `steady` rewrites what differs
-/// from run to run.
+/// Commands start beside a copy of the repository's `functions`. `steady` is called after each,
+/// and rewrites what differs from run to run.
 pub fn check(path: &Path, sandbox: &Sandbox, steady: impl Fn(String) -> String) {
     sandbox.copy(&repository("functions"), "functions");
     let page = fs::read_to_string(path).unwrap();
@@ -41,8 +41,9 @@ pub fn check(path: &Path, sandbox: &Sandbox, steady: impl Fn(String) -> String) 
         if let Some(test) = above.strip_prefix("<!-- tested by ") {
             assert!(repository(test.trim_end_matches(" -->")).exists(), "{path:?}: {above}");
         } else if language == "console" {
-            parts[index] =
-                format!("console\n{}", steady(transcript::replay(sandbox, body)).trim_end());
+            let entries = transcript::commands(body).map(|it| transcript::entry(sandbox, it));
+            let replayed: String = entries.map(&steady).collect();
+            parts[index] = format!("console\n{}", replayed.trim_end());
         } else if let Some(name) = file.filter(|name| !name.contains(' ')) {
             let content = body.split_once('\n').unwrap().1;
             match fs::read_to_string(repository(name)) {

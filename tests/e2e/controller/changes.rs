@@ -104,7 +104,7 @@ fn a_revert_clears_what_is_pending_and_an_unrelated_write_does_not() {
         assert_eq!(namespace.set(), held, "the same apply again is no write");
         namespace.run("kubectl rollout restart sts/db").exits(1).says("that is still pending");
         namespace.ok("kubectl scale sts/db --replicas 4 && kubectl annotate sts/db team=storage");
-        namespace.run("stskit status db").exits(1).says("change-pending");
+        namespace.status("db").exits(1).says("change-pending");
         assert_size(&namespace, "1Gi");
 
         namespace.ok("kubectl annotate sts/db stskit.dev/paused-");
@@ -237,7 +237,7 @@ fn a_revert_mends_a_bad_image_that_came_with_a_claim_even_if_another_pod_is_lost
         eventually("a pod to crash", || {
             namespace.run("stskit status").stdout.contains("CrashLoopBackOff")
         });
-        let status = namespace.run("stskit status").exits(1).says("pods-lack-claim");
+        let status = namespace.status("").exits(1).says("pods-lack-claim");
         assert!(!status.stdout.contains("| stskit migrate"), "{status:#?}");
         namespace.delete_pod("db-2");
         await_event(&namespace, "Waiting: waiting for pod db-0");

@@ -53,7 +53,7 @@ fn the_deployer_applies_in_the_gap(installation: &Installation) {
         is_held.store(true, Ordering::Relaxed);
         namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
         await_gap(&namespace);
-        namespace.run("stskit status db").exits(1).says("change-pending");
+        namespace.status("db").exits(1).says("change-pending");
         namespace.write("low.yaml", patched(&old, "spec: {replicas: 2}").to_string());
         namespace
             .run(&format!("kubectl apply {flag} -f low.yaml"))

@@ -110,14 +110,11 @@ impl Namespace {
               spec: {{maxUnavailable: {max_unavailable}, selector: {{matchLabels: {{app: db}}}}}}}}"
         ));
         let path = format!("/apis/policy/v1/namespaces/{}/poddisruptionbudgets/quorum", self.name);
-        eventually("the budget to be counted", || {
-            let budget = self.cluster.get(&path);
-            budget["status"]["observedGeneration"] == budget["metadata"]["generation"]
-        });
+        eventually("the budget to be counted", || is_observed(&self.cluster.get(&path)));
     }
 
-    /// Makes a policy that soon refuses this operation here.
-    pub fn forbid(&self, operation: &str, resource: &str) {
+    /// Makes a policy that soon refuses each such request here that fails the CEL expression.
+    pub fn require(&self, (operation, resource): (&str, &str), expression: &str) {
         let name = &self.name;
         let head =
             format!("apiVersion: admissionregistration.k8s.io/v1, metadata: {{name: {name}}}");
@@ -126,11 +123,16 @@ impl Namespace {
         );
         self.apply(&format!(
             "{{{head}, kind: ValidatingAdmissionPolicy, spec: {{matchConstraints: {{resourceRules: [{{{rule}}}]}},
-               validations: [{{expression: \"request.namespace != '{name}'\", message: this is immutable today}}]}}}}"
+               validations: [{{expression: \"{expression}\", message: this is immutable today}}]}}}}"
         ));
         self.apply(&format!(
-            "{{{head}, kind: ValidatingAdmissionPolicyBinding, spec: {{policyName: {name}, validationActions: [Deny]}}}}"
+            "{{{head}, kind: ValidatingAdmissionPolicyBinding, spec: {{policyName: {name}, validationActions: [Deny],
+               matchResources: {{namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {name}}}}}}}}}}}"
         ));
+    }
+
+    pub fn forbid(&self, operation: &str, resource: &str) {
+        self.require((operation, resource), "false");
     }
 
     pub fn allow_all(&self) {
@@ -208,6 +210,19 @@ impl Namespace {
             .collect()
     }
 
+    /// Returns once Kubernetes has acted on the latest spec of every StatefulSet.
+    pub fn await_observation(&self) {
+        eventually("Kubernetes to observe the spec", || {
+            self.list("statefulsets").iter().all(is_observed)
+        });
+    }
+
+    /// Runs `stskit status` once it has more to say than `not-observed`.
+    pub fn status(&self, arguments: &str) -> Ran {
+        self.await_observation();
+        self.run(&format!("stskit status {arguments}"))
+    }
+
     /// Waits until the StatefulSet owns as many ready pods as it wants.
     pub fn settle(&self) {
         eventually(&format!("the pods of {} to be ready", self.name), || {
@@ -215,7 +230,7 @@ impl Namespace {
             let is_own = |pod: &Value| {
                 pod["metadata"]["ownerReferences"][0]["uid"] == set["metadata"]["uid"]
             };
-            set["status"]["observedGeneration"] == set["metadata"]["generation"]
+            is_observed(&set)
                 && set["status"]["readyReplicas"] == set["spec"]["replicas"]
                 && set["spec"]["replicas"] == pods.len()
                 && pods.iter().all(|pod| is_ready(pod) && is_own(pod))
@@ -294,6 +309,10 @@ impl Namespace {
             "{pvcs:?}\n{now:?}"
         );
     }
+}
+
+fn is_observed(object: &Value) -> bool {
+    object["status"]["observedGeneration"] == object["metadata"]["generation"]
 }
 
 /// Takes the load off the controllers for the tests that follow.
