@@ -12,8 +12,8 @@ use crate::data::Value;
 use crate::k8s::placement::{Budget, Node, StorageClass, Volume};
 use crate::k8s::quota::{Quota, Usage};
 use crate::k8s::validate::names;
-use crate::k8s::{Field, Id, Revision, Selector, Server, StatefulSet};
-use crate::plan::{Fact, Lookup, Name, Surroundings};
+use crate::k8s::{Id, Revision, Server, StatefulSet};
+use crate::plan::{Fact, Lookup, Name, Neighbour, Surroundings};
 use crate::reconcile::{Observed, Write, guard};
 
 pub(super) struct Survey<'a> {
@@ -49,13 +49,11 @@ impl Survey<'_> {
             Revision::belongs_to(object, &observed.id.name).then(|| Revision::of(object, server))
         };
         let neighbour = |object: &Value| {
-            (!planned.contains(&Id::of(object))).then(|| StatefulSet::stored(object, server))
-        };
-        let rival = |object: &Value| {
-            let own = &observed.live.as_ref()?.set;
-            let selects = Selector::of(Field::Selector.of(object)).matches(own.pod_labels());
-            (selects && Id::of(object).name != observed.id.name)
-                .then(|| StatefulSet::stored(object, server))
+            let id = Id::of(object);
+            (id.name != observed.id.name).then(|| Neighbour {
+                set: StatefulSet::stored(object, server),
+                is_planned: planned.contains(&id),
+            })
         };
         let quota = |object: &Value| {
             let mut quota = Quota::of(object)?;
@@ -65,7 +63,6 @@ impl Survey<'_> {
         let mut answered = [
             self.list(&mut all.revisions, Kind::REVISION, revision).await?,
             self.list(&mut all.neighbours, Kind::STATEFUL_SET, neighbour).await?,
-            self.list(&mut all.rivals, Kind::STATEFUL_SET, rival).await?,
             self.list(&mut all.quotas, Kind::QUOTA, quota).await?,
             self.list(&mut all.budgets, Kind::BUDGET, |object| Some(Budget::of(object))).await?,
             self.list(&mut all.nodes, Kind::NODE, |object| Some(Node::of(object))).await?,

@@ -56,9 +56,15 @@ impl<'v> Claim<'v> {
 
     /// The ordinal for which `pvc` is that name, if there is one.
     pub fn ordinal_of(self, pvc: &str, set: &str) -> Option<i64> {
-        let (prefix, ordinal) = split_ordinal(pvc)?;
-        (prefix.strip_prefix(self.name())?.strip_prefix('-')? == set).then_some(ordinal)
+        let (claim, ordinal) = split_pvc_name(pvc, set)?;
+        (claim == self.name()).then_some(ordinal)
     }
+}
+
+/// The claim and the ordinal in `CLAIM-SET-ORDINAL`.
+fn split_pvc_name<'p>(pvc: &'p str, set: &str) -> Option<(&'p str, i64)> {
+    let (prefix, ordinal) = split_ordinal(pvc)?;
+    Some((prefix.strip_suffix(set)?.strip_suffix('-')?, ordinal))
 }
 
 /// Whether a PVC keeps this `dataSource`. It drops any other without a word.
@@ -116,8 +122,7 @@ pub struct Slot {
 impl Slot {
     /// `None` if the PVC is not named after `set`.
     pub fn of(pvc: &str, set: &str) -> Option<Self> {
-        let (prefix, ordinal) = split_ordinal(pvc)?;
-        Some(Self { claim: prefix.strip_suffix(set)?.strip_suffix('-')?.into(), ordinal })
+        split_pvc_name(pvc, set).map(|(claim, ordinal)| Self { claim: claim.into(), ordinal })
     }
 }
 

@@ -14,7 +14,7 @@ pub use rules::{INVALID_CONFIG, RULES, UNREADABLE_FILE, rule};
 pub use settings::{FailOn, Level, Settings};
 
 use self::neighbours::Around;
-use self::place::Place;
+use self::place::{Judged, Place};
 use self::rule::Form;
 use crate::data::{Fault, FieldPath, Severity, Value};
 use crate::finding::{Failure, Finding};
@@ -143,7 +143,7 @@ pub fn check_override(
     let manifest = merge::without_directives(written.at(root));
     let (written, root) = (written.clone(), root.clone());
     let place = Place { resource, written, root, manifest, form: Form::Patch, around: None };
-    let findings = place::judge(&[place], settings).into_iter().flat_map(|it| it.findings);
+    let findings = place::judge(&[&place], settings).into_iter().flat_map(|it| it.findings);
     findings.map(|finding| Finding { fixable: false, ..finding }).collect()
 }
 
@@ -154,19 +154,17 @@ fn check_batch<'a, 's: 'a>(
     batch: impl Iterator<Item = Around<'a, 's>>,
     settings: &Settings,
 ) -> Vec<Result<Checked, Failure>> {
-    let (mut places, mut faults) = (Vec::new(), Vec::new());
-    for around in batch {
-        faults
-            .push(around.set.value().map(|written| places.push(Place::of(around, written))).err());
-    }
-    let judged = place::judge(&places, settings).into_iter().zip(&places);
-    let mut checked =
-        judged.map(|(judged, place)| Ok((judged.findings, place.edit(judged.fixes)?)));
-    let each = faults.into_iter().filter_map(|fault| match fault {
-        Some(Failure(findings)) => Some(Ok((findings.into_iter().map(unreadable).collect(), None))),
-        None => checked.next(),
+    let places: Vec<Result<_, Failure>> =
+        batch.map(|around| Ok(Place::of(around, around.set.value()?))).collect();
+    let mut judged = place::judge(&Vec::from_iter(places.iter().flatten()), settings).into_iter();
+    let checked = places.iter().map(|place| match place {
+        Ok(place) => {
+            let Judged { findings, fixes } = judged.next().unwrap_or_default();
+            Ok((findings, place.edit(fixes)?))
+        }
+        Err(Failure(findings)) => Ok((findings.iter().cloned().map(unreadable).collect(), None)),
     });
-    each.collect()
+    checked.collect()
 }
 
 /// A failure to read, as a finding of the rule for that.

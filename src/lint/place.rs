@@ -35,7 +35,7 @@ pub(super) struct Judged {
 
 /// Each step is taken for all before the next. The rules are far more code than a processor keeps
 /// at hand, so one StatefulSet at a time would spend a third of its time on fetching that.
-pub(super) fn judge(places: &[Place<'_, '_>], settings: &Settings) -> Vec<Judged> {
+pub(super) fn judge(places: &[&Place<'_, '_>], settings: &Settings) -> Vec<Judged> {
     let server = &settings.server;
     let manifests = || places.iter().map(|place| &place.manifest);
     let sets: Vec<_> = manifests().map(|manifest| StatefulSet::stored(manifest, server)).collect();
@@ -86,8 +86,8 @@ impl<'a, 's> Place<'a, 's> {
             service: OnceCell::new(),
             server: &settings.server,
             apply_mode: settings.apply_mode,
-            manifest: self.manifest.clone(),
-            form: self.form.clone(),
+            manifest: &self.manifest,
+            form: &self.form,
             around: self.around,
             set,
             review,

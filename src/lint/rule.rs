@@ -28,7 +28,6 @@ pub(super) enum Scope {
 }
 
 /// How a StatefulSet is written.
-#[derive(Clone)]
 pub(super) enum Form {
     Whole,
     /// The RabbitMQ operator makes it of this resource.
@@ -48,10 +47,10 @@ impl Scope {
 
 pub(super) struct Subject<'a, 's> {
     /// As written.
-    pub manifest: Value,
+    pub manifest: &'a Value,
     /// After defaulting.
     pub set: StatefulSet,
-    pub form: Form,
+    pub form: &'a Form,
     pub review: Review,
     /// Where kubectl and kustomize read the text differently.
     pub ambiguities: Vec<Fault>,

@@ -58,5 +58,6 @@ fn running_under_another_name(
         claims(old) == claims(new)
             && (old.selector().matches(new.pod_labels()) || (is_namesake && old.pod() == new.pod()))
     };
-    surroundings.neighbours.ask()?.iter().find(is_alike).map(StatefulSet::id)
+    let unplanned = surroundings.neighbours.ask()?.iter().filter(|it| !it.is_planned);
+    unplanned.map(|it| &it.set).find(is_alike).map(StatefulSet::id)
 }

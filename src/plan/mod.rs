@@ -51,5 +51,5 @@ pub use roll::plan_roll;
 pub use root::{ChangedFile, Deployer, Force, Mode, Policy, Root};
 pub use shell::{Command, Instruction};
 pub use side::{File, Side};
-pub use surroundings::{Fact, Lookup, Name, Surroundings};
+pub use surroundings::{Fact, Lookup, Name, Neighbour, Surroundings};
 pub use verdict::Verdict;

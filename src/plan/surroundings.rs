@@ -18,14 +18,18 @@ pub struct Surroundings {
     pub nodes: Fact<Vec<Node>>,
     pub classes: Fact<Vec<StorageClass>>,
     pub volumes: Fact<Vec<Volume>>,
-    /// The other StatefulSets of the namespace that are not among the manifests.
-    pub neighbours: Fact<Vec<StatefulSet>>,
-    /// All other StatefulSets of the namespace whose selector matches the pods of this one.
-    pub rivals: Fact<Vec<StatefulSet>>,
+    pub neighbours: Fact<Vec<Neighbour>>,
     /// Whether the server lets these credentials set an owner on a PVC.
     pub may_guard: Fact<bool>,
     objects: BTreeMap<Name, Lookup>,
     asked: RefCell<BTreeSet<Name>>,
+}
+
+/// Another StatefulSet of the namespace.
+pub struct Neighbour {
+    pub set: StatefulSet,
+    /// Whether it is among the manifests.
+    pub is_planned: bool,
 }
 
 pub struct Fact<T> {

@@ -22,7 +22,7 @@ pub const RABBITMQ_OVERRIDE: Rule = Rule {
         takes only some fields of a StatefulSet. What it ignores, or refuses only from 2.22, is a warning.",
     scope: Scope::WholeObjects,
     check: |subject| {
-        let Form::Operated(cluster) = &subject.form else { return Vec::new() };
+        let Form::Operated(cluster) = subject.form else { return Vec::new() };
         let warning = |fault| Issue { severity: Some(Warning), ..Issue::new(fault, None) };
         let mut issues = unfixable(rabbitmq::faults(cluster));
         issues.extend(rabbitmq::warnings(cluster).into_iter().map(warning));

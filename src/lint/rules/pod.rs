@@ -61,7 +61,7 @@ pub const SHADOWED_VOLUME: Rule = Rule {
     check: |subject| {
         let claims: HashSet<&str> = subject.set.claims().iter().map(claim_name).collect();
         // One that has only a name, or points at the claim of its own name, misleads nobody.
-        let written = Field::Template.of(&subject.manifest)["spec"]["volumes"].items();
+        let written = Field::Template.of(subject.manifest)["spec"]["volumes"].items();
         let is_shadowed = |volume: &Value| {
             claims.contains(volume["name"].text())
                 && volume["persistentVolumeClaim"]["claimName"] != volume["name"]

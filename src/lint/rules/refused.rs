@@ -6,7 +6,7 @@ use crate::k8s::validate::{self, Topic};
 use crate::lint::rule::{Issue, Rule, Scope, Subject, unfixable};
 
 pub(super) fn report(topic: Topic, subject: &Subject<'_, '_>) -> Vec<Issue> {
-    let is_whole = Scope::WholeObjects.covers(&subject.form);
+    let is_whole = Scope::WholeObjects.covers(subject.form);
     let found = subject
         .review
         .found

@@ -133,7 +133,7 @@ pub const MAX_UNAVAILABLE_DROPPED: Rule = Rule {
     check: |subject| {
         let is_dropped =
             states_max_unavailable(subject) && !subject.server.has(Gate::MaxUnavailable);
-        unfixable((is_dropped && Workload::StatefulSet.tuning(&subject.manifest).is_some_and(|t| t.contains("maxUnavailable"))).then(|| {
+        unfixable((is_dropped && Workload::StatefulSet.tuning(subject.manifest).is_some_and(|t| t.contains("maxUnavailable"))).then(|| {
             let message = format!(
                 "Kubernetes {} drops maxUnavailable silently, and updates one pod at a time",
                 subject.server.version

@@ -99,7 +99,7 @@ pub const REPLICAS_FIGHT_AUTOSCALER: Rule = Rule {
             .around
             .map_or(&[][..], |around| around.beside(Kind::Autoscaler, subject.set.name()));
         let autoscaler =
-            autoscalers.first().filter(|_| Field::Replicas.is_stated(&subject.manifest));
+            autoscalers.first().filter(|_| Field::Replicas.is_stated(subject.manifest));
         unfixable(autoscaler.map(|autoscaler| {
             let message = format!(
                 "each apply of `replicas` undoes what the {} `{}` has set",

@@ -61,7 +61,11 @@ pub(super) fn hold_lifted(case: &Case<'_>) -> Vec<Concern> {
 
 /// An orphan delete leaves the revisions to any StatefulSet whose selector matches them.
 pub(super) fn rivals(case: &Case<'_>) -> Vec<Concern> {
-    let rivals = case.course.deletes().then(|| case.surroundings.rivals.ask()).flatten();
+    let Some(live) = case.observed.live.as_ref().filter(|_| case.course.deletes()) else {
+        return Vec::new();
+    };
+    let neighbours = case.surroundings.neighbours.ask().into_iter().flatten().map(|it| &it.set);
+    let rivals = neighbours.filter(|set| set.selector().matches(live.set.pod_labels()));
     let concern = |rival: &StatefulSet| {
         let mut revisions = case.surroundings.revisions.ask().into_iter().flatten();
         let harm = if case.migration.held.is_some() {
@@ -79,7 +83,7 @@ pub(super) fn rivals(case: &Case<'_>) -> Vec<Concern> {
             rival.name()
         )))
     };
-    rivals.into_iter().flatten().filter_map(concern).collect()
+    rivals.filter_map(concern).collect()
 }
 
 pub(super) fn relabelled(case: &Case<'_>) -> Vec<Concern> {
