@@ -88,11 +88,10 @@ fn fleet(scratch: &Path, targets: &mut Targets) -> Result<()> {
     at_least("yq's memory over the function's", yq.megabytes / function.megabytes, 30.0);
     at_least("the same times on one app", single_yq.seconds / single.seconds, 3.0);
     at_least("yq's reading time over lint's", read.seconds / lint.seconds, 8.0);
-    // Three times what the function may take. Its real time would make this harder with each gain.
-    at_least("yq's time for that job over plan's", yq.seconds / plan.seconds, 8.4);
     targets.extend([
         at_most("time for ten times the apps", function.seconds / smaller.seconds, 12.0),
         at_most("lint's megabytes", lint.megabytes, 150.0),
+        at_most("plan's time over the function's", plan.seconds / function.seconds, 3.0),
         at_most("plan's megabytes", plan.megabytes, 300.0),
     ]);
     Ok(())

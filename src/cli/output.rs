@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anstream::adapter::strip_str;
 use anyhow::{Context, Result, bail};
+use memchr::memchr;
 use tempfile::{NamedTempFile, TempPath};
 
 use crate::finding::Finding;
@@ -28,11 +29,18 @@ pub fn show_all(pieces: &[impl AsRef<str>]) -> Result<()> {
         return pieces.try_for_each(|piece| write(anstream::stdout().lock(), piece));
     }
     // The stream would strip them too, but a byte at a time and with a write for each line.
-    print(&fmt::from_fn(|f| {
-        pieces.clone().flat_map(|piece| piece.split_inclusive('\n')).try_for_each(|line| {
-            if line.contains('\x1b') { strip_str(line).fmt(f) } else { f.write_str(line) }
-        })
-    }))
+    print(&fmt::from_fn(|f| pieces.clone().try_for_each(|piece| write_plain(f, piece))))
+}
+
+/// Few lines have colours, and the others pass whole.
+fn write_plain(f: &mut fmt::Formatter<'_>, mut text: &str) -> fmt::Result {
+    while let Some(start) = memchr(0x1b, text.as_bytes()) {
+        let (plain, rest) = text.split_at(start);
+        let coloured;
+        (coloured, text) = rest.split_at(memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len()));
+        write!(f, "{plain}{}", strip_str(coloured))?;
+    }
+    f.write_str(text)
 }
 
 fn write(mut out: impl Write, text: &(impl Display + ?Sized)) -> Result<()> {

@@ -73,8 +73,12 @@ impl FieldPath {
 
     /// Whether the path is at or below these dotted keys.
     pub fn is_under(&self, keys: &str) -> bool {
+        self.starts_with(dotted(keys))
+    }
+
+    pub fn starts_with<'k>(&self, keys: impl IntoIterator<Item = &'k str>) -> bool {
         let mut segments = self.0.iter();
-        dotted(keys).all(|key| matches!(segments.next(), Some(Segment::Key(own)) if own == key))
+        keys.into_iter().all(|key| matches!(segments.next(), Some(Segment::Key(own)) if own == key))
     }
 
     /// The path of the list or mapping that holds this.

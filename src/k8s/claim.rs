@@ -59,6 +59,13 @@ impl<'v> Claim<'v> {
         let (claim, ordinal) = split_pvc_name(pvc, set)?;
         (claim == self.name()).then_some(ordinal)
     }
+
+    /// Whether one of `pvcs` is the name for this ordinal.
+    pub fn is_among(self, pvcs: &[Text], set: &str, ordinal: i64) -> bool {
+        let name = self.name();
+        let mut candidates = pvcs.iter().filter(|pvc| pvc.starts_with(name));
+        candidates.any(|pvc| split_pvc_name(pvc, set) == Some((name, ordinal)))
+    }
 }
 
 /// The claim and the ordinal in `CLAIM-SET-ORDINAL`.
@@ -181,15 +188,15 @@ impl Pvc {
 
     /// What the controller makes of `claim` for this ordinal, once it is bound.
     pub fn generated(claim: Claim<'_>, set: &str, ordinal: i64) -> Self {
-        let name = claim.pvc_name(set, ordinal);
+        let (name, size) = (claim.pvc_name(set, ordinal), claim.size());
         Self {
             meta: Meta { uid: name.clone(), name, ..Meta::default() },
             slot: Some(Slot { claim: claim.name().into(), ordinal }),
             terms: claim.terms(),
-            request: claim.size(),
+            request: size,
             attributes_class: claim.attributes_class().map(Text::from),
             phase: Self::BOUND.into(),
-            capacity: claim.size(),
+            capacity: size,
             is_generated: true,
             ..Self::default()
         }

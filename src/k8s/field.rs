@@ -1,6 +1,6 @@
 //! Names for the fields of a StatefulSet, so that no other module spells a path.
 
-use crate::data::{FieldPath, Value, dotted};
+use crate::data::{FieldPath, Segment, Value, object};
 
 /// The fields of the spec that stskit writes or looks for, in a manifest, an object or a patch.
 #[derive(Clone, Copy)]
@@ -19,29 +19,29 @@ pub enum Field {
 }
 
 impl Field {
-    pub(super) fn keys(self) -> &'static str {
+    fn keys(self) -> &'static [&'static str] {
         match self {
-            Self::Replicas => "spec.replicas",
-            Self::Ordinals => "spec.ordinals",
-            Self::Selector => "spec.selector",
-            Self::Template => "spec.template",
-            Self::PodLabels => "spec.template.metadata.labels",
-            Self::Claims => "spec.volumeClaimTemplates",
-            Self::Retention => "spec.persistentVolumeClaimRetentionPolicy",
-            Self::Strategy => "spec.updateStrategy",
-            Self::StrategyType => "spec.updateStrategy.type",
-            Self::RollingUpdate => "spec.updateStrategy.rollingUpdate",
-            Self::MaxUnavailable => "spec.updateStrategy.rollingUpdate.maxUnavailable",
+            Self::Replicas => &["spec", "replicas"],
+            Self::Ordinals => &["spec", "ordinals"],
+            Self::Selector => &["spec", "selector"],
+            Self::Template => &["spec", "template"],
+            Self::PodLabels => &["spec", "template", "metadata", "labels"],
+            Self::Claims => &["spec", "volumeClaimTemplates"],
+            Self::Retention => &["spec", "persistentVolumeClaimRetentionPolicy"],
+            Self::Strategy => &["spec", "updateStrategy"],
+            Self::StrategyType => &["spec", "updateStrategy", "type"],
+            Self::RollingUpdate => &["spec", "updateStrategy", "rollingUpdate"],
+            Self::MaxUnavailable => &["spec", "updateStrategy", "rollingUpdate", "maxUnavailable"],
         }
     }
 
     pub fn path(self) -> FieldPath {
-        FieldPath::of(self.keys())
+        FieldPath::default().join(self.keys().iter().map(|key| Segment::Key((*key).into())))
     }
 
     /// Null where `object` does not state it.
     pub fn of(self, object: &Value) -> &Value {
-        dotted(self.keys()).fold(object, |value, key| &value[key])
+        self.keys().iter().fold(object, |value, key| &value[key])
     }
 
     pub fn is_stated(self, object: &Value) -> bool {
@@ -52,16 +52,16 @@ impl Field {
     pub fn set(self, object: &mut Value, value: impl Into<Value>) {
         match value.into() {
             Value::Null => object.remove_at(&self.path()),
-            value => object.put(&self.path(), value),
+            value => *self.keys().iter().fold(object, |value, key| value.entry(key)) = value,
         }
     }
 
     /// The merge patch that sets it.
     pub fn patch(self, value: impl Into<Value>) -> Value {
-        Value::nested(self.keys(), value)
+        self.keys().iter().rfold(value.into(), |inner, key| object! { *key => inner })
     }
 
     pub fn holds(self, path: &FieldPath) -> bool {
-        path.is_under(self.keys())
+        path.starts_with(self.keys().iter().copied())
     }
 }

@@ -43,7 +43,7 @@ pub use gate::Gate;
 pub use id::{Id, is_host_annotation};
 pub use live::{LiveSet, Revision, Status};
 pub use meta::{Meta, Owner, annotate, annotation, pinned, split_ordinal, without_server_fields};
-pub use mutability::{changes, is_immutable};
+pub use mutability::{Compared, changes, is_immutable};
 pub use placed::containers;
 pub use placeholder::{has_placeholders, is_placeholder};
 pub use pod::{CONTROLLER_LABELS, Health, POD_NAME_LABEL, Pod, variables};

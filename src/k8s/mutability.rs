@@ -1,5 +1,7 @@
 //! What differs between two stored StatefulSets, and which of it an update may change.
 
+use std::sync::Arc;
+
 use super::apply::LAST_APPLIED;
 use super::schema::{self, ROOT};
 use super::store::without_defaults;
@@ -7,10 +9,14 @@ use super::{Quantity, Server, StatefulSet, is_host_annotation, marks};
 use crate::data::{Change, FieldPath, Segment, Value, diff};
 
 pub fn is_immutable(path: &FieldPath, server: &Server) -> bool {
-    ["spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates"]
-        .iter()
-        .any(|field| path.is_under(field))
-        || (path.is_under("spec.revisionHistoryLimit") && !server.is_at_least(33))
+    let [Segment::Key(spec), Segment::Key(field), ..] = path.segments() else { return false };
+    match (spec.as_str(), field.as_str()) {
+        ("spec", "selector" | "serviceName" | "podManagementPolicy" | "volumeClaimTemplates") => {
+            true
+        }
+        ("spec", "revisionHistoryLimit") => !server.is_at_least(33),
+        _ => false,
+    }
 }
 
 pub fn changes(old: &StatefulSet, new: &StatefulSet) -> Vec<Change> {
@@ -23,6 +29,30 @@ pub fn changes(old: &StatefulSet, new: &StatefulSet) -> Vec<Change> {
         }
     }
     changes
+}
+
+/// Two StatefulSets, and where they differ.
+#[derive(Clone, Debug)]
+pub struct Compared(Arc<([StatefulSet; 2], Vec<Change>)>);
+
+impl Compared {
+    pub fn of(old: &StatefulSet, new: &StatefulSet) -> Self {
+        Self(Arc::new(([old.clone(), new.clone()], changes(old, new))))
+    }
+
+    pub fn changes(&self) -> &[Change] {
+        &self.0.1
+    }
+
+    /// Where any two differ. That costs nothing if they are its own.
+    pub fn paths(&self, old: &StatefulSet, new: &StatefulSet) -> Vec<FieldPath> {
+        let paths = |changes: &[Change]| changes.iter().map(|it| it.path.clone()).collect();
+        if self.0.0.each_ref() == [old, new] {
+            paths(self.changes())
+        } else {
+            paths(&changes(old, new))
+        }
+    }
 }
 
 fn is_noise(Change { path, old, new }: &Change) -> bool {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-use super::{Field, StatefulSet};
+use super::StatefulSet;
 use crate::data::{FieldPath, Value};
 
 impl StatefulSet {
@@ -32,7 +32,7 @@ fn list(keys: &str) -> List {
     List { first: std::array::from_fn(|index| path.item(index)), path }
 }
 
-static CLAIMS: LazyLock<List> = LazyLock::new(|| list(Field::Claims.keys()));
+static CLAIMS: LazyLock<List> = LazyLock::new(|| list("spec.volumeClaimTemplates"));
 static VOLUMES: LazyLock<List> = LazyLock::new(|| list("spec.template.spec.volumes"));
 static INIT_CONTAINERS: LazyLock<List> =
     LazyLock::new(|| list("spec.template.spec.initContainers"));

@@ -3,7 +3,7 @@
 use std::ops::{Deref, Range};
 use std::time::Duration;
 
-use super::{Claim, Field, Id, Selector, Server};
+use super::{Claim, Field, Id, LiveSet, Selector, Server};
 use crate::data::{FieldPath, Text, Value, object};
 
 /// A manifest after defaulting. Dereferences to its value.
@@ -17,6 +17,7 @@ pub struct StatefulSet {
     claims: Value,
     replicas: Option<i64>,
     first_ordinal: i64,
+    retention: Retention,
 }
 
 impl PartialEq for StatefulSet {
@@ -102,6 +103,7 @@ impl StatefulSet {
             claims: spec["volumeClaimTemplates"].clone(),
             replicas: spec["replicas"].as_int(),
             first_ordinal: spec["ordinals"]["start"].as_int().unwrap_or(0),
+            retention: Retention::of(&value),
             spec,
             value,
         }
@@ -114,10 +116,19 @@ impl StatefulSet {
         Self::of(value)
     }
 
-    /// The same, but an equal template is the very one of `other`, and so compares at no cost.
-    pub fn sharing_template(self, other: &Self) -> Self {
-        let is_equal = self.template() == other.template();
-        if is_equal { self.with(Field::Template, other.template()) } else { self }
+    /// What [`Self::stored`] gives. The pod template is most of the work and mostly stays, so one
+    /// that is that of `earlier` is taken from there, and then compares at no cost.
+    pub fn stored_after(earlier: &LiveSet, manifest: &Value, server: &Server) -> Self {
+        let (template, stored) = (Field::Template.of(manifest), earlier.set.template());
+        let is_known = template == stored || template == Field::Template.of(&earlier.object);
+        if !is_known || template.is_null() {
+            return Self::stored(manifest, server);
+        }
+        let mut rest = manifest.clone();
+        Field::Template.set(&mut rest, Value::Null);
+        let mut value = super::store::store(&rest, server);
+        Field::Template.set(&mut value, stored);
+        Self::of(value)
     }
 
     /// The same with the first ordinal of `other`.
@@ -202,7 +213,7 @@ impl StatefulSet {
     }
 
     pub fn retention(&self) -> Retention {
-        Retention::of(self)
+        self.retention
     }
 
     pub fn service_name(&self) -> &str {

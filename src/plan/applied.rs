@@ -2,7 +2,7 @@
 
 use crate::data::{Change, Fault, FieldPath, Value};
 use crate::k8s::ownership::Deployer;
-use crate::k8s::{self, Field, LiveSet, Server, StatefulSet, Strategy, marks};
+use crate::k8s::{self, Compared, Field, LiveSet, Server, StatefulSet, Strategy, marks};
 use crate::reconcile::{Basis, Observed, resolves_mounts};
 
 #[derive(Clone)]
@@ -10,6 +10,8 @@ pub(super) struct Applied {
     pub manifest: Value,
     pub object: Value,
     pub set: StatefulSet,
+    pub compared: Compared,
+    /// Those that are worth telling.
     pub changes: Vec<Change>,
     /// Whether a field changes that cannot.
     pub recreates: bool,
@@ -45,8 +47,14 @@ impl Applier<'_> {
         if self.is_whole {
             return self.judge(manifest.clone(), manifest.clone());
         }
-        let previous = self.last_applied(manifest);
-        let object = k8s::apply(&self.before.set, &previous, manifest, self.deployer.mode);
+        let (live, mut previous, mut new) =
+            (&self.before.set, self.last_applied(manifest), manifest.clone());
+        // Offline, nobody else has touched the pod template, so applying it again leaves it as it is.
+        if !self.observed.is_live() && Field::Template.of(&previous) == Field::Template.of(&new) {
+            Field::Template.set(&mut previous, live.template());
+            Field::Template.set(&mut new, live.template());
+        }
+        let object = k8s::apply(live, &previous, &new, self.deployer.mode);
         self.judge(manifest.clone(), object)
     }
 
@@ -73,8 +81,9 @@ impl Applier<'_> {
         if is_stuck {
             Field::RollingUpdate.set(&mut object, Value::Null);
         }
-        let mut set = StatefulSet::stored(&object, self.server).sharing_template(old);
-        let mut changes = k8s::changes(old, &set);
+        let mut set = StatefulSet::stored_after(self.before, &object, self.server);
+        let compared = Compared::of(old, &set);
+        let mut changes = compared.changes().to_vec();
         let recreates = changes.iter().any(|change| k8s::is_immutable(&change.path, self.server));
 
         let omits_count = !Field::Replicas.is_stated(&manifest);
@@ -98,7 +107,17 @@ impl Applier<'_> {
             conflicts = self.deployer.conflicts(&self.before.object, &manifest, self.server);
             self.deployer.note_applied(&mut object, &manifest, &self.observed.id.namespace);
         }
-        Applied { manifest, object, set, changes, recreates, is_stuck, conflicts, keeps_count }
+        Applied {
+            manifest,
+            object,
+            set,
+            compared,
+            changes,
+            recreates,
+            is_stuck,
+            conflicts,
+            keeps_count,
+        }
     }
 }
 

@@ -222,6 +222,7 @@ impl<'a> Planner<'a> {
                 heirs: self.input.manifest.clone(),
                 acknowledged: self.input.settings.acknowledged.clone(),
             }),
+            compared: applied.compared.clone(),
         }
     }
 

@@ -68,7 +68,8 @@ impl Writer<'_, '_> {
             new.template() != old.template() && references(new).keys().ne(references(old).keys())
         };
         let loses_fields = || {
-            let as_written = StatefulSet::stored(written, &migration.server);
+            let as_written =
+                StatefulSet::stored_after(&migration.before, written, &migration.server);
             migration.manifest != *written
                 || as_written.spec() != new.spec()
                 || !Field::Replicas.is_stated(written)

@@ -68,6 +68,10 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
     let (before, after) = *pair;
     let manifest = |entry: Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |it| it.manifest());
     let (mut old, written) = (manifest(before)?, manifest(after)?);
+    // Shared, it compares at no cost from here on.
+    if Field::Template.of(&old) == Field::Template.of(&written) {
+        Field::Template.set(&mut old, Field::Template.of(&written));
+    }
     let (mut new, mut assumed) = (written.clone(), BTreeSet::new());
     if Field::Claims.of(&old) != Field::Claims.of(&new) && before.is_some() && after.is_some() {
         [&mut old, &mut new].into_iter().for_each(|set| assume_defaults(set, &mut assumed));

@@ -51,7 +51,10 @@ impl fmt::Display for Command {
 
 /// Single quotes, in which no shell expands anything, not even an interactive one's `!`.
 fn quote(f: &mut fmt::Formatter<'_>, word: &str) -> fmt::Result {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_./=:,@%+".contains(&byte);
+    let is_plain = |byte: u8| {
+        byte.is_ascii_alphanumeric()
+            || matches!(byte, b'-' | b'_' | b'.' | b'/' | b'=' | b':' | b',' | b'@' | b'%' | b'+')
+    };
     if word.bytes().all(is_plain) && !word.is_empty() {
         f.write_str(word)
     } else {

@@ -33,6 +33,9 @@ pub fn is_unfinished(observed: &Observed) -> bool {
 /// Every PVC that the StatefulSet, in any of these forms, could take with it.
 pub fn at_stake<'o>(observed: &'o Observed, sets: &[&StatefulSet]) -> Vec<&'o Pvc> {
     let mut pvcs = observed.pvcs_of(sets);
+    if pvcs.len() == observed.pvcs.len() {
+        return pvcs;
+    }
     let named: BTreeSet<&Text> = pvcs.iter().map(|pvc| &pvc.meta.name).collect();
     let is_owned = |pvc: &&Pvc| pvc.meta.owners.iter().any(|o| is_ours(observed, pvc, o));
     pvcs.extend(

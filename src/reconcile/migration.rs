@@ -134,7 +134,7 @@ fn differences(migration: &Migration, live: &LiveSet) -> Vec<FieldPath> {
     let original = original(migration, live);
     let is_count_ours = migration.replicas.is_some()
         && original.is_some_and(|set| set.replicas() == live.set.replicas());
-    let paths = k8s::changes(&live.set, &migration.set).into_iter().map(|change| change.path);
+    let paths = migration.compared.paths(&live.set, &migration.set).into_iter();
     paths
         .filter(|path| {
             if Field::Replicas.holds(path) {

@@ -1,6 +1,6 @@
 //! One StatefulSet, its pods and its PVCs, at one moment.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::SystemTime;
 
@@ -108,10 +108,10 @@ impl Observed {
     /// The PVCs of the claims of `sets`, by claim and ordinal. Beyond the pods that are wanted,
     /// a name alone does not make a PVC theirs: `data-db-20261201` is someone's backup.
     pub fn pvcs_of(&self, sets: &[&StatefulSet]) -> Vec<&Pvc> {
-        let claims: BTreeSet<&str> =
+        let claims: Vec<&str> =
             sets.iter().flat_map(|set| set.claim_templates()).map(|claim| claim.name()).collect();
         let mut named: Vec<&Pvc> = self.pvcs.values().collect();
-        named.retain(|pvc| pvc.slot.as_ref().is_some_and(|slot| claims.contains(&*slot.claim)));
+        named.retain(|pvc| pvc.slot.as_ref().is_some_and(|slot| claims.contains(&&*slot.claim)));
         named.sort_by_key(|pvc| &pvc.slot);
 
         let mut own: Vec<&Pvc> = Vec::new();

@@ -19,7 +19,7 @@ pub enum Cause {
 }
 
 pub fn lacks(pod: &Pod, ordinal: i64, set: &StatefulSet, claim: Claim<'_>) -> bool {
-    pod.pvcs.iter().all(|pvc| claim.ordinal_of(pvc, set.name()) != Some(ordinal))
+    !claim.is_among(&pod.pvcs, set.name(), ordinal)
 }
 
 /// The pods that are not on their way out.

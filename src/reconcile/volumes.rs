@@ -80,9 +80,9 @@ pub(super) fn grown(observed: &Observed, resizes: &[Resize]) -> Flow {
 /// Every PVC is guarded and asks for what it should. One write to each does both.
 pub(super) fn prepared(observed: &Observed, migration: &Migration) -> Flow {
     let edits = migration.own_pvcs(observed).into_iter().filter_map(|pvc| {
+        let resize = edit(pvc, &migration.resizes)?;
         let is_guarded = !migration.unguarded.contains(&pvc.meta.name);
-        let guard = guard::raise(observed, pvc).filter(|_| is_guarded);
-        Some(PvcEdit { guard, ..edit(pvc, &migration.resizes)? })
+        Some(PvcEdit { guard: guard::raise(observed, pvc).filter(|_| is_guarded), ..resize })
     });
     guard::edited(Stage::Resize, edits.collect())?;
     guarded(observed, migration)

@@ -10,7 +10,8 @@ use super::step::{Cascade, Check};
 use crate::data::{Text, Value};
 use crate::k8s::ownership::{Custody, Deployer};
 use crate::k8s::{
-    ApplyMode, Field, LiveSet, Meta, Revision, Selector, Server, StatefulSet, managed, marks,
+    ApplyMode, Compared, Field, LiveSet, Meta, Revision, Selector, Server, StatefulSet, managed,
+    marks,
 };
 
 #[derive(Clone, Debug)]
@@ -89,6 +90,8 @@ pub struct Migration {
     pub excused: BTreeSet<Text>,
     /// Only the controller has one.
     pub mandate: Option<Mandate>,
+    /// Of `before` and `set`. Each step up to the delete asks about these two again.
+    pub compared: Compared,
 }
 
 /// What comes with an object that its deployer has applied already.

@@ -1,6 +1,6 @@
 //! The old and the new value of a field, cut to the part in which they differ.
 
-use crate::data::Change;
+use crate::data::{Change, Value};
 
 const LONGEST: usize = 100;
 const CONTEXT: usize = 24;
@@ -10,7 +10,11 @@ pub(super) fn excerpts(Change { old, new, .. }: &Change) -> [Option<String>; 2] 
     let (Some(old), Some(new)) = (old, new) else {
         return [old, new].map(|value| value.as_ref().map(|value| value.brief()));
     };
-    let texts = [old, new].map(|value| value.to_string().chars().collect::<Vec<char>>());
+    let texts = [old, new].map(Value::to_string);
+    if texts.iter().all(|text| text.chars().count() <= LONGEST) {
+        return texts.map(Some);
+    }
+    let texts = texts.map(|text| Vec::from_iter(text.chars()));
     let [old, new] = &texts;
     let start = old.iter().zip(new).take_while(|(a, b)| a == b).count();
     let end = old[start..]
@@ -19,14 +23,9 @@ pub(super) fn excerpts(Change { old, new, .. }: &Change) -> [Option<String>; 2] 
         .zip(new[start..].iter().rev())
         .take_while(|(a, b)| a == b)
         .count();
-    let is_short = old.len().max(new.len()) <= LONGEST;
     texts.each_ref().map(|text| {
-        let from = if is_short { 0 } else { start.saturating_sub(CONTEXT) };
-        let to = if is_short {
-            text.len()
-        } else {
-            (text.len() - end + CONTEXT).min(from + LONGEST).min(text.len())
-        };
+        let from = start.saturating_sub(CONTEXT);
+        let to = (text.len() - end + CONTEXT).min(from + LONGEST).min(text.len());
         let dots = |is_cut| if is_cut { "…" } else { "" };
         Some(format!(
             "{}{}{}",
