@@ -699,6 +699,7 @@ spec:
                       - budget-blocks
                       - budget-ignored
                       - budgets-overlap
+                      - cannot-wait
                       - changes-hands
                       - claim-cannot-bind
                       - claim-cannot-change

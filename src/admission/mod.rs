@@ -1,8 +1,8 @@
 //! What becomes of a write to a managed StatefulSet. Nothing here does I/O: `cluster` serves the
 //! webhook, and plans against the cluster where a [`Reading`] asks for that.
 
-mod held;
 mod pending;
+mod policy;
 mod reading;
 mod review;
 mod ruling;

@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::held::{COUNT, MEMBERS, ROLLOUT};
+use super::policy;
 use crate::data::{Text, Value};
 use crate::k8s::marks::PENDING;
 use crate::k8s::{Field, Id, LAST_APPLIED, Meta, annotate, annotation, graft, packed};
+use crate::plan::held::{COUNT, ROLLOUT};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -25,16 +26,21 @@ pub struct Pending {
     last_applied: Option<Text>,
     /// The count that was kept in place of another.
     count: Option<i64>,
+    /// Whether a scale had set that count. If not, a later one shows even if it ends at the same.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    scaled: bool,
     /// The digest of the other fields that could have changed, and were kept.
     #[serde(rename = "template")]
     kept: Option<String>,
     pub acknowledged: BTreeSet<String>,
+    /// The keys of the retention policy that its manager has set to `Delete`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub armed: Vec<Text>,
 }
 
 /// Of those `fields` that are held although anyone could change them. A count is noted apart.
 fn digest(object: &Value, fields: &[Text]) -> Option<String> {
-    let keys = ROLLOUT.iter().chain(&MEMBERS).filter(|key| **key != COUNT);
-    let held = keys.filter(|key| fields.iter().any(|field| field == *key));
+    let held = ROLLOUT.iter().filter(|key| fields.iter().any(|field| field == *key));
     let text: String = held.map(|key| object["spec"][key].to_string()).collect();
     (!text.is_empty()).then(|| format!("{:x}", Sha256::digest(text)))
 }
@@ -48,15 +54,18 @@ impl Pending {
     /// Of the update from `old` to `wanted`, which `manager` makes.
     pub(super) fn holding(fields: Vec<Text>, old: &Value, wanted: &Value, manager: &str) -> Self {
         let last_applied = annotation(wanted, LAST_APPLIED);
+        let count = Field::Replicas.of(old).as_int().filter(|_| fields.contains(&COUNT.into()));
         Self {
             manager: manager.into(),
             applied: graft::excerpt(wanted, &fields),
             last_applied: (last_applied != annotation(old, LAST_APPLIED))
                 .then(|| last_applied.as_str().map(Text::from))
                 .flatten(),
-            count: Field::Replicas.of(old).as_int().filter(|_| fields.contains(&COUNT.into())),
+            scaled: count.is_some() && graft::is_scaled(old),
+            count,
             kept: digest(old, &fields),
             acknowledged: BTreeSet::new(),
+            armed: policy::armed_by(wanted, manager),
             fields,
         }
     }
@@ -98,8 +107,14 @@ impl Pending {
                 self.manager
             ));
         }
+        Ok(self.over(live))
+    }
+
+    /// `live` with the fields that are held as they were applied. A scale wins over the count.
+    pub(super) fn over(&self, live: &Value) -> Value {
         let mut object = live.clone();
-        let is_rescaled = self.count != Field::Replicas.of(live).as_int();
+        let is_rescaled = self.count != Field::Replicas.of(live).as_int()
+            || (graft::is_scaled(live) && !self.scaled);
         for key in self.fields.iter().filter(|key| *key != COUNT || !is_rescaled) {
             graft::graft(&mut object, &self.applied, key);
         }
@@ -108,6 +123,6 @@ impl Pending {
             annotate(&mut object, LAST_APPLIED, text);
         }
         Self::detach(&mut object);
-        Ok(object)
+        object
     }
 }

@@ -2,19 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use super::held::{held_fields, named, refuse_harm};
 use super::pending::Pending;
+use super::policy;
 use super::review::Request;
 use crate::data::{Text, Value, object};
 use crate::k8s::marks::{PENDING, STALLED};
-use crate::k8s::ownership::{STSKIT, has_default_count};
+use crate::k8s::ownership::has_default_count;
 use crate::k8s::{
     Field, Meta, Server, StatefulSet, Strategy, annotate, annotation, graft, managed,
 };
+use crate::plan::held::{self, Held, named};
 use crate::plan::{has_acknowledgement, newly_acknowledged};
 use crate::reconcile::{Observed, Record};
 
-const RETENTION: &str = "persistentVolumeClaimRetentionPolicy";
 /// What the server allows one object, keys and values together.
 const ANNOTATION_BYTES: usize = 256 << 10;
 
@@ -79,7 +79,8 @@ impl Reading {
         refuse_the_doomed(request)?;
         let mut reading = Self::plain(request);
         clear_rolling_update(&mut reading.wanted);
-        let fields = held_fields(old, &reading.wanted, &server.as_shown_by(old), observed);
+        let server = &server.as_shown_by(old);
+        let fields = held_fields(old, &reading.wanted, server, observed);
         let is_carried_on = fields.is_empty() && !annotation(new, PENDING).is_null();
         let earlier = Pending::of(old);
         if let Ok(Some(earlier)) = &earlier {
@@ -89,6 +90,7 @@ impl Reading {
         let pending = match earlier {
             Ok(Some(earlier)) if is_carried_on && earlier.manager != *manager => {
                 refuse_held_field(request, &earlier)?;
+                refuse_harm(&earlier, [old, &earlier.over(new)], server, None)?;
                 reading.stored = reading.wanted.clone();
                 Some(earlier)
             }
@@ -100,16 +102,11 @@ impl Reading {
             }
             earlier => {
                 if let Ok(Some(earlier)) = &earlier {
-                    reading.warnings = vec![format!(
-                        "This calls off the pending change to {}.",
-                        named(&earlier.fields)
-                    )];
+                    reading.supersede(earlier, manager);
                 }
                 let pending = reading.hold(request, fields);
-                if let Some((pending, observed)) = pending.as_ref().zip(observed) {
-                    let sets = [&reading.stored, &reading.wanted]
-                        .map(|it| StatefulSet::stored(it, server));
-                    refuse_harm(&pending.fields, sets, observed)?;
+                if let Some(pending) = &pending {
+                    refuse_harm(pending, [old, &reading.wanted], server, observed)?;
                 }
                 pending
             }
@@ -120,6 +117,14 @@ impl Reading {
             refuse_overflow(&reading.stored)?;
         }
         Ok(reading.against(old))
+    }
+
+    fn supersede(&mut self, earlier: &Pending, manager: &str) {
+        let fields = named(&earlier.fields);
+        self.warnings = vec![format!("This calls off the pending change to {fields}.")];
+        if earlier.manager == manager {
+            policy::adopt_retain(&mut self.wanted, &earlier.armed);
+        }
     }
 
     fn hold(&mut self, request: &Request, fields: Vec<Text>) -> Option<Pending> {
@@ -150,13 +155,8 @@ impl Reading {
         if !is_same_task {
             annotate(&mut self.stored, STALLED, Value::Null);
         }
-        // Just before its delete, the controller turns the policy off. A deployer in a loop must not undo that.
-        let is_disarmed = |key| graft::owners(old, &["spec", RETENTION, key]).contains(&STSKIT);
-        if is_same_task
-            && self.scrutiny == Scrutiny::Live
-            && ["whenDeleted", "whenScaled"].into_iter().any(is_disarmed)
-        {
-            graft::graft(&mut self.stored, old, RETENTION);
+        if is_same_task && self.scrutiny == Scrutiny::Live {
+            policy::keep_off(&mut self.stored, old);
         }
         self.scrutiny = match (self.stored["spec"] == old["spec"], self.scrutiny) {
             (true, _) if is_same_task => Scrutiny::None,
@@ -178,6 +178,29 @@ impl Reading {
         Field::Replicas.set(&mut stored, Field::Replicas.of(old));
         stored["spec"] != old["spec"] || annotation(&stored, PENDING) != annotation(old, PENDING)
     }
+}
+
+fn held_fields(
+    old: &Value,
+    new: &Value,
+    server: &Server,
+    observed: Option<&Observed>,
+) -> Vec<Text> {
+    if old["spec"] == new["spec"] {
+        return Vec::new();
+    }
+    let sets = [old, new].map(|object| StatefulSet::stored(object, server));
+    held::fields(sets.each_ref(), server, observed)
+}
+
+fn refuse_harm(
+    pending: &Pending,
+    [old, wanted]: [&Value; 2],
+    server: &Server,
+    observed: Option<&Observed>,
+) -> Result<(), String> {
+    let [old, wanted] = &[&policy::rearmed(old), wanted].map(|it| StatefulSet::stored(it, server));
+    Held { fields: &pending.fields, old, wanted }.harm(observed).map_or(Ok(()), Err)
 }
 
 fn clear_rolling_update(object: &mut Value) {

@@ -3,8 +3,8 @@
 use super::{Pending, Reading, Request, Ruling, Scrutiny};
 use crate::data::{Value, object};
 use crate::k8s::marks::PENDING;
-use crate::k8s::{Field, Server, annotate, annotation};
-use crate::reconcile::{Model, Observed};
+use crate::k8s::{Field, Owner, Server, annotate, annotation};
+use crate::reconcile::{Carrier, Model, Observed, Purpose, Record};
 use crate::yaml;
 
 const DB: &str = include_str!("../../testdata/db.yaml");
@@ -38,18 +38,13 @@ fn held() -> [Value; 3] {
 
 #[test]
 fn only_what_must_wait_is_held_and_its_release_gives_what_was_applied() {
-    let cases: [(&str, &str, &[&str]); 7] = [
+    let cases: [(&str, &str, &[&str]); 6] = [
         ("1Gi", "2Gi", &["volumeClaimTemplates"]),
         ("1Gi", "1024Mi", &[]),
         (
             "replicas: 3",
             "replicas: 5\n  podManagementPolicy: Parallel",
             &["podManagementPolicy", "replicas", "template"],
-        ),
-        (
-            "replicas: 3",
-            "replicas: 2\n  ordinals: {start: 1}\n  podManagementPolicy: Parallel",
-            &["ordinals", "podManagementPolicy", "replicas", "template"],
         ),
         (
             "serviceName: db",
@@ -85,13 +80,14 @@ fn nothing_that_calls_off_the_end_of_a_pod_waits() {
     let [three, new, _] = held();
     let mut observed = Model::running(&three, &Server::default());
     observed.pods.remove(&1);
-    for going in ["replicas: 2", "replicas: 3\n  ordinals: {start: 1}"] {
-        let old = yaml::value(&DB.replace("replicas: 3", going));
-        let fields =
-            |observed| pending(&read_beside(observed, &old, &new).unwrap().stored).unwrap().fields;
-        assert_eq!(fields(&observed), ["volumeClaimTemplates"], "{going}");
-        assert_eq!(fields(&Model::running(&old, &Server::default())).len(), 2, "{going}");
-    }
+    let old = yaml::value(&DB.replace("replicas: 3", "replicas: 2"));
+    let fields =
+        |observed| pending(&read_beside(observed, &old, &new).unwrap().stored).unwrap().fields;
+    assert_eq!(fields(&observed), ["volumeClaimTemplates"]);
+    assert_eq!(
+        fields(&Model::running(&old, &Server::default())),
+        ["replicas", "volumeClaimTemplates"]
+    );
 }
 
 #[test]
@@ -121,23 +117,71 @@ fn a_template_that_is_held_back_reaches_no_pod_by_a_roll_or_a_count_while_its_su
     }
 }
 
+fn with_policy(object: &Value, end: &str, policy: &str) -> Value {
+    let mut object = object.clone();
+    Field::Retention.set(&mut object, object! { end => policy });
+    object
+}
+
+fn counting(count: i64) -> Value {
+    yaml::value(&DB.replace("replicas: 3", &format!("replicas: {count}")))
+}
+
+fn without_wal(mut object: Value) -> Value {
+    let data = Field::Claims.of(&object).items()[..1].to_vec();
+    Field::Claims.set(&mut object, data);
+    object
+}
+
 #[test]
 fn a_claim_is_not_removed_while_a_scale_down_could_take_its_pvcs() {
-    let observed = Model::running(&yaml::value(DB), &Server::default());
-    let old = yaml::value(&DB.replace("replicas: 3", "replicas: 1"));
-    for (members, policy, is_denied) in [
-        ("replicas: 1", "Delete", true),
-        ("replicas: 2", "Delete", true),
-        ("replicas: 2\n  ordinals: {start: 1}", "Delete", true),
-        ("replicas: 3", "Delete", false),
-        ("replicas: 1", "Retain", false),
+    let mut observed = Model::running(&yaml::value(DB), &Server::default());
+    let old = with_policy(&counting(1), "whenScaled", "Delete");
+    let is_denied = |observed: &Observed, count, policy| {
+        let new = with_policy(&without_wal(counting(count)), "whenScaled", policy);
+        read_beside(observed, &old, &new).is_err_and(|it| it.contains("PVCs of `wal`"))
+    };
+    assert!(is_denied(&observed, 1, "Delete") && is_denied(&observed, 2, "Delete"));
+    assert!(!is_denied(&observed, 3, "Delete") && !is_denied(&observed, 1, "Retain"));
+
+    // An open run has lifted its guards while it waits for the disks.
+    let record = Record::new(Purpose::Migrate, old.clone(), None, Some(1));
+    observed.records.insert(Carrier::Vault, record);
+    assert!(is_denied(&observed, 1, "Delete"));
+    for pvc in observed.pvcs.values_mut() {
+        pvc.meta.owners.push(Owner::new(Owner::PVC, &pvc.meta));
+    }
+    assert!(!is_denied(&observed, 1, "Delete"));
+}
+
+#[test]
+fn neither_the_deployer_nor_anyone_else_makes_a_wait_harmful() {
+    // A server that has the policy fills it in.
+    let kept = |count| with_policy(&counting(count), "whenScaled", "Retain");
+    let old = kept(3);
+    let [grown, fewer, more] =
+        [3, 2, 4].map(|count| yaml::value(&kept(count).to_string().replace("1Gi", "2Gi")));
+    let removed = without_wal(old.clone());
+    let arm = |end| (Field::Retention, object! { end => "Delete" });
+    for (change, (field, value), is_denied) in [
+        (&grown, (Field::Ordinals, object! { "start" => 1 }), true),
+        (&removed, arm("whenScaled"), true),
+        (&removed, arm("whenDeleted"), true),
+        (&fewer, arm("whenScaled"), true),
+        (&fewer, arm("whenDeleted"), false),
+        (&more, arm("whenScaled"), false),
+        (&grown, arm("whenScaled"), false),
     ] {
-        let mut new = yaml::value(&DB.replace("replicas: 3", members));
-        let data = Field::Claims.of(&new).items()[..1].to_vec();
-        Field::Claims.set(&mut new, data);
-        Field::Retention.set(&mut new, object! { "whenScaled" => policy });
-        let denial = read_beside(&observed, &old, &new).err();
-        assert_eq!(denial.is_some_and(|it| it.contains("PVCs of `wal`")), is_denied, "{members}");
+        let stored = read(&old, change, "helm").stored;
+        for (before, written, manager) in
+            [(&old, change, "helm"), (&stored, change, "helm"), (&stored, &stored, "kubectl")]
+        {
+            let mut new = written.clone();
+            field.set(&mut new, &value);
+            let reading =
+                Reading::of_update(&request(before, &new, manager), &Server::default(), None);
+            assert_eq!(reading.is_err(), is_denied, "{value} by {manager} on {change}");
+        }
     }
 }
 

@@ -75,7 +75,19 @@ pub fn excerpt(object: &Value, keys: &[Text]) -> Value {
 
 /// Nobody owns the field at `keys`.
 pub fn disown(object: &mut Value, keys: &[&str]) {
-    graft_owners(object, &Value::Null, keys);
+    disown_where(object, keys, |_| true);
+}
+
+pub fn disown_manager(object: &mut Value, keys: &[&str], manager: &str) {
+    disown_where(object, keys, |entry| entry["manager"] == manager);
+}
+
+fn disown_where(object: &mut Value, keys: &[&str], is_meant: impl Fn(&Value) -> bool) {
+    let (trail, mut all) = (trail(keys), entries(object).to_vec());
+    for entry in all.iter_mut().filter(|entry| is_meant(entry)) {
+        place(entry, &trail, &Value::Null);
+    }
+    store(object, all);
 }
 
 /// The managers that own the field at `keys`.
@@ -83,6 +95,11 @@ pub fn owners<'v>(object: &'v Value, keys: &[&str]) -> Vec<&'v str> {
     let trail = trail(keys);
     let owning = entries(object).iter().filter(|entry| !follow(entry, &trail).is_null());
     owning.map(|entry| entry["manager"].text()).collect()
+}
+
+/// Whether its count comes from `kubectl scale` or an autoscaler.
+pub fn is_scaled(object: &Value) -> bool {
+    entries(object).iter().any(|entry| entry["subresource"] == "scale")
 }
 
 fn is_apply_of(entry: &Value, manager: &str) -> bool {

@@ -70,6 +70,14 @@ impl Retention {
             deletes_when_scaled: policy["whenScaled"] == "Delete",
         }
     }
+
+    /// The ends that destroy PVCs under this, and not under `other`.
+    pub fn beyond(self, other: Self) -> Self {
+        Self {
+            deletes_when_deleted: self.deletes_when_deleted && !other.deletes_when_deleted,
+            deletes_when_scaled: self.deletes_when_scaled && !other.deletes_when_scaled,
+        }
+    }
 }
 
 impl From<Retention> for Value {

@@ -13,6 +13,7 @@ mod config;
 mod creation;
 mod deployed;
 mod gate;
+pub mod held;
 mod input;
 mod judgement;
 mod managed;

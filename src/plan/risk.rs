@@ -30,6 +30,7 @@ risks! {
     OperatorRefuses: "operator-refuses", Blocks;
     ClaimRenamed: "claim-renamed", Blocks;
     MigrationUnderWay: "migration-under-way", Blocks;
+    CannotWait: "cannot-wait", Blocks;
     ZoneUnknown: "zone-unknown", Blocks;
     ClaimShrinks: "claim-shrinks", BlocksUnlessAcknowledged;
     ClaimCannotChange: "claim-cannot-change", BlocksUnlessAcknowledged;

@@ -4,6 +4,7 @@ use super::case::Case;
 use crate::data::{Value, listing};
 use crate::k8s::deployers::{self, PULUMI_DELETION_POLICY};
 use crate::k8s::{Field, Meta, Retention, managed, marks};
+use crate::plan::held::{self, Held};
 use crate::plan::risk::{Concern, Risk};
 use crate::reconcile::{Observed, is_controllers};
 
@@ -106,4 +107,15 @@ pub(in crate::plan) fn finalizers(meta: &Meta) -> Option<Concern> {
             listing(foreign)
         ))
     })
+}
+
+/// What the controller's webhook would deny.
+pub(super) fn cannot_wait(case: &Case<'_>) -> Vec<Concern> {
+    if !case.is_held {
+        return Vec::new();
+    }
+    let (old, wanted, observed) = (case.old(), &case.asked.set, Some(case.observed));
+    let fields = &held::fields([old, wanted], &case.migration.server, observed);
+    let harm = Held { fields, old, wanted }.harm(observed);
+    Vec::from_iter(harm.map(|harm| Risk::CannotWait.because(harm)))
 }

@@ -37,7 +37,7 @@ enum Scope {
 
 type Check = fn(&Case<'_>) -> Vec<Concern>;
 
-const CHECKS: [(Scope, Check); 28] = [
+const CHECKS: [(Scope, Check); 29] = [
     (Scope::Any, manifest::conflicts),
     (Scope::Any, |case| case.claims.risks.clone()),
     (Scope::Run, pods::held_back),
@@ -49,6 +49,7 @@ const CHECKS: [(Scope, Check); 28] = [
     (Scope::Changed, scaling::to_zero),
     (Scope::Changed, scaling::claims),
     (Scope::Changed, scaling::ordinals),
+    (Scope::Changed, deployers::cannot_wait),
     (Scope::Changed, deployers::force),
     (Scope::Changed, deployers::pulumi),
     (Scope::Run, deployers::unpaused),

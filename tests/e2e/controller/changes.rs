@@ -206,28 +206,6 @@ fn the_label_counts_on_a_namespace_and_what_is_not_managed_is_left_alone() {
 }
 
 #[test]
-fn what_others_set_while_a_change_waits_is_what_the_new_stateful_set_has() {
-    let old = single_claim(&managed(ARMED));
-    let namespace =
-        running(&old, &patched(&managed(ARMED), "spec: {replicas: 5}"), "--server-side");
-    let pvcs = namespace.pvcs();
-    namespace.sicken(&["db-2"]);
-    namespace.ok("kubectl apply --server-side -f new.yaml");
-    await_event(&namespace, "Started");
-    let retain = json!({"whenDeleted": "Retain", "whenScaled": "Retain"});
-    let patch = json!({"spec": {"persistentVolumeClaimRetentionPolicy": retain}});
-    namespace
-        .ok(&format!("kubectl patch sts/db -p '{patch}' && kubectl scale sts/db --replicas 2"));
-    finish(&namespace);
-    let spec = namespace.set()["spec"].take();
-    assert_eq!(
-        [&spec["replicas"], &spec["persistentVolumeClaimRetentionPolicy"]],
-        [&json!(2), &retain]
-    );
-    namespace.assert_kept(&pvcs);
-}
-
-#[test]
 fn a_revert_mends_a_bad_image_that_came_with_a_claim_even_if_another_pod_is_lost() {
     each(&["OrderedReady", "Parallel"], |policy| {
         let both = patched(&managed(ARMED), &format!("spec: {{podManagementPolicy: {policy}}}"));
@@ -246,94 +224,6 @@ fn a_revert_mends_a_bad_image_that_came_with_a_claim_even_if_another_pod_is_lost
         assert_eq!(namespace.images(), ["postgres:16"; 3]);
         namespace.assert_kept(&pvcs);
     });
-}
-
-#[test]
-fn a_lower_first_ordinal_waits_with_the_count_that_keeps_the_last_pod() {
-    each(&MODES, |(_, flag)| {
-        let both = patched(&managed(ARMED), "spec: {podManagementPolicy: Parallel}");
-        let old = single_claim(&patched(&both, "spec: {ordinals: {start: 1}}"));
-        let namespace = running(&old, &patched(&both, "spec: {replicas: 4}"), flag);
-        let pvcs = namespace.pvcs();
-        namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
-        finish(&namespace);
-        namespace.assert_reached_new(flag);
-        namespace.assert_kept(&pvcs);
-        assert_eq!(namespace.node().stopped, ["db-1", "db-2", "db-3"]);
-    });
-}
-
-#[test]
-fn a_scale_down_takes_no_pvc_of_a_claim_that_the_same_change_removes() {
-    let agreed =
-        "metadata: {annotations: {acknowledge.stskit.dev/scale-down-deletes-claims: spare}}";
-    let new = patched(&patched(&single_claim(&managed(ARMED)), agreed), "spec: {replicas: 2}");
-    let namespace = running(&managed(ARMED), &new, "");
-    let mut pvcs = namespace.pvcs();
-    namespace.ok("kubectl apply -f new.yaml");
-    finish(&namespace);
-    pvcs.remove("data-db-2");
-    eventually("the named PVC to go", || !namespace.pvcs().contains_key("data-db-2"));
-    namespace.assert_kept(&pvcs);
-}
-
-#[test]
-fn a_scale_down_is_called_off_at_once() {
-    let old = patched(&managed(ARMED), PAUSED);
-    let namespace = running(&old, &grown(&old), "");
-    let pvcs = namespace.pvcs();
-    namespace.sicken(&["db-0"]);
-    namespace.scale(1);
-    namespace.ok("kubectl apply -f new.yaml");
-    namespace.sicken(&[]);
-    namespace.settle();
-    assert!(is_pending(&namespace) && namespace.node().stopped.is_empty());
-    namespace.assert_kept(&pvcs);
-}
-
-#[test]
-fn a_partition_waits_with_the_template_that_withdraws_the_canary() {
-    let old = single_claim(&managed("spec: {updateStrategy: {rollingUpdate: {partition: 2}}}"));
-    let new = managed("spec: {updateStrategy: {rollingUpdate: {partition: 0}}}");
-    let namespace = running(&old, &new, "");
-    namespace.write("canary.yaml", with_image(&old, "postgres:17").to_string());
-    namespace.ok("kubectl apply -f canary.yaml && kubectl rollout status sts/db");
-    namespace.ok("kubectl apply -f new.yaml");
-    finish(&namespace);
-    namespace.assert_reached_new("");
-    assert_eq!(namespace.node().stopped, ["db-2", "db-0", "db-1", "db-2"]);
-}
-
-#[test]
-fn a_template_that_cannot_take_effect_is_denied_amid_a_rollout_and_warned_of_beside_an_unready_pod()
-{
-    let (both, one) = (managed("{}"), single_claim(&managed("{}")));
-    let namespace = running(&one, &both, "");
-    namespace.sicken(&["db-0"]);
-    let dry_run = namespace.run("kubectl apply --dry-run=server -f new.yaml");
-    dry_run.exits(0).says("db-0 is not ready").says("alone first");
-    namespace.sicken(&[]);
-
-    namespace.write("bad.yaml", with_image(&one, CRASHING).to_string());
-    namespace.ok("kubectl apply -f bad.yaml");
-    eventually("a pod to crash", || {
-        namespace.run("stskit status").stdout.contains("CrashLoopBackOff")
-    });
-    namespace.run("kubectl apply -f new.yaml").exits(1).says("when the rollout is done");
-    assert!(!is_pending(&namespace));
-}
-
-#[test]
-fn a_new_template_waits_with_the_count_and_reaches_no_pod_that_is_to_go() {
-    let old = managed("{}");
-    let new = patched(&with_image(&grown(&old), CRASHING), "spec: {replicas: 0}");
-    let namespace = running(&patched(&old, PAUSED), &patched(&new, PAUSED), "");
-    let before = namespace.set()["spec"].take();
-    namespace.ok("kubectl apply -f new.yaml");
-    assert_eq!(namespace.set()["spec"], before);
-    namespace.ok("kubectl annotate sts/db stskit.dev/paused-");
-    finish(&namespace);
-    assert_eq!(namespace.node().stopped, ["db-2", "db-1", "db-0"]);
 }
 
 #[test]

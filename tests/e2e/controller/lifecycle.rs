@@ -19,6 +19,7 @@ const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookcon
 fn from_install_to_removal() {
     let installation = Installation::new(Cluster::private());
     the_deployer_applies_in_the_gap(&installation);
+    the_deployer_applies_while_the_policy_is_off(&installation);
     it_comes_back_to_a_gap(&installation);
     a_delete_of_the_successor_stands(&installation);
     a_count_of_one_stands(&installation);
@@ -35,15 +36,47 @@ fn await_gap(namespace: &Namespace) {
     eventually("the gap", || namespace.set().is_null());
 }
 
-fn the_deployer_applies_in_the_gap(installation: &Installation) {
-    // While this is true, the controller's creates are answered with a 429.
+/// One that gets a 429 for this write while the flag is true.
+fn held_at(
+    installation: &Installation,
+    (method, part): (&'static str, &'static str),
+) -> (Replica, Arc<AtomicBool>) {
     let is_held = Arc::new(AtomicBool::new(false));
     let shared = is_held.clone();
     installation.relay(move |request, _| match shared.load(Ordering::Relaxed) {
-        true if request.writes("POST", "/statefulsets") => Fate::Throttle(0),
+        true if request.writes(method, part) => Fate::Throttle(0),
         _ => Fate::Pass,
     });
-    let _replica = installation.start("relayed");
+    (installation.start("relayed"), is_held)
+}
+
+fn the_deployer_applies_while_the_policy_is_off(installation: &Installation) {
+    let (_replica, is_held) = held_at(installation, THE_DELETE);
+    let (kept, armed) = (managed("{}"), managed(ARMED));
+    let commits = [(&kept, "Retain"), (&grown(&kept), "Retain"), (&grown(&armed), "Delete")];
+    for flag in ["", "--server-side --force-conflicts"] {
+        for (commit, policy) in commits {
+            let namespace =
+                Namespace::running_on(installation.admin.cluster, &armed, &grown(&armed), flag);
+            let when_scaled = || {
+                namespace.set()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"].take()
+            };
+            is_held.store(true, Ordering::Relaxed);
+            namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
+            eventually("the policy to be off", || when_scaled() == "Retain");
+            namespace.write("new.yaml", commit.to_string());
+            namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
+            assert_eq!(when_scaled(), "Retain");
+            is_held.store(false, Ordering::Relaxed);
+            installation.finish(&namespace);
+            assert_eq!(when_scaled(), policy, "{flag} {commit}");
+            namespace.assert_reached_new(flag);
+        }
+    }
+}
+
+fn the_deployer_applies_in_the_gap(installation: &Installation) {
+    let (_replica, is_held) = held_at(installation, THE_CREATE);
     for ((_, flag), file) in
         MODES.into_iter().flat_map(|mode| [(mode, "old.yaml"), (mode, "new.yaml")])
     {

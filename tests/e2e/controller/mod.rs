@@ -7,6 +7,7 @@ mod ending;
 mod lifecycle;
 mod rolling;
 mod trust;
+mod waiting;
 
 use serde_json::Value;
 

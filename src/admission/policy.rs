@@ -1,0 +1,44 @@
+//! Just before its delete, the controller turns the retention policy off, and it brings the policy
+//! back afterwards. A write in that time must neither undo the one nor be undone by the other.
+
+use crate::data::{Text, Value};
+use crate::k8s::graft;
+use crate::k8s::ownership::STSKIT;
+
+const POLICY: &str = "persistentVolumeClaimRetentionPolicy";
+const ENDS: [&str; 2] = ["whenDeleted", "whenScaled"];
+
+fn is_set_by(object: &Value, end: &str, manager: &str) -> bool {
+    graft::owners(object, &["spec", POLICY, end]).contains(&manager)
+}
+
+/// The keys of the policy that `manager` has set to `Delete`.
+pub(super) fn armed_by(object: &Value, manager: &str) -> Vec<Text> {
+    let is_armed =
+        |end: &&str| object["spec"][POLICY][end] == "Delete" && is_set_by(object, end, manager);
+    ENDS.into_iter().filter(is_armed).map(Text::from).collect()
+}
+
+/// `object` with the policy that the controller would bring back.
+pub(super) fn rearmed(object: &Value) -> Value {
+    let mut rearmed = object.clone();
+    for end in ENDS.into_iter().filter(|end| is_set_by(object, end, STSKIT)) {
+        rearmed.entry("spec").entry(POLICY).set(end, "Delete");
+    }
+    rearmed
+}
+
+/// Where the controller has turned the policy of `old` off, it stays off in `stored`.
+pub(super) fn keep_off(stored: &mut Value, old: &Value) {
+    if ENDS.into_iter().any(|end| is_set_by(old, end, STSKIT)) {
+        graft::graft(stored, old, POLICY);
+    }
+}
+
+/// For a write of the deployer that had `armed` these keys. Had its manifest still said `Delete`, the
+/// write would have taken them back. So a `Retain` that is the controller's is now meant, and stays.
+pub(super) fn adopt_retain(object: &mut Value, armed: &[Text]) {
+    for end in armed {
+        graft::disown_manager(object, &["spec", POLICY, end], STSKIT);
+    }
+}

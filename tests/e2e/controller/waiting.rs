@@ -1,0 +1,170 @@
+//! While a change is held, Kubernetes acts on a spec that nobody wrote. That must cost nothing.
+
+use serde_json::json;
+
+use super::{ARMED, PAUSED, await_event, finish, is_pending, managed, running};
+use crate::harness::{patched, yaml};
+use crate::rig::{CRASHING, MODES, each, eventually, grown, single_claim, with_image};
+
+#[test]
+fn what_others_set_while_a_change_waits_is_what_the_new_stateful_set_has() {
+    let old = single_claim(&managed(ARMED));
+    let namespace =
+        running(&old, &patched(&managed(ARMED), "spec: {replicas: 5}"), "--server-side");
+    let pvcs = namespace.pvcs();
+    namespace.sicken(&["db-2"]);
+    namespace.ok("kubectl apply --server-side -f new.yaml");
+    await_event(&namespace, "Started");
+    let retain = json!({"whenDeleted": "Retain", "whenScaled": "Retain"});
+    let patch = json!({"spec": {"persistentVolumeClaimRetentionPolicy": retain}});
+    namespace
+        .ok(&format!("kubectl patch sts/db -p '{patch}' && kubectl scale sts/db --replicas 2"));
+    finish(&namespace);
+    let spec = namespace.set()["spec"].take();
+    assert_eq!(
+        [&spec["replicas"], &spec["persistentVolumeClaimRetentionPolicy"]],
+        [&json!(2), &retain]
+    );
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn a_scale_down_takes_no_pvc_of_a_claim_that_the_same_change_removes() {
+    let agreed =
+        "metadata: {annotations: {acknowledge.stskit.dev/scale-down-deletes-claims: spare}}";
+    let new = patched(&patched(&single_claim(&managed(ARMED)), agreed), "spec: {replicas: 2}");
+    let namespace = running(&managed(ARMED), &new, "");
+    let mut pvcs = namespace.pvcs();
+    namespace.ok("kubectl apply -f new.yaml");
+    finish(&namespace);
+    pvcs.remove("data-db-2");
+    eventually("the named PVC to go", || !namespace.pvcs().contains_key("data-db-2"));
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn a_scale_down_is_called_off_at_once() {
+    let old = patched(&managed(ARMED), PAUSED);
+    let namespace = running(&old, &grown(&old), "");
+    let pvcs = namespace.pvcs();
+    namespace.sicken(&["db-0"]);
+    namespace.scale(1);
+    namespace.ok("kubectl apply -f new.yaml");
+    namespace.sicken(&[]);
+    namespace.settle();
+    assert!(is_pending(&namespace) && namespace.node().stopped.is_empty());
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn a_partition_waits_with_the_template_that_withdraws_the_canary() {
+    let old = single_claim(&managed("spec: {updateStrategy: {rollingUpdate: {partition: 2}}}"));
+    let new = managed("spec: {updateStrategy: {rollingUpdate: {partition: 0}}}");
+    let namespace = running(&old, &new, "");
+    namespace.write("canary.yaml", with_image(&old, "postgres:17").to_string());
+    namespace.ok("kubectl apply -f canary.yaml && kubectl rollout status sts/db");
+    namespace.ok("kubectl apply -f new.yaml");
+    finish(&namespace);
+    namespace.assert_reached_new("");
+    assert_eq!(namespace.node().stopped, ["db-2", "db-0", "db-1", "db-2"]);
+}
+
+#[test]
+fn a_template_that_cannot_take_effect_is_denied_amid_a_rollout_and_warned_of_beside_an_unready_pod()
+{
+    let (both, one) = (managed("{}"), single_claim(&managed("{}")));
+    let namespace = running(&one, &both, "");
+    namespace.sicken(&["db-0"]);
+    let dry_run = namespace.run("kubectl apply --dry-run=server -f new.yaml");
+    dry_run.exits(0).says("db-0 is not ready").says("alone first");
+    namespace.sicken(&[]);
+
+    namespace.write("bad.yaml", with_image(&one, CRASHING).to_string());
+    namespace.ok("kubectl apply -f bad.yaml");
+    eventually("a pod to crash", || {
+        namespace.run("stskit status").stdout.contains("CrashLoopBackOff")
+    });
+    for command in ["stskit plan --pass-managed --live", "kubectl apply -f"] {
+        namespace.run(&format!("{command} new.yaml")).exits(1).says("when the rollout is done");
+    }
+    assert!(!is_pending(&namespace));
+}
+
+#[test]
+fn a_new_template_waits_with_the_count_and_reaches_no_pod_that_is_to_go() {
+    let old = managed("{}");
+    let new = patched(&with_image(&grown(&old), CRASHING), "spec: {replicas: 0}");
+    let namespace = running(&patched(&old, PAUSED), &patched(&new, PAUSED), "");
+    let before = namespace.set()["spec"].take();
+    namespace.ok("kubectl apply -f new.yaml");
+    assert_eq!(namespace.set()["spec"], before);
+    namespace.ok("kubectl annotate sts/db stskit.dev/paused-");
+    finish(&namespace);
+    assert_eq!(namespace.node().stopped, ["db-2", "db-1", "db-0"]);
+}
+
+#[test]
+fn what_a_later_scale_or_delete_would_make_harmful_is_foreseen_and_denied() {
+    let (kept, armed) = (managed("{}"), managed(ARMED));
+    let from_one = patched(&armed, "spec: {ordinals: {start: 1}}");
+    let cases = [
+        (&from_one, grown(&patched(&armed, "spec: {replicas: 4}")), "spec.ordinals on its own"),
+        (&kept, single_claim(&armed), "would reach the PVCs of `wal`"),
+    ];
+    each(&cases, |(old, new, harm)| {
+        let namespace = running(old, new, "");
+        let before = namespace.set();
+        for sides in ["old.yaml new.yaml", "--live new.yaml"] {
+            let plan = namespace.run(&format!("stskit plan {sides} --pass-managed"));
+            plan.exits(1).says("error[cannot-wait]").says(harm);
+        }
+        namespace.run("kubectl apply -f new.yaml").exits(1).says("denied the request").says(harm);
+        assert_eq!(namespace.set(), before);
+    });
+}
+
+#[test]
+fn a_policy_by_hand_waits_for_a_count_that_is_held() {
+    let old = managed(PAUSED);
+    let namespace = running(&old, &grown(&patched(&old, "spec: {replicas: 2}")), "");
+    let pvcs = namespace.pvcs();
+    let arm = format!("kubectl patch sts/db -p '{}'", yaml(ARMED));
+    namespace.ok("kubectl apply -f new.yaml");
+    namespace.run(&arm).exits(1).says("the pods that are yet to go");
+    namespace.ok("kubectl annotate sts/db stskit.dev/paused-");
+    finish(&namespace);
+    namespace.ok(&arm);
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn only_a_later_scale_wins_over_a_count_that_is_held_even_if_it_ends_where_it_began() {
+    // With no count in the manifest, an autoscaler has set it.
+    let cases: [(&str, &[u32], u32); 2] = [("3", &[4, 3], 3), ("null", &[], 2)];
+    let cases = Vec::from_iter(cases.iter().flat_map(|case| MODES.map(|(_, flag)| (case, flag))));
+    each(&cases, |((stated, scales, count), flag)| {
+        let old = patched(&managed(PAUSED), &format!("spec: {{replicas: {stated}}}"));
+        let namespace = running(&old, &grown(&patched(&old, "spec: {replicas: 2}")), flag);
+        let force = if flag.is_empty() { "" } else { "--force-conflicts" };
+        namespace.ok(&format!("kubectl apply {flag} {force} -f new.yaml"));
+        scales.iter().for_each(|count| namespace.scale(*count));
+        namespace.ok("kubectl annotate sts/db stskit.dev/paused-");
+        finish(&namespace);
+        assert_eq!(namespace.set()["spec"]["replicas"], *count);
+    });
+}
+
+#[test]
+fn a_template_that_comes_with_ordered_ready_does_not_roll_past_an_unready_pod() {
+    let old = managed("spec: {podManagementPolicy: Parallel}");
+    let namespace = running(&old, &with_image(&managed("{}"), "postgres:17"), "");
+    namespace.sicken(&["db-0"]);
+    namespace.ok("kubectl apply -f new.yaml");
+    await_event(&namespace, "Waiting: waiting for pod db-0");
+    assert_eq!(namespace.images(), ["postgres:16"; 3]);
+    assert!(namespace.node().stopped.is_empty());
+    namespace.sicken(&[]);
+    finish(&namespace);
+    namespace.assert_reached_new("");
+    assert_eq!(namespace.node().fewest_ready, 2);
+}
