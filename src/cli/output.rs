@@ -1,6 +1,6 @@
 //! Stdout, stderr, and files replaced all or nothing.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -15,36 +15,40 @@ use crate::report::findings;
 
 /// Data, byte for byte.
 pub fn print(text: &(impl Display + ?Sized)) -> Result<()> {
-    write(io::BufWriter::with_capacity(1 << 16, io::stdout().lock()), text)
+    write(buffered(), |out| write!(out, "{text}"))
 }
 
 /// Text for people, whose colours are kept only on a terminal.
 pub fn show(text: &str) -> Result<()> {
-    show_all(&[text])
+    show_all([text].into_iter())
 }
 
-pub fn show_all(pieces: &[impl AsRef<str>]) -> Result<()> {
-    let mut pieces = pieces.iter().map(AsRef::as_ref);
+pub fn show_all(mut pieces: impl Iterator<Item = impl AsRef<str>>) -> Result<()> {
     if anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never {
-        return pieces.try_for_each(|piece| write(anstream::stdout().lock(), piece));
+        let out = anstream::stdout().lock();
+        return write(out, |out| pieces.try_for_each(|it| out.write_all(it.as_ref().as_bytes())));
     }
     // The stream would strip them too, but a byte at a time and with a write for each line.
-    print(&fmt::from_fn(|f| pieces.clone().try_for_each(|piece| write_plain(f, piece))))
+    write(buffered(), |out| pieces.try_for_each(|piece| write_plain(out, piece.as_ref())))
 }
 
 /// Few lines have colours, and the others pass whole.
-fn write_plain(f: &mut fmt::Formatter<'_>, mut text: &str) -> fmt::Result {
+fn write_plain(out: &mut impl Write, mut text: &str) -> io::Result<()> {
     while let Some(start) = memchr(0x1b, text.as_bytes()) {
         let (plain, rest) = text.split_at(start);
         let coloured;
         (coloured, text) = rest.split_at(memchr(b'\n', rest.as_bytes()).unwrap_or(rest.len()));
-        write!(f, "{plain}{}", strip_str(coloured))?;
+        write!(out, "{plain}{}", strip_str(coloured))?;
     }
-    f.write_str(text)
+    out.write_all(text.as_bytes())
 }
 
-fn write(mut out: impl Write, text: &(impl Display + ?Sized)) -> Result<()> {
-    match write!(out, "{text}").and_then(|()| out.flush()) {
+fn buffered() -> impl Write {
+    io::BufWriter::with_capacity(1 << 16, io::stdout().lock())
+}
+
+fn write<W: Write>(mut out: W, fill: impl FnOnce(&mut W) -> io::Result<()>) -> Result<()> {
+    match fill(&mut out).and_then(|()| out.flush()) {
         // The reader has seen enough.
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot write to stdout"),

@@ -19,7 +19,7 @@ pub fn run(args: &args::Plan) -> Result<Outcome> {
     output::notify(&notices);
     let review = review?;
     match args.format {
-        PlanFormat::Text => output::show_all(&plan_text::text(&review)),
+        PlanFormat::Text => output::show_all(plan_text::text(&review)),
         PlanFormat::Json => output::print(&plan_json::json(&review)),
         PlanFormat::Markdown => output::print(&plan_markdown::markdown(&review)),
     }?;

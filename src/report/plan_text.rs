@@ -18,12 +18,13 @@ pub(super) const RED: Style = AnsiColor::Red.on_default().bold();
 pub(super) const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 const GREEN: Style = AnsiColor::Green.on_default().bold();
 
-/// In pieces, as it can be very long.
-pub fn text(review: &Review) -> Vec<String> {
-    let changed = review.plans.par_iter().filter(|plan| plan.is_eventful());
-    let mut pieces: Vec<String> = changed.map(|plan| one(plan) + "\n").collect();
-    pieces.push(conclusion(review));
-    pieces
+/// In pieces, a few hundred at a time, as it can be very long.
+pub fn text(review: &Review) -> impl Iterator<Item = String> {
+    let pieces = review.plans.chunks(256).flat_map(|plans| {
+        let changed = plans.par_iter().filter(|plan| plan.is_eventful());
+        changed.map(|plan| one(plan) + "\n").collect::<Vec<_>>()
+    });
+    pieces.chain([conclusion(review)])
 }
 
 fn conclusion(review: &Review) -> String {
