@@ -11,12 +11,15 @@ use crate::cluster::error::Result;
 use crate::cluster::observe::{glance, observe};
 use crate::cluster::session::{Access, Session};
 use crate::k8s::ownership::Custody;
-use crate::k8s::{Meta, Server, managed};
+use crate::k8s::{Meta, Retention, Server, managed};
 use crate::plan::Plan;
 use crate::reconcile::{Observed, Write};
 
 /// For each look at the cluster. Three fit into the time that the API server gives a webhook.
 const PATIENCE: Duration = Duration::from_secs(3);
+
+const BLIND: &str = "The cluster did not say in time whether pods are being scaled away, which under \
+    `whenScaled: Delete` could cost PVCs while the change waits. Apply it again.";
 
 pub(super) struct Webhook {
     pub api: Api,
@@ -76,6 +79,8 @@ impl Webhook {
         if let Some(observed) = observed {
             reading = Reading::of_update(request, &self.server, Some(&observed))?;
             live = self.plan_live(request, &reading, observed).await;
+        } else if reading.scrutiny == Scrutiny::Live && Retention::of(old).deletes_when_scaled {
+            return Err(BLIND.into());
         }
         // What only the cluster shows then stops the worker, which plans again in any case.
         let (plan, refusals) =

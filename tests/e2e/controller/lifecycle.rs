@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use super::{ARMED, assert_size, await_event, managed};
 use crate::harness::patched;
 use crate::rig::{
-    Cluster, Fate, Installation, MODES, Namespace, Replica, THE_CREATE, THE_DELETE, eventually,
-    grown, single_claim,
+    Cluster, Fate, Installation, MODES, Namespace, Replica, THE_CREATE, THE_DELETE, each,
+    eventually, grown, single_claim,
 };
 
 const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/stskit";
@@ -20,6 +20,7 @@ fn from_install_to_removal() {
     let installation = Installation::new(Cluster::private());
     the_deployer_applies_in_the_gap(&installation);
     the_deployer_applies_while_the_policy_is_off(&installation);
+    it_holds_nothing_blindly_that_could_cost_a_pvc(&installation);
     it_comes_back_to_a_gap(&installation);
     a_delete_of_the_successor_stands(&installation);
     a_count_of_one_stands(&installation);
@@ -101,6 +102,23 @@ fn the_deployer_applies_in_the_gap(installation: &Installation) {
         namespace.assert_tidy();
         namespace.assert_kept(&pvcs);
     }
+}
+
+fn it_holds_nothing_blindly_that_could_cost_a_pvc(installation: &Installation) {
+    installation.relay(|request, _| match request.line.contains("/pods?") {
+        true => Fate::Throttle(1),
+        false => Fate::Pass,
+    });
+    let _replica = installation.start("relayed");
+    each(
+        &[(ARMED, 1, "did not say in time"), ("{}", 0, "will carry out")],
+        |(policy, code, word)| {
+            let old = managed(policy);
+            let namespace =
+                Namespace::running_on(installation.admin.cluster, &old, &grown(&old), "");
+            namespace.run("kubectl apply --dry-run=server -f new.yaml").exits(*code).says(word);
+        },
+    );
 }
 
 /// It is killed at its delete. Then a policy refuses the create for a while, or the deployer applies
