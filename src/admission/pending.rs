@@ -33,9 +33,10 @@ pub struct Pending {
     #[serde(rename = "template")]
     kept: Option<String>,
     pub acknowledged: BTreeSet<String>,
-    /// The keys of the retention policy that its manager has set to `Delete`.
+    /// The keys of the retention policy that its manager has set to `Delete`. Nothing reads them,
+    /// but with others it is another change.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub armed: Vec<Text>,
+    armed: Vec<Text>,
 }
 
 /// Of those `fields` that are held although anyone could change them. A count is noted apart.

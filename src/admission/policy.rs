@@ -1,5 +1,6 @@
 //! Just before its delete, the controller turns the retention policy off, and it brings the policy
-//! back afterwards. A write in that time must neither undo the one nor be undone by the other.
+//! back afterwards unless its task has changed. A write in that time must not undo the first, and a
+//! new policy must count as a new task.
 
 use crate::data::{Text, Value};
 use crate::k8s::graft;
@@ -32,13 +33,5 @@ pub(super) fn rearmed(object: &Value) -> Value {
 pub(super) fn keep_off(stored: &mut Value, old: &Value) {
     if ENDS.into_iter().any(|end| is_set_by(old, end, STSKIT)) {
         graft::graft(stored, old, POLICY);
-    }
-}
-
-/// For a write of the deployer that had `armed` these keys. Had its manifest still said `Delete`, the
-/// write would have taken them back. So a `Retain` that is the controller's is now meant, and stays.
-pub(super) fn adopt_retain(object: &mut Value, armed: &[Text]) {
-    for end in armed {
-        graft::disown_manager(object, &["spec", POLICY, end], STSKIT);
     }
 }

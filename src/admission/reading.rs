@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::pending::Pending;
 use super::policy;
 use super::review::Request;
+use super::ruling::Ruling;
 use crate::data::{Text, Value, object};
 use crate::k8s::marks::{PENDING, STALLED};
 use crate::k8s::ownership::has_default_count;
@@ -63,10 +64,16 @@ impl Reading {
         Self { stored: reading.wanted.clone(), ..reading }
     }
 
-    /// What is stored of a StatefulSet that is not managed after this write.
-    pub fn farewell(request: &Request) -> Value {
-        let was_pending = !annotation(&request.old, PENDING).is_null();
-        if was_pending { Self::plain(request).stored } else { request.new.clone() }
+    /// For a StatefulSet that is not managed after this write.
+    pub fn farewell(request: &Request, server: &Server) -> Ruling {
+        if annotation(&request.old, PENDING).is_null() {
+            return Ruling::untouched(&request.new);
+        }
+        let mut reading = Self::plain(request);
+        match reading.supersede(&request.old, &server.as_shown_by(&request.old)) {
+            Ok(()) => Ruling::Admitted { object: reading.stored, warnings: reading.warnings },
+            Err(why) => Ruling::Denied(why),
+        }
     }
 
     /// The error is why it is denied. For [`Scrutiny::Live`], read it again with what is `observed`.
@@ -100,10 +107,8 @@ impl Reading {
                 annotate(&mut reading.stored, PENDING, annotation(old, PENDING));
                 None
             }
-            earlier => {
-                if let Ok(Some(earlier)) = &earlier {
-                    reading.supersede(earlier, manager);
-                }
+            _ => {
+                reading.supersede(old, server)?;
                 let pending = reading.hold(request, fields);
                 if let Some(pending) = &pending {
                     refuse_harm(pending, [old, &reading.wanted], server, observed)?;
@@ -119,12 +124,12 @@ impl Reading {
         Ok(reading.against(old))
     }
 
-    fn supersede(&mut self, earlier: &Pending, manager: &str) {
-        let fields = named(&earlier.fields);
-        self.warnings = vec![format!("This calls off the pending change to {fields}.")];
-        if earlier.manager == manager {
-            policy::adopt_retain(&mut self.wanted, &earlier.armed);
-        }
+    /// Takes the place of what is pending on `old`, if anything is.
+    fn supersede(&mut self, old: &Value, server: &Server) -> Result<(), String> {
+        let Ok(Some(Pending { fields, .. })) = &Pending::of(old) else { return Ok(()) };
+        self.warnings = vec![format!("This calls off the pending change to {}.", named(fields))];
+        let [old, wanted] = &as_stored(old, &self.wanted, server);
+        Held { fields, old, wanted }.harm_of_overtaking().map_or(Ok(()), Err)
     }
 
     fn hold(&mut self, request: &Request, fields: Vec<Text>) -> Option<Pending> {
@@ -193,13 +198,17 @@ fn held_fields(
     held::fields(sets.each_ref(), server, observed)
 }
 
+fn as_stored(old: &Value, wanted: &Value, server: &Server) -> [StatefulSet; 2] {
+    [&policy::rearmed(old), wanted].map(|object| StatefulSet::stored(object, server))
+}
+
 fn refuse_harm(
     pending: &Pending,
     [old, wanted]: [&Value; 2],
     server: &Server,
     observed: Option<&Observed>,
 ) -> Result<(), String> {
-    let [old, wanted] = &[&policy::rearmed(old), wanted].map(|it| StatefulSet::stored(it, server));
+    let [old, wanted] = &as_stored(old, wanted, server);
     Held { fields: &pending.fields, old, wanted }.harm(observed).map_or(Ok(()), Err)
 }
 

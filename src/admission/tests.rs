@@ -168,7 +168,7 @@ fn neither_the_deployer_nor_anyone_else_makes_a_wait_harmful() {
         (&removed, arm("whenScaled"), true),
         (&removed, arm("whenDeleted"), true),
         (&fewer, arm("whenScaled"), true),
-        (&fewer, arm("whenDeleted"), false),
+        (&fewer, arm("whenDeleted"), true),
         (&more, arm("whenScaled"), false),
         (&grown, arm("whenScaled"), false),
     ] {
@@ -183,6 +183,35 @@ fn neither_the_deployer_nor_anyone_else_makes_a_wait_harmful() {
             assert_eq!(reading.is_err(), is_denied, "{value} by {manager} on {change}");
         }
     }
+}
+
+#[test]
+fn a_lower_count_that_was_held_does_not_pass_with_a_new_policy_as_the_rest_is_called_off() {
+    let (kept, server) =
+        (|count| with_policy(&counting(count), "whenScaled", "Retain"), Server::default());
+    let change = yaml::value(&kept(2).to_string().replace("1Gi", "2Gi"));
+    let stored = read(&kept(3), &change, "helm").stored;
+    for end in ["whenScaled", "whenDeleted"] {
+        for (count, is_denied) in [(2, true), (3, false)] {
+            let request = request(&stored, &with_policy(&counting(count), end, "Delete"), "helm");
+            assert_eq!(Reading::of_update(&request, &server, None).is_err(), is_denied);
+            match Reading::farewell(&request, &server) {
+                Ruling::Admitted { warnings, .. } => {
+                    assert!(!is_denied && warnings[0].contains("calls off"))
+                }
+                ruling => assert!(is_denied, "{ruling:?}"),
+            }
+        }
+    }
+}
+
+#[test]
+fn a_strategy_that_would_start_a_rollout_waits_as_a_template_does() {
+    let canary = "  updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 2}}\n";
+    let old = yaml::value(&format!("{DB}{canary}  podManagementPolicy: Parallel\n"));
+    let promoted = yaml::value(&format!("{DB}{}", canary.replace('2', "0")));
+    let fields = pending(&read(&old, &promoted, "helm").stored).unwrap().fields;
+    assert_eq!(fields, ["podManagementPolicy", "updateStrategy"]);
 }
 
 #[test]

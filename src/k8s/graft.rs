@@ -75,19 +75,7 @@ pub fn excerpt(object: &Value, keys: &[Text]) -> Value {
 
 /// Nobody owns the field at `keys`.
 pub fn disown(object: &mut Value, keys: &[&str]) {
-    disown_where(object, keys, |_| true);
-}
-
-pub fn disown_manager(object: &mut Value, keys: &[&str], manager: &str) {
-    disown_where(object, keys, |entry| entry["manager"] == manager);
-}
-
-fn disown_where(object: &mut Value, keys: &[&str], is_meant: impl Fn(&Value) -> bool) {
-    let (trail, mut all) = (trail(keys), entries(object).to_vec());
-    for entry in all.iter_mut().filter(|entry| is_meant(entry)) {
-        place(entry, &trail, &Value::Null);
-    }
-    store(object, all);
+    graft_owners(object, &Value::Null, keys);
 }
 
 /// The managers that own the field at `keys`.

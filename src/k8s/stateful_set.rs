@@ -71,12 +71,10 @@ impl Retention {
         }
     }
 
-    /// The ends that destroy PVCs under this, and not under `other`.
-    pub fn beyond(self, other: Self) -> Self {
-        Self {
-            deletes_when_deleted: self.deletes_when_deleted && !other.deletes_when_deleted,
-            deletes_when_scaled: self.deletes_when_scaled && !other.deletes_when_scaled,
-        }
+    /// Whether some end destroys PVCs under this, and not under `other`.
+    pub fn exceeds(self, other: Self) -> bool {
+        (self.deletes_when_deleted && !other.deletes_when_deleted)
+            || (self.deletes_when_scaled && !other.deletes_when_scaled)
     }
 }
 

@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use crate::data::{Text, listing};
-use crate::k8s::{self, LiveSet, Retention, Server, StatefulSet, managed};
+use crate::k8s::{self, LiveSet, Server, StatefulSet, managed};
 use crate::reconcile::{Observed, guard, pods};
 
 pub const COUNT: &str = "replicas";
@@ -27,7 +27,7 @@ pub fn fields(
     if keys.is_empty() {
         return Vec::new();
     }
-    // A new template may not suit the old claims or selector, and pods should restart only once.
+    // A rollout may not suit the old claims or selector, and pods should restart only once.
     // Nor should they roll past an unready pod, as only `Parallel` lets them.
     let claims = |set: &StatefulSet| -> Vec<_> {
         set.claim_templates().map(|claim| (Text::from(claim.name()), claim.terms())).collect()
@@ -41,7 +41,7 @@ pub fn fields(
     let mut pods = observed.iter().flat_map(|observed| observed.pods.keys());
     let holds_count =
         old.spec()[COUNT] != new.spec()[COUNT] && !pods.any(|n| !old.wants(*n) && new.wants(*n));
-    if holds_count || (is_entwined && old.template() != new.template()) {
+    if holds_count || is_entwined {
         let changed = ROLLOUT.iter().filter(|key| old.spec()[key] != new.spec()[key]);
         keys.extend(changed.map(|key| Text::from(*key)));
     }
@@ -65,8 +65,16 @@ pub struct Held<'a> {
 impl Held<'_> {
     /// Why it cannot wait, and the way out. Without `observed`, the pods count as at rest.
     pub fn harm(&self, observed: Option<&Observed>) -> Option<String> {
-        let harm = self.of_a_later_scale().or_else(|| self.of_moving_pods(observed?))?;
+        let harm = self.of_new_ordinals().or_else(|| self.of_a_new_policy());
+        let harm = harm.or_else(|| self.of_moving_pods(observed?))?;
         Some(format!("The change to {} must wait, and meanwhile {harm}", named(self.fields)))
+    }
+
+    /// The same for a write that takes the place of a change to `fields`. What it keeps of that
+    /// was committed under the earlier policy.
+    pub fn harm_of_overtaking(&self) -> Option<String> {
+        let harm = self.of_a_new_policy()?;
+        Some(format!("The change to {} is still pending, so {harm}", named(self.fields)))
     }
 
     fn holds(&self, key: &str) -> bool {
@@ -78,23 +86,27 @@ impl Held<'_> {
         names.find(|name| self.wanted.claim(name).is_none())
     }
 
-    /// A scale and a delete pass no webhook, and so must be safe at any moment.
-    fn of_a_later_scale(&self) -> Option<String> {
+    /// A scale passes no webhook, and so must be safe at any moment.
+    fn of_new_ordinals(&self) -> Option<String> {
+        (self.old.first_ordinal() != self.wanted.first_ordinal()).then(|| {
+            "a scale could end pods that the new spec.ordinals keeps. Change spec.ordinals on its own, \
+             before or after."
+                .into()
+        })
+    }
+
+    /// The PVCs that the change leaves behind must not come under a policy that destroys them.
+    fn of_a_new_policy(&self) -> Option<String> {
         let Self { old, wanted, .. } = self;
-        if old.first_ordinal() != wanted.first_ordinal() {
-            return Some(
-                "a scale could end pods that the new spec.ordinals keeps. Change spec.ordinals on its own, \
-                 before or after."
-                    .into(),
-            );
+        if !wanted.retention().exceeds(old.retention()) {
+            return None;
         }
-        let Retention { deletes_when_deleted, deletes_when_scaled } =
-            wanted.retention().beyond(old.retention());
-        let is_lowered = self.holds(COUNT) && wanted.replicas() < old.replicas();
         let pvcs = match self.removed_claim() {
-            Some(claim) if deletes_when_deleted || deletes_when_scaled => format!("`{claim}`"),
-            _ if deletes_when_scaled && is_lowered => "the pods that are yet to go".into(),
-            _ => return None,
+            Some(claim) => format!("`{claim}`"),
+            None if self.holds(COUNT) && wanted.replicas() < old.replicas() => {
+                "the pods that are yet to go".into()
+            }
+            None => return None,
         };
         Some(format!(
             "the new `Delete` in spec.persistentVolumeClaimRetentionPolicy would reach the PVCs of {pvcs}. \

@@ -22,13 +22,18 @@ const SPARED: [Risk; 6] = [
 /// For a StatefulSet that is managed.
 pub fn leave_to_controller(plan: &mut Plan, settings: &Settings) {
     // The server refuses a conflict before any webhook sees the apply.
-    let conflicts = plan.risks.iter().any(|concern| concern.risk == Risk::FieldConflict);
-    if conflicts || !matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate) {
+    let has = |risk| plan.risks.iter().any(|concern| concern.risk == risk);
+    let is_needed = matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate);
+    if has(Risk::FieldConflict) || !(is_needed || has(Risk::ControllerAtWork)) {
+        return;
+    }
+    plan.work = None;
+    plan.risks.retain(|concern| !SPARED.contains(&concern.risk));
+    // Otherwise a plain apply calls off what the controller has begun, and that tidies up.
+    if !is_needed {
         return;
     }
     plan.is_managed = true;
-    plan.work = None;
-    plan.risks.retain(|concern| !SPARED.contains(&concern.risk));
     if plan.verdict == Verdict::Prepare {
         plan.notes.retain(|note| !note.starts_with(super::change::STUCK));
     } else {

@@ -31,7 +31,7 @@ impl Webhook {
         if request.is_stskits() || self.api.home.as_ref() == Some(&request.id.namespace) {
             Ruling::untouched(&request.new)
         } else if !managed::is_managed(&Meta::of(&request.new).labels, is_namespace_managed) {
-            Ruling::untouched(&Reading::farewell(request))
+            Reading::farewell(request, &self.server)
         } else if request.old.is_null() {
             self.create(request).await
         } else {
@@ -60,16 +60,17 @@ impl Webhook {
     /// The error is why it is denied.
     async fn update(&self, request: &Request) -> Result<Ruling, String> {
         let old = &request.old;
-        let mut reading = Reading::of_update(request, &self.server, None)?;
+        let reading = Reading::of_update(request, &self.server, None);
         let may_be_replaced =
             || Meta::of(old).is_terminating || matches!(Custody::of(old), Custody::Created { .. });
         let is_replaced = |seen: Observed| seen.record().is_some_and(|it| it.replaces.is_some());
-        if reading.is_weighty(old)
+        if reading.as_ref().map_or(true, |reading| reading.is_weighty(old))
             && may_be_replaced()
             && self.glance(request).await.is_none_or(is_replaced)
         {
             return Ok(Ruling::Busy);
         }
+        let mut reading = reading?;
         let observed = match reading.scrutiny {
             Scrutiny::None => return Ok(reading.admitted()),
             Scrutiny::Offline => None,

@@ -146,6 +146,8 @@ fn a_step_that_cannot_go_on_says_why_and_a_correction_takes_over() {
     );
     assert_eq!(CONTROLLER.1.metric(&state), Some(1.0));
     namespace.refuses(MIGRATE).says("controller-at-work");
+    let plan = namespace.run("stskit plan --live huge.yaml").says("driver-refuses");
+    assert!(!plan.stdout.contains("controller-at-work"), "{plan:#?}");
     namespace.refuses("stskit delete db --cascade orphan --yes").says("controller-at-work");
 
     namespace.ok("kubectl apply -f new.yaml");

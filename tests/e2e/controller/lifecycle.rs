@@ -1,8 +1,8 @@
 //! The controller's own life, on a cluster where it may be stopped: one after another, from its
 //! install to its removal.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
@@ -10,7 +10,7 @@ use super::{ARMED, assert_size, await_event, managed};
 use crate::harness::patched;
 use crate::rig::{
     Cluster, Fate, Installation, MODES, Namespace, Replica, THE_CREATE, THE_DELETE, each,
-    eventually, grown, single_claim,
+    eventually, grown, is_stopping, single_claim,
 };
 
 const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/stskit";
@@ -21,6 +21,7 @@ fn from_install_to_removal() {
     the_deployer_applies_in_the_gap(&installation);
     the_deployer_applies_while_the_policy_is_off(&installation);
     it_holds_nothing_blindly_that_could_cost_a_pvc(&installation);
+    its_own_delete_is_not_taken_for_a_users(&installation);
     it_comes_back_to_a_gap(&installation);
     a_delete_of_the_successor_stands(&installation);
     a_count_of_one_stands(&installation);
@@ -54,26 +55,56 @@ fn held_at(
 fn the_deployer_applies_while_the_policy_is_off(installation: &Installation) {
     let (_replica, is_held) = held_at(installation, THE_DELETE);
     let (kept, armed) = (managed("{}"), managed(ARMED));
-    let commits = [(&kept, "Retain"), (&grown(&kept), "Retain"), (&grown(&armed), "Delete")];
-    for flag in ["", "--server-side --force-conflicts"] {
-        for (commit, policy) in commits {
-            let namespace =
-                Namespace::running_on(installation.admin.cluster, &armed, &grown(&armed), flag);
-            let when_scaled = || {
-                namespace.set()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"].take()
-            };
-            is_held.store(true, Ordering::Relaxed);
-            namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
-            eventually("the policy to be off", || when_scaled() == "Retain");
-            namespace.write("new.yaml", commit.to_string());
-            namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
-            assert_eq!(when_scaled(), "Retain");
-            is_held.store(false, Ordering::Relaxed);
-            installation.finish(&namespace);
-            assert_eq!(when_scaled(), policy, "{flag} {commit}");
-            namespace.assert_reached_new(flag);
-        }
-    }
+    let opted_out = patched(&kept, "metadata: {labels: {stskit.dev/managed: 'false'}}");
+    // What comes before the commit, the commit, and the policy at the end.
+    let commits = [
+        ("true", &kept, "Retain"),
+        ("true", &grown(&kept), "Retain"),
+        ("true", &opted_out, "Retain"),
+        ("kubectl annotate sts/db stskit.dev/pending-", &kept, "Retain"),
+        ("true", &armed, "Delete"),
+        ("true", &grown(&armed), "Delete"),
+    ];
+    let flags = ["", "--server-side --force-conflicts"];
+    let cases = Vec::from_iter(commits.iter().flat_map(|commit| flags.map(|flag| (commit, flag))));
+    let namespaces = Mutex::new(Vec::new());
+    is_held.store(true, Ordering::Relaxed);
+    each(&cases, |((first, commit, policy), flag)| {
+        let namespace =
+            Namespace::running_on(installation.admin.cluster, &armed, &grown(&armed), flag);
+        namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
+        eventually("the policy to be off", || when_scaled(&namespace) == "Retain");
+        namespace.write("new.yaml", commit.to_string());
+        namespace.ok(&format!("{first} && kubectl apply {flag} -f new.yaml"));
+        namespaces.lock().unwrap().push((namespace, *flag, *policy));
+    });
+    is_held.store(false, Ordering::Relaxed);
+    each(&namespaces.into_inner().unwrap(), |(namespace, flag, policy)| {
+        installation.finish(namespace);
+        assert_eq!(when_scaled(namespace), *policy, "{flag} {}", namespace.read("new.yaml"));
+        namespace.assert_reached_new(flag);
+    });
+}
+
+fn when_scaled(namespace: &Namespace) -> Value {
+    namespace.set()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"].take()
+}
+
+/// The finalizer of an ordered delete holds the controller's own delete too, for a moment.
+fn its_own_delete_is_not_taken_for_a_users(installation: &Installation) {
+    let (_replica, is_held) = held_at(installation, ("PATCH", "finalizers"));
+    let old = managed("metadata: {annotations: {stskit.dev/termination: ordered}}");
+    let namespace = Namespace::running_on(installation.admin.cluster, &old, &grown(&old), "");
+    let is_held_alone =
+        || namespace.set()["metadata"]["finalizers"] == json!(["stskit.dev/ordered-termination"]);
+    eventually("the finalizer", is_held_alone);
+    is_held.store(true, Ordering::Relaxed);
+    namespace.ok("kubectl apply -f new.yaml");
+    eventually("the delete", || is_stopping(&namespace.set()) && is_held_alone());
+    namespace.run("kubectl apply -f old.yaml").exits(1).says("The controller is replacing");
+    is_held.store(false, Ordering::Relaxed);
+    installation.finish(&namespace);
+    namespace.ok("kubectl annotate sts/db stskit.dev/termination-");
 }
 
 fn the_deployer_applies_in_the_gap(installation: &Installation) {
