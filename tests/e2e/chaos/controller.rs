@@ -127,6 +127,9 @@ impl Stage {
         // What a plan announces binds the controller too.
         let announce = if scenario.is_roll() {
             "stskit roll db --dry-run"
+        } else if scenario.prelude == Prelude::PolicyArrives {
+            // The policy is a commit of its own, and is yet to come.
+            "yq 'del(.spec.persistentVolumeClaimRetentionPolicy)' new.yaml | stskit plan --live -"
         } else {
             "stskit plan --live new.yaml"
         };
@@ -143,9 +146,11 @@ impl Stage {
         let disturber = Disturber::new(scenario, namespace);
         let seat = Seat { disturber, requests: Vec::new(), twists: twists.clone() };
         self.seats.lock().unwrap().insert(namespace.name.clone(), seat);
-        let (sequel, failure) = self.deploy(&trial);
+        let mut deployed = Deeds::default();
+        let failure = self.deploy(&trial, &mut deployed);
         let seat = self.seats.lock().unwrap().remove(&namespace.name).unwrap();
-        let deeds = Deeds { sequel, ..seat.disturber.deeds };
+        let Deeds { sequel, went_unheard, .. } = deployed;
+        let deeds = Deeds { sequel, went_unheard, ..seat.disturber.deeds };
 
         let mut breaches = Vec::from_iter(failure);
         if breaches.is_empty() && !scenario.new_manifest().is_null() {
@@ -168,8 +173,8 @@ impl Stage {
         breaches.is_empty()
     }
 
-    /// Until all is done. Returns the second commit, and what kept it from being done.
-    fn deploy(&self, trial: &Trial) -> (Option<Value>, Option<String>) {
+    /// Until all is done. Returns what kept it from being done.
+    fn deploy(&self, trial: &Trial, deeds: &mut Deeds) -> Option<String> {
         let Trial { scenario, namespace, .. } = trial;
         let force = if scenario.has_deployer && !scenario.apply_flag.is_empty() {
             "--force-conflicts"
@@ -190,8 +195,7 @@ impl Stage {
             ),
             _ => apply("new.yaml"),
         });
-        let (mut sequel, mut said, deadline) =
-            (None, String::new(), Instant::now() + Duration::from_secs(240));
+        let (mut said, deadline) = (String::new(), Instant::now() + Duration::from_secs(240));
         // With the webhook down, an apply to an object that is being replaced is lost with it.
         let mut is_heard = true;
         while Instant::now() < deadline {
@@ -201,6 +205,7 @@ impl Stage {
                 if ran.code == 0 {
                     is_heard = scenario.new_manifest().is_null()
                         || (was_up && self.installation.is_webhook_called());
+                    deeds.went_unheard |= !is_heard;
                     due.remove(0);
                 }
                 said = ran.stderr;
@@ -215,15 +220,15 @@ impl Stage {
                     let manifest =
                         if twist == Twist::Revert { scenario.old() } else { second(scenario) };
                     namespace.write("new.yaml", manifest.to_string());
-                    (sequel, due) = (Some(manifest), vec![apply("new.yaml")]);
+                    (deeds.sequel, due) = (Some(manifest), vec![apply("new.yaml")]);
                 }
                 Some(twist) => self.disturb(twist),
-                None if is_done && is_heard => return (sequel, None),
+                None if is_done && is_heard => return None,
                 None if is_done => due.push(apply("new.yaml")),
                 None => sleep(Duration::from_millis(100)),
             }
         }
-        (sequel, Some(format!("5: it is never done: {said}")))
+        Some(format!("5: it is never done: {said}"))
     }
 
     fn is_done(&self, Trial { scenario, namespace, .. }: &Trial, said: &mut String) -> bool {

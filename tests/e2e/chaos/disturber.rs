@@ -23,6 +23,8 @@ pub struct Deeds {
     pub printed_by_rival: String,
     /// A second commit, which came while the first was under way.
     pub sequel: Option<Value>,
+    /// Whether the server took a commit while the webhook was down.
+    pub went_unheard: bool,
 }
 
 pub struct Disturber {

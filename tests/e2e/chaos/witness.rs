@@ -179,7 +179,9 @@ impl<'a> Replay<'a> {
         match kind {
             SETS if before.is_none()
                 && !is_touched_by_stskit(object)
-                && (self.scenario.has_deployer || self.deeds.sequel.is_some()) =>
+                && (self.scenario.has_deployer
+                    || self.deeds.sequel.is_some()
+                    || self.deeds.went_unheard) =>
             {
                 self.has_deployer_created = true;
                 self.floor = self.floor.min(object["spec"]["replicas"].as_u64().unwrap());
