@@ -33,10 +33,9 @@ pub struct Pending {
     #[serde(rename = "template")]
     kept: Option<String>,
     pub acknowledged: BTreeSet<String>,
-    /// The keys of the retention policy that its manager has set to `Delete`. Nothing reads them,
-    /// but with others it is another change.
+    /// The keys of the retention policy that its manager has set to `Delete`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    armed: Vec<Text>,
+    pub armed: Vec<Text>,
 }
 
 /// Of those `fields` that are held although anyone could change them. A count is noted apart.

@@ -20,10 +20,10 @@ pub(super) fn armed_by(object: &Value, manager: &str) -> Vec<Text> {
     ENDS.into_iter().filter(is_armed).map(Text::from).collect()
 }
 
-/// `object` with the policy that the controller would bring back.
-pub(super) fn rearmed(object: &Value) -> Value {
+/// `object` with the policy that the controller would bring back: what its pending change has `armed`.
+pub(super) fn rearmed(object: &Value, armed: &[Text]) -> Value {
     let mut rearmed = object.clone();
-    for end in ENDS.into_iter().filter(|end| is_set_by(object, end, STSKIT)) {
+    for end in armed.iter().filter(|end| is_set_by(object, end, STSKIT)) {
         rearmed.entry("spec").entry(POLICY).set(end, "Delete");
     }
     rearmed

@@ -10,7 +10,7 @@ use crate::data::{Text, Value, object};
 use crate::k8s::marks::{PENDING, STALLED};
 use crate::k8s::ownership::has_default_count;
 use crate::k8s::{
-    Field, Meta, Server, StatefulSet, Strategy, annotate, annotation, graft, managed,
+    Field, Meta, Retention, Server, StatefulSet, Strategy, annotate, annotation, graft, managed,
 };
 use crate::plan::held::{self, Held, named};
 use crate::plan::{has_acknowledgement, newly_acknowledged};
@@ -76,7 +76,7 @@ impl Reading {
         }
     }
 
-    /// The error is why it is denied. For [`Scrutiny::Live`], read it again with what is `observed`.
+    /// The error is why it is denied. If it [`Self::needs_the_pods`], read it again with what is `observed`.
     pub fn of_update(
         request: &Request,
         server: &Server,
@@ -120,6 +120,10 @@ impl Reading {
             pending.acknowledged.clone_from(&reading.acknowledged);
             pending.attach(&mut reading.stored)?;
             refuse_overflow(&reading.stored)?;
+        }
+        if let Some(observed) = observed {
+            let sets = as_stored(old, &reading.wanted, server);
+            held::harm_to_leavers(sets.each_ref(), observed).map_or(Ok(()), Err)?;
         }
         Ok(reading.against(old))
     }
@@ -177,6 +181,20 @@ impl Reading {
         self
     }
 
+    pub fn needs_the_pods(&self, old: &Value) -> bool {
+        self.scrutiny == Scrutiny::Live || self.arms(old)
+    }
+
+    /// Whether it could cost a PVC if pods are being scaled away.
+    pub fn is_unsafe_unseen(&self, old: &Value) -> bool {
+        self.arms(old)
+            || (self.scrutiny == Scrutiny::Live && Retention::of(old).deletes_when_scaled)
+    }
+
+    fn arms(&self, old: &Value) -> bool {
+        Retention::of(&self.stored).exceeds(Retention::of(old))
+    }
+
     /// Whether it changes more of `old` than its count and its metadata.
     pub fn is_weighty(&self, old: &Value) -> bool {
         let mut stored = self.stored.clone();
@@ -199,7 +217,8 @@ fn held_fields(
 }
 
 fn as_stored(old: &Value, wanted: &Value, server: &Server) -> [StatefulSet; 2] {
-    [&policy::rearmed(old), wanted].map(|object| StatefulSet::stored(object, server))
+    let armed = Pending::of(old).ok().flatten().map(|it| it.armed).unwrap_or_default();
+    [&policy::rearmed(old, &armed), wanted].map(|object| StatefulSet::stored(object, server))
 }
 
 fn refuse_harm(

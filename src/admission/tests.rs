@@ -206,6 +206,26 @@ fn a_lower_count_that_was_held_does_not_pass_with_a_new_policy_as_the_rest_is_ca
 }
 
 #[test]
+fn a_policy_that_the_controller_has_turned_off_is_new_only_if_the_pending_change_lacks_it() {
+    let owned_by = |object: &Value, manager: &str| {
+        let mut object = object.clone();
+        let keys = "f:spec.f:persistentVolumeClaimRetentionPolicy.f:whenScaled";
+        let entry =
+            object! { "manager" => manager, "fieldsV1" => Value::nested(keys, Value::empty_map()) };
+        object.entry("metadata").set("managedFields", vec![entry]);
+        object
+    };
+    let set = |object: &Value, policy| owned_by(&with_policy(object, "whenScaled", policy), "helm");
+    let (old, new) = (counting(3), without_wal(counting(3)));
+    for (policy, is_denied) in [("Delete", false), ("Retain", true)] {
+        let stored = read(&set(&old, policy), &set(&new, policy), "helm").stored;
+        let off = owned_by(&set(&stored, "Retain"), "stskit");
+        let request = request(&off, &set(&new, "Delete"), "helm");
+        assert_eq!(Reading::of_update(&request, &Server::default(), None).is_err(), is_denied);
+    }
+}
+
+#[test]
 fn a_strategy_that_would_start_a_rollout_waits_as_a_template_does() {
     let canary = "  updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 2}}\n";
     let old = yaml::value(&format!("{DB}{canary}  podManagementPolicy: Parallel\n"));

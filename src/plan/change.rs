@@ -118,9 +118,8 @@ impl<'a> Planner<'a> {
             course = Course::rehearse(observed, &Wanted::Grown(claims.resizes.clone()), server);
         }
         let faults = self.faults(&asked);
-        let is_held = self.input.is_managed
+        let meets_the_webhook = self.input.is_managed
             && !self.input.is_whole
-            && asked.recreates
             && matches!(migration.start, Start::Live { .. });
         Case {
             observed,
@@ -136,7 +135,7 @@ impl<'a> Planner<'a> {
             course,
             only_grows: !needs_a_run,
             is_unfinished,
-            is_held,
+            meets_the_webhook,
         }
     }
 

@@ -101,17 +101,11 @@ impl Held<'_> {
         if !wanted.retention().exceeds(old.retention()) {
             return None;
         }
-        let pvcs = match self.removed_claim() {
-            Some(claim) => format!("`{claim}`"),
-            None if self.holds(COUNT) && wanted.replicas() < old.replicas() => {
-                "the pods that are yet to go".into()
-            }
-            None => return None,
-        };
-        Some(format!(
-            "the new `Delete` in spec.persistentVolumeClaimRetentionPolicy would reach the PVCs of {pvcs}. \
-             Change the policy when that is done."
-        ))
+        let is_lowered = self.holds(COUNT) && wanted.replicas() < old.replicas();
+        match self.removed_claim() {
+            Some(claim) => Some(policy_reaches(&format!("`{claim}`"))),
+            None => is_lowered.then(|| policy_reaches("the pods that are yet to go")),
+        }
     }
 
     /// Pods that are not at rest move by what is stored.
@@ -144,6 +138,22 @@ impl Held<'_> {
                 .into()
         })
     }
+}
+
+/// A scale-down that was held may run long after its commit, and a deployer that retries a later
+/// policy would land amid it.
+pub fn harm_to_leavers([old, wanted]: [&StatefulSet; 2], observed: &Observed) -> Option<String> {
+    let leavers = observed.pods.keys().filter(|n| !old.wants(**n) && !wanted.wants(**n));
+    let names = listing(leavers.map(|ordinal| observed.pod_name(*ordinal)));
+    (wanted.retention().exceeds(old.retention()) && !names.is_empty())
+        .then(|| format!("A scale-down is under way, so {}", policy_reaches(&names)))
+}
+
+fn policy_reaches(owners: &str) -> String {
+    format!(
+        "the new `Delete` in spec.persistentVolumeClaimRetentionPolicy would reach the PVCs of {owners}. \
+         Change the policy when that is done."
+    )
 }
 
 /// Whether a template that not every pod runs yet would reach another, by a roll or as a new pod.

@@ -11,15 +11,15 @@ use crate::cluster::error::Result;
 use crate::cluster::observe::{glance, observe};
 use crate::cluster::session::{Access, Session};
 use crate::k8s::ownership::Custody;
-use crate::k8s::{Meta, Retention, Server, managed};
+use crate::k8s::{Meta, Server, managed};
 use crate::plan::Plan;
 use crate::reconcile::{Observed, Write};
 
 /// For each look at the cluster. Three fit into the time that the API server gives a webhook.
 const PATIENCE: Duration = Duration::from_secs(3);
 
-const BLIND: &str = "The cluster did not say in time whether pods are being scaled away, which under \
-    `whenScaled: Delete` could cost PVCs while the change waits. Apply it again.";
+const BLIND: &str = "The cluster did not say in time whether pods are being scaled away, in which case \
+    a `Delete` policy could cost PVCs. Apply it again.";
 
 pub(super) struct Webhook {
     pub api: Api,
@@ -71,18 +71,17 @@ impl Webhook {
             return Ok(Ruling::Busy);
         }
         let mut reading = reading?;
-        let observed = match reading.scrutiny {
-            Scrutiny::None => return Ok(reading.admitted()),
-            Scrutiny::Offline => None,
-            Scrutiny::Live => self.observe(request).await,
-        };
-        let mut live = None;
-        if let Some(observed) = observed {
-            reading = Reading::of_update(request, &self.server, Some(&observed))?;
-            live = self.plan_live(request, &reading, observed).await;
-        } else if reading.scrutiny == Scrutiny::Live && Retention::of(old).deletes_when_scaled {
+        let observed = if reading.needs_the_pods(old) { self.observe(request).await } else { None };
+        if observed.is_some() {
+            reading = Reading::of_update(request, &self.server, observed.as_ref())?;
+        } else if reading.is_unsafe_unseen(old) {
             return Err(BLIND.into());
         }
+        let live = match (reading.scrutiny, observed) {
+            (Scrutiny::None, _) => return Ok(reading.admitted()),
+            (Scrutiny::Live, Some(observed)) => self.plan_live(request, &reading, observed).await,
+            _ => None,
+        };
         // What only the cluster shows then stops the worker, which plans again in any case.
         let (plan, refusals) =
             live.unwrap_or_else(|| (reading.plan_offline(old, &self.server), Vec::new()));

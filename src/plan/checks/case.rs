@@ -31,8 +31,8 @@ pub(in crate::plan) struct Case<'a> {
     /// Whether the course only has PVCs catch up with their template.
     pub only_grows: bool,
     pub is_unfinished: bool,
-    /// Whether the manifest is yet to be applied, and the webhook will then hold a part of it.
-    pub is_held: bool,
+    /// Whether the manifest is yet to be applied, as an update that the controller rules on.
+    pub meets_the_webhook: bool,
 }
 
 impl Case<'_> {

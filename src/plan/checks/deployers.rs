@@ -111,11 +111,14 @@ pub(in crate::plan) fn finalizers(meta: &Meta) -> Option<Concern> {
 
 /// What the controller's webhook would deny.
 pub(super) fn cannot_wait(case: &Case<'_>) -> Vec<Concern> {
-    if !case.is_held {
+    if !case.meets_the_webhook {
         return Vec::new();
     }
-    let (old, wanted, observed) = (case.old(), &case.asked.set, Some(case.observed));
-    let fields = &held::fields([old, wanted], &case.migration.server, observed);
-    let harm = Held { fields, old, wanted }.harm(observed);
+    let (old, wanted, observed) = (case.old(), &case.asked.set, case.observed);
+    let mut harm = held::harm_to_leavers([old, wanted], observed);
+    if harm.is_none() && case.asked.recreates {
+        let fields = &held::fields([old, wanted], &case.migration.server, Some(observed));
+        harm = Held { fields, old, wanted }.harm(Some(observed));
+    }
     Vec::from_iter(harm.map(|harm| Risk::CannotWait.because(harm)))
 }

@@ -168,3 +168,24 @@ fn a_template_that_comes_with_ordered_ready_does_not_roll_past_an_unready_pod() 
     namespace.assert_reached_new("");
     assert_eq!(namespace.node().fewest_ready, 2);
 }
+
+#[test]
+fn a_policy_that_is_retried_lands_only_when_the_pods_of_a_held_scale_down_are_gone() {
+    let old = managed("spec: {podManagementPolicy: Parallel}");
+    let new = grown(&patched(&old, "spec: {replicas: 2}"));
+    let namespace = running(&old, &new, "");
+    let pvcs = namespace.pvcs();
+    namespace.node().holds_pods = true;
+    namespace.ok("kubectl apply -f new.yaml");
+    await_event(&namespace, "Completed");
+    eventually("db-2 to be told to stop", || namespace.stopping() == ["db-2"]);
+    namespace.write("new.yaml", patched(&new, ARMED).to_string());
+    for command in ["stskit plan --live", "kubectl apply -f"] {
+        namespace.run(&format!("{command} new.yaml")).exits(1).says("would reach the PVCs of db-2");
+    }
+    namespace.node().holds_pods = false;
+    finish(&namespace);
+    namespace.ok("kubectl apply -f new.yaml");
+    namespace.settle();
+    namespace.assert_kept(&pvcs);
+}
