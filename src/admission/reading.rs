@@ -64,15 +64,39 @@ impl Reading {
         Self { stored: reading.wanted.clone(), ..reading }
     }
 
+    /// A create adopts the pods that an orphan delete has left, and ends those beyond its count.
+    pub fn refuse_to_adopt_leavers(
+        &self,
+        owed: Option<&Record>,
+        server: &Server,
+        observed: &Observed,
+    ) -> Result<(), String> {
+        let mut earlier = self.wanted.clone();
+        let policy = owed.map_or(Retention::RETAIN, |record| Retention::of(&record.before));
+        Field::Retention.set(&mut earlier, policy);
+        self.spare_leavers(&earlier, server, Some(observed))
+    }
+
+    fn spare_leavers(
+        &self,
+        old: &Value,
+        server: &Server,
+        observed: Option<&Observed>,
+    ) -> Result<(), String> {
+        let harm = |observed| {
+            held::harm_to_leavers(as_stored(old, &self.wanted, server).each_ref(), observed)
+        };
+        observed.and_then(harm).map_or(Ok(()), Err)
+    }
+
     /// For a StatefulSet that is not managed after this write.
-    pub fn farewell(request: &Request, server: &Server) -> Ruling {
-        if annotation(&request.old, PENDING).is_null() {
-            return Ruling::untouched(&request.new);
-        }
-        let mut reading = Self::plain(request);
-        match reading.supersede(&request.old, &server.as_shown_by(&request.old)) {
-            Ok(()) => Ruling::Admitted { object: reading.stored, warnings: reading.warnings },
+    pub fn farewell(request: &Request, server: &Server, observed: Option<&Observed>) -> Ruling {
+        let (old, mut reading) = (&request.old, Self::plain(request));
+        let server = &server.as_shown_by(old);
+        match reading.supersede(old, server).and(reading.spare_leavers(old, server, observed)) {
             Err(why) => Ruling::Denied(why),
+            Ok(()) if annotation(old, PENDING).is_null() => Ruling::untouched(&request.new),
+            Ok(()) => Ruling::Admitted { object: reading.stored, warnings: reading.warnings },
         }
     }
 
@@ -121,10 +145,7 @@ impl Reading {
             pending.attach(&mut reading.stored)?;
             refuse_overflow(&reading.stored)?;
         }
-        if let Some(observed) = observed {
-            let sets = as_stored(old, &reading.wanted, server);
-            held::harm_to_leavers(sets.each_ref(), observed).map_or(Ok(()), Err)?;
-        }
+        reading.spare_leavers(old, server, observed)?;
         Ok(reading.against(old))
     }
 

@@ -6,7 +6,7 @@ use super::ruling::Ruling;
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::{STSKIT, STSKIT_NOTES};
 use crate::k8s::validate::names;
-use crate::k8s::{Id, graft};
+use crate::k8s::{Id, Retention, graft};
 use crate::report::one_line;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
@@ -59,6 +59,11 @@ impl Request {
     /// Whether it is a step of a run. Whoever only claims so gets what Kubernetes alone allows.
     pub fn is_stskits(&self) -> bool {
         [STSKIT, STSKIT_NOTES].contains(&self.manager.as_str())
+    }
+
+    /// Whether it brings a `Delete` into the retention policy.
+    pub fn arms(&self) -> bool {
+        Retention::of(&self.new).exceeds(Retention::of(&self.old))
     }
 
     pub fn answer(&self, ruling: &Ruling) -> Value {

@@ -195,7 +195,7 @@ fn a_lower_count_that_was_held_does_not_pass_with_a_new_policy_as_the_rest_is_ca
         for (count, is_denied) in [(2, true), (3, false)] {
             let request = request(&stored, &with_policy(&counting(count), end, "Delete"), "helm");
             assert_eq!(Reading::of_update(&request, &server, None).is_err(), is_denied);
-            match Reading::farewell(&request, &server) {
+            match Reading::farewell(&request, &server, None) {
                 Ruling::Admitted { warnings, .. } => {
                     assert!(!is_denied && warnings[0].contains("calls off"))
                 }
@@ -222,6 +222,19 @@ fn a_policy_that_the_controller_has_turned_off_is_new_only_if_the_pending_change
         let off = owned_by(&set(&stored, "Retain"), "stskit");
         let request = request(&off, &set(&new, "Delete"), "helm");
         assert_eq!(Reading::of_update(&request, &Server::default(), None).is_err(), is_denied);
+    }
+}
+
+#[test]
+fn a_create_in_the_gap_brings_no_new_policy_over_pods_that_are_to_go() {
+    let (server, new) = (Server::default(), with_policy(&counting(2), "whenDeleted", "Delete"));
+    let observed = Model::running(&counting(3), &server);
+    for (policy, is_denied) in [("Retain", true), ("Delete", false)] {
+        let before = with_policy(&counting(3), "whenDeleted", policy);
+        let owed = Record::new(Purpose::Migrate, before, Some("uid".into()), Some(3));
+        let reading = Reading::of_create(&request(&Value::Null, &new, "helm"), Some(&owed));
+        let refusal = reading.refuse_to_adopt_leavers(Some(&owed), &server, &observed);
+        assert_eq!(refusal.is_err(), is_denied);
     }
 }
 

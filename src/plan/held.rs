@@ -146,13 +146,13 @@ pub fn harm_to_leavers([old, wanted]: [&StatefulSet; 2], observed: &Observed) ->
     let leavers = observed.pods.keys().filter(|n| !old.wants(**n) && !wanted.wants(**n));
     let names = listing(leavers.map(|ordinal| observed.pod_name(*ordinal)));
     (wanted.retention().exceeds(old.retention()) && !names.is_empty())
-        .then(|| format!("A scale-down is under way, so {}", policy_reaches(&names)))
+        .then(|| format!("Pods are yet to be scaled away, so {}", policy_reaches(&names)))
 }
 
 fn policy_reaches(owners: &str) -> String {
     format!(
         "the new `Delete` in spec.persistentVolumeClaimRetentionPolicy would reach the PVCs of {owners}. \
-         Change the policy when that is done."
+         Apply it with `Retain` for now, and change the policy afterwards."
     )
 }
 

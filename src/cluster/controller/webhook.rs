@@ -28,33 +28,44 @@ pub(super) struct Webhook {
 
 impl Webhook {
     pub async fn rule(&self, request: &Request, is_namespace_managed: bool) -> Ruling {
+        let is_managed =
+            |object| managed::is_managed(&Meta::of(object).labels, is_namespace_managed);
         if request.is_stskits() || self.api.home.as_ref() == Some(&request.id.namespace) {
             Ruling::untouched(&request.new)
-        } else if !managed::is_managed(&Meta::of(&request.new).labels, is_namespace_managed) {
-            Reading::farewell(request, &self.server)
+        } else if !is_managed(&request.new) {
+            let opts_out = !request.old.is_null() && is_managed(&request.old);
+            let observed =
+                if opts_out && request.arms() { self.observe(request).await } else { None };
+            Reading::farewell(request, &self.server, observed.as_ref())
         } else if request.old.is_null() {
-            self.create(request).await
+            self.create(request).await.unwrap_or_else(Ruling::Denied)
         } else {
             self.update(request).await.unwrap_or_else(Ruling::Denied)
         }
     }
 
-    async fn create(&self, request: &Request) -> Ruling {
-        let observed = if request.id.name.is_empty() { None } else { self.glance(request).await };
-        let owed = observed.as_ref().and_then(Observed::record).filter(|it| it.awaits_successor());
+    /// The error is why it is denied.
+    async fn create(&self, request: &Request) -> Result<Ruling, String> {
+        let glanced = if request.id.name.is_empty() { None } else { self.glance(request).await };
+        let owed = glanced.as_ref().and_then(Observed::record).filter(|it| it.awaits_successor());
         let reading = Reading::of_create(request, owed);
+        let may_adopt = request.arms() && glanced.as_ref().is_some_and(|it| it.live.is_none());
+        let observed = if owed.is_some() || may_adopt { self.observe(request).await } else { None };
+        if let Some(observed) = &observed {
+            reading.refuse_to_adopt_leavers(owed, &self.server, observed)?;
+        }
         if owed.is_none() {
-            return reading.admitted();
+            return Ok(reading.admitted());
         }
         let needs_stand_in = |plan: &Plan| {
             let mut writes = plan.work.iter().flat_map(|work| work.course.writes());
             writes.any(|write| matches!(write, Write::CreateInterim(_)))
         };
-        let Some(observed) = self.observe(request).await else { return Ruling::Busy };
-        match self.plan_live(request, &reading, observed).await {
+        let Some(observed) = observed else { return Ok(Ruling::Busy) };
+        Ok(match self.plan_live(request, &reading, observed).await {
             Some((plan, _)) if !needs_stand_in(&plan) => reading.ruled_by(plan, Vec::new()),
             _ => Ruling::Busy,
-        }
+        })
     }
 
     /// The error is why it is denied.

@@ -183,9 +183,27 @@ fn a_policy_that_is_retried_lands_only_when_the_pods_of_a_held_scale_down_are_go
     for command in ["stskit plan --live", "kubectl apply -f"] {
         namespace.run(&format!("{command} new.yaml")).exits(1).says("would reach the PVCs of db-2");
     }
+    let opted_out = "sed '/managed/s/\"true\"/\"false\"/' new.yaml | kubectl apply -f -";
+    namespace.run(opted_out).exits(1).says("would reach the PVCs of db-2");
     namespace.node().holds_pods = false;
     finish(&namespace);
     namespace.ok("kubectl apply -f new.yaml");
+    namespace.settle();
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn a_recreate_by_hand_takes_no_pvc_of_a_scale_down_that_was_held() {
+    let old = managed(PAUSED);
+    let new = grown(&patched(&old, "spec: {replicas: 2}"));
+    let namespace = running(&old, &new, "");
+    let pvcs = namespace.pvcs();
+    namespace.write("armed.yaml", patched(&new, ARMED).to_string());
+    namespace.ok("kubectl apply -f new.yaml && kubectl delete sts/db --cascade=orphan");
+    namespace.run("kubectl apply -f armed.yaml").exits(1).says("would reach the PVCs of db-2");
+    namespace.ok("kubectl apply -f new.yaml");
+    namespace.settle();
+    namespace.ok("kubectl apply -f armed.yaml");
     namespace.settle();
     namespace.assert_kept(&pvcs);
 }
