@@ -34,9 +34,13 @@ impl Webhook {
             Ruling::untouched(&request.new)
         } else if !is_managed(&request.new) {
             let opts_out = !request.old.is_null() && is_managed(&request.old);
-            let observed =
-                if opts_out && request.arms() { self.observe(request).await } else { None };
-            Reading::farewell(request, &self.server, observed.as_ref())
+            if !(opts_out && request.arms()) {
+                return Reading::farewell(request, &self.server, None);
+            }
+            match self.observe(request).await {
+                Some(observed) => Reading::farewell(request, &self.server, Some(&observed)),
+                None => Ruling::Denied(BLIND.into()),
+            }
         } else if request.old.is_null() {
             self.create(request).await.unwrap_or_else(Ruling::Denied)
         } else {
@@ -46,14 +50,20 @@ impl Webhook {
 
     /// The error is why it is denied.
     async fn create(&self, request: &Request) -> Result<Ruling, String> {
-        let glanced = if request.id.name.is_empty() { None } else { self.glance(request).await };
+        if request.id.name.is_empty() {
+            return Ok(Reading::of_create(request, None).admitted());
+        }
+        let glanced = self.glance(request).await;
         let owed = glanced.as_ref().and_then(Observed::record).filter(|it| it.awaits_successor());
         let reading = Reading::of_create(request, owed);
-        let may_adopt = request.arms() && glanced.as_ref().is_some_and(|it| it.live.is_none());
-        let observed = if owed.is_some() || may_adopt { self.observe(request).await } else { None };
-        if let Some(observed) = &observed {
-            reading.refuse_to_adopt_leavers(owed, &self.server, observed)?;
+        let may_adopt = request.arms() && glanced.as_ref().is_none_or(|it| it.live.is_none());
+        if owed.is_none() && !may_adopt {
+            return Ok(reading.admitted());
         }
+        let Some(observed) = self.observe(request).await else {
+            return if owed.is_some() { Ok(Ruling::Busy) } else { Err(BLIND.into()) };
+        };
+        reading.refuse_to_adopt_leavers(owed, &self.server, &observed)?;
         if owed.is_none() {
             return Ok(reading.admitted());
         }
@@ -61,7 +71,6 @@ impl Webhook {
             let mut writes = plan.work.iter().flat_map(|work| work.course.writes());
             writes.any(|write| matches!(write, Write::CreateInterim(_)))
         };
-        let Some(observed) = observed else { return Ok(Ruling::Busy) };
         Ok(match self.plan_live(request, &reading, observed).await {
             Some((plan, _)) if !needs_stand_in(&plan) => reading.ruled_by(plan, Vec::new()),
             _ => Ruling::Busy,

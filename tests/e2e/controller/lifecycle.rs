@@ -136,20 +136,26 @@ fn the_deployer_applies_in_the_gap(installation: &Installation) {
 }
 
 fn it_holds_nothing_blindly_that_could_cost_a_pvc(installation: &Installation) {
+    let [plain, armed] = ["{}", ARMED].map(|policy| {
+        let old = managed(policy);
+        Namespace::running_on(installation.admin.cluster, &old, &grown(&old), "")
+    });
     installation.relay(|request, _| match request.line.contains("/pods?") {
         true => Fate::Throttle(1),
         false => Fate::Pass,
     });
     let _replica = installation.start("relayed");
-    each(
-        &[(ARMED, 1, "did not say in time"), ("{}", 0, "will carry out")],
-        |(policy, code, word)| {
-            let old = managed(policy);
-            let namespace =
-                Namespace::running_on(installation.admin.cluster, &old, &grown(&old), "");
-            namespace.run("kubectl apply --dry-run=server -f new.yaml").exits(*code).says(word);
-        },
-    );
+    let apply = |namespace: &Namespace, set: &Value| {
+        namespace.write("new.yaml", set.to_string());
+        namespace.run("kubectl apply --dry-run=server -f new.yaml")
+    };
+    apply(&plain, &grown(&managed("{}"))).exits(0).says("will carry out");
+    apply(&armed, &grown(&managed(ARMED))).exits(1).says("did not say in time");
+    let opted_out = "metadata: {labels: {stskit.dev/managed: 'false'}}";
+    for set in ["{}", opted_out, "metadata: {name: second}"].map(managed) {
+        apply(&plain, &set).exits(0);
+        apply(&plain, &patched(&set, ARMED)).exits(1).says("did not say in time");
+    }
 }
 
 /// It is killed at its delete. Then a policy refuses the create for a while, or the deployer applies
