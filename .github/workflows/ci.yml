@@ -10,6 +10,10 @@ permissions:
 
 jobs:
   test:
+    strategy:
+      fail-fast: false
+      matrix:
+        script: [.ci/run, 'scripts/e2e release::']
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
@@ -25,5 +29,7 @@ jobs:
         rustup component add clippy rustfmt
         gh release download v1.0.0-beta.56 --repo kptdev/kpt --pattern kpt_linux_amd64 --dir "$RUNNER_TEMP"
         sudo install "$RUNNER_TEMP/kpt_linux_amd64" /usr/local/bin/kpt
-    # The test of the image needs root.
-    - run: sudo --preserve-env env "PATH=$PATH" .ci/run
+    # The tests of the images need root.
+    - env:
+        SCRIPT: ${{ matrix.script }}
+      run: sudo --preserve-env env "PATH=$PATH" sh -c "$SCRIPT"

@@ -26,6 +26,7 @@ mod meddling;
 mod migrate;
 mod network;
 mod permissions;
+mod release;
 mod restarts;
 mod retention;
 mod roll;

@@ -110,12 +110,13 @@ impl Sandbox {
     pub fn command(&self, script: &str) -> Command {
         let mut path = OsString::from(Path::new(STSKIT).parent().unwrap());
         path.extend([":".into(), std::env::var_os("PATH").unwrap()]);
-        let mut command = Command::new("bash");
-        command.args(["-o", "pipefail", "-c", script]).current_dir(&self.folder);
+        // With a bare name and a PATH of its own, each spawn would copy this large process first.
+        let mut command = Command::new("/usr/bin/env");
+        command.args(["bash", "-o", "pipefail", "-c", script]).current_dir(&self.folder);
         command.env_clear().stdin(Stdio::null()).env("PATH", path).env("HOME", self.home.path());
         command.env("KUBECONFIG", &self.kubeconfig).env("LC_ALL", "C.UTF-8");
         // The hosts are short-lived Go programs, which spend much of their time collecting garbage.
-        command.env("GOGC", "800");
+        command.env("GOGC", "off").env("GOMEMLIMIT", "400MiB");
         for role in ["AUTHOR", "COMMITTER"] {
             command.env(format!("GIT_{role}_NAME"), "test").env(format!("GIT_{role}_EMAIL"), "");
         }
