@@ -48,7 +48,7 @@ struct Writer<'a, 'r> {
     observed: &'a Observed,
     target: &'a Target<'a, 'r>,
     /// The command that prints the manifest, which two steps may need.
-    printer: OnceCell<String>,
+    printer: OnceCell<Command>,
 }
 
 fn step(description: impl Into<String>, command: Command) -> Instruction {
@@ -145,8 +145,8 @@ impl Writer<'_, '_> {
             Some(file) => command(file),
             None => {
                 let print = || Command::of(["printf", "%s", &self.target.manifest.to_string()]);
-                Command::Script(self.printer.get_or_init(|| print().to_string()).clone())
-                    .piped_into(command("-"))
+                let printer = self.printer.get_or_init(|| Command::Script(print().line().into()));
+                printer.piped_into(&command("-"))
             }
         }
     }
@@ -217,7 +217,7 @@ impl Writer<'_, '_> {
             self.kubectl(["get", &self.set(), &format!("--output=jsonpath={}", paths.join("/"))]);
         step(
             format!("Check that it {assumed}. If this fails, use stskit instead"),
-            get.piped_into(Command::of(["grep", "-Ex", &patterns.join("/")])),
+            get.piped_into(&Command::of(["grep", "-Ex", &patterns.join("/")])),
         )
     }
 
@@ -230,7 +230,7 @@ impl Writer<'_, '_> {
         };
         step(
             "Check that the server takes the new manifest. It must say that the StatefulSet already exists",
-            self.with_manifest(create).piped_into(Command::of(["awk", JUDGE])),
+            self.with_manifest(create).piped_into(&Command::of(["awk", JUDGE])),
         )
     }
 

@@ -1,5 +1,6 @@
 //! Commands that can be pasted into a POSIX shell. Everything in them is quoted.
 
+use std::borrow::Cow;
 use std::fmt;
 
 pub struct Instruction {
@@ -27,38 +28,42 @@ impl Command {
         Self::Direct(words.into_iter().map(Into::into).collect())
     }
 
-    pub fn piped_into(self, next: Self) -> Self {
-        Self::Script(format!("{self} | {next}"))
+    /// As it is typed. It may hold a whole manifest, so it is put together in one allocation.
+    pub fn line(&self) -> Cow<'_, str> {
+        match self {
+            Self::Script(script) => script.into(),
+            Self::Direct(argv) => {
+                argv.iter().map(|it| quoted(it)).collect::<Vec<_>>().join(" ").into()
+            }
+        }
+    }
+
+    pub fn piped_into(&self, next: &Self) -> Self {
+        Self::Script([self.line(), next.line()].join(" | "))
     }
 
     /// Succeeds, and prints its errors with its output.
     pub(super) fn unchecked(self) -> Self {
-        Self::Script(format!("({self} 2>&1 || true)"))
+        Self::Script(["(", &self.line(), " 2>&1 || true)"].concat())
     }
 }
 
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Script(script) => f.write_str(script),
-            Self::Direct(argv) => argv.iter().enumerate().try_for_each(|(index, word)| {
-                f.write_str(if index == 0 { "" } else { " " })?;
-                quote(f, word)
-            }),
-        }
+        f.write_str(&self.line())
     }
 }
 
 /// Single quotes, in which no shell expands anything, not even an interactive one's `!`.
-fn quote(f: &mut fmt::Formatter<'_>, word: &str) -> fmt::Result {
+fn quoted(word: &str) -> Cow<'_, str> {
     let is_plain = |byte: u8| {
         byte.is_ascii_alphanumeric()
             || matches!(byte, b'-' | b'_' | b'.' | b'/' | b'=' | b':' | b',' | b'@' | b'%' | b'+')
     };
     if word.bytes().all(is_plain) && !word.is_empty() {
-        f.write_str(word)
+        word.into()
     } else {
-        write!(f, "'{}'", word.replace('\'', r"'\''"))
+        ["'", &word.replace('\'', r"'\''"), "'"].concat().into()
     }
 }
 

@@ -98,7 +98,7 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
     }
     for (index, step) in plan.steps.iter().enumerate() {
         writeln!(out, "  {:2}. {}", index + 1, one_line(&step.description))?;
-        writeln!(out, "      {}", one_line(&step.command.to_string()))?;
+        writeln!(out, "      {}", one_line(&step.command.line()))?;
     }
     Ok(())
 }

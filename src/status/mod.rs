@@ -146,7 +146,7 @@ impl Note {
     }
 
     pub fn command(&self) -> Option<Command> {
-        self.commands.iter().map(Command::of).reduce(Command::piped_into)
+        self.commands.iter().map(Command::of).reduce(|all, next| all.piped_into(&next))
     }
 }
 
