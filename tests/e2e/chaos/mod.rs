@@ -181,8 +181,9 @@ impl Trial {
             ));
             serde_json::from_str::<Value>(&ran.stdout).unwrap_or_default()["spec"].take()
         };
-        (apply("new.yaml") != spec || apply("later.yaml")["replicas"] != count)
-            .then(|| "4: the deployer's next apply is refused, or changes it".into())
+        let next = apply("new.yaml");
+        (next != spec || apply("later.yaml")["replicas"] != count)
+            .then(|| format!("4: the deployer's next apply is refused, or makes {next} of {spec}"))
     }
 
     fn holds(self) -> bool {
