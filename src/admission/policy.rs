@@ -29,6 +29,15 @@ pub(super) fn rearmed(object: &Value, armed: &[Text]) -> Value {
     rearmed
 }
 
+/// Whether kubectl's last apply states a `Delete` that the controller has turned off in `object`.
+pub(super) fn is_off_against_last_applied(object: &Value) -> bool {
+    ENDS.into_iter().any(|end| {
+        object["spec"][POLICY][end] == "Retain"
+            && is_set_by(object, end, STSKIT)
+            && graft::last_applied(object)["spec"][POLICY][end] == "Delete"
+    })
+}
+
 /// Where the controller has turned the policy of `old` off, it stays off in `stored`.
 pub(super) fn keep_off(stored: &mut Value, old: &Value) {
     if ENDS.into_iter().any(|end| is_set_by(old, end, STSKIT)) {

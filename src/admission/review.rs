@@ -2,11 +2,12 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::policy;
 use super::ruling::Ruling;
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::{STSKIT, STSKIT_NOTES};
 use crate::k8s::validate::names;
-use crate::k8s::{Id, Retention, graft};
+use crate::k8s::{Id, LAST_APPLIED, Retention, annotation, graft};
 use crate::report::one_line;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
@@ -64,6 +65,12 @@ impl Request {
     /// Whether it brings a `Delete` into the retention policy.
     pub fn arms(&self) -> bool {
         Retention::of(&self.new).exceeds(Retention::of(&self.old))
+    }
+
+    /// Whether it is kubectl's patch for the object as it was before the controller turned the policy off.
+    pub fn missed_the_policy(&self) -> bool {
+        annotation(&self.new, LAST_APPLIED) != annotation(&self.old, LAST_APPLIED)
+            && policy::is_off_against_last_applied(&self.new)
     }
 
     pub fn answer(&self, ruling: &Ruling) -> Value {

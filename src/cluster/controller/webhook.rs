@@ -34,6 +34,9 @@ impl Webhook {
             Ruling::untouched(&request.new)
         } else if !is_managed(&request.new) {
             let opts_out = !request.old.is_null() && is_managed(&request.old);
+            if opts_out && self.is_being_replaced(request).await {
+                return Ruling::Busy;
+            }
             if !(opts_out && request.arms()) {
                 return Reading::farewell(request, &self.server, None);
             }
@@ -56,7 +59,9 @@ impl Webhook {
         let glanced = self.glance(request).await;
         let owed = glanced.as_ref().and_then(Observed::record).filter(|it| it.awaits_successor());
         let reading = Reading::of_create(request, owed);
-        let may_adopt = request.arms() && glanced.as_ref().is_none_or(|it| it.live.is_none());
+        // One that is terminating may be gone before the server stores this one.
+        let live = glanced.as_ref().and_then(|it| it.live.as_ref());
+        let may_adopt = request.arms() && live.is_none_or(|it| it.meta.is_terminating);
         if owed.is_none() && !may_adopt {
             return Ok(reading.admitted());
         }
@@ -81,13 +86,8 @@ impl Webhook {
     async fn update(&self, request: &Request) -> Result<Ruling, String> {
         let old = &request.old;
         let reading = Reading::of_update(request, &self.server, None);
-        let may_be_replaced =
-            || Meta::of(old).is_terminating || matches!(Custody::of(old), Custody::Created { .. });
-        let is_replaced = |seen: Observed| seen.record().is_some_and(|it| it.replaces.is_some());
-        if reading.as_ref().map_or(true, |reading| reading.is_weighty(old))
-            && may_be_replaced()
-            && self.glance(request).await.is_none_or(is_replaced)
-        {
+        let is_weighty = reading.as_ref().map_or(true, |reading| reading.is_weighty(old));
+        if request.missed_the_policy() || (is_weighty && self.is_being_replaced(request).await) {
             return Ok(Ruling::Busy);
         }
         let mut reading = reading?;
@@ -106,6 +106,14 @@ impl Webhook {
         let (plan, refusals) =
             live.unwrap_or_else(|| (reading.plan_offline(old, &self.server), Vec::new()));
         Ok(reading.ruled_by(plan, refusals))
+    }
+
+    /// Whether what is written to the stored object may be lost with it.
+    async fn is_being_replaced(&self, request: &Request) -> bool {
+        let old = &request.old;
+        let is_replaced = |seen: Observed| seen.record().is_some_and(|it| it.replaces.is_some());
+        (Meta::of(old).is_terminating || matches!(Custody::of(old), Custody::Created { .. }))
+            && self.glance(request).await.is_none_or(is_replaced)
     }
 
     async fn glance(&self, request: &Request) -> Option<Observed> {

@@ -10,16 +10,18 @@ use super::{ARMED, assert_size, await_event, managed};
 use crate::harness::patched;
 use crate::rig::{
     Cluster, Fate, Installation, MODES, Namespace, Replica, THE_CREATE, THE_DELETE, each,
-    eventually, grown, is_stopping, single_claim,
+    eventually, grown, is_stopping, replaced, single_claim,
 };
 
 const WEBHOOKS: &str = "/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/stskit";
+const OPTED_OUT: &str = "metadata: {labels: {stskit.dev/managed: 'false'}}";
 
 #[test]
 fn from_install_to_removal() {
     let installation = Installation::new(Cluster::private());
     the_deployer_applies_in_the_gap(&installation);
     the_deployer_applies_while_the_policy_is_off(&installation);
+    an_apply_that_missed_the_policy_going_off_is_repeated(&installation);
     it_holds_nothing_blindly_that_could_cost_a_pvc(&installation);
     its_own_delete_is_not_taken_for_a_users(&installation);
     it_comes_back_to_a_gap(&installation);
@@ -55,7 +57,7 @@ fn held_at(
 fn the_deployer_applies_while_the_policy_is_off(installation: &Installation) {
     let (_replica, is_held) = held_at(installation, THE_DELETE);
     let (kept, armed) = (managed("{}"), managed(ARMED));
-    let opted_out = patched(&kept, "metadata: {labels: {stskit.dev/managed: 'false'}}");
+    let opted_out = patched(&kept, OPTED_OUT);
     // What comes before the commit, the commit, and the policy at the end.
     let commits = [
         ("true", &kept, "Retain"),
@@ -86,6 +88,31 @@ fn the_deployer_applies_while_the_policy_is_off(installation: &Installation) {
     });
 }
 
+/// kubectl reads the object before the policy is off, so its patch has no word of the policy.
+fn an_apply_that_missed_the_policy_going_off_is_repeated(installation: &Installation) {
+    let (_replica, is_held) = held_at(installation, THE_DELETE);
+    let old = managed(ARMED);
+    let namespace = Namespace::running_on(installation.admin.cluster, &old, &grown(&old), "");
+    is_held.store(true, Ordering::Relaxed);
+    namespace.ok("kubectl apply -f new.yaml");
+    eventually("the policy to be off", || when_scaled(&namespace) == "Retain");
+    let second = replaced(&grown(&old), "2Gi", "3Gi");
+    let applied = json!({"kubectl.kubernetes.io/last-applied-configuration": second.to_string()});
+    let claims = json!({"volumeClaimTemplates": second["spec"]["volumeClaimTemplates"]});
+    let patch = json!({"metadata": {"annotations": applied}, "spec": claims});
+    namespace.write("patch.json", patch.to_string());
+    namespace
+        .run("kubectl patch sts/db --field-manager kubectl-client-side-apply --patch-file patch.json")
+        .exits(1)
+        .says("apply again");
+    namespace.write("new.yaml", second.to_string());
+    namespace.ok("kubectl apply -f new.yaml");
+    is_held.store(false, Ordering::Relaxed);
+    installation.finish(&namespace);
+    assert_eq!(when_scaled(&namespace), "Delete");
+    namespace.assert_reached_new("");
+}
+
 fn when_scaled(namespace: &Namespace) -> Value {
     namespace.set()["spec"]["persistentVolumeClaimRetentionPolicy"]["whenScaled"].take()
 }
@@ -101,7 +128,10 @@ fn its_own_delete_is_not_taken_for_a_users(installation: &Installation) {
     is_held.store(true, Ordering::Relaxed);
     namespace.ok("kubectl apply -f new.yaml");
     eventually("the delete", || is_stopping(&namespace.set()) && is_held_alone());
-    namespace.run("kubectl apply -f old.yaml").exits(1).says("The controller is replacing");
+    namespace.write("out.yaml", patched(&old, OPTED_OUT).to_string());
+    for write in ["apply -f old.yaml", "apply -f out.yaml", "label sts/db stskit.dev/managed-"] {
+        namespace.run(&format!("kubectl {write}")).exits(1).says("The controller is replacing");
+    }
     is_held.store(false, Ordering::Relaxed);
     installation.finish(&namespace);
     namespace.ok("kubectl annotate sts/db stskit.dev/termination-");
@@ -151,8 +181,7 @@ fn it_holds_nothing_blindly_that_could_cost_a_pvc(installation: &Installation) {
     };
     apply(&plain, &grown(&managed("{}"))).exits(0).says("will carry out");
     apply(&armed, &grown(&managed(ARMED))).exits(1).says("did not say in time");
-    let opted_out = "metadata: {labels: {stskit.dev/managed: 'false'}}";
-    for set in ["{}", opted_out, "metadata: {name: second}"].map(managed) {
+    for set in ["{}", OPTED_OUT, "metadata: {name: second}"].map(managed) {
         apply(&plain, &set).exits(0);
         apply(&plain, &patched(&set, ARMED)).exits(1).says("did not say in time");
     }

@@ -199,7 +199,17 @@ fn a_recreate_by_hand_takes_no_pvc_of_a_scale_down_that_was_held() {
     let namespace = running(&old, &new, "");
     let pvcs = namespace.pvcs();
     namespace.write("armed.yaml", patched(&new, ARMED).to_string());
-    namespace.ok("kubectl apply -f new.yaml && kubectl delete sts/db --cascade=orphan");
+    let finalize = |names| {
+        let patch = format!(r#"{{"metadata": {{"finalizers": {names}}}}}"#);
+        namespace.ok(&format!("kubectl patch sts/db --type merge -p '{patch}'"));
+    };
+    namespace.ok("kubectl apply -f new.yaml");
+    finalize(r#"["example.com/slow"]"#);
+    namespace.ok("kubectl delete sts/db --cascade=orphan --wait=false");
+    eventually("the orphans", || namespace.set()["metadata"]["finalizers"][1].is_null());
+    // It may be gone by the time that the server stores this create.
+    namespace.run("kubectl create -f armed.yaml").exits(1).says("would reach the PVCs of db-2");
+    finalize("null");
     namespace.run("kubectl apply -f armed.yaml").exits(1).says("would reach the PVCs of db-2");
     namespace.ok("kubectl apply -f new.yaml");
     namespace.settle();
