@@ -33,21 +33,28 @@ impl Webhook {
         if request.is_stskits() || self.api.home.as_ref() == Some(&request.id.namespace) {
             Ruling::untouched(&request.new)
         } else if !is_managed(&request.new) {
-            let opts_out = !request.old.is_null() && is_managed(&request.old);
-            if opts_out && self.is_being_replaced(request).await {
-                return Ruling::Busy;
-            }
-            if !(opts_out && request.arms()) {
-                return Reading::farewell(request, &self.server, None);
-            }
-            match self.observe(request).await {
-                Some(observed) => Reading::farewell(request, &self.server, Some(&observed)),
-                None => Ruling::Denied(BLIND.into()),
+            if !request.old.is_null() && is_managed(&request.old) {
+                self.opt_out(request).await
+            } else {
+                Reading::farewell(request, &self.server, None)
             }
         } else if request.old.is_null() {
             self.create(request).await.unwrap_or_else(Ruling::Denied)
         } else {
             self.update(request).await.unwrap_or_else(Ruling::Denied)
+        }
+    }
+
+    async fn opt_out(&self, request: &Request) -> Ruling {
+        if self.is_being_replaced(request).await {
+            return Ruling::Busy;
+        }
+        if !request.arms() {
+            return Reading::farewell(request, &self.server, None);
+        }
+        match self.observe(request).await {
+            Some(observed) => Reading::farewell(request, &self.server, Some(&observed)),
+            None => Ruling::Denied(BLIND.into()),
         }
     }
 
@@ -59,19 +66,17 @@ impl Webhook {
         let glanced = self.glance(request).await;
         let owed = glanced.as_ref().and_then(Observed::record).filter(|it| it.awaits_successor());
         let reading = Reading::of_create(request, owed);
-        // One that is terminating may be gone before the server stores this one.
-        let live = glanced.as_ref().and_then(|it| it.live.as_ref());
-        let may_adopt = request.arms() && live.is_none_or(|it| it.meta.is_terminating);
-        if owed.is_none() && !may_adopt {
-            return Ok(reading.admitted());
-        }
-        let Some(observed) = self.observe(request).await else {
-            return if owed.is_some() { Ok(Ruling::Busy) } else { Err(BLIND.into()) };
-        };
-        reading.refuse_to_adopt_leavers(owed, &self.server, &observed)?;
         if owed.is_none() {
+            // One that is terminating may be gone before the server stores this one.
+            let live = glanced.as_ref().and_then(|it| it.live.as_ref());
+            if request.arms() && live.is_none_or(|it| it.meta.is_terminating) {
+                let observed = self.observe(request).await.ok_or(BLIND)?;
+                reading.refuse_to_adopt_leavers(None, &self.server, &observed)?;
+            }
             return Ok(reading.admitted());
         }
+        let Some(observed) = self.observe(request).await else { return Ok(Ruling::Busy) };
+        reading.refuse_to_adopt_leavers(owed, &self.server, &observed)?;
         let needs_stand_in = |plan: &Plan| {
             let mut writes = plan.work.iter().flat_map(|work| work.course.writes());
             writes.any(|write| matches!(write, Write::CreateInterim(_)))
