@@ -4,13 +4,13 @@
 // Without a cluster, the planner asks only part of what the reconciler and `k8s` can answer.
 #![cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
 
-#[cfg(feature = "cluster")]
-mod admission;
 mod build;
 mod cli;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod config;
+#[cfg(feature = "cluster")]
+mod controller;
 mod data;
 mod finding;
 mod k8s;

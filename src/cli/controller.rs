@@ -7,7 +7,7 @@ use tracing_subscriber::prelude::*;
 
 use super::args;
 use super::outcome::Outcome;
-use crate::cluster::controller::{self, Options, Reach};
+use crate::controller::{self, Options, Reach};
 
 pub fn manifests(args: &args::Install) -> String {
     let image = || Reach::Image(args.image.as_deref().unwrap_or_default());

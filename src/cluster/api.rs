@@ -17,7 +17,7 @@ use crate::data::{Text, Value, object};
 use crate::k8s::Version;
 
 /// How many objects one answer to a list holds.
-pub(super) const PAGE: u32 = 250;
+pub const PAGE: u32 = 250;
 /// How many observations are under way at once.
 const OBSERVATIONS: usize = 4;
 /// A server that takes this long over one answer is not there, however long waits may be.
@@ -25,24 +25,24 @@ const LONGEST_ANSWER: Duration = Duration::from_secs(70);
 
 #[derive(Clone)]
 pub struct Api {
-    pub(super) client: kube::Client,
+    pub client: kube::Client,
     /// The same, but it takes no note of headers.
     bare: kube::Client,
     pub context: Option<String>,
     pub server: String,
     pub default_namespace: String,
     /// The bound on each wait, retries included.
-    pub(super) timeout: Duration,
+    pub timeout: Duration,
     /// The namespace of the controller, if that is who is asking.
-    pub(super) home: Option<Text>,
+    pub home: Option<Text>,
     /// One is held for each observation, which has a page of objects in memory.
-    pub(super) observations: Arc<Semaphore>,
+    pub observations: Arc<Semaphore>,
     headers: Arc<Mutex<Headers>>,
 }
 
 /// What the latest answers said in their headers, which kube does not pass on.
 #[derive(Clone, Copy)]
-pub(super) struct Headers {
+pub struct Headers {
     /// When `Retry-After` runs out.
     not_before: Instant,
     pub date: SystemTime,
@@ -65,7 +65,7 @@ impl Headers {
 }
 
 /// Growing pauses between attempts, until a deadline.
-pub(super) struct Patience {
+pub struct Patience {
     pub deadline: Instant,
     pause: Duration,
 }
@@ -93,7 +93,7 @@ impl Api {
     }
 
     /// Shares the connections, but a `Retry-After` for one does not hold up the other.
-    pub(super) fn fork(&self, timeout: Duration) -> Self {
+    pub fn fork(&self, timeout: Duration) -> Self {
         let (bare, headers) = (self.bare.clone(), Headers::fresh());
         let shared = headers.clone();
         let noting = tower::service_fn(move |request| {
@@ -108,16 +108,16 @@ impl Api {
         Self { client, timeout, headers, ..self.clone() }
     }
 
-    pub(super) fn headers(&self) -> Headers {
+    pub fn headers(&self) -> Headers {
         *self.headers.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(super) fn patience(&self) -> Patience {
+    pub fn patience(&self) -> Patience {
         Patience { deadline: Instant::now() + self.timeout, pause: Duration::from_millis(20) }
     }
 
     /// Sleeps before the next attempt. False, and at once, if that would come too late.
-    pub(super) async fn pause(&self, patience: &mut Patience) -> bool {
+    pub async fn pause(&self, patience: &mut Patience) -> bool {
         let until = self.headers().not_before.max(Instant::now() + patience.pause);
         patience.pause = (patience.pause * 2).min(Duration::from_secs(5));
         if until < patience.deadline {
@@ -127,10 +127,7 @@ impl Api {
     }
 
     /// For what changes nothing. A write is never simply sent again.
-    pub(super) async fn retrying<T>(
-        &self,
-        mut attempt: impl AsyncFnMut() -> Result<T>,
-    ) -> Result<T> {
+    pub async fn retrying<T>(&self, mut attempt: impl AsyncFnMut() -> Result<T>) -> Result<T> {
         let mut patience = self.patience();
         loop {
             match attempt().await {
@@ -141,11 +138,7 @@ impl Api {
     }
 
     /// Gives up on `work` if the server does not answer.
-    pub(super) async fn in_time<T>(
-        &self,
-        what: &str,
-        work: impl Future<Output = Result<T>>,
-    ) -> Result<T> {
+    pub async fn in_time<T>(&self, what: &str, work: impl Future<Output = Result<T>>) -> Result<T> {
         let silence = |_| {
             let cause = format!("no answer in time to the request to {what}");
             Err(Error::Unreachable { server: self.server.clone(), cause })
@@ -153,12 +146,12 @@ impl Api {
         tokio::time::timeout(self.timeout.min(LONGEST_ANSWER), work).await.unwrap_or_else(silence)
     }
 
-    pub(super) fn timed_out(&self, what: impl Into<String>) -> Error {
+    pub fn timed_out(&self, what: impl Into<String>) -> Error {
         let timeout = humantime::format_duration(self.timeout).to_string();
         Error::TimedOut { timeout, what: what.into() }
     }
 
-    pub(super) fn error(&self, what: &str, error: &kube::Error) -> Error {
+    pub fn error(&self, what: &str, error: &kube::Error) -> Error {
         match error {
             kube::Error::Api(status) => {
                 // An eviction's message does not name the budget, and its cause does.
@@ -178,13 +171,13 @@ impl Api {
         }
     }
 
-    pub(super) fn requests(kind: Kind, namespace: &str) -> Request {
+    pub fn requests(kind: Kind, namespace: &str) -> Request {
         let namespace = kind.is_namespaced.then_some(namespace);
         Request::new(DynamicObject::url_path(&kind.resource(), namespace))
     }
 
     /// Sends it once.
-    pub(super) async fn send(
+    pub async fn send(
         &self,
         what: &str,
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
@@ -195,7 +188,7 @@ impl Api {
     }
 
     /// Asked once, so that a wrong address shows at once.
-    pub(super) async fn version(&self) -> Result<Option<Version>> {
+    pub async fn version(&self) -> Result<Option<Version>> {
         const WHAT: &str = "tell its version";
         let ask = async || {
             self.client.apiserver_version().await.map_err(|error| self.error(WHAT, &error))
@@ -210,12 +203,7 @@ impl Api {
         Ok(Version::reported(&info?.git_version))
     }
 
-    pub(super) async fn get(
-        &self,
-        kind: Kind,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<Value>> {
+    pub async fn get(&self, kind: Kind, namespace: &str, name: &str) -> Result<Option<Value>> {
         let what = format!("get {} {name}", kind.noun);
         let request = || Self::requests(kind, namespace).get(name, &GetParams::default());
         match self.retrying(async || self.send(&what, request()).await).await {
@@ -225,7 +213,7 @@ impl Api {
     }
 
     /// Keeps only what `read` makes of each object, as there may be thousands.
-    pub(super) async fn list<T>(
+    pub async fn list<T>(
         &self,
         kind: Kind,
         namespace: &str,
@@ -247,7 +235,7 @@ impl Api {
         self.retrying(list).await
     }
 
-    pub(super) async fn may(&self, namespace: &str, permission: &Permission) -> Result<bool> {
+    pub async fn may(&self, namespace: &str, permission: &Permission) -> Result<bool> {
         let Permission { kind, verb, subresource, name } = permission;
         let attributes = object! {
             "namespace" => namespace,

@@ -19,7 +19,7 @@ const AT_ONCE: usize = 16;
 
 /// Displays as `patch PVC data-db-0`.
 #[derive(Clone)]
-pub(super) struct Call {
+pub struct Call {
     pub kind: Kind,
     pub namespace: Text,
     /// The object as it was observed. For a create, only its name.
@@ -28,7 +28,7 @@ pub(super) struct Call {
 }
 
 #[derive(Clone, PartialEq)]
-pub(super) enum Verb {
+pub enum Verb {
     Create(Value),
     Replace(Value),
     Patch(Value),
@@ -45,14 +45,14 @@ pub(super) enum Verb {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
+pub enum Mode {
     Real,
     /// Not pinned, as it asks only whether such a write is allowed.
     DryRun,
 }
 
 /// The requests of `write`. One for a pod or a PVC that is not there is left out.
-pub(super) fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Result<Vec<Call>> {
+pub fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Result<Vec<Call>> {
     let namespace = &observed.id.namespace;
     let on = |kind, seen: Option<&Meta>, verb| {
         Vec::from_iter(seen.map(|seen| Call::on(kind, namespace, seen, verb)))
@@ -238,7 +238,7 @@ fn strict(mut request: http::Request<Vec<u8>>, mode: Mode) -> http::Request<Vec<
 }
 
 /// What `each` gives for every call, in order.
-pub(super) async fn concurrently<T>(calls: &[Call], each: impl AsyncFn(&Call) -> T) -> Vec<T> {
+pub async fn concurrently<T>(calls: &[Call], each: impl AsyncFn(&Call) -> T) -> Vec<T> {
     futures_util::stream::iter(calls).map(|call| each(call)).buffered(AT_ONCE).collect().await
 }
 

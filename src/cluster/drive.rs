@@ -51,7 +51,7 @@ pub struct Stopped {
     pub is_released: bool,
 }
 
-pub(super) struct Run<'a> {
+pub struct Run<'a> {
     api: &'a Api,
     server: &'a Server,
     id: &'a Id,

@@ -22,7 +22,7 @@ pub enum Error {
 }
 
 impl Error {
-    pub(super) fn code(&self) -> Option<u16> {
+    pub fn code(&self) -> Option<u16> {
         match self {
             Self::Refused { code, .. } => Some(*code),
             _ => None,
@@ -30,17 +30,17 @@ impl Error {
     }
 
     /// Whether the same request may get through later.
-    pub(super) fn is_transient(&self) -> bool {
+    pub fn is_transient(&self) -> bool {
         matches!(self, Self::Unreachable { .. })
             || matches!(self.code(), Some(408 | 410 | 429 | 500..))
     }
 
     /// Whether the object is no longer as it was observed.
-    pub(super) fn is_stale(&self) -> bool {
+    pub fn is_stale(&self) -> bool {
         matches!(self.code(), Some(404 | 409))
     }
 
-    pub(super) fn is_over_quota(&self) -> bool {
+    pub fn is_over_quota(&self) -> bool {
         matches!(self, Self::Refused { code: 403, message, .. } if message.contains("exceeded quota"))
     }
 }

@@ -10,7 +10,7 @@ use crate::k8s::{LiveSet, Meta, Selector};
 use crate::reconcile::Observed;
 
 /// The pods and PVCs of a StatefulSet, all of which have the same labels.
-pub(super) struct Family {
+pub struct Family {
     pub labels: Selector,
     pods: BTreeSet<i64>,
     pvcs: BTreeSet<Text>,

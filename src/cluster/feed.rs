@@ -17,7 +17,7 @@ use crate::k8s::{Id, Owner, POD_NAME_LABEL, Selector};
 
 /// Which objects a feed is of.
 #[derive(Clone)]
-pub(super) struct Source {
+pub struct Source {
     pub kind: Kind,
     filter: watcher::Config,
 }
@@ -51,14 +51,14 @@ impl Source {
 }
 
 /// What a feed keeps up to date.
-pub(super) trait Store {
+pub trait Store {
     /// With no `object`, it is gone.
     fn see(&mut self, kind: Kind, id: Id, object: Option<Value>) -> Result<()>;
 }
 
 type Events = LocalBoxStream<'static, (Kind, watcher::Result<Event<Object>>)>;
 
-pub(super) struct Feed<'a, S> {
+pub struct Feed<'a, S> {
     api: &'a Api,
     pub store: S,
     /// A watch is opened only when a change is awaited, so observing takes no more than `list`.

@@ -7,7 +7,7 @@ use kube::core::ApiResource;
 use crate::k8s::references::Referent;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Kind {
+pub struct Kind {
     pub group: &'static str,
     /// As RBAC names it.
     pub plural: &'static str,
@@ -61,7 +61,7 @@ impl Kind {
 
 /// Displays as `delete statefulsets`.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Permission {
+pub struct Permission {
     pub kind: Kind,
     pub verb: &'static str,
     pub subresource: &'static str,

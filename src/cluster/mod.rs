@@ -1,24 +1,23 @@
-//! The only part that talks to a cluster. It observes, answers what a plan asks, tries a run's
+//! All talk with a cluster. It observes, answers what a plan asks, tries a run's
 //! writes as dry runs, and takes the reconciler's steps.
 
-mod api;
-mod call;
+pub mod api;
+pub mod call;
 mod census;
 mod check;
 mod connect;
-pub mod controller;
-mod drive;
-mod error;
+pub mod drive;
+pub mod error;
 mod family;
-mod feed;
+pub mod feed;
 mod journal;
-mod kind;
-mod observe;
+pub mod kind;
+pub mod observe;
 mod preflight;
-mod session;
+pub mod session;
 mod stored;
 mod survey;
-mod vault;
+pub mod vault;
 
 pub use api::Api;
 pub use census::{Scope, standings};

@@ -11,16 +11,16 @@ use crate::k8s::placement::Budget;
 use crate::k8s::{Id, LiveSet, Meta, Owner, Pod, Pvc, Selector, Server, Slot, split_ordinal};
 use crate::reconcile::{Basis, Carrier, Observed};
 
-pub(super) type Observer<'a> = Feed<'a, Sighting<'a>>;
+pub type Observer<'a> = Feed<'a, Sighting<'a>>;
 
-pub(super) struct Sighting<'a> {
+pub struct Sighting<'a> {
     server: &'a Server,
     pub observed: Observed,
 }
 
 /// The cluster as it is now, with any `more` kinds that the caller needs. `family` is what the
 /// caller's last observation has left there, and is `None` at first.
-pub(super) async fn observe<'a>(
+pub async fn observe<'a>(
     api: &'a Api,
     server: &'a Server,
     id: &Id,
@@ -57,7 +57,7 @@ pub(super) async fn observe<'a>(
 }
 
 /// Only the StatefulSet and the vault: enough to tell whether there is work, and not to do it.
-pub(super) async fn glance(api: &Api, server: &Server, id: &Id) -> Result<Observed> {
+pub async fn glance(api: &Api, server: &Server, id: &Id) -> Result<Observed> {
     let mut observed = Observed::nothing(id.clone(), Basis::Cluster);
     let object = api.get(Kind::STATEFUL_SET, &id.namespace, &id.name).await?;
     observed.see_set(object.map(|object| LiveSet::of(object, server)))?;
@@ -92,13 +92,13 @@ impl Store for Sighting<'_> {
 
 /// Each takes in an object if it belongs here, with the marks on it. Pods come before PVCs.
 impl Observed {
-    pub(super) fn see_set(&mut self, live: Option<LiveSet>) -> Result<()> {
+    pub fn see_set(&mut self, live: Option<LiveSet>) -> Result<()> {
         self.rolling = live.as_ref().map(|live| stored::rolling(&live.meta)).transpose()?.flatten();
         self.live = live;
         Ok(())
     }
 
-    pub(super) fn see_pod(&mut self, pod: Pod) -> Result<()> {
+    pub fn see_pod(&mut self, pod: Pod) -> Result<()> {
         let is_ours = |owner: &Owner| owner.is(Owner::STATEFUL_SET, &self.id.name);
         if let Some(ordinal) = self.ordinal_of(&pod.meta.name)
             && pod.meta.controller().is_none_or(is_ours)
@@ -109,7 +109,7 @@ impl Observed {
         Ok(())
     }
 
-    pub(super) fn see_pvc(&mut self, mut pvc: Pvc) -> Result<()> {
+    pub fn see_pvc(&mut self, mut pvc: Pvc) -> Result<()> {
         let (name, set) = (pvc.meta.name.clone(), &self.id.name);
         pvc.slot = Slot::of(&name, set);
         if pvc.slot.is_some()
@@ -126,7 +126,7 @@ impl Observed {
         split_ordinal(pod).filter(|(set, _)| *set == self.id.name).map(|(_, ordinal)| ordinal)
     }
 
-    pub(super) fn see_record(&mut self, carrier: Carrier, meta: &Meta) -> Result<()> {
+    pub fn see_record(&mut self, carrier: Carrier, meta: &Meta) -> Result<()> {
         let record = stored::decode(meta, &self.id.name)?;
         self.records.extend(record.map(|record| (carrier, record)));
         Ok(())

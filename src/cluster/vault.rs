@@ -18,13 +18,13 @@ fn name(set: &Id) -> String {
 }
 
 /// The StatefulSet that a ConfigMap of this name is the vault of. No namespace has a dot.
-pub(super) fn subject(name: &str) -> Option<Id> {
+pub fn subject(name: &str) -> Option<Id> {
     let (namespace, name) = name.strip_prefix(PREFIX)?.split_once('.')?;
     Some(Id { namespace: namespace.into(), name: name.into() })
 }
 
 /// Adds it to `observed`, if the controller is who looks.
-pub(super) async fn open(api: &Api, observed: &mut Observed) -> Result<()> {
+pub async fn open(api: &Api, observed: &mut Observed) -> Result<()> {
     let Some(home) = &api.home else { return Ok(()) };
     let object = api.get(Kind::CONFIG_MAP, home, &name(&observed.id)).await?;
     if let Some(object) = &object {
@@ -36,7 +36,7 @@ pub(super) async fn open(api: &Api, observed: &mut Observed) -> Result<()> {
 }
 
 /// The request that has it hold `record`. With none, it goes.
-pub(super) fn call(observed: &Observed, record: Option<&str>) -> Option<Call> {
+pub fn call(observed: &Observed, record: Option<&str>) -> Option<Call> {
     let Vault { namespace, seen } = observed.vault.as_ref()?;
     let body = record.map(|record| {
         object! {
@@ -52,7 +52,7 @@ pub(super) fn call(observed: &Observed, record: Option<&str>) -> Option<Call> {
 }
 
 /// What it should hold, after what others may have done while the controller was not looking.
-pub(super) async fn review(api: &Api, observed: &Observed) -> Result<Option<Record>> {
+pub async fn review(api: &Api, observed: &Observed) -> Result<Option<Record>> {
     let (id, Some(record)) = (&observed.id, observed.record()) else { return Ok(None) };
     if let Some(live) = &observed.live {
         let is_tidy = observed.records.len() == 1 && guard::marked(observed).next().is_none();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 
 use super::Connection;
-use crate::cluster::controller;
+use crate::controller;
 use crate::k8s::{ApplyMode, Selector};
 
 #[derive(Args)]

@@ -42,10 +42,7 @@ impl Session {
     }
 
     /// What the server says against it, in dry runs.
-    pub(in crate::cluster) async fn refusals(
-        &mut self,
-        proposal: &Proposal,
-    ) -> Result<Vec<String>> {
+    pub async fn refusals(&mut self, proposal: &Proposal) -> Result<Vec<String>> {
         let Proposal { plan, observed, may_evict, .. } = proposal;
         let Some(work) = &plan.work else { return Ok(Vec::new()) };
         let (api, lacking) = (&self.api, &mut self.lacking);

@@ -83,7 +83,7 @@ impl Session {
         Ok(Self { namespace, ..Self::new(api, settings, access) })
     }
 
-    pub(super) fn new(api: Api, settings: Settings, access: Access) -> Self {
+    pub fn new(api: Api, settings: Settings, access: Access) -> Self {
         Self {
             api,
             settings,
@@ -127,7 +127,7 @@ impl Session {
     }
 
     /// A run judges pods by the status, so it first lets the controller catch up.
-    pub(super) async fn observe(&self, id: &Id) -> Result<Observed> {
+    pub async fn observe(&self, id: &Id) -> Result<Observed> {
         if names::dns_subdomain(&id.name).is_some() {
             return Ok(Observed::nothing(id.clone(), Basis::Cluster));
         }
@@ -209,11 +209,7 @@ impl Session {
     }
 
     /// For the whole `object` that an apply has given.
-    pub(super) async fn propose_whole(
-        &mut self,
-        observed: Observed,
-        object: &Value,
-    ) -> Result<Proposal> {
+    pub async fn propose_whole(&mut self, observed: Observed, object: &Value) -> Result<Proposal> {
         let plan = self.inform(&observed, |surroundings, settings| {
             plan::plan_change(&observed, &Input::whole(object, settings), surroundings)
         });
@@ -267,7 +263,7 @@ impl Session {
         self.propose_roll_of(observed, options).await
     }
 
-    pub(super) async fn propose_roll_of(
+    pub async fn propose_roll_of(
         &mut self,
         observed: Observed,
         options: &RollOptions,

@@ -21,7 +21,7 @@ use tracing::{info, warn};
 
 use super::metrics::Metrics;
 use super::webhook::Webhook;
-use crate::admission::{Request, Ruling};
+use crate::controller::admission::{Request, Ruling};
 
 /// A review holds two objects, and the server takes none above 3 MiB.
 const MOST_BYTES: u32 = 8 << 20;

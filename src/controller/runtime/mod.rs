@@ -1,4 +1,4 @@
-//! The controller. Every replica serves the webhook and keeps its certificate. The one that holds
+//! The running controller. Every replica serves the webhook and keeps its certificate. The one that holds
 //! the lease also watches the cluster, and gives each StatefulSet that needs it a worker.
 
 mod address;
@@ -6,7 +6,6 @@ mod board;
 mod certificate;
 mod dispatch;
 mod http;
-mod install;
 mod lease;
 mod metrics;
 mod notices;
@@ -24,17 +23,14 @@ use tokio::task::LocalSet;
 use tracing::info;
 
 pub use self::address::Address;
-pub use self::install::{Reach, manifests};
 use self::lease::Lease;
 use self::metrics::Metrics;
 use self::webhook::Webhook;
-use super::api::Api;
+use super::NAME;
+use crate::cluster::api::Api;
 use crate::data::Text;
 use crate::k8s::{Server, Version};
 
-pub const NAMESPACE: &str = "stskit-system";
-/// Of its lease and its webhook configuration.
-const NAME: &str = "stskit";
 /// The bound on each wait. After it, a worker says what it waits for, and lets another have its slot.
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Each worker that waits holds three watches open.

@@ -5,11 +5,11 @@ use std::time::Duration;
 use tokio::time::timeout;
 use tracing::warn;
 
-use crate::admission::{Reading, Request, Ruling, Scrutiny};
 use crate::cluster::api::Api;
 use crate::cluster::error::Result;
 use crate::cluster::observe::{glance, observe};
 use crate::cluster::session::{Access, Session};
+use crate::controller::admission::{Reading, Request, Ruling, Scrutiny};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{Meta, Server, managed};
 use crate::plan::Plan;

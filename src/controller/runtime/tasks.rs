@@ -6,13 +6,13 @@ use tracing::info;
 
 use super::notices::Notices;
 use super::{Shared, TIMEOUT};
-use crate::admission::Pending;
 use crate::cluster::call::{Mode, calls};
 use crate::cluster::drive::{Event, Run};
 use crate::cluster::error::{Error, Result};
 use crate::cluster::observe::glance;
 use crate::cluster::session::{Access, Proposal, Session};
 use crate::cluster::vault::review;
+use crate::controller::admission::Pending;
 use crate::data::{Value, listing};
 use crate::k8s::ownership::{Custody, Deployer};
 use crate::k8s::{Id, LiveSet, Meta, managed, marks};

@@ -7,7 +7,7 @@ use crate::k8s::{Field, Owner, Server, annotate, annotation};
 use crate::reconcile::{Carrier, Model, Observed, Purpose, Record};
 use crate::yaml;
 
-const DB: &str = include_str!("../../testdata/db.yaml");
+const DB: &str = include_str!("../../../testdata/db.yaml");
 
 fn request(old: &Value, new: &Value, manager: &str) -> Request {
     let request = object! {
@@ -323,8 +323,8 @@ fn no_refusal_has_a_code_or_a_word_on_which_flux_deletes() {
 #[test]
 fn a_released_pending_change_opens_whole() {
     let mut object = yaml::value(DB);
-    annotate(&mut object, PENDING, include_str!("../../testdata/records/pending-v1.txt").trim());
+    annotate(&mut object, PENDING, include_str!("../../../testdata/records/pending-v1.txt").trim());
     let stored: Value =
-        serde_json::from_str(include_str!("../../testdata/records/pending-v1.json")).unwrap();
+        serde_json::from_str(include_str!("../../../testdata/records/pending-v1.json")).unwrap();
     assert_eq!(Value::from(serde_json::json!(pending(&object))), stored);
 }
