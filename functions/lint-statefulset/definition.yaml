@@ -737,6 +737,7 @@ spec:
                       - pulumi-orphan-too-late
                       - pvc-removed
                       - pvcs-small
+                      - pvcs-still-owned
                       - quota-exceeded
                       - recreate
                       - removal-deletes-claims
@@ -749,6 +750,7 @@ spec:
                       - selectors-overlap
                       - suspended
                       - template-deferred
+                      - template-mutated
                       - unfinished-migration
                       - unschedulable
                       - update

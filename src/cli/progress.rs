@@ -46,6 +46,7 @@ impl<'a> Reporter<'a> {
             Event::Stopped { pod, returns: false } => self.line(format!("      stopping {pod}")),
             Event::Waiting(wait) if self.bar.is_hidden() => self.log(wait),
             Event::Waiting(wait) => self.draw(wait),
+            Event::Kept(_) => {}
         }
     }
 

@@ -15,6 +15,7 @@ use super::error::{Error, Result};
 use super::kind::{Kind, Permission};
 use crate::data::{Text, Value, object};
 use crate::k8s::Version;
+use crate::reconcile::Runner;
 
 /// How many objects one answer to a list holds.
 pub const PAGE: u32 = 250;
@@ -90,6 +91,10 @@ impl Api {
             headers,
         };
         Ok(api.fork(timeout))
+    }
+
+    pub fn runner(&self) -> Runner {
+        if self.home.is_some() { Runner::Controller } else { Runner::Person }
     }
 
     /// Shares the connections, but a `Retry-After` for one does not hold up the other.
@@ -220,11 +225,32 @@ impl Api {
         filter: ListParams,
         read: impl Fn(&Value) -> Option<T>,
     ) -> Result<Vec<T>> {
+        self.pages(kind, filter, read, |params| Self::requests(kind, namespace).list(params)).await
+    }
+
+    /// The same, where `read` needs only the metadata.
+    pub async fn list_metadata<T>(
+        &self,
+        kind: Kind,
+        namespace: &str,
+        read: impl Fn(&Value) -> Option<T>,
+    ) -> Result<Vec<T>> {
+        let request = |params: &ListParams| Self::requests(kind, namespace).list_metadata(params);
+        self.pages(kind, ListParams::default(), read, request).await
+    }
+
+    async fn pages<T>(
+        &self,
+        kind: Kind,
+        filter: ListParams,
+        read: impl Fn(&Value) -> Option<T>,
+        request: impl Fn(&ListParams) -> Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<Vec<T>> {
         let what = format!("list {}", kind.plural);
         let list = async || {
             let (mut all, mut params) = (Vec::new(), filter.clone().limit(PAGE));
             loop {
-                let page = self.send(&what, Self::requests(kind, namespace).list(&params)).await?;
+                let page = self.send(&what, request(&params)).await?;
                 all.extend(page["items"].items().iter().filter_map(&read));
                 match page["metadata"]["continue"].text() {
                     "" => return Ok(all),

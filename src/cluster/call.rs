@@ -8,11 +8,11 @@ use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams, Preco
 use super::api::Api;
 use super::error::Result;
 use super::kind::{Kind, Permission};
-use super::{stored, vault};
+use super::{dependents, stored, vault};
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::{STSKIT, STSKIT_NOTES};
 use crate::k8s::{Id, Meta, marks, pinned};
-use crate::reconcile::{Carrier, Cascade, Observed, Write};
+use crate::reconcile::{Carrier, Cascade, Dependent, Observed, Write};
 
 /// How many requests of one write are under way at once.
 const AT_ONCE: usize = 16;
@@ -68,18 +68,31 @@ pub fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Result<Vec<
         |key: &str, value: Value| Verb::Patch(object! { "metadata" => object! { key => value } });
     Ok(match write {
         Write::Record(carriers, record) => {
-            let text = record
-                .as_ref()
-                .map(|record| stored::encode(record, &observed.id.name))
-                .transpose()?;
-            let verb = metadata(
-                "annotations",
-                object! { marks::RECORD => text.clone().map_or(Value::Null, Value::from) },
-            );
-            let each = carriers.iter().flat_map(|carrier| match carrier {
-                Carrier::Pvc(name) => on_pvc(name, verb.clone()),
-                Carrier::Pod(ordinal) => on_pod(ordinal, verb.clone()),
-                Carrier::Vault => Vec::from_iter(vault::call(observed, text.as_deref())),
+            let mut calls = Vec::new();
+            for carrier in carriers {
+                let (kind, seen) = match carrier {
+                    Carrier::Pvc(name) => (Kind::PVC, observed.pvcs.get(name).map(|it| &it.meta)),
+                    Carrier::Pod(n) => (Kind::POD, observed.pods.get(n).map(|it| &it.meta)),
+                    Carrier::Vault => (Kind::CONFIG_MAP, None),
+                };
+                let kept = record.as_ref().map(|record| record.as_kept_by(carrier));
+                let text =
+                    kept.map(|it| stored::encode(&it, &observed.id.name, seen)).transpose()?;
+                if *carrier == Carrier::Vault {
+                    calls.extend(vault::call(observed, text.as_deref()));
+                }
+                let mark = object! { marks::RECORD => text.map_or(Value::Null, Value::from) };
+                calls.extend(on(kind, seen, metadata("annotations", mark)));
+            }
+            calls
+        }
+        Write::Dependents(edits) => {
+            let each = edits.iter().flat_map(|(dependent, edit)| {
+                let verb = Verb::Patch(object! { "metadata" => edit.metadata() });
+                match dependent {
+                    Dependent::Pod(ordinal) => on_pod(ordinal, verb),
+                    other => Vec::from_iter(dependents::call(observed, other, verb)),
+                }
             });
             each.collect()
         }
@@ -105,11 +118,15 @@ pub fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Result<Vec<
             on_set(Verb::annotate(marks::ROLLING, text))
         }
         Write::Wake(mark) => on_set(Verb::annotate(marks::WAKE, mark.clone())),
+        Write::NoteDelete(note) => on_set(Verb::annotate(marks::DELETED, Some(note.clone()))),
         Write::Spare(ordinal) => {
             let version = observed.pods.get(ordinal).map_or("", |pod| &pod.meta.resource_version);
             on_pod(
                 ordinal,
-                Verb::annotate(marks::SPARED, Some(format!("{}/{version}", marks::VERSION))),
+                Verb::annotate(
+                    marks::SPARED,
+                    Some(format!("{}/{version}", marks::version(marks::SPARED))),
+                ),
             )
         }
         Write::Finalizers(names) => {

@@ -13,16 +13,18 @@ use tokio::time::{Instant, timeout_at};
 
 use super::api::{Api, Patience};
 use super::call::{Mode, calls, concurrently};
-use super::check;
 use super::error::{Error, Result};
 use super::feed::Source;
 use super::kind::Kind;
 use super::observe::{Observer, observe};
+use super::{check, dependents};
 use crate::data::Value;
 use crate::k8s::ownership::STSKIT;
+use crate::k8s::placement::Budget;
 use crate::k8s::{self, Id, LiveSet, Server};
 use crate::reconcile::{
-    Check, Observed, Progress, Runner, SetPatch, Stage, Step, Stop, Wait, Wanted, Write, next,
+    Check, Observed, Phase, Progress, PvcEdit, Record, SetPatch, Stage, Step, Stop, Wait, Wanted,
+    Write, next_of_run,
 };
 
 /// A watch can go quiet without ending, so a wait observes afresh now and then: less often, the
@@ -40,6 +42,8 @@ pub enum Event<'a> {
         pod: &'a str,
         returns: bool,
     },
+    /// It has lifted the guards of these PVCs, which no pod of the StatefulSet is to use.
+    Kept(Vec<&'a str>),
 }
 
 /// How a run ended early.
@@ -55,7 +59,9 @@ pub struct Run<'a> {
     api: &'a Api,
     server: &'a Server,
     id: &'a Id,
-    runner: Runner,
+    planned_on: &'a Observed,
+    /// What comes before each step of the run itself.
+    pub duty: Option<Wanted>,
     may_evict: bool,
     report: &'a mut dyn FnMut(Event<'_>),
     patience: Patience,
@@ -80,7 +86,8 @@ impl<'a> Run<'a> {
             api,
             server,
             id: &planned_on.id,
-            runner: Runner::of(planned_on),
+            planned_on,
+            duty: None,
             may_evict,
             report,
             patience: api.patience(),
@@ -125,11 +132,9 @@ impl<'a> Run<'a> {
         loop {
             let mut observer =
                 observe(self.api, self.server, self.id, budgets.as_slice(), &mut family).await?;
+            self.look_further(&mut observer.store.observed, wanted).await?;
             let observed = &observer.store.observed;
-            if let Some(why) = self.runner.must_yield(observed, wanted) {
-                return Err(Error::Yielded(why));
-            }
-            match next(observed, wanted) {
+            match self.step(observed, wanted)? {
                 Step::Done => return Ok(observer.store.observed),
                 Step::Check(check) => self.check(check, observed, wanted).await?,
                 Step::Stop(Stop::Overtaken(how)) => return Err(Error::Overtaken(how)),
@@ -145,6 +150,24 @@ impl<'a> Run<'a> {
                 }
             }
         }
+    }
+
+    /// Adds what only some steps of a migration need, and no watch follows.
+    async fn look_further(&self, observed: &mut Observed, wanted: &Wanted) -> Result<()> {
+        if observed.records.values().any(Record::is_replacing) {
+            observed.dependents = dependents::again(self.api, observed, self.planned_on).await?;
+        }
+        let is_ahead = observed.record().is_none_or(|it| it.phase == Phase::Preparing);
+        if matches!(wanted, Wanted::Migrated(it) if it.sees_budgets) && is_ahead {
+            let read = |it: &Value| Some((Id::of(it).name, Budget::of(it)));
+            let all = self.api.list(Kind::BUDGET, &self.id.namespace, ListParams::default(), read);
+            observed.budgets = all.await?.into_iter().collect();
+        }
+        Ok(())
+    }
+
+    fn step(&self, observed: &Observed, wanted: &Wanted) -> Result<Step> {
+        next_of_run(self.planned_on, observed, self.duty.as_ref(), wanted).map_err(Error::Yielded)
     }
 
     /// Tries it once. What to check, and whether at all, is decided afresh for the next try.
@@ -200,10 +223,8 @@ impl<'a> Run<'a> {
                 return;
             }
             observer.store.observed.now = date + start.elapsed();
-            let observed = &observer.store.observed;
-            match next(observed, wanted) {
-                _ if self.runner.must_yield(observed, wanted).is_some() => return,
-                Step::Wait(stage, wait) => self.waiting(stage, &wait),
+            match self.step(&observer.store.observed, wanted) {
+                Ok(Step::Wait(stage, wait)) => self.waiting(stage, &wait),
                 _ => return,
             }
         }
@@ -259,6 +280,16 @@ impl<'a> Run<'a> {
             (Write::Evict(ordinal) | Write::Take(ordinal) | Write::DeletePod(ordinal), ..) => {
                 let returns = !matches!(write, Write::DeletePod(_));
                 (self.report)(Event::Stopped { pod: &observed.pod_name(*ordinal), returns });
+            }
+            (Write::Pvcs(edits), ..) => {
+                let is_unused = |edit: &&PvcEdit| {
+                    let mut users = observed.live.iter().map(|live| &live.set);
+                    edit.ownership.as_ref().is_some_and(|it| it.lifts_guard())
+                        && !users.any(|set| observed.pvcs[&edit.name].is_wanted_by(set))
+                };
+                (self.report)(Event::Kept(
+                    edits.iter().filter(is_unused).map(|it| &*it.name).collect(),
+                ));
             }
             (_, Wanted::Migrated(migration), Some(answer)) if write.is_final() => {
                 migration.accept(&LiveSet::of(answer, self.server));

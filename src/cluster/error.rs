@@ -40,6 +40,19 @@ impl Error {
         matches!(self.code(), Some(404 | 409))
     }
 
+    /// Whether it is for want of a permission, and not by an admission policy.
+    pub fn is_unpermitted(&self) -> bool {
+        let is_by_role =
+            |message: &str| message.contains("\" cannot ") && message.contains(" resource \"");
+        matches!(self, Self::Refused { code: 403, message, .. } if is_by_role(message))
+            || self.bars_owners()
+    }
+
+    /// The admission plugin OwnerReferencesPermissionEnforcement asks for `delete` on the object.
+    pub fn bars_owners(&self) -> bool {
+        matches!(self, Self::Refused { message, .. } if message.contains("cannot set an ownerRef"))
+    }
+
     pub fn is_over_quota(&self) -> bool {
         matches!(self, Self::Refused { code: 403, message, .. } if message.contains("exceeded quota"))
     }

@@ -14,7 +14,7 @@ use crate::data::{Text, Value};
 use crate::k8s::ownership::{Custody, Deployer};
 use crate::k8s::{ApplyMode, Field, Id, LiveSet, Meta, Quantity};
 use crate::plan::{Plan, Work};
-use crate::reconcile::{Observed, Purpose, Record, Resize, Wanted};
+use crate::reconcile::{Observed, Phase, Purpose, Record, Resize, Wanted};
 use crate::report::plan_json;
 
 const VERSION: i64 = 2;
@@ -154,22 +154,29 @@ impl Journal {
         }
     }
 
+    /// `record` with what a PVC may not hold, if it is this run's.
+    pub fn complete(&self, record: &Record) -> Option<Record> {
+        (record.redacted && Meta::of(&record.before).uid == Meta::of(&self.live).uid)
+            .then(|| Record { before: self.live.clone(), redacted: false, ..record.clone() })
+    }
+
     /// The record that the cluster would hold, had the run been able to leave one.
     pub fn record(&self, observed: &Observed) -> Option<Record> {
         let (uid, count) = (Meta::of(&self.live).uid, Field::Replicas.of(&self.live).as_int());
         let live = observed.live.as_ref().filter(|live| !live.meta.is_terminating);
         if self.manifest.is_null() {
-            return live
-                .is_none()
-                .then(|| Record::new(Purpose::Delete, self.live.clone(), Some(uid), None));
+            return live.is_none().then(|| {
+                Record::new(Purpose::Delete, Phase::Replacing(uid), self.live.clone(), None)
+            });
         }
         let restarts =
             self.plan["waves"].items().iter().flat_map(Value::items).filter_map(Value::as_int);
+        let phase = if live.is_none() { Phase::Replacing(uid) } else { Phase::Restarting };
         self.is_under_way(live).then(|| Record {
             selector: Field::Selector.of(&self.desired).clone(),
             resizes: self.format_1.iter().flat_map(Format1::resizes).collect(),
             restarts: restarts.collect(),
-            ..Record::new(Purpose::Migrate, self.live.clone(), live.is_none().then_some(uid), count)
+            ..Record::new(Purpose::Migrate, phase, self.live.clone(), count)
         })
     }
 }
@@ -204,7 +211,11 @@ impl Journals {
                 (&it.before, it.deployer.clone(), it.manifest.clone(), it.object.clone())
             }
             Wanted::Deleted(it) => (&it.before, Deployer::default(), Value::Null, Value::Null),
-            Wanted::Grown(_) | Wanted::Rolled(_) | Wanted::Released(_) | Wanted::Finalized(_) => {
+            Wanted::Grown(_)
+            | Wanted::Rolled(_)
+            | Wanted::Released(_)
+            | Wanted::Kept(_)
+            | Wanted::Finalized(_) => {
                 return None;
             }
         };

@@ -34,6 +34,7 @@ impl Kind {
     pub const BUDGET: Self = namespaced("policy", "poddisruptionbudgets", "disruption budget");
     pub const CONFIG_MAP: Self = namespaced("", "configmaps", "ConfigMap");
     pub const SECRET: Self = namespaced("", "secrets", "Secret");
+    pub const SERVICE: Self = namespaced("", "services", "Service");
     pub const LEASE: Self = namespaced("coordination.k8s.io", "leases", "lease");
     pub const NAMESPACE: Self = global("", "namespaces", "namespace");
     pub const WEBHOOKS: Self =
@@ -42,6 +43,10 @@ impl Kind {
     pub const VOLUME: Self = global("", "persistentvolumes", "volume");
     pub const CLASS: Self = global("storage.k8s.io", "storageclasses", "storage class");
     pub const REVIEW: Self = global("authorization.k8s.io", "selfsubjectaccessreviews", "review");
+
+    /// What a StatefulSet may own, besides pods and PVCs.
+    pub const DEPENDENTS: [Self; 5] =
+        [Self::REVISION, Self::CONFIG_MAP, Self::SERVICE, Self::BUDGET, Self::SECRET];
 
     pub fn of(referent: Referent) -> Self {
         match referent {

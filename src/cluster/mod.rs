@@ -6,6 +6,7 @@ pub mod call;
 mod census;
 mod check;
 mod connect;
+mod dependents;
 pub mod drive;
 pub mod error;
 mod family;
@@ -15,7 +16,7 @@ pub mod kind;
 pub mod observe;
 mod preflight;
 pub mod session;
-mod stored;
+pub mod stored;
 mod survey;
 pub mod vault;
 

@@ -9,7 +9,8 @@ use super::{stored, vault};
 use crate::data::Value;
 use crate::k8s::placement::Budget;
 use crate::k8s::{Id, LiveSet, Meta, Owner, Pod, Pvc, Selector, Server, Slot, split_ordinal};
-use crate::reconcile::{Basis, Carrier, Observed};
+use crate::reconcile::volumes::guard;
+use crate::reconcile::{Basis, Carrier, Observed, Runner};
 
 pub type Observer<'a> = Feed<'a, Sighting<'a>>;
 
@@ -29,7 +30,8 @@ pub async fn observe<'a>(
 ) -> Result<Observer<'a>> {
     let list = async |labels: &Selector| {
         let _turn = api.observations.acquire().await;
-        let observed = Observed::nothing(id.clone(), Basis::Cluster);
+        let observed =
+            Observed { runner: api.runner(), ..Observed::nothing(id.clone(), Basis::Cluster) };
         let mut feed = Feed::new(api, Sighting { server, observed });
         // The StatefulSet comes first, so that all that its status vouches for is seen after it.
         let own = [
@@ -40,7 +42,16 @@ pub async fn observe<'a>(
         for source in own.iter().chain(more) {
             feed.list(Some(&id.namespace), std::slice::from_ref(source)).await?;
         }
-        vault::open(api, &mut feed.store.observed).await?;
+        // After the PVCs, so that it is theirs. An owner that is gone would have them collected.
+        let observed = &mut feed.store.observed;
+        let (namespace, vault) =
+            tokio::join!(api.get(Kind::NAMESPACE, "", &id.namespace), vault::fetch(api, id));
+        match namespace {
+            // A person may lack the permission. The controller would take that for a deleted namespace.
+            Err(error) if error.code() == Some(403) && observed.runner == Runner::Person => {}
+            found => found?.iter().for_each(|it| observed.namespace = Meta::of(it)),
+        }
+        vault::open(api, observed, vault?)?;
         feed.store.observed.now = api.headers().date;
         Ok(feed)
     };
@@ -58,10 +69,11 @@ pub async fn observe<'a>(
 
 /// Only the StatefulSet and the vault: enough to tell whether there is work, and not to do it.
 pub async fn glance(api: &Api, server: &Server, id: &Id) -> Result<Observed> {
-    let mut observed = Observed::nothing(id.clone(), Basis::Cluster);
+    let mut observed =
+        Observed { runner: api.runner(), ..Observed::nothing(id.clone(), Basis::Cluster) };
     let object = api.get(Kind::STATEFUL_SET, &id.namespace, &id.name).await?;
     observed.see_set(object.map(|object| LiveSet::of(object, server)))?;
-    vault::open(api, &mut observed).await?;
+    vault::open(api, &mut observed, vault::fetch(api, id).await?)?;
     Ok(observed)
 }
 
@@ -72,13 +84,13 @@ impl Store for Sighting<'_> {
             Kind::STATEFUL_SET => observed.see_set(object.map(|it| LiveSet::of(it, self.server))),
             Kind::PVC => {
                 observed.pvcs.remove(&name);
-                observed.records.remove(&Carrier::Pvc(name));
+                observed.unsee(&Carrier::Pvc(name));
                 object.map_or(Ok(()), |object| observed.see_pvc(Pvc::of(&object)))
             }
             Kind::POD => {
                 let Some(ordinal) = observed.ordinal_of(&name) else { return Ok(()) };
                 observed.pods.remove(&ordinal);
-                observed.records.remove(&Carrier::Pod(ordinal));
+                observed.unsee(&Carrier::Pod(ordinal));
                 object.map_or(Ok(()), |object| observed.see_pod(Pod::of(&object)))
             }
             _ => {
@@ -94,6 +106,7 @@ impl Store for Sighting<'_> {
 impl Observed {
     pub fn see_set(&mut self, live: Option<LiveSet>) -> Result<()> {
         self.rolling = live.as_ref().map(|live| stored::rolling(&live.meta)).transpose()?.flatten();
+        self.pending = live.as_ref().and_then(|live| stored::pending(&live.meta).ok().flatten());
         self.live = live;
         Ok(())
     }
@@ -113,6 +126,7 @@ impl Observed {
         let (name, set) = (pvc.meta.name.clone(), &self.id.name);
         pvc.slot = Slot::of(&name, set);
         if pvc.slot.is_some()
+            || guard::is_marked(self, &pvc.meta)
             || pvc.meta.owners.iter().any(|owner| owner.is(Owner::STATEFUL_SET, set))
             || (pvc.meta.is_terminating && self.pods.values().any(|pod| pod.pvcs.contains(&name)))
         {
@@ -127,8 +141,17 @@ impl Observed {
     }
 
     pub fn see_record(&mut self, carrier: Carrier, meta: &Meta) -> Result<()> {
-        let record = stored::decode(meta, &self.id.name)?;
-        self.records.extend(record.map(|record| (carrier, record)));
+        match stored::decode(meta, &self.id.name)? {
+            Some(it) if it.carrier.as_ref().is_some_and(|uid| *uid != meta.uid) => {
+                self.stray_records.insert(carrier);
+            }
+            carried => self.records.extend(carried.map(|it| (carrier, it.record))),
+        }
         Ok(())
+    }
+
+    fn unsee(&mut self, carrier: &Carrier) {
+        self.records.remove(carrier);
+        self.stray_records.remove(carrier);
     }
 }

@@ -1,5 +1,5 @@
 //! What only the server can say before the first write: whether these credentials may make each
-//! write of a course, and whether it would take each write and what the controller makes of them.
+//! write of a course, and whether it would take each write and what Kubernetes makes of them.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use super::kind::{Kind, Permission};
 use crate::data::Value;
 use crate::k8s::{Claim, Owner};
 use crate::plan::{Risk, Work};
-use crate::reconcile::{Observed, Step, Wanted, Write};
+use crate::reconcile::{Observed, Runner, Step, Wanted, Write, dependents};
 
 pub(super) struct Preflight<'a> {
     pub api: &'a Api,
@@ -25,7 +25,10 @@ impl Preflight<'_> {
     /// The reasons why the run must not start.
     pub async fn objections(&mut self) -> Result<Vec<String>> {
         // The controller's permissions are those that `install` gave it.
-        let denied = if self.api.home.is_some() { Vec::new() } else { self.denied().await? };
+        let denied = match self.observed.runner {
+            Runner::Controller => Vec::new(),
+            Runner::Person => self.denied().await?,
+        };
         if !denied.is_empty() {
             return Ok(denied);
         }
@@ -63,6 +66,13 @@ impl Preflight<'_> {
             needed.extend([on_set, Permission::to("watch", Kind::POD)]);
         }
         let mut denied = Vec::new();
+        if self.observed.namespace.uid.is_empty() && self.work.course.raises_guards() {
+            denied.push(format!(
+                "you lack the permission to get the namespace {}, which a guard needs. Add this rule to your \
+                 Role: {{apiGroups: [\"\"], resources: [namespaces], verbs: [get]}}",
+                id.namespace
+            ));
+        }
         for permission in needed {
             if !self.api.may(&id.namespace, &permission).await? {
                 denied.push(format!(
@@ -77,8 +87,11 @@ impl Preflight<'_> {
     /// The course's writes, as far as they can be tried on the cluster as it is.
     fn trials(&self) -> Result<Vec<Call>> {
         let (mut trials, mut is_replaced) = (Vec::new(), false);
-        let mut tried_pvcs = BTreeSet::new();
-        for write in self.work.course.writes() {
+        let mut tried = BTreeSet::new();
+        // The garbage collector must update each of these, or the delete never ends.
+        let live = self.observed.live.as_ref().filter(|_| self.work.course.deletes());
+        let owned = live.map(|live| Write::Dependents(dependents::guards(self.observed, live)));
+        for write in self.work.course.writes().chain(&owned) {
             match write {
                 Write::Create(_) | Write::CreateInterim(_) => is_replaced = true,
                 Write::Replace(object) if is_replaced => {
@@ -100,9 +113,10 @@ impl Preflight<'_> {
                 _ => {}
             }
             let mut calls = calls(write, self.observed, self.may_evict)?;
-            if let Write::Pvcs(_) = write {
-                // A later edit only lifts the guard that the first one raises.
-                calls.retain(|call| tried_pvcs.insert(call.seen.name.clone()));
+            if let Write::Pvcs(_) | Write::Dependents(_) | Write::Record(..) = write {
+                // A later edit only takes back or rewrites the mark that the first one makes.
+                let is_record = matches!(write, Write::Record(..));
+                calls.retain(|call| tried.insert((call.kind, call.seen.name.clone(), is_record)));
             }
             trials.extend(calls);
         }
@@ -168,7 +182,7 @@ fn dropped(call: &Call, answer: &Value) -> Option<String> {
     ))
 }
 
-/// A pod, and a PVC of each claim that lacks one, as the controller will create them.
+/// A pod, and a PVC of each claim that lacks one, as Kubernetes will create them.
 fn new_objects(observed: &Observed, wanted: &Wanted) -> Vec<Call> {
     let (before, set, starts_pods) = match (wanted, &observed.live) {
         (Wanted::Migrated(migration), _) => {

@@ -1,29 +1,72 @@
 //! The marks that hold data, as annotations. `docs/reference/formats.md` gives their format, which every later
 //! release must read.
 
+use serde::{Deserialize, Serialize};
+
 use super::error::{Error, Result};
-use crate::k8s::marks::{GUARD, RECORD, ROLLING};
+use crate::data::{Text, Value, object};
+use crate::k8s::marks::{GUARD, PENDING, RECORD, ROLLING};
 use crate::k8s::packed::{content, mark, pack, unpack, unreadable};
 use crate::k8s::{Id, Meta};
-use crate::reconcile::{Record, Rolling};
+use crate::reconcile::volumes::guard;
+use crate::reconcile::{Pending, Record, Rolling};
 
-pub(super) fn encode(record: &Record, set: &str) -> Result<String> {
-    pack(set, record).map_err(|error| Error::Unusable(format!("cannot write the record: {error}")))
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Carried {
+    #[serde(flatten)]
+    pub record: Record,
+    /// The UID of the PVC or the pod that it was written to. On any other, it is only a copy.
+    pub carrier: Option<Text>,
+}
+
+pub(super) fn encode(record: &Record, set: &str, carrier: Option<&Meta>) -> Result<String> {
+    let carried = Carried { record: record.clone(), carrier: carrier.map(|it| it.uid.clone()) };
+    pack(RECORD, set, &carried)
+        .map_err(|error| Error::Unusable(format!("cannot write the record: {error}")))
 }
 
 /// The record of `set` that the object carries, if any.
-pub(super) fn decode(carrier: &Meta, set: &str) -> Result<Option<Record>> {
-    let record = content(carrier, GUARD, set).and_then(|_| unpack::<Record>(carrier, RECORD, set));
-    match record.map_err(Error::Unusable)? {
-        Some(record) if Id::of(&record.before).name != set => {
-            Err(Error::Unusable(unreadable(carrier, RECORD, "it is of another StatefulSet")))
-        }
-        record => Ok(record),
+pub(super) fn decode(carrier: &Meta, set: &str) -> Result<Option<Carried>> {
+    let fields = content(carrier, GUARD, set).and_then(|_| unpack::<Value>(carrier, RECORD, set));
+    let Some(mut fields) = fields.map_err(Error::Unusable)? else { return Ok(None) };
+    if carrier.annotations[RECORD].text().starts_with("v1/") {
+        fields.merge_flat(&lacking_in_format_1(&fields));
+    }
+    let unreadable = |cause: &str| Error::Unusable(unreadable(carrier, RECORD, cause));
+    let carried: Carried =
+        serde_json::from_value(fields.to_json()).map_err(|error| unreadable(&error.to_string()))?;
+    if Id::of(&carried.record.before).name != set {
+        return Err(unreadable("it is of another StatefulSet"));
+    }
+    Ok(Some(carried))
+}
+
+fn lacking_in_format_1(record: &Value) -> Value {
+    let phase = match &record["replaces"] {
+        // It may also have been about to begin. A run finds out by itself, and keeps the guards until then.
+        Value::Null => "restarting".into(),
+        uid if record["succeeded"].is_true() => object! { "replaced" => uid },
+        uid => object! { "replacing" => uid },
+    };
+    object! {
+        "runner" => if record["mandate"].is_null() { "person" } else { "controller" },
+        "phase" => phase,
+        "redacted" => false,
+        "acknowledged" => record["mandate"].items().to_vec(),
     }
 }
 
+/// The change that is pending on a StatefulSet, if any.
+pub fn pending(set: &Meta) -> Result<Option<Pending>, String> {
+    unpack(set, PENDING, &set.name)
+}
+
+pub fn encode_pending(pending: &Pending, set: &str) -> Result<String, String> {
+    pack(PENDING, set, pending).map_err(|error| error.to_string())
+}
+
 pub(super) fn encode_rolling(rolling: &Rolling, set: &str) -> String {
-    mark(set, serde_json::json!(rolling))
+    mark(ROLLING, set, serde_json::json!(rolling))
 }
 
 /// The note of a roll that a StatefulSet carries, if any.
@@ -33,30 +76,74 @@ pub(super) fn rolling(set: &Meta) -> Result<Option<Rolling>> {
     rolling.map_err(Error::Unusable)
 }
 
-/// The name of the StatefulSet whose record, or whose migration's guard, the object carries.
-pub(super) fn marked_for(carrier: &Meta) -> Option<&str> {
-    let parts = |key| carrier.annotations[key].text().split('/');
-    let guarded = parts(GUARD).nth(1).filter(|_| parts(GUARD).nth(2).is_none());
-    guarded.or(parts(RECORD).nth(1))
+/// The name of the StatefulSet whose record or guard the object carries.
+pub fn marked_for(carrier: &Meta) -> Option<&str> {
+    let recorded = carrier.annotations[RECORD].text().split('/').nth(1);
+    guard::mark_on(carrier).map(|(set, _)| set).or(recorded)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::data::{Value, object};
+    use crate::reconcile::{Phase, Runner};
 
     fn carrier(annotation: &str) -> Meta {
         Meta { annotations: object! { RECORD => annotation }, ..Meta::default() }
     }
 
+    fn json(text: &str) -> Value {
+        serde_json::from_str(text).unwrap()
+    }
+
     #[test]
-    fn released_records_open_whole() {
+    fn records_of_format_1_open_whole() {
         let text = include_str!("../../testdata/records/v1.txt").trim();
-        let record = decode(&carrier(text), "db").unwrap().unwrap();
-        let stored: Value =
-            serde_json::from_str(include_str!("../../testdata/records/v1.json")).unwrap();
-        assert_eq!(Value::from(serde_json::json!(record)), stored);
-        assert_eq!(decode(&carrier(&encode(&record, "db").unwrap()), "db").unwrap(), Some(record));
+        let record = decode(&carrier(text), "db").unwrap().unwrap().record;
+        let (mut stored, opened) = (
+            json(include_str!("../../testdata/records/v1.json")),
+            Value::from(serde_json::json!(record)),
+        );
+        assert_eq!(
+            record.phase,
+            Phase::Replacing(stored.remove("replaces").unwrap().text().into())
+        );
+        assert_eq!((record.runner, record.redacted), (Runner::Person, false));
+        stored.entries().iter().for_each(|(key, value)| assert_eq!(opened[key], *value, "{key}"));
+        assert_eq!(
+            decode(&carrier(&encode(&record, "db", None).unwrap()), "db").unwrap().unwrap().record,
+            record
+        );
+    }
+
+    #[test]
+    fn records_of_format_2_open_whole() {
+        let text = include_str!("../../testdata/records/v2.txt").trim();
+        let carried = decode(&carrier(text), "db").unwrap().unwrap();
+        assert_eq!(
+            Value::from(serde_json::json!(carried)),
+            json(include_str!("../../testdata/records/v2.json"))
+        );
+    }
+
+    #[test]
+    fn pending_changes_open_whole() {
+        for (text, stored) in [
+            (
+                include_str!("../../testdata/records/pending-v1.txt"),
+                include_str!("../../testdata/records/pending-v1.json"),
+            ),
+            (
+                include_str!("../../testdata/records/pending-v2.txt"),
+                include_str!("../../testdata/records/pending-v2.json"),
+            ),
+        ] {
+            let set = Meta {
+                name: "db".into(),
+                annotations: object! { PENDING => text.trim() },
+                ..Meta::default()
+            };
+            assert_eq!(Value::from(serde_json::json!(pending(&set).unwrap())), json(stored));
+        }
     }
 
     #[test]
@@ -70,7 +157,7 @@ mod tests {
     #[test]
     fn a_record_that_cannot_be_trusted_is_named_and_that_of_another_set_is_passed_over() {
         let error = |text: &str| decode(&carrier(text), "db").unwrap_err().to_string();
-        assert!(error("v2/db/AAAA").contains("the format `v2`"));
+        assert!(error("v3/db/AAAA").contains("the format `v3`"));
         assert!(error("v1/db/AAAA").contains("cannot read the annotation"));
         assert_eq!(decode(&carrier("v1/other-db/AAAA"), "db").unwrap(), None);
     }

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use kube::api::ListParams;
 
 use super::api::Api;
-use super::call::{Mode, calls};
-use super::error::{Error, Result};
+use super::call::{Call, Mode, calls};
+use super::error::Result;
 use super::kind::{Kind, Permission};
 use crate::data::Value;
 use crate::k8s::placement::{Budget, Node, StorageClass, Volume};
@@ -14,7 +14,8 @@ use crate::k8s::quota::{Quota, Usage};
 use crate::k8s::validate::names;
 use crate::k8s::{Id, Revision, Server, StatefulSet};
 use crate::plan::{Fact, Lookup, Name, Neighbour, Surroundings};
-use crate::reconcile::{Observed, Write, guard};
+use crate::reconcile::volumes::guard;
+use crate::reconcile::{Observed, Runner, Write};
 
 pub(super) struct Survey<'a> {
     pub api: &'a Api,
@@ -75,6 +76,10 @@ impl Survey<'_> {
             all.may_guard.answer(self.may_guard().await?);
             answered = true;
         }
+        if all.admitted.is_open() {
+            all.admitted.answer(self.admitted(all.proposed.take()).await);
+            answered = true;
+        }
         for name in all.open_names() {
             let lookup = self.look_up(&name).await?;
             all.answer(name, lookup);
@@ -100,7 +105,9 @@ impl Survey<'_> {
 
     async fn look_up(&mut self, name: &Name) -> Result<Lookup> {
         let (kind, name) = match name {
-            Name::Referent(_) if self.api.home.is_some() => return Ok(Lookup::Forbidden),
+            Name::Referent(_) if self.observed.runner == Runner::Controller => {
+                return Ok(Lookup::Forbidden);
+            }
             Name::Referent(reference) => (Kind::of(reference.kind), &reference.name),
             Name::StorageClass(name) => (Kind::CLASS, name),
         };
@@ -126,16 +133,28 @@ impl Survey<'_> {
         }
     }
 
-    /// The admission plugin OwnerReferencesPermissionEnforcement asks for `delete` on the PVC.
+    /// A dry run gives no object for a name that is taken, so it is tried under another. If that is
+    /// refused, the checks before the run say why.
+    async fn admitted(&self, mut object: Value) -> Option<Value> {
+        let Id { namespace, name } = &self.observed.id;
+        let trial =
+            format!("{}-stskit-trial", name.get(..name.len().min(30))?.trim_end_matches('.'));
+        object.entry("metadata").set("name", trial.as_str());
+        let call = self.may_probe.then(|| Call::create(Kind::STATEFUL_SET, namespace, &object))?;
+        let answer = self.api.retrying(async || call.send(self.api, Mode::DryRun).await).await;
+        serde_json::from_str(&answer.ok()?.to_string().replace(&trial, name)).ok()
+    }
+
     async fn may_guard(&mut self) -> Result<Option<bool>> {
         let (api, observed) = (self.api, self.observed);
-        let mut guards =
-            observed.pvcs.values().filter_map(|pvc| Some(guard::raise(observed, pvc)?.on(pvc)));
+        let mut guards = observed
+            .pvcs
+            .values()
+            .filter_map(|pvc| Some(guard::raise(observed, &pvc.meta, "")?.on(pvc)));
         let Some(edit) = guards.next().filter(|_| self.may_probe) else { return Ok(None) };
         for call in calls(&Write::Pvcs(vec![edit]), observed, false)? {
             let answer = api.retrying(async || call.send(api, Mode::DryRun).await).await;
-            if matches!(answer, Err(Error::Refused { message, .. }) if message.contains("cannot set an ownerRef"))
-            {
+            if answer.is_err_and(|error| error.bars_owners()) {
                 self.lacking.insert(Permission::to("delete", Kind::PVC));
                 return Ok(Some(false));
             }

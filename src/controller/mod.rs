@@ -1,9 +1,10 @@
-//! stskit's controller. `admission` rules on a write and holds what must wait, and `runtime` serves
-//! that as a webhook and carries out what is pending.
+//! stskit's controller. `admission` rules on a write and holds what must wait, and `task` says what
+//! that asks of a worker. Only `runtime` does I/O.
 
 mod admission;
 mod install;
 mod runtime;
+mod task;
 
 pub use install::{Reach, manifests};
 pub use runtime::{Address, Options, run};

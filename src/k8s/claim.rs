@@ -2,8 +2,8 @@
 
 use std::time::SystemTime;
 
-use super::Quantity;
 use super::meta::{Meta, condition, split_ordinal, time};
+use super::{Quantity, StatefulSet};
 use crate::data::{Text, Value};
 
 /// Older than `storageClassName`, and still stronger.
@@ -206,9 +206,9 @@ impl Pvc {
         self.phase == Self::BOUND
     }
 
-    /// As a guard makes it, so that the garbage collector spares it.
-    pub fn owns_itself(&self) -> bool {
-        self.meta.is_owned_by(&self.meta.uid)
+    /// Whether it is of a claim of `set`, for a pod that `set` wants.
+    pub fn is_wanted_by(&self, set: &StatefulSet) -> bool {
+        self.slot.as_ref().is_some_and(|it| set.claim(&it.claim).is_some() && set.wants(it.ordinal))
     }
 
     /// Whether its volume has yet to reach the size that it asks for.

@@ -1,7 +1,7 @@
 //! The marks that deployment tools leave on an object, and the annotations that steer them.
 
 use super::ownership::managers;
-use super::{Claim, Meta};
+use super::{Claim, LiveSet, Meta};
 use crate::data::{FieldPath, Value};
 
 pub const PULUMI_DELETION_POLICY: &str = "pulumi.com/deletionPropagationPolicy";
@@ -9,6 +9,9 @@ pub const PAUSE_ARGO: &str = "turn off automated sync for its Application";
 pub const PAUSE_FLUX_HELM: &str = "run `flux suspend helmrelease`";
 pub const PAUSE_FLUX_KUSTOMIZE: &str = "run `flux suspend kustomization`";
 const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+const COMPARE_OPTIONS: &str = "argocd.argoproj.io/compare-options";
+/// The labels by which Argo CD may track: its default, and that of its Helm chart.
+const TRACKING_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "argocd.argoproj.io/instance"];
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// An annotation that makes a deployer delete the StatefulSet, pods and all, to replace it.
@@ -170,6 +173,44 @@ fn copy(marks: &Value, manifest: &mut Value, path: &FieldPath, prefixes: &[&str]
             manifest.put(&path.key(key), value.clone());
         }
     }
+}
+
+/// The annotations that `pvc` lacks for Argo CD to leave it alone, as a merge patch. Kubernetes copies
+/// the selector's labels to each PVC, and with a tracking label among them, Argo CD takes a PVC that
+/// no claim accounts for as an object that was removed from git.
+pub fn argo_keep_marks(pvc: &Meta) -> Value {
+    let mut marks = Value::empty_map();
+    if TRACKING_LABELS.iter().all(|label| pvc.labels.get(label).is_none()) {
+        return marks;
+    }
+    let needed: [(&str, &[&str]); 2] = [
+        (SYNC_OPTIONS, &["Prune=false", "Delete=false"]),
+        (COMPARE_OPTIONS, &["IgnoreExtraneous"]),
+    ];
+    for (key, options) in needed {
+        let stated = pvc.annotations[key].text().split(',').map(str::trim);
+        let stated: Vec<&str> = stated.filter(|option| !option.is_empty()).collect();
+        let lacking = options.iter().filter(|option| !stated.contains(option));
+        let all: Vec<&str> = stated.iter().chain(lacking).copied().collect();
+        if all != stated {
+            marks.set(key, all.join(","));
+        }
+    }
+    marks
+}
+
+/// Whether Argo CD tracks `set` by a label that `pvc` has too, and so prunes that once `set` is gone.
+pub fn argo_would_prune(pvc: &Meta, set: &LiveSet) -> bool {
+    let is_shared =
+        |label: &&str| pvc.labels.get(label).is_some_and(|app| *app == set.meta.labels[*label]);
+    set.is_tracked_by_label
+        && TRACKING_LABELS.iter().any(is_shared)
+        && !pvc.annotations[SYNC_OPTIONS].text().contains("Prune=false")
+}
+
+/// Whether Argo CD deploys `live`, and has not given it the annotation by which it would track it.
+pub(super) fn is_tracked_by_label(live: &Value) -> bool {
+    has_manager(live, "argocd") && mark(live, "argocd.argoproj.io/tracking-id").is_empty()
 }
 
 /// Whether `object` tells its deployer to leave it in the cluster once it is removed from git.

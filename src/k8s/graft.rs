@@ -66,6 +66,12 @@ pub fn graft(object: &mut Value, source: &Value, key: &str) {
     graft_owners(object, source, &["spec", key]);
 }
 
+/// The same for the annotation `key`.
+pub fn graft_annotation(object: &mut Value, source: &Value, key: &str) {
+    annotate(object, key, annotation(source, key));
+    graft_owners(object, source, &["metadata", "annotations", key]);
+}
+
 /// As much of `object` as [`graft`] needs for these fields.
 pub fn excerpt(object: &Value, keys: &[Text]) -> Value {
     let mut part = Value::empty_map();
@@ -124,14 +130,24 @@ pub fn last_applied(object: &Value) -> Value {
 /// Has the next client-side apply find these fields as they were last applied to `source`, and
 /// remove the annotation `key`.
 pub fn graft_last_applied(object: &mut Value, source: &Value, keys: &[Text], key: &str) {
-    let (mut applied, earlier) = (last_applied(object), last_applied(source));
+    rewrite_last_applied(object, &last_applied(source), keys, (key, "".into()));
+}
+
+/// Undoes that, where `applied` is the annotation that came with the fields.
+pub fn release_last_applied(object: &mut Value, applied: &str, keys: &[Text], key: &str) {
+    let applied = serde_json::from_str(applied).unwrap_or_default();
+    rewrite_last_applied(object, &applied, keys, (key, Value::Null));
+}
+
+fn rewrite_last_applied(object: &mut Value, source: &Value, keys: &[Text], mark: (&str, Value)) {
+    let mut applied = last_applied(object);
     if applied.as_map().is_none() {
         return;
     }
     for key in keys {
-        applied.entry("spec").merge_flat(&object! { key.clone() => &earlier["spec"][key] });
+        applied.entry("spec").merge_flat(&object! { key.clone() => &source["spec"][key] });
     }
-    annotate(&mut applied, key, "");
+    annotate(&mut applied, mark.0, mark.1);
     let mut json = applied.to_json();
     json.sort_all_objects();
     annotate(object, LAST_APPLIED, format!("{json}\n"));

@@ -16,6 +16,8 @@ pub struct LiveSet {
     pub generation: i64,
     pub status: Status,
     pub custody: Custody,
+    /// By Argo CD.
+    pub is_tracked_by_label: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -49,6 +51,7 @@ impl LiveSet {
             generation: object["metadata"]["generation"].as_int().unwrap_or(0),
             status: Status::of(&object),
             custody: Custody::of(&object),
+            is_tracked_by_label: super::deployers::is_tracked_by_label(&object),
             object,
         }
     }
@@ -56,6 +59,11 @@ impl LiveSet {
     /// Without the object as the server gave it, for whoever keeps thousands and writes none.
     pub fn lean(self) -> Self {
         Self { object: Value::Null, ..self }
+    }
+
+    /// Whether a delete has anything left to do: it stands, or waits for its pods to end in order.
+    pub fn is_there_to_delete(&self) -> bool {
+        !self.meta.is_terminating || super::managed::has_finalizer(&self.meta)
     }
 
     /// Its own template, under the name that the controller last reported.

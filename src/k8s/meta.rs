@@ -13,6 +13,7 @@ pub struct Meta {
     pub annotations: Value,
     pub owners: Vec<Owner>,
     pub finalizers: Vec<Text>,
+    pub created: Option<SystemTime>,
     pub is_terminating: bool,
 }
 
@@ -27,6 +28,7 @@ impl Meta {
             annotations: metadata["annotations"].clone(),
             owners: metadata["ownerReferences"].items().iter().cloned().map(Owner).collect(),
             finalizers: metadata["finalizers"].items().iter().map(|f| f.text().into()).collect(),
+            created: time(&metadata["creationTimestamp"]),
             is_terminating: !metadata["deletionTimestamp"].is_null(),
         }
     }
@@ -47,7 +49,7 @@ pub struct Owner(Value);
 impl Owner {
     pub const STATEFUL_SET: (&str, &str) = ("apps/v1", "StatefulSet");
     pub const POD: (&str, &str) = ("v1", "Pod");
-    pub const PVC: (&str, &str) = ("v1", "PersistentVolumeClaim");
+    pub const NAMESPACE: (&str, &str) = ("v1", "Namespace");
 
     pub fn new((api_version, kind): (&str, &str), owner: &Meta) -> Self {
         Self(object! {
@@ -66,6 +68,10 @@ impl Owner {
 
     pub fn uid(&self) -> &str {
         self.0["uid"].text()
+    }
+
+    pub fn name(&self) -> &str {
+        self.0["name"].text()
     }
 
     pub fn kind(&self) -> &str {

@@ -3,6 +3,8 @@
 
 mod apply;
 mod claim;
+mod conceal;
+pub mod deletion;
 pub mod deployers;
 mod event;
 mod field;
@@ -37,6 +39,7 @@ pub mod validate;
 
 pub use apply::{ApplyMode, LAST_APPLIED, apply};
 pub use claim::{Claim, Driver, Pvc, Slot, claim_patch, is_restorable};
+pub use conceal::concealed;
 pub use event::Event;
 pub use field::Field;
 pub use gate::Gate;

@@ -60,7 +60,8 @@ fn is_noise(Change { path, old, new }: &Change) -> bool {
     let key = key.as_str();
     if path.is_under("metadata.annotations") {
         return is_host_annotation(key)
-            || [LAST_APPLIED, marks::ROLLING, marks::STALLED, marks::WAKE].contains(&key);
+            || [LAST_APPLIED, marks::DELETED, marks::ROLLING, marks::STALLED, marks::WAKE]
+                .contains(&key);
     }
     match (old, new) {
         _ if path.is_under("metadata.namespace") => true,

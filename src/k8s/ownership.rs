@@ -1,6 +1,7 @@
 //! Who owns which field of a live object, from its `managedFields` and its last applied form.
 
 use super::apply::{ApplyMode, LAST_APPLIED};
+use super::conceal::may_be_secret;
 use super::field_set::{FieldSet, extract};
 use super::schema::{self, ROOT, Type};
 use super::{Field, Server, StatefulSet, is_immutable};
@@ -204,10 +205,12 @@ impl Deployer {
                 if let Some(old) =
                     change.old.filter(|_| is_stated && !is_immutable(&change.path, server))
                 {
-                    let fault = Fault::new(
-                        &change.path,
-                        format!("`{manager}` has set it to {}", old.brief()),
-                    );
+                    let value = match may_be_secret(&change.path) {
+                        true => "another value".into(),
+                        false => old.brief(),
+                    };
+                    let fault =
+                        Fault::new(&change.path, format!("`{manager}` has set it to {value}"));
                     faults.push(fault.help("leave the field out of the manifest, or take it over"));
                 }
             }

@@ -13,20 +13,20 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::Meta;
-use super::marks::VERSION;
+use super::marks::version;
 
 /// Several times what the server stores of one object.
 const MOST_BYTES: u64 = 8 << 20;
 
-pub fn mark(set: &str, content: impl Display) -> String {
-    format!("{VERSION}/{set}/{content}")
+pub fn mark(key: &str, set: &str, content: impl Display) -> String {
+    format!("{}/{set}/{content}", version(key))
 }
 
 /// Compressed, because an object's annotations hold 256 KiB, and a StatefulSet may fill its own.
-pub fn pack(set: &str, data: &impl Serialize) -> io::Result<String> {
+pub fn pack(key: &str, set: &str, data: &impl Serialize) -> io::Result<String> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     io::Write::write_all(&mut encoder, &serde_json::to_vec(data)?)?;
-    Ok(mark(set, BASE64_STANDARD.encode(encoder.finish()?)))
+    Ok(mark(key, set, BASE64_STANDARD.encode(encoder.finish()?)))
 }
 
 /// What was packed into the annotation `key`, if that is about `set`.
@@ -47,7 +47,9 @@ pub fn unpack<T: DeserializeOwned>(
 pub fn content<'m>(carrier: &'m Meta, key: &str, set: &str) -> Result<Option<&'m str>, String> {
     let mut parts = carrier.annotations[key].text().splitn(3, '/');
     match (parts.next(), parts.next()) {
-        (Some(VERSION), Some(name)) if name == set => Ok(Some(parts.next().unwrap_or_default())),
+        (Some(own), Some(name)) if name == set && ["v1", version(key)].contains(&own) => {
+            Ok(Some(parts.next().unwrap_or_default()))
+        }
         (Some(version), Some(name)) if name == set => Err(format!(
             "the annotation {key} of {} has the format `{version}`; finish that run with the stskit that began it",
             carrier.name

@@ -28,7 +28,6 @@ pub struct Pod {
     pub pvcs: Vec<Text>,
     pub health: Health,
     pub ready_since: Option<SystemTime>,
-    pub created: Option<SystemTime>,
     /// Empty until it is scheduled.
     pub node: Text,
     /// Whether an eviction or a preemption is about to delete it.
@@ -65,7 +64,6 @@ impl Pod {
             pvcs: pvcs.map(Text::from).collect(),
             health,
             ready_since: ready.and_then(|it| time(&it["lastTransitionTime"])),
-            created: time(&object["metadata"]["creationTimestamp"]),
             node: spec["nodeName"].text().into(),
             is_disrupted: condition(object, "DisruptionTarget", "True").is_some(),
             meta,

@@ -25,6 +25,10 @@ impl Usage {
         usage
     }
 
+    pub fn of_stateful_set() -> Self {
+        Self([("count/statefulsets.apps".into(), Quantity::ONE)].into())
+    }
+
     pub fn of_pvc(class: Option<&str>, size: Quantity) -> Self {
         let mut usage = Self::default();
         usage.count("count/persistentvolumeclaims", Quantity::ONE);
@@ -99,13 +103,16 @@ impl Quota {
         })
     }
 
-    /// Each resource of which `more` does not fit, with the total that it takes and the limit.
-    pub fn exceeded_by(&self, more: &Usage) -> Vec<(Text, Quantity, Quantity)> {
-        let exceeded = more.0.iter().filter_map(|(name, more)| {
-            let total = self.used.0.get(name).map_or(*more, |used| used.plus(*more));
-            let hard = *self.hard.0.get(name)?;
-            (more.sign().is_gt() && total > hard).then(|| (name.clone(), total, hard))
-        });
-        exceeded.collect()
+    /// Each resource of which `more` does not fit, with the total that it takes and the limit. What is
+    /// `renewed` is deleted and created again, which a quota that is exceeded already refuses.
+    pub fn exceeded_by(&self, more: &Usage, renewed: &Usage) -> Vec<(Text, Quantity, Quantity)> {
+        let takes = |usage: &Usage, name| usage.0.get(name).is_some_and(|it| it.sign().is_gt());
+        let mut total = self.used.clone();
+        total.add(more, 1);
+        let taken =
+            self.hard.0.iter().filter(|(name, _)| takes(more, *name) || takes(renewed, *name));
+        let totals =
+            taken.filter_map(|(name, hard)| Some((name.clone(), *total.0.get(name)?, *hard)));
+        totals.filter(|(_, total, hard)| total > hard).collect()
     }
 }

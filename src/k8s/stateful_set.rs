@@ -116,7 +116,7 @@ impl StatefulSet {
     }
 
     /// The same with another value in this field.
-    fn with(&self, field: Field, new: impl Into<Value>) -> Self {
+    pub fn with(&self, field: Field, new: impl Into<Value>) -> Self {
         let mut value = self.value.clone();
         field.set(&mut value, new);
         Self::of(value)

@@ -1,11 +1,11 @@
 //! Flags and annotations that accept a verdict or a risk, so that a deliberate change can go ahead.
 
 use super::judgement::Plan;
-use super::risk::Risk;
+use super::risk::{Concern, Risk};
 use super::verdict::Verdict;
 use crate::data::{Value, did_you_mean};
 use crate::k8s::{self, Meta};
-use crate::reconcile::Record;
+use crate::reconcile::Consent;
 
 const PREFIX: &str = "acknowledge.stskit.dev/";
 pub(super) const VOID: &str = "The annotation";
@@ -15,13 +15,6 @@ pub fn newly_acknowledged(old: &Value, new: &Value) -> Vec<String> {
     let all = Acknowledgements::new(old, new, &[]);
     let ids = all.new.entries().keys().filter_map(|key| key.strip_prefix(PREFIX));
     ids.filter(|id| all.reason(id).is_some()).map(String::from).collect()
-}
-
-impl Record {
-    /// What was acknowledged for the controller's run, or has been since on `object`.
-    pub fn acknowledged(&self, object: &Value) -> impl Iterator<Item = String> + use<> {
-        self.mandate.clone().into_iter().flatten().chain(newly_acknowledged(&self.before, object))
-    }
 }
 
 /// Whether `object` still has the annotation that acknowledges `id`.
@@ -43,11 +36,22 @@ pub(super) struct Acknowledgements<'a> {
     /// The annotations before the change, and those that come with it.
     old: Value,
     new: Value,
+    /// What was given for a change that is pending, and that this one goes on with.
+    earlier: Option<&'a Consent>,
 }
 
 impl<'a> Acknowledgements<'a> {
     pub fn new(old: &Value, new: &Value, flags: &'a [String]) -> Self {
-        Self { flags, old: Meta::of(old).annotations, new: Meta::of(new).annotations }
+        Self {
+            flags,
+            old: Meta::of(old).annotations,
+            new: Meta::of(new).annotations,
+            earlier: None,
+        }
+    }
+
+    pub fn after(self, earlier: &'a Consent) -> Self {
+        Self { earlier: Some(earlier), ..self }
     }
 
     /// For a command that takes no manifest.
@@ -71,15 +75,29 @@ impl<'a> Acknowledgements<'a> {
         }
     }
 
-    pub fn accept(&self, risk: Risk) -> bool {
+    fn reason_for(&self, concern: &Concern) -> Option<String> {
+        let id = concern.risk.id();
+        if concern.risk == Risk::AdoptionDeletesClaims {
+            return Self::by_flags(self.flags).reason(id);
+        }
+        let is_covered = self.earlier.is_some_and(|it| it.covers(id, &concern.destroys));
+        self.reason(id).or_else(|| is_covered.then(|| "with the change that is pending".into()))
+    }
+
+    /// Whether it counts for what is named now. Otherwise an earlier consent says what it is for.
+    pub fn is_new(&self, risk: Risk) -> bool {
         self.reason(risk.id()).is_some()
+    }
+
+    pub fn accept(&self, risk: Risk) -> bool {
+        self.reason_for(&risk.because("")).is_some()
     }
 
     /// Marks the risks that are accepted, blocks the plan if one that blocks is not, and then marks
     /// its verdict. It may be called again once the plan has more risks.
     pub fn apply(&self, plan: &mut Plan) {
         for concern in &mut plan.risks {
-            concern.acknowledged = self.reason(concern.risk.id());
+            concern.acknowledged = self.reason_for(concern);
         }
         if plan.risks.iter().any(|concern| concern.blocks()) {
             plan.verdict = Verdict::Blocked;

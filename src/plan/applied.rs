@@ -3,7 +3,7 @@
 use crate::data::{Change, Fault, FieldPath, Value};
 use crate::k8s::ownership::Deployer;
 use crate::k8s::{self, Compared, Field, LiveSet, Server, StatefulSet, Strategy, marks};
-use crate::reconcile::{Basis, Observed, resolves_mounts};
+use crate::reconcile::{Basis, Observed, Runner, resolves_mounts};
 
 #[derive(Clone)]
 pub(super) struct Applied {
@@ -29,13 +29,30 @@ pub(super) struct Applier<'a> {
     pub before: &'a LiveSet,
     pub deployer: Deployer,
     pub server: &'a Server,
-    /// Whether what is applied is the whole object, and so is its own result.
-    pub is_whole: bool,
     /// Whether the deployer's apply goes through, and so does to the count what any apply does.
     pub is_managed: bool,
 }
 
 impl Applier<'_> {
+    /// The controller gets the whole object that an apply has given, which is its own result.
+    pub fn is_whole(&self) -> bool {
+        self.observed.runner == Runner::Controller
+    }
+
+    /// `applied`, with what admission makes of its spec on a create. `None` if that changes nothing.
+    pub fn as_admitted(&self, applied: &Applied, admitted: &Value) -> Option<Applied> {
+        let changes = k8s::changes(&applied.set, &StatefulSet::stored(admitted, self.server));
+        let mut object = applied.object.clone();
+        for key in admitted["spec"].entries().keys() {
+            if changes.iter().any(|change| change.path.starts_with(["spec", key])) {
+                object.entry("spec").set(key, &admitted["spec"][key]);
+            }
+        }
+        let is_stuck = applied.is_stuck;
+        (object != applied.object)
+            .then(|| Applied { is_stuck, ..self.judge(applied.manifest.clone(), object) })
+    }
+
     fn last_applied(&self, manifest: &Value) -> Value {
         match self.observed.basis {
             Basis::Cluster => self.deployer.last_applied(&self.before.object, manifest),
@@ -44,7 +61,7 @@ impl Applier<'_> {
     }
 
     pub fn apply(&self, manifest: &Value) -> Applied {
-        if self.is_whole {
+        if self.is_whole() {
             return self.judge(manifest.clone(), manifest.clone());
         }
         let (live, mut previous, mut new) =
@@ -72,7 +89,7 @@ impl Applier<'_> {
         let old = &self.before.set;
         k8s::annotate(&mut object, marks::STALLED, Value::Null);
         // A manifest takes the place of what was pending.
-        if !self.is_whole {
+        if !self.is_whole() {
             k8s::annotate(&mut object, marks::PENDING, Value::Null);
         }
         let is_stuck = Strategy::forbids_rolling_update(Field::Strategy.of(&object))
@@ -89,7 +106,7 @@ impl Applier<'_> {
         let omits_count = !Field::Replicas.is_stated(&manifest);
         let is_reset = changes.iter().any(|change| Field::Replicas.holds(&change.path));
         let keeps_count = (omits_count && recreates && !self.is_managed)
-            || ((omits_count || self.is_whole) && !is_reset);
+            || ((omits_count || self.is_whole()) && !is_reset);
         if keeps_count && is_reset {
             Field::Replicas.set(&mut object, Field::Replicas.of(old));
             set = StatefulSet::stored(&object, self.server);
@@ -103,7 +120,7 @@ impl Applier<'_> {
         }
 
         let mut conflicts = Vec::new();
-        if self.observed.is_live() && !self.is_whole {
+        if self.observed.is_live() && !self.is_whole() {
             conflicts = self.deployer.conflicts(&self.before.object, &manifest, self.server);
             self.deployer.note_applied(&mut object, &manifest, &self.observed.id.namespace);
         }

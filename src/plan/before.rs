@@ -1,8 +1,27 @@
 //! The StatefulSet that a change starts from. While a run is unfinished, that is not what is live.
 
+use super::surroundings::Surroundings;
+use crate::data::Value;
 use crate::k8s::ownership::{Custody, with_managers_of};
-use crate::k8s::{Field, LiveSet, Server};
+use crate::k8s::{Field, LiveSet, Server, Status};
 use crate::reconcile::{Observed, Record, Start, lost_count, lost_policy};
+
+/// `record` with a pod template, if it is of a StatefulSet that is being replaced and no pod has kept
+/// that. The template is its newest revision's, or else that of `manifest`.
+pub(super) fn completed(record: &Record, manifest: &Value, all: &Surroundings) -> Option<Record> {
+    if !record.redacted || !record.is_replacing() {
+        return None;
+    }
+    let (mut before, newest) = (record.before.clone(), Status::of(&record.before).update_revision);
+    match all.revisions.ask().into_iter().flatten().find(|revision| revision.name == newest) {
+        Some(revision) => Field::Template.set(&mut before, &revision.template),
+        None => {
+            Field::Template.set(&mut before, Field::Template.of(manifest));
+            before.entry("status").remove("updateRevision");
+        }
+    }
+    Some(Record { before, redacted: false, ..record.clone() })
+}
 
 /// `None` where there is none, and none is owed.
 pub fn before(

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::acknowledge::Acknowledgements;
+use super::acknowledge::{Acknowledgements, newly_acknowledged};
 use super::applied::{Applied, Applier};
-use super::before::before;
+use super::before::{before, completed};
 use super::checks::{self, Case};
 use super::claims::Claims;
 use super::creation::plan_creation;
@@ -18,21 +18,24 @@ use super::{config, waves};
 use crate::data::{FieldPath, Text, Value};
 use crate::k8s::ownership::Deployer;
 use crate::k8s::validate::{self, Arrival, Faults};
-use crate::k8s::{self, ApplyMode, Field, Retention, deployers, marks, without_server_fields};
+use crate::k8s::{self, ApplyMode, Field, deployers, marks, without_server_fields};
 use crate::reconcile::pods::{self, Cause};
-use crate::reconcile::{Course, Mandate, Migration, Observed, Record, Start, Wanted, guard};
+use crate::reconcile::volumes::guard;
+use crate::reconcile::{Consent, Course, Migration, Observed, Record, Runner, Start, Wanted};
 
 pub(super) const STUCK: &str = "The live object holds a `rollingUpdate`";
 
 pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surroundings) -> Plan {
-    let earlier = observed.record().or(input.journal.as_ref());
+    let earlier = input.journal.as_ref().or(observed.record());
+    let completed = earlier.and_then(|record| completed(record, input.manifest, surroundings));
+    let earlier = completed.as_ref().or(earlier);
     let Some((before, start)) = before(observed, earlier, &input.settings.server) else {
         return plan_creation(observed, input, surroundings, None);
     };
     let (mut manifest, mode) = (without_server_fields(input.manifest), input.settings.apply_mode);
     let mut server = input.settings.server.clone();
     let mut deployer = Deployer { mode: mode.unwrap_or_default(), manager: Text::default() };
-    if input.is_whole {
+    if observed.runner == Runner::Controller {
         // As server-side, no field goes to a manager that the object does not name.
         (server, deployer.mode) = (server.as_shown_by(&before.object), ApplyMode::Server);
     } else if observed.is_live() {
@@ -40,17 +43,11 @@ pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surrou
         (server, deployer) =
             (server.as_shown_by(&before.object), Deployer::of(&before.object, mode));
     }
-    let Input { is_whole, is_managed, settings: Settings { acknowledged: flags, .. }, .. } = *input;
+    let Input { is_managed, settings: Settings { acknowledged: flags, .. }, .. } = *input;
     let planner = Planner {
-        applier: Applier {
-            observed,
-            before: &before,
-            deployer,
-            server: &server,
-            is_whole,
-            is_managed,
-        },
-        acknowledgements: Acknowledgements::new(&before.object, input.manifest, flags),
+        applier: Applier { observed, before: &before, deployer, server: &server, is_managed },
+        acknowledgements: Acknowledgements::new(&before.object, input.manifest, flags)
+            .after(&input.consent),
         earlier,
         is_unfinished: earlier.is_some() || guard::is_unfinished(observed),
         input,
@@ -77,22 +74,22 @@ impl<'a> Planner<'a> {
     fn case(&self, manifest: &Value, start: Start) -> Case<'a> {
         let Applier { observed, before, server, .. } = self.applier;
         let Self { earlier, surroundings, is_unfinished, .. } = *self;
-        let asked = self.applier.apply(manifest);
-        let claims =
-            Claims { observed, earlier, surroundings, server, is_managed: self.input.is_managed }
-                .changes(&before.set, &asked.set);
+        let (asked, is_mutated) = self.asked(manifest, &start);
+        let is_managed = self.input.is_managed;
+        let claims = Claims { observed, earlier, surroundings, server, is_managed }
+            .changes(&before.set, &asked.set);
         let mut migration =
             Migration { resizes: claims.resizes.clone(), ..self.migration(&asked, start) };
 
         let mut restarts = waves::restarts(observed, &migration);
         let restarts_by_hand = restarts.values().any(|cause| *cause != Cause::Outdated);
         // No deployer comes after the controller, to apply what is left.
-        let needs_a_run =
-            asked.is_refused() || is_unfinished || restarts_by_hand || observed.vault.is_some();
+        let is_controllers = observed.runner == Runner::Controller && observed.is_live();
+        let needs_a_run = asked.is_refused() || is_unfinished || restarts_by_hand || is_controllers;
         let mut awaited = Vec::new();
         // Whoever has applied a whole object has applied its config too.
         if needs_a_run
-            && !self.input.is_whole
+            && !self.applier.is_whole()
             && (restarts_by_hand || asked.changes_field(Field::Template))
         {
             awaited = config::awaited(&before.set, &asked, self.input, surroundings);
@@ -107,36 +104,44 @@ impl<'a> Planner<'a> {
             migration.held = Some(template.clone());
         }
         self.agree_on_pods(&mut migration, &restarts);
+        self.agree_on_pvcs(&mut migration, needs_a_run);
 
-        let doomed = checks::doomed(observed, &migration, needs_a_run && !self.input.is_whole);
         let mut course = Course::default();
         if needs_a_run {
-            migration.unguarded = self.unguarded(&migration, &doomed);
             course =
                 Course::rehearse(observed, &Wanted::Migrated(migration.clone().into()), server);
         } else if !claims.resizes.is_empty() {
             course = Course::rehearse(observed, &Wanted::Grown(claims.resizes.clone()), server);
         }
-        let faults = self.faults(&asked);
-        let meets_the_webhook = self.input.is_managed
-            && !self.input.is_whole
-            && matches!(migration.start, Start::Live { .. });
         Case {
             observed,
             surroundings,
             migration,
+            faults: self.faults(&asked),
             asked,
-            faults,
             claims,
             restarts,
             hold,
             awaited,
-            doomed,
             course,
             only_grows: !needs_a_run,
             is_unfinished,
-            meets_the_webhook,
+            is_managed,
+            is_mutated,
         }
+    }
+
+    /// What the server will store, and whether its admission changes the pod template on the way.
+    fn asked(&self, manifest: &Value, start: &Start) -> (Applied, bool) {
+        let asked = self.applier.apply(manifest);
+        let creates = asked.recreates || matches!(start, Start::Gap);
+        let admitted = creates.then(|| self.surroundings.admit(&asked.object)).flatten();
+        let Some(admitted) = admitted.and_then(|it| self.applier.as_admitted(&asked, it)) else {
+            return (asked, false);
+        };
+        let is_mutated =
+            admitted.changes_field(Field::Template) && !asked.changes_field(Field::Template);
+        (admitted, is_mutated)
     }
 
     fn plan(&self, case: Case<'_>) -> Plan {
@@ -148,9 +153,14 @@ impl<'a> Planner<'a> {
             plan.notes = notes(&case);
         }
         let usage = checks::usage(&case);
+        plan.consent = case.migration.consent.clone();
         let pending = FieldPath::of("metadata.annotations").key(marks::PENDING);
         for change in case.asked.changes.into_iter().filter(|change| change.path != pending) {
             let is_immutable = k8s::is_immutable(&change.path, self.applier.server);
+            let change = match case.observed.is_live() {
+                true => k8s::concealed(change, self.input.manifest),
+                false => change,
+            };
             plan.changes.push((change, is_immutable));
         }
         if !case.course.steps.is_empty() {
@@ -163,7 +173,8 @@ impl<'a> Planner<'a> {
                 course: case.course,
                 resumes: self.is_unfinished,
                 usage,
-                tries_pods: !self.input.is_whole && !self.acknowledgements.accept(Risk::PodRefused),
+                tries_pods: !self.applier.is_whole()
+                    && !self.acknowledgements.accept(Risk::PodRefused),
             };
             plan.work = Some(work.into());
         }
@@ -177,7 +188,7 @@ impl<'a> Planner<'a> {
         } else {
             Arrival::Update(&before.set)
         };
-        if self.input.is_whole {
+        if self.applier.is_whole() {
             return validate::judge(&asked.manifest, &asked.set, arrival, server, None);
         }
         validate::judge(self.input.manifest, &asked.set, arrival, server, Some(deployer.mode))
@@ -217,15 +228,15 @@ impl<'a> Planner<'a> {
                 .map_or_else(|| before.status.revisions(), |record| record.proven.clone()),
             selectors,
             resizes: Vec::new(),
+            consent: Consent::default(),
             unguarded: BTreeSet::new(),
             restarts: BTreeSet::new(),
             may_restart: true,
             members,
             excused: BTreeSet::new(),
-            mandate: self.input.is_whole.then(|| Mandate {
-                heirs: self.input.manifest.clone(),
-                acknowledged: self.input.settings.acknowledged.clone(),
-            }),
+            sees_budgets: false,
+            heirs: if self.applier.is_whole() { self.input.manifest } else { &before.object }
+                .clone(),
             compared: applied.compared.clone(),
         }
     }
@@ -240,6 +251,8 @@ impl<'a> Planner<'a> {
     fn agree_on_pods(&self, migration: &mut Migration, restarts: &BTreeMap<i64, Cause>) {
         let observed = self.applier.observed;
         migration.restarts = restarts.keys().copied().collect();
+        migration.sees_budgets = restarts.values().any(|cause| *cause == Cause::LacksClaim)
+            && self.surroundings.budgets.ask().is_some();
         if self.acknowledgements.accept(Risk::PodsUnready) {
             for ordinal in pods::down(observed, migration) {
                 match observed.pods.get(&ordinal) {
@@ -259,17 +272,29 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Some servers let only those set an owner who may delete the object. Under `Retain`, a
-    /// migration can do without.
-    fn unguarded(&self, migration: &Migration, doomed: &BTreeSet<Text>) -> BTreeSet<Text> {
-        let observed = self.applier.observed;
-        let retains = [&migration.before.set, &migration.set]
-            .iter()
-            .all(|set| set.retention() == Retention::RETAIN);
-        if retains && self.surroundings.may_guard.ask() == Some(&false) {
-            return observed.pvcs.keys().cloned().collect();
+    /// Notes which PVCs may go. A new acknowledgement is for those that this plan names, and an earlier
+    /// one for those that it named, as far as the change still ends their pods.
+    fn agree_on_pvcs(&self, migration: &mut Migration, needs_a_run: bool) {
+        let Applier { observed, before, .. } = self.applier;
+        let (sets, earlier) = ([&before.set, &migration.target(observed)], &self.input.consent);
+        let mut pvcs = checks::doomed(observed, sets[1]);
+        pvcs.extend(observed.pvcs.values().filter(|pvc| pvc.meta.is_terminating));
+        pvcs.retain(|pvc| earlier.pvcs.contains(&pvc.meta.uid));
+        if self.acknowledgements.is_new(Risk::ScaleDownDeletesClaims) {
+            pvcs.extend(checks::newly_doomed(observed, sets));
         }
-        doomed.clone()
+        if self.acknowledgements.is_new(Risk::ClaimTerminating) {
+            pvcs.extend(observed.pvcs.values().filter(|pvc| pvc.meta.is_terminating));
+        }
+        let mut acknowledged = earlier.acknowledged.clone();
+        acknowledged.extend(newly_acknowledged(&before.object, self.input.manifest));
+        let pvcs: BTreeSet<Text> = pvcs.iter().map(|pvc| pvc.meta.uid.clone()).collect();
+        migration.unguarded = match needs_a_run && self.surroundings.goes_unguarded(observed, &sets)
+        {
+            true => observed.pvcs.values().map(|pvc| pvc.meta.uid.clone()).collect(),
+            false => pvcs.clone(),
+        };
+        migration.consent = Consent { acknowledged, pvcs };
     }
 }
 

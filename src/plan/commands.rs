@@ -32,7 +32,7 @@ pub fn steps(plan: &Plan, observed: &Observed, target: &Target<'_, '_>) -> Vec<I
         },
         Wanted::Deleted(deletion) => writer.deletion(&deletion.before.set),
         Wanted::Grown(_) => vec![writer.migrate("only PVCs must grow", None)],
-        Wanted::Rolled(_) | Wanted::Finalized(_) => Vec::new(),
+        Wanted::Rolled(_) | Wanted::Kept(_) | Wanted::Finalized(_) => Vec::new(),
         Wanted::Released(_) => vec![writer.migrate(UNFINISHED, None)],
     }
 }
@@ -238,7 +238,7 @@ impl Writer<'_, '_> {
         let (old, deletes) = (&migration.before.set, self.work.course.deletes());
         let mut resizes = BTreeMap::<(String, String), Vec<String>>::new();
         for edit in self.work.course.pvc_edits().filter(|edit| edit.resizes()) {
-            let patch = PvcEdit { guard: None, ..edit.clone() }.body().to_string();
+            let patch = PvcEdit { ownership: None, ..edit.clone() }.body().to_string();
             let purpose = match edit.size {
                 Some(size) => format!("Grow the PVCs to {size}"),
                 None => "Change the attributes class of the PVCs".into(),

@@ -1,16 +1,17 @@
 //! The plan for a StatefulSet that is not there yet.
 
 use super::acknowledge::Acknowledgements;
-use super::checks::{invalid, renamed};
+use super::checks::{adopted, invalid, renamed};
 use super::input::Input;
-use super::judgement::{Plan, Work};
+use super::judgement::Plan;
+use super::removal::tidying;
 use super::risk::Risk;
 use super::surroundings::Surroundings;
 use super::verdict::Verdict;
 use crate::data::Value;
 use crate::k8s::validate::{self, Arrival};
 use crate::k8s::{Id, StatefulSet};
-use crate::reconcile::{Course, Observed, Release, Wanted, guard};
+use crate::reconcile::Observed;
 
 /// `former` is a StatefulSet that this one seems to take the place of.
 pub(super) fn plan_creation(
@@ -28,11 +29,10 @@ pub(super) fn plan_creation(
     plan.risks = invalid(&faults);
     let former = former.or_else(|| running_under_another_name(observed, &new, surroundings));
     plan.risks.extend(former.map(|old| renamed(&old, &plan.id)));
+    plan.risks.extend(adopted(observed, &new));
 
-    if guard::is_unfinished(observed) {
-        let wanted = Wanted::Released(Release::default());
-        let course = Course::rehearse(observed, &wanted, &settings.server);
-        plan.work = Some(Work::new(wanted, course, true).into());
+    plan.work = tidying(observed, settings);
+    if plan.work.is_some() {
         plan.risks.push(Risk::UnfinishedMigration.because(
             "An earlier run has left its marks on the PVCs or pods. `stskit migrate` removes them.",
         ));

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::data::Value;
 use crate::k8s::references::Reference;
 use crate::k8s::{ApplyMode, Server};
-use crate::reconcile::Record;
+use crate::reconcile::{Consent, Record};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -18,16 +18,22 @@ pub struct Settings {
     pub passes_managed: bool,
 }
 
+impl Settings {
+    pub fn of(server: &Server) -> Self {
+        Self { server: server.clone(), ..Self::default() }
+    }
+}
+
 pub struct Input<'a> {
-    /// As written.
+    /// As written. For the controller, the whole object that an apply has given, with its field managers.
     pub manifest: &'a Value,
     /// What its pod template refers to, where that is among the manifests too.
     pub namesakes: BTreeMap<Reference, Value>,
     pub settings: &'a Settings,
-    /// What a local journal says of an unfinished run that left no record in the cluster.
+    /// What a local journal says of an unfinished run, where the cluster has no record or only part.
     pub journal: Option<Record>,
-    /// Whether `manifest` is the whole object that an apply has given, with its field managers.
-    pub is_whole: bool,
+    /// What was agreed to earlier, for a change that is pending.
+    pub consent: Consent,
     /// Whether the controller is who would carry it out.
     pub is_managed: bool,
 }
@@ -39,12 +45,13 @@ impl<'a> Input<'a> {
             namesakes: BTreeMap::new(),
             settings,
             journal: None,
-            is_whole: false,
+            consent: Consent::default(),
             is_managed: false,
         }
     }
 
-    pub fn whole(object: &'a Value, settings: &'a Settings) -> Self {
-        Self { is_whole: true, is_managed: true, ..Self::new(object, settings) }
+    /// For the controller's own plans.
+    pub fn applied(object: &'a Value, consent: &Consent, settings: &'a Settings) -> Self {
+        Self { consent: consent.clone(), is_managed: true, ..Self::new(object, settings) }
     }
 }

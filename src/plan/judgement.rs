@@ -9,7 +9,7 @@ use super::verdict::Verdict;
 use crate::data::{Change, Text};
 use crate::k8s::Id;
 use crate::k8s::quota::Usage;
-use crate::reconcile::{Course, Wanted};
+use crate::reconcile::{Consent, Course, Wanted};
 
 pub struct Plan {
     pub id: Id,
@@ -29,6 +29,8 @@ pub struct Plan {
     pub notes: Vec<String>,
     /// `None` where there is nothing for stskit to do, or no safe way to do it.
     pub work: Option<Box<Work>>,
+    /// What the controller may rely on, if it is to carry the change out.
+    pub consent: Consent,
     /// The work as commands.
     pub steps: Vec<Instruction>,
     /// The reason why the verdict is accepted.
@@ -68,6 +70,7 @@ impl Plan {
             risks: Vec::new(),
             notes: Vec::new(),
             work: None,
+            consent: Consent::default(),
             steps: Vec::new(),
             acknowledged: None,
         }

@@ -1,13 +1,10 @@
 //! What the controller makes of a plan.
 
-use std::collections::BTreeSet;
-
 use super::acknowledge::{VOID, with_annotations};
 use super::input::Settings;
 use super::judgement::Plan;
 use super::risk::{Concern, Risk};
 use super::verdict::Verdict;
-use crate::k8s::Server;
 
 /// The risks of carrying a change out by hand.
 const SPARED: [Risk; 6] = [
@@ -49,12 +46,6 @@ pub fn leave_to_controller(plan: &mut Plan, settings: &Settings) {
     }
 }
 
-/// The settings of the controller's plans.
-pub fn mandated(server: &Server, acknowledged: impl IntoIterator<Item = String>) -> Settings {
-    let acknowledged = Vec::from_iter(BTreeSet::from_iter(acknowledged));
-    Settings { server: server.clone(), acknowledged, ..Settings::default() }
-}
-
 /// The controller waits for pods, and no deployer forces what the webhook admits.
 fn is_moot(concern: &Concern) -> bool {
     SPARED.contains(&concern.risk) || matches!(concern.risk, Risk::ForceDestroys | Risk::PvcsSmall)
@@ -87,11 +78,17 @@ impl Plan {
         let is_news = |it: &&Concern| {
             !is_moot(it) && it.risk != Risk::ForceReplace && it.acknowledged.is_none()
         };
+        let is_force = |it: &&Concern| matches!(it.risk, Risk::ForceReplace | Risk::ForceDestroys);
+        let force = self.risks.iter().find(is_force).map(|_| {
+            "Its deployer is set to force. If the webhook does not answer while this change is pending, the \
+             deployer deletes the StatefulSet and every pod at once. The PVCs stay. Remove the force annotation."
+                .to_owned()
+        });
         let is_wait = |it: &&Concern| it.risk == Risk::PodsUnready && it.acknowledged.is_none();
         let waits = self.risks.iter().filter(is_wait).map(|it| {
             format!("{} The controller waits for that. If the new pod template is the cure, apply it alone first.", it.message)
         });
         let news = self.risks.iter().filter(is_news).map(|it| with_annotations(&it.message));
-        news.chain(waits).collect()
+        news.chain(waits).chain(force).collect()
     }
 }

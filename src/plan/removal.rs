@@ -9,11 +9,12 @@ use super::judgement::{Plan, Work};
 use super::risk::{Concern, Risk};
 use super::surroundings::Surroundings;
 use super::verdict::Verdict;
-use crate::data::{Text, Value, counted};
+use crate::data::{Value, counted};
 use crate::k8s::ownership::Deployer;
 use crate::k8s::validate;
-use crate::k8s::{Field, LiveSet, Retention, deployers};
-use crate::reconcile::{Cascade, Course, Deletion, Observed, Wanted, guard};
+use crate::k8s::{Field, LiveSet, Pod, Pvc, deployers};
+use crate::reconcile::volumes::{fate, guard};
+use crate::reconcile::{Cascade, Course, Deletion, Observed, Release, Wanted};
 
 #[derive(Clone, Copy)]
 pub struct Removal {
@@ -27,9 +28,8 @@ pub(super) fn plan_removal(observed: &Observed, before: &LiveSet, settings: &Set
     let mut plan = Plan::new(observed.id.clone(), Verdict::Delete);
     // With a name that the server refuses, it never existed.
     if validate::is_well_named(&before.set) {
-        let (doomed, unguarded) = Default::default();
-        let deletion =
-            Deletion { before: before.clone(), cascade: Cascade::Ordered, doomed, unguarded };
+        let unguarded = BTreeSet::new();
+        let deletion = Deletion { before: before.clone(), cascade: Cascade::Ordered, unguarded };
         plan.work = Some(work(observed, deletion, settings));
     }
     if before.set.retention().deletes_when_deleted && !before.set.claims().is_empty() {
@@ -50,6 +50,23 @@ fn work(observed: &Observed, deletion: Deletion, settings: &Settings) -> Box<Wor
     Work::new(wanted, course, resumes).into()
 }
 
+/// The work of removing what an earlier run has left of a StatefulSet that is gone, if it has.
+pub(super) fn tidying(observed: &Observed, settings: &Settings) -> Option<Box<Work>> {
+    let is_marked = |pod: &Pod| guard::is_marked(observed, &pod.meta);
+    (guard::is_unfinished(observed) || observed.pods.values().any(is_marked)).then(|| {
+        let wanted = Wanted::Released(Release::default());
+        let course = Course::rehearse(observed, &wanted, &settings.server);
+        Work::new(wanted, course, true).into()
+    })
+}
+
+/// For `stskit delete` of a StatefulSet that someone else has deleted. `None` if nothing is left.
+pub fn plan_tidying(observed: &Observed, settings: &Settings) -> Option<Plan> {
+    let note = format!("StatefulSet {} is gone, and its PVCs stay.", observed.id);
+    let work = Some(tidying(observed, settings)?);
+    Some(Plan { notes: vec![note], work, ..Plan::new(observed.id.clone(), Verdict::Delete) })
+}
+
 /// For `stskit delete`. `before` is the live StatefulSet, or the one that an earlier run deleted.
 pub fn plan_deletion(
     observed: &Observed,
@@ -60,20 +77,13 @@ pub fn plan_deletion(
 ) -> Plan {
     let (id, Removal { cascade, keeps_pvcs }) = (&observed.id, removal);
     let pvcs = guard::at_stake(observed, &[&before.set]);
-    let is_there = observed.live.as_ref().is_some_and(|live| !live.meta.is_terminating);
+    let is_there = observed.live.as_ref().is_some_and(LiveSet::is_there_to_delete);
     let destroys = is_there && cascade == Cascade::Ordered && !keeps_pvcs;
-    let doomed: BTreeSet<Text> = match destroys {
-        true => pvcs
-            .iter()
-            .filter(|pvc| guard::goes_with(observed, before, pvc))
-            .map(|pvc| pvc.meta.name.clone())
-            .collect(),
-        false => BTreeSet::new(),
-    };
+    let (doomed, staying): (Vec<&Pvc>, Vec<&Pvc>) =
+        pvcs.iter().partition(|pvc| destroys && fate::of(observed, pvc, None).is_collected());
 
     let mut plan = Plan::new(id.clone(), Verdict::Delete);
-    let (pods, kept) =
-        (counted(observed.pods.len(), "pod"), counted(pvcs.len() - doomed.len(), "PVC"));
+    let (pods, kept) = (counted(observed.pods.len(), "pod"), counted(staying.len(), "PVC"));
     plan.notes = match cascade {
         _ if !is_there => {
             vec![format!("An earlier run has deleted StatefulSet {id}. This one finishes it.")]
@@ -85,7 +95,7 @@ pub fn plan_deletion(
             format!(
                 "StatefulSet {id} will be deleted. Its {pods} will stop first, one at a time from the highest ordinal."
             ),
-            fate(&doomed, &kept),
+            outcome(&doomed, &kept),
         ],
     };
     plan.risks.extend(checks::at_work(observed, false));
@@ -93,34 +103,27 @@ pub fn plan_deletion(
         plan.risks.extend(checks::finalizers(&before.meta));
         plan.risks.extend(checks::reconciler(&before.object));
         plan.risks.extend(match cascade {
-            Cascade::Ordered => checks::terminating(&pvcs, &doomed),
+            Cascade::Ordered => checks::terminating(observed, &staying),
             Cascade::Orphan => orphans_scaled_away(observed, before),
         });
     }
 
-    let mut unguarded = doomed.clone();
-    if before.set.retention() == Retention::RETAIN
-        && is_there
-        && surroundings.may_guard.ask() == Some(&false)
-    {
-        unguarded.extend(observed.pvcs.keys().cloned());
-    }
-    plan.work = Some(work(
-        observed,
-        Deletion { before: before.clone(), cascade, doomed, unguarded },
-        settings,
-    ));
+    let has_no_guards = is_there && surroundings.goes_unguarded(observed, &[&before.set]);
+    let unguarded = if has_no_guards { &pvcs } else { &doomed };
+    let unguarded = unguarded.iter().map(|pvc| pvc.meta.uid.clone()).collect();
+    plan.work =
+        Some(work(observed, Deletion { before: before.clone(), cascade, unguarded }, settings));
     Acknowledgements::by_flags(&settings.acknowledged).apply(&mut plan);
     plan
 }
 
-fn fate(doomed: &BTreeSet<Text>, kept: &str) -> String {
+fn outcome(doomed: &[&Pvc], kept: &str) -> String {
     if doomed.is_empty() {
         return format!("Its {kept} stay.");
     }
-    let names = doomed.iter().map(Text::as_str).collect::<Vec<_>>().join(", ");
+    let names = doomed.iter().map(|pvc| &*pvc.meta.name).collect::<Vec<_>>().join(", ");
     format!(
-        "With `whenDeleted: Delete`, these PVCs will be DESTROYED: {names}. `--keep-pvcs` keeps them."
+        "By the retention policy, these PVCs will be DESTROYED: {names}. `--keep-pvcs` keeps them."
     )
 }
 

@@ -13,7 +13,8 @@ pub(super) fn known(
     surroundings: &Surroundings,
     server: &Server,
 ) -> Vec<Revision> {
-    let first = earlier.map(|record| LiveSet::of(record.before.clone(), server));
+    let first = earlier.filter(|record| !record.redacted);
+    let first = first.map(|record| LiveSet::of(record.before.clone(), server));
     let live = observed.live.as_ref().filter(|live| live.is_settled());
     let mut known: Vec<Revision> = Vec::new();
     let learn = |known: &mut Vec<Revision>, revision: Revision| {

@@ -1,6 +1,9 @@
 //! What can go wrong with a change, and what each risk stops.
 
-use crate::data::Severity;
+use std::collections::BTreeSet;
+
+use crate::data::{Severity, Text};
+use crate::k8s::Pvc;
 
 /// Declares each risk with its id and its effect.
 macro_rules! risks {
@@ -41,6 +44,8 @@ risks! {
     /// A claim is removed on purpose, with its mount.
     DataLeft: "data-detached", FailsTheGate;
     ScaleDownDeletesClaims: "scale-down-deletes-claims", StopsARun;
+    /// A create has no earlier annotation to differ from, so one may be left over from anything.
+    AdoptionDeletesClaims: "scale-down-deletes-claims", FailsTheGate;
     RemovalDeletesClaims: "removal-deletes-claims", FailsTheGate;
     PvcRemoved: "pvc-removed", FailsTheGate;
     NamespaceRemoved: "namespace-removed", FailsTheGate;
@@ -83,6 +88,8 @@ risks! {
     BudgetIgnored: "budget-ignored", Warns;
     UnfinishedMigration: "unfinished-migration", Warns;
     PvcsSmall: "pvcs-small", Warns;
+    PvcsStillOwned: "pvcs-still-owned", Warns;
+    TemplateMutated: "template-mutated", Warns;
     RolloutStuck: "rollout-stuck", Warns;
     NoPodIsLast: "no-pod-is-last", Warns;
 }
@@ -106,7 +113,12 @@ impl Risk {
     }
 
     pub(super) fn because(self, message: impl Into<String>) -> Concern {
-        Concern { risk: self, message: message.into(), acknowledged: None }
+        Concern {
+            risk: self,
+            message: message.into(),
+            acknowledged: None,
+            destroys: BTreeSet::new(),
+        }
     }
 }
 
@@ -117,9 +129,15 @@ pub struct Concern {
     pub message: String,
     /// The reason why it is accepted.
     pub acknowledged: Option<String>,
+    /// The UIDs of the PVCs that it would cost.
+    pub destroys: BTreeSet<Text>,
 }
 
 impl Concern {
+    pub(super) fn destroying(self, pvcs: &[&Pvc]) -> Self {
+        Self { destroys: pvcs.iter().map(|pvc| pvc.meta.uid.clone()).collect(), ..self }
+    }
+
     pub fn blocks(&self) -> bool {
         self.risk.effect() == Effect::Blocks
             || (self.can_be_waived() && self.acknowledged.is_none())

@@ -14,7 +14,8 @@ use crate::k8s::placement::ZONE_LABEL;
 use crate::k8s::{Driver, LiveSet, Pod};
 use crate::reconcile::queue::{Reason, pending_resize, reason};
 use crate::reconcile::roll::{awaited, is_migrating};
-use crate::reconcile::{Course, Observed, Roll, RollOptions, Wanted, pods, shield};
+use crate::reconcile::volumes::guard;
+use crate::reconcile::{Course, Observed, Roll, RollOptions, Wanted, pods};
 
 pub fn plan_roll(
     observed: &Observed,
@@ -30,7 +31,7 @@ pub fn plan_roll(
         revision: live.status.update_revision.clone(),
         pods: announced(observed, live, options),
         zones: nodes.filter_map(|node| Some((node.name.clone(), node.zone()?.into()))).collect(),
-        guards: !may_go_unguarded(observed, live, surroundings),
+        guards: !surroundings.goes_unguarded(observed, &[&live.set]),
         passed: None,
     };
     let queue = roll.queue(observed, live);
@@ -41,7 +42,7 @@ pub fn plan_roll(
     (plan.notes, plan.risks) = (roller.notes(), roller.risks());
 
     let is_rolling = roller.left_to_kubernetes().next().is_some();
-    let resumes = observed.rolling.is_some() || shield::marked(observed).next().is_some();
+    let resumes = observed.rolling.is_some() || guard::liftable(observed).next().is_some();
     if !queue.is_empty() || is_rolling || resumes {
         let wanted = Wanted::Rolled(roll.clone().into());
         let course = Course::rehearse(observed, &wanted, &settings.server);
@@ -53,15 +54,6 @@ pub fn plan_roll(
     }
     acknowledgements.apply(&mut plan);
     plan
-}
-
-/// Some servers let only those set an owner who may delete the object. Where no pod is or will be
-/// the owner of its PVCs, a roll can do without.
-fn may_go_unguarded(observed: &Observed, live: &LiveSet, surroundings: &Surroundings) -> bool {
-    let owns_a_pvc = |pod| observed.pvcs_owned_by(pod).next().is_some();
-    !live.set.retention().deletes_when_scaled
-        && !observed.pods.values().any(owns_a_pvc)
-        && surroundings.may_guard.ask() == Some(&false)
 }
 
 /// The pods that are due, and those that an unfinished roll has replaced.
@@ -90,7 +82,7 @@ fn announced(observed: &Observed, live: &LiveSet, options: &RollOptions) -> BTre
 fn has_grown_under(observed: &Observed, pod: &Pod) -> bool {
     observed
         .pvcs_in(pod)
-        .any(|pvc| matches!(pvc.driver, Driver::AwaitsNode(since) if since > pod.created))
+        .any(|pvc| matches!(pvc.driver, Driver::AwaitsNode(since) if since > pod.meta.created))
 }
 
 struct Roller<'a> {
@@ -193,16 +185,14 @@ impl Roller<'_> {
             return Vec::new();
         }
         let going = || queue.iter().map(|(_, pod)| *pod);
-        let mut pvcs: Vec<_> = going().flat_map(|pod| observed.pvcs_in(pod)).collect();
-        pvcs.sort_by_key(|pvc| &pvc.meta.name);
-        pvcs.dedup();
+        let pvcs: Vec<_> = going().flat_map(|pod| observed.pvcs_in(pod)).collect();
         let budgets = surroundings.budgets.ask().map_or(&[][..], Vec::as_slice);
         let unplaced = going().filter(|pod| !pod.node.is_empty() && roll.zone(pod).is_none());
         let unplaced = listing(unplaced.filter(|_| roll.options.by_zone).map(|pod| &pod.meta.name));
         let missing = listing(super::config::missing(&live.set, surroundings));
         let ordinals = queue.iter().map(|(ordinal, _)| *ordinal).collect();
         let risks = [
-            checks::terminating(&pvcs, &Default::default()),
+            checks::terminating(observed, &pvcs),
             going().find_map(|pod| checks::evictable(budgets, &pod.meta.labels)),
             checks::placeable(observed, surroundings, &live.set, &ordinals),
             (!missing.is_empty()).then(|| {
@@ -218,6 +208,7 @@ impl Roller<'_> {
                 Risk::NoPodIsLast.because(format!("No pod matches `{last}` now. Check the selector."))
             }),
         ];
-        risks.into_iter().flatten().collect()
+        let over_quota = checks::replacements_exceed(surroundings, &live.set, going());
+        risks.into_iter().flatten().chain(over_quota).collect()
     }
 }

@@ -9,6 +9,8 @@ use crate::k8s::placement::{Budget, Node, StorageClass, Volume};
 use crate::k8s::quota::Quota;
 use crate::k8s::references::Reference;
 use crate::k8s::{Revision, StatefulSet};
+use crate::reconcile::Observed;
+use crate::reconcile::volumes::guard;
 
 #[derive(Default)]
 pub struct Surroundings {
@@ -21,6 +23,9 @@ pub struct Surroundings {
     pub neighbours: Fact<Vec<Neighbour>>,
     /// Whether the server lets these credentials set an owner on a PVC.
     pub may_guard: Fact<bool>,
+    /// What the server's admission makes of the StatefulSet that is `proposed`, on a create.
+    pub admitted: Fact<Value>,
+    pub proposed: RefCell<Value>,
     objects: BTreeMap<Name, Lookup>,
     asked: RefCell<BTreeSet<Name>>,
 }
@@ -81,6 +86,18 @@ impl Surroundings {
             self.asked.borrow_mut().insert(name);
         }
         found
+    }
+
+    /// `None` where it is not known.
+    pub(super) fn admit(&self, object: &Value) -> Option<&Value> {
+        self.proposed.replace(object.clone());
+        self.admitted.ask()
+    }
+
+    /// Some servers let only those set an owner who may delete the object. Where nothing can doom a
+    /// PVC of these `sets`, a run then does without guards.
+    pub(super) fn goes_unguarded(&self, observed: &Observed, sets: &[&StatefulSet]) -> bool {
+        guard::are_dispensable(observed, sets) && self.may_guard.ask() == Some(&false)
     }
 
     /// `None` where the classes are not known.

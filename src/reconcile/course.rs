@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::model::Model;
 use super::next::next;
 use super::observed::Observed;
-use super::step::{Cascade, PvcEdit, Stage, Step, Stop, Write};
+use super::step::{Cascade, Ownership, PvcEdit, Stage, Step, Stop, Write};
 use super::wanted::Wanted;
 use crate::data::{Value, counted};
 use crate::k8s::{LiveSet, Server, split_ordinal};
@@ -90,6 +90,19 @@ impl Course {
         }
     }
 
+    pub fn raises_guards(&self) -> bool {
+        let dependents = self.writes().flat_map(|write| match write {
+            Write::Dependents(edits) => &edits[..],
+            _ => &[],
+        });
+        let pvcs = self.pvc_edits().flat_map(|edit| &edit.ownership);
+        pvcs.chain(dependents.map(|(_, edit)| edit)).any(Ownership::raises_guard)
+    }
+
+    pub fn creates(&self) -> bool {
+        self.writes().any(|write| matches!(write, Write::Create(_) | Write::CreateInterim(_)))
+    }
+
     pub fn deletes(&self) -> bool {
         self.writes().any(|write| matches!(write, Write::Delete(_)))
     }
@@ -110,8 +123,8 @@ impl Course {
     }
 
     fn title(&self, stage: Stage, observed: &Observed) -> Option<String> {
-        let guards = self.pvc_edits().filter_map(|edit| edit.guard.as_ref());
-        let guarded = guards.filter(|guard| guard.mark.is_some()).count();
+        let guarded = self.pvc_edits().flat_map(|edit| &edit.ownership);
+        let guarded = guarded.filter(|it| it.raises_guard()).count();
         let records = self.writes().any(|write| matches!(write, Write::Record(_, Some(_))));
         let evictions: Vec<i64> = self.evictions().collect();
         Some(match stage {

@@ -1,12 +1,14 @@
 //! Deleting a StatefulSet in order, or without its pods.
 
 use super::observed::Observed;
-use super::record::{Purpose, Record};
+use super::record::{Phase, Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Progress, SetPatch, Stage, Write, overtaken};
+use super::volumes::{guard, owners};
 use super::wanted::Deletion;
-use super::{guard, pods, termination};
+use super::{carriers, dependents, pods, termination, wake};
 use crate::data::listing;
-use crate::k8s::{LiveSet, Retention};
+use crate::k8s::deletion::Propagation;
+use crate::k8s::{LiveSet, managed};
 
 pub(super) fn deleted(observed: &Observed, deletion: &Deletion) -> Flow {
     match &observed.live {
@@ -14,8 +16,9 @@ pub(super) fn deleted(observed: &Observed, deletion: &Deletion) -> Flow {
             "StatefulSet {} was deleted, but someone else has created it again",
             observed.id
         )),
-        Some(live) if live.meta.is_terminating => termination::gone(observed, live, Stage::Delete),
-        Some(live) => delete(observed, deletion, live),
+        Some(live) if !live.meta.is_terminating => delete(observed, deletion, live),
+        Some(live) if managed::has_finalizer(&live.meta) => finalize(observed, deletion, live),
+        Some(live) => termination::gone(observed, live, Stage::Delete),
         None if observed.record().is_some_and(Record::awaits_successor) => {
             overtaken(format!("a migration of StatefulSet {} has begun meanwhile", observed.id))
         }
@@ -23,8 +26,9 @@ pub(super) fn deleted(observed: &Observed, deletion: &Deletion) -> Flow {
             if deletion.cascade == Cascade::Ordered {
                 outlived_by_no_pod(observed, deletion)?;
             }
+            dependents::handed_over(observed, Stage::Release)?;
             guard::lifted(observed, Stage::Release)?;
-            guard::forgotten(observed)
+            carriers::forgotten(observed)
         }
     }
 }
@@ -45,27 +49,46 @@ fn outlived_by_no_pod(observed: &Observed, deletion: &Deletion) -> Flow {
     }
 }
 
-fn delete(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
+/// The run is recorded, and every PVC is guarded that was not named as going.
+fn prepared(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
     let pvcs = guard::at_stake(observed, &[&deletion.before.set, &live.set]);
     let count = live.set.replicas().filter(|_| deletion.cascade == Cascade::Orphan);
-    let replaces = Some(live.meta.uid.clone());
-    // An earlier run at this object may have turned its policy off since.
-    let earlier = observed.record().filter(|record| record.replaces == replaces);
+    let phase = Phase::Replacing(live.meta.uid.clone());
+    // An earlier run at this object may have scaled it since.
+    let earlier = observed.record().filter(|record| record.phase == phase);
     let before = earlier.map_or(&deletion.before.object, |record| &record.before);
-    let record = Record::new(Purpose::Delete, before.clone(), replaces, count);
-    let carriers = guard::carriers(observed, &pvcs, &deletion.unguarded);
-    guard::recorded(observed, record, carriers, Stage::Guard)?;
-    guard::guarded(observed, &pvcs, &deletion.unguarded)?;
+    let record = Record::new(Purpose::Delete, phase, before.clone(), count).redacted();
+    let carriers = carriers::of(observed, &record, &pvcs, &deletion.unguarded);
+    carriers::recorded(observed, record, &carriers, Stage::Guard)?;
+    guard::guarded(observed, &pvcs, &deletion.unguarded)
+}
 
-    let allowed =
-        Retention { deletes_when_deleted: !deletion.doomed.is_empty(), ..Retention::RETAIN };
+fn delete(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
+    prepared(observed, deletion, live)?;
     if deletion.cascade == Cascade::Ordered {
-        guard::disarmed(live, allowed, Stage::Terminate)?;
+        pods::settled(live, Stage::Terminate)?;
         terminated(observed, deletion, live)?;
     } else {
-        guard::disarmed(live, allowed, Stage::Delete)?;
+        // No successor will show when the last sync is over, so that must have nothing to write.
+        pods::settled(live, Stage::Delete)?;
+        wake::woken(observed, live)?;
+        owners::none_coming(observed, live, &live.set, Stage::Delete)?;
+        owners::all_set(observed, live, Stage::Delete)?;
     }
     Stage::Delete.write(Write::Delete(deletion.cascade))
+}
+
+/// For one that the finalizer of an ordered delete holds. The controller may not be there to let go.
+fn finalize(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
+    prepared(observed, deletion, live)?;
+    let owns_a_pod = observed.pods.values().any(|pod| pod.meta.is_owned_by(&live.meta.uid));
+    if deletion.cascade == Cascade::Orphan
+        && owns_a_pod
+        && !Propagation::Orphan.is_ahead_of(&live.meta)
+    {
+        Stage::Delete.write(Write::Delete(Cascade::Orphan))?;
+    }
+    termination::ended(observed, live, deletion.cascade)
 }
 
 /// `live`, which is settled, wants no pod and has none. It gives them up from the top, one by one.
@@ -78,7 +101,7 @@ fn terminated(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow 
         Stage::Terminate.write(Write::Patch(SetPatch::Scale(below)))?;
     }
     let Some((ordinal, pod)) = top else { return HOLDS };
-    // Left to the controller, it would stay for as long as other pods are unready.
+    // Left to Kubernetes, it would stay for as long as other pods are unready.
     if !pod.meta.is_terminating {
         Stage::Terminate.write(Write::DeletePod(*ordinal))?;
     }

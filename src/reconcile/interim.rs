@@ -6,10 +6,10 @@
 //! take a second, and an added claim would keep the first from coming back.
 
 use super::observed::Observed;
-use super::pods;
 use super::wanted::Migration;
+use super::{Runner, pods};
 use crate::data::{Value, object};
-use crate::k8s::{Claim, Field, Retention, StatefulSet, claim_mounts};
+use crate::k8s::{Claim, Field, StatefulSet, claim_mounts};
 
 /// `None` where the wanted object can be created at once, or no template suits a stand-in.
 pub(super) fn interim(observed: &Observed, migration: &Migration) -> Option<Value> {
@@ -28,7 +28,7 @@ pub fn needs_shelter(observed: &Observed, migration: &Migration) -> bool {
     // A stand-in lasts until every pod is up, and meanwhile no commit could mend one that fails.
     let is_failing = |n: i64| pods::running(observed).any(|(there, _)| there == n);
     observed.live.as_ref().is_some_and(|live| pods::is_stranded(observed, migration, live))
-        && !(migration.mandate.is_some()
+        && !(observed.runner == Runner::Controller
             && pods::down(observed, migration).into_iter().any(is_failing))
         && shelter(observed, migration).is_some()
 }
@@ -69,7 +69,6 @@ fn stand_in(
     Field::Ordinals.set(&mut object, Field::Ordinals.of(before));
     Field::Strategy
         .set(&mut object, object! { "type" => "RollingUpdate", "rollingUpdate" => all_held });
-    Field::Retention.set(&mut object, Retention::RETAIN);
     object
 }
 

@@ -1,15 +1,15 @@
 //! What a StatefulSet has lost to an unfinished run, and must get back.
 
-use super::observed::Observed;
+use super::{Observed, Runner};
 use crate::k8s::marks::PENDING;
-use crate::k8s::ownership::{Custody, has_default_count};
-use crate::k8s::{LiveSet, Meta, Retention};
+use crate::k8s::ownership::{Custody, STSKIT, has_default_count};
+use crate::k8s::{LiveSet, Meta, Retention, graft};
 
 /// The count that `live` should have, if a deployer has created it in the gap from a manifest with
 /// no count, and nobody has scaled it since. `stated` is the count of the wanted manifest.
 pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> Option<i64> {
     let record = observed.record()?;
-    let is_usurper = record.replaces.as_ref().is_some_and(|uid| *uid != live.meta.uid)
+    let is_usurper = record.phase.replaces().is_some_and(|uid| *uid != live.meta.uid)
         && !matches!(live.custody, Custody::Created { .. });
     let is_defaulted =
         (live.generation == 1 && live.set.replicas() == Some(1)) || has_default_count(&live.object);
@@ -20,16 +20,27 @@ pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> O
     (count != 1).then_some(count)
 }
 
-/// The retention policy that `live` had, if a run has since turned it off.
+/// The retention policy that `live` had, if a run with a record of format 1 has turned it off.
+/// No later run writes the policy.
 pub fn lost_policy(observed: &Observed, live: &LiveSet) -> Option<Retention> {
-    let record = observed.record().filter(|r| r.replaces.as_ref() == Some(&live.meta.uid))?;
+    let record = observed.record().filter(|it| it.phase.replaces() == Some(&live.meta.uid))?;
     // An apply that has since taken the place of the controller's task has set `Delete` again if it
     // wants that. One that wants `Retain` has left no trace, and must not be undone.
     let recorded = Meta::of(&record.before);
-    let is_superseded = record.mandate.is_some()
+    let is_superseded = record.runner == Runner::Controller
+        && !record.redacted
         && recorded.uid == live.meta.uid
         && recorded.annotations[PENDING] != live.meta.annotations[PENDING];
-    let before = Retention::of(&record.before);
-    (live.custody != Custody::Deployer && before != live.set.retention() && !is_superseded)
-        .then_some(before)
+    let (before, now) = (Retention::of(&record.before), live.set.retention());
+    let is_turned_off = |end| {
+        let keys = ["spec", "persistentVolumeClaimRetentionPolicy", end];
+        graft::owners(&live.object, &keys).contains(&STSKIT)
+    };
+    let had = Retention {
+        deletes_when_deleted: now.deletes_when_deleted
+            || (before.deletes_when_deleted && is_turned_off("whenDeleted")),
+        deletes_when_scaled: now.deletes_when_scaled
+            || (before.deletes_when_scaled && is_turned_off("whenScaled")),
+    };
+    (had != now && !is_superseded).then_some(had)
 }

@@ -1,12 +1,15 @@
 //! The states of a migration, and what each must reach before it is left.
 
+use std::borrow::Cow;
+
 use super::interim::{interim, needs_shelter};
 use super::observed::{Carrier, Observed};
-use super::record::{Purpose, Record};
+use super::record::{Phase, Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Stage, Write, overtaken};
+use super::volumes::{guard, owners, resize};
 use super::wanted::{Migration, Start};
-use super::{guard, pods, release, termination, volumes, wake};
-use crate::data::{FieldPath, Text, listing};
+use super::{Runner, carriers, dependents, pods, release, termination, wake};
+use crate::data::{FieldPath, listing};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{self, Field, LiveSet, Retention, StatefulSet, Strategy};
 
@@ -27,13 +30,14 @@ enum State<'o> {
 
 pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
     succession_noted(observed)?;
+    let migration = &*under_latest_policy(observed, migration);
     let state = state(observed, migration);
     if let State::MustGo(live) | State::MustChange(live) | State::Arrived(live) = state {
         wake::woken(observed, live)?;
     }
     match state {
         State::MustGo(live) => leave(observed, migration, live),
-        State::Going(live) => termination::gone(observed, live, Stage::Recreate),
+        State::Going(live) => go(observed, migration, live),
         State::Gap => create(observed, migration),
         State::MustChange(live) => change(observed, migration, live),
         State::Arrived(live) => finish(observed, migration, live),
@@ -43,23 +47,42 @@ pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
     }
 }
 
-fn is_succeeded(observed: &Observed, replaces: Option<&Text>) -> bool {
-    let live = observed.live.as_ref().filter(|_| observed.vault.is_some());
-    live.zip(replaces).is_some_and(|(live, uid)| live.meta.uid != *uid)
-}
-
-/// The controller brings back what it owes with nobody watching, so it must know at once when it
-/// owes nothing. Nor does it owe a count that it has lowered itself.
+/// After a restart, the controller creates any StatefulSet that it had deleted. So it must note at
+/// once that there is a successor, and any count that it has lowered itself.
 fn succession_noted(observed: &Observed) -> Flow {
-    let record = observed.record().filter(|it| is_succeeded(observed, it.replaces.as_ref()));
+    let record = observed.record().filter(|_| observed.runner == Runner::Controller);
     let Some((record, live)) = record.zip(observed.live.as_ref()) else { return HOLDS };
+    let Some(uid) = record.phase.replaces().filter(|uid| **uid != live.meta.uid) else {
+        return HOLDS;
+    };
     let is_own = matches!(live.custody, Custody::Created { .. });
     let replicas = if is_own { live.set.replicas() } else { record.replicas };
-    if record.succeeded && record.replicas == replicas {
+    let noted = Record { phase: Phase::Replaced(uid.clone()), replicas, ..record.clone() };
+    if noted == *record {
         return HOLDS;
     }
-    let record = Record { succeeded: true, replicas, ..record.clone() };
-    Stage::Recreate.write(Write::Record(vec![Carrier::Vault], Some(record.into())))
+    Stage::Recreate.write(Write::Record(vec![Carrier::Vault], Some(noted.into())))
+}
+
+/// The retention policy is the user's. A new one on the StatefulSet that was planned against voids the
+/// plan, as any change does. One that comes too late for that is carried over.
+fn under_latest_policy<'m>(observed: &Observed, migration: &'m Migration) -> Cow<'m, Migration> {
+    let policies = match observed.live.as_ref().map(|live| (live, original(migration, live))) {
+        Some((live, Some(set))) if live.meta.is_terminating => {
+            Some((live.set.retention(), set.retention()))
+        }
+        Some((live, None)) if !live.meta.is_terminating => {
+            Some((live.set.retention(), Retention::of(&migration.object)))
+        }
+        Some(_) => None,
+        None => observed
+            .record()
+            .map(|it| (Retention::of(&it.before), migration.before.set.retention())),
+    };
+    match policies {
+        Some((latest, planned)) if latest != planned => Cow::Owned(migration.under(latest)),
+        _ => Cow::Borrowed(migration),
+    }
 }
 
 fn state<'o>(observed: &'o Observed, migration: &Migration) -> State<'o> {
@@ -96,9 +119,7 @@ fn state<'o>(observed: &'o Observed, migration: &Migration) -> State<'o> {
 fn has_inherited_status(observed: &Observed, migration: &Migration, live: &LiveSet) -> bool {
     live.status.observed_generation > live.generation
         && migration.restarts.is_empty()
-        && observed
-            .record()
-            .is_some_and(|it| it.purpose == Purpose::Migrate && it.replaces.is_some())
+        && observed.record().is_some_and(Record::is_replacing)
 }
 
 /// Whether the StatefulSet is gone by this run's doing, or by that of the run that it finishes.
@@ -109,15 +130,12 @@ fn is_our_gap(observed: &Observed, migration: &Migration) -> bool {
         (None, Start::Written) => false,
         // With nothing to carry it, there is no record.
         (None, Start::Live { .. }) => {
-            migration.recreates && carriers(observed, migration).is_empty()
+            migration.recreates
+                && observed.runner == Runner::Person
+                && migration.at_stake(observed).iter().all(|pvc| pvc.meta.is_terminating)
+                && pods::running(observed).next().is_none()
         }
     }
-}
-
-fn carriers(observed: &Observed, migration: &Migration) -> Vec<Carrier> {
-    let mut all = guard::carriers(observed, &migration.at_stake(observed), &migration.unguarded);
-    all.extend(observed.vault.as_ref().map(|_| Carrier::Vault));
-    all
 }
 
 /// The StatefulSet as it was planned against, if `live` still is that object.
@@ -155,13 +173,9 @@ fn interference(migration: &Migration, live: &LiveSet) -> Option<String> {
     };
     // Writing the wanted count over a higher one would stop pods that nobody announced.
     let ceiling = migration.replicas.max(migration.before.set.replicas());
-    let is_disarmed =
-        live.set.retention() == Retention::RETAIN && live.custody != Custody::Deployer;
-    let is_policy_known = is_disarmed || live.set.retention() == migration.before.set.retention();
     let is_harmless = |path: &FieldPath| {
-        (Field::Retention.holds(path) && is_policy_known)
-            || (Field::Replicas.holds(path)
-                && (migration.replicas.is_none() || live.set.replicas() <= ceiling))
+        Field::Replicas.holds(path)
+            && (migration.replicas.is_none() || live.set.replicas() <= ceiling)
     };
     let mut changed: Vec<FieldPath> =
         k8s::changes(original, &live.set).into_iter().map(|change| change.path).collect();
@@ -169,21 +183,30 @@ fn interference(migration: &Migration, live: &LiveSet) -> Option<String> {
     (!changed.is_empty()).then(|| format!("changed {} of", listing(changed)))
 }
 
-fn record(
-    observed: &Observed,
-    migration: &Migration,
-    replaces: Option<Text>,
-    count: i64,
-) -> Record {
-    Record {
-        succeeded: is_succeeded(observed, replaces.as_ref()),
+/// The cluster has the run's record, in this `phase`.
+fn recorded(observed: &Observed, migration: &Migration, phase: Phase, stage: Stage) -> Flow {
+    // Once the StatefulSet stands, an autoscaler's moves are nothing to record.
+    let settled =
+        observed.record().filter(|_| matches!(phase, Phase::Restarting | Phase::Finishing));
+    let count = settled.and_then(|it| it.replicas).unwrap_or(migration.present_count(observed));
+    let record = Record {
+        runner: observed.runner,
         selector: Field::Selector.of(&migration.set).clone(),
         resizes: migration.resizes.clone(),
         restarts: migration.restarts.clone(),
         proven: migration.proven.clone(),
-        mandate: migration.mandate.as_ref().map(|mandate| mandate.acknowledged.clone()),
-        ..Record::new(Purpose::Migrate, migration.before.object.clone(), replaces, Some(count))
-    }
+        consent: migration.consent.clone(),
+        ..Record::new(Purpose::Migrate, phase, migration.before.object.clone(), Some(count))
+    };
+    let pvcs = migration.at_stake(observed);
+    let carriers = carriers::of(observed, &record, &pvcs, &migration.unguarded);
+    carriers::recorded(observed, record, &carriers, stage)
+}
+
+/// The phase of a run that has yet to write the wanted object.
+fn phase_so_far(observed: &Observed) -> Phase {
+    let replacing = observed.record().filter(|record| record.is_replacing());
+    replacing.map_or(Phase::Preparing, |record| record.phase.clone())
 }
 
 /// Writing the wanted object restarts only pods that were announced, and none is down.
@@ -211,34 +234,40 @@ fn ready_for_restarts(observed: &Observed, migration: &Migration, live: &LiveSet
 }
 
 fn leave(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    recorded(observed, migration, phase_so_far(observed), Stage::Guard)?;
+    resize::prepared(observed, migration)?;
+
     release::count_restored(observed, live, migration.replicas)?;
     pods::adopted(observed, &migration.selectors, live, Stage::Await)?;
-    guard::settled(live, Stage::Await)?;
+    pods::settled(live, Stage::Await)?;
     ready_for_restarts(observed, migration, live)?;
     pods::canaries_there(observed, migration, live)?;
+    pods::none_terminating(observed)?;
+    pods::evictable(observed, migration, live)?;
+    owners::none_coming(observed, live, &migration.set, Stage::Await)?;
 
-    let recorded = |replaces| {
-        let record = record(observed, migration, replaces, migration.present_count(observed));
-        guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)
-    };
-    let replaces = Some(live.meta.uid.clone());
-    // The controller owes nothing until the last moment. Before that, a delete is someone else's.
-    let owed = observed.record().and_then(|record| record.replaces.clone());
-    recorded(if migration.mandate.is_some() { owed } else { replaces.clone() })?;
-    volumes::prepared(observed, migration)?;
-    recorded(replaces)?;
-    guard::disarmed(live, Retention::RETAIN, Stage::Recreate)?;
+    recorded(observed, migration, Phase::Replacing(live.meta.uid.clone()), Stage::Recreate)?;
+    dependents::guarded(observed, live)?;
     Stage::Recreate.write(Write::Delete(Cascade::Orphan))
+}
+
+fn go(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    if original(migration, live).is_some()
+        && observed.record().is_some_and(Record::awaits_successor)
+    {
+        // It may have got another policy or count since its delete.
+        recorded(observed, migration, phase_so_far(observed), Stage::Recreate)?;
+    }
+    termination::gone(observed, live, Stage::Recreate)
 }
 
 fn create(observed: &Observed, migration: &Migration) -> Flow {
     if observed.record().is_none() {
         // The run that left this gap kept only a journal.
-        let replaces = Some(migration.before.meta.uid.clone());
-        let record = record(observed, migration, replaces, migration.present_count(observed));
-        guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)?;
+        let phase = Phase::Replacing(migration.before.meta.uid.clone());
+        recorded(observed, migration, phase, Stage::Guard)?;
     }
-    volumes::guarded(observed, migration)?;
+    resize::guarded(observed, migration)?;
     pods::relabelled(observed, &migration.selectors, &migration.set, Stage::Recreate)?;
     match interim(observed, migration) {
         Some(object) => Stage::Recreate.write(Write::CreateInterim(object)),
@@ -249,26 +278,25 @@ fn create(observed: &Observed, migration: &Migration) -> Flow {
 fn change(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     let is_interim = matches!(live.custody, Custody::Created { .. });
     let stage = if is_interim { Stage::Recreate } else { Stage::Apply };
-    release::count_restored(observed, live, migration.replicas)?;
-    if is_interim || !observed.pods.is_empty() {
-        pods::adopted(observed, &migration.selectors, live, Stage::Await)?;
-        guard::settled(live, Stage::Await)?;
-    }
-    ready_for_restarts(observed, migration, live)?;
-    // A change in place needs them only if it has pods to see through, or could doom a PVC.
+    // A change in place needs guards only if it has pods to see through, or could doom a PVC.
     let is_weighty =
         !migration.restarts.is_empty() || migration.set.retention().deletes_when_scaled;
     if is_weighty || observed.record().is_some() {
-        let replaces = observed.record().and_then(|record| record.replaces.clone());
-        let record = record(observed, migration, replaces, migration.present_count(observed));
-        guard::recorded(observed, record, carriers(observed, migration), Stage::Guard)?;
-        volumes::guarded(observed, migration)?;
+        recorded(observed, migration, phase_so_far(observed), Stage::Guard)?;
+        resize::guarded(observed, migration)?;
     }
+    release::count_restored(observed, live, migration.replicas)?;
+    if is_interim || !observed.pods.is_empty() {
+        pods::adopted(observed, &migration.selectors, live, Stage::Await)?;
+        pods::settled(live, Stage::Await)?;
+    }
+    dependents::handed_over(observed, stage)?;
+    ready_for_restarts(observed, migration, live)?;
 
     // No apply removes a `rollingUpdate` that the server filled in, or that another manager owns.
     let must_clear = Strategy::forbids_rolling_update(Field::Strategy.of(&migration.set))
         && Field::RollingUpdate.is_stated(&live.set);
-    if migration.applies() && live.custody == Custody::Deployer && !must_clear {
+    if migration.applies(observed) && live.custody == Custody::Deployer && !must_clear {
         stage.write(apply(migration))
     } else {
         stage.write(Write::Replace(migration.body(observed)))
@@ -281,56 +309,49 @@ fn apply(migration: &Migration) -> Write {
 }
 
 fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
-    release::count_restored(observed, live, migration.replicas)?;
-    if migration.applies() && live.custody.awaits_apply_of(&migration.manifest) {
-        // It states the count again, which an autoscaler may have raised.
-        if observed.record().is_some() {
-            volumes::guarded(observed, migration)?;
-        }
-        Stage::Release.write(apply(migration))?;
+    if observed.record().is_some_and(|record| record.phase != Phase::Finishing) {
+        resize::guarded(observed, migration)?;
     }
-    let heirs = migration.mandate.as_ref().map_or(&migration.before.object, |it| &it.heirs);
-    release::handed_back(live, &migration.deployer, heirs, &migration.manifest)?;
-    pods::adopted(observed, &migration.selectors, live, Stage::Release)?;
-    if !observed.pods.is_empty()
-        || observed.record().is_some()
-        || guard::marked(observed).next().is_some()
-    {
-        guard::settled(live, Stage::Release)?;
-    }
+    handed_over(observed, migration, live)?;
     let own = migration.own_pvcs(observed);
-    volumes::requested(&own, &migration.resizes)?;
-    // The guards stay for the restarts, during which a scale-down could come and go.
-    let pending = pods::pending(observed, migration);
-    let has_restarts_ahead = !pending.is_empty();
-    if !has_restarts_ahead && migration.restarts.is_empty() {
-        guard::lifted(observed, Stage::Release)?;
-    }
-    // From here on, a delete is someone else's.
-    let count = observed.record().and_then(|record| record.replicas);
-    let record =
-        record(observed, migration, None, count.unwrap_or(migration.present_count(observed)));
-    let lacks_one = has_restarts_ahead && observed.record().is_none();
-    let carriers = if lacks_one { carriers(observed, migration) } else { Vec::new() };
-    guard::recorded(observed, record, carriers, Stage::Release)?;
-    if has_restarts_ahead {
-        volumes::guarded(observed, migration)?;
-    }
+    resize::requested(&own, &migration.resizes)?;
 
+    let pending = pods::pending(observed, migration);
+    let stage = if migration.restarts.is_empty() { Stage::Release } else { Stage::Tidy };
+    if !pending.is_empty() {
+        recorded(observed, migration, Phase::Restarting, Stage::Release)?;
+    } else if observed.record().is_some() {
+        recorded(observed, migration, Phase::Finishing, stage)?;
+    }
+    guard::lifted(observed, stage)?;
     pods::restarted(observed, migration, live, &pending)?;
-    volumes::delivered(observed, &own, &migration.resizes)?;
+    resize::delivered(observed, &own, &migration.resizes)?;
     guard::all_lifted(observed)?;
-    if pods::controller_can_proceed(observed, &live.set) {
-        volumes::owned(observed, live)?;
+    if observed.record().is_some() {
+        owners::all_set(observed, live, Stage::Tidy)?;
     }
     count_landed(observed, migration, live)?;
-    guard::forgotten(observed)?;
+    carriers::forgotten(observed)?;
     // Nobody waits for the controller to exit.
-    if migration.mandate.is_some() {
+    if observed.runner == Runner::Controller {
         return HOLDS;
     }
     // This may take a roll, which the record would stand in the way of.
-    volumes::finished_on_nodes(observed, &own, &migration.resizes)
+    resize::finished_on_nodes(observed, &own, &migration.resizes)
+}
+
+/// `live` has its count, its field managers, its pods and all else that its predecessor owned.
+fn handed_over(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    release::count_restored(observed, live, migration.replicas)?;
+    if migration.applies(observed) && live.custody.awaits_apply_of(&migration.manifest) {
+        Stage::Release.write(apply(migration))?;
+    }
+    release::handed_back(live, &migration.deployer, &migration.heirs, &migration.manifest)?;
+    pods::adopted(observed, &migration.selectors, live, Stage::Release)?;
+    if !observed.pods.is_empty() || guard::is_unfinished(observed) {
+        pods::settled(live, Stage::Release)?;
+    }
+    dependents::handed_over(observed, Stage::Release)
 }
 
 /// A new count is an autoscaler's to change once it has landed. If someone else wrote the object,

@@ -4,25 +4,27 @@
 //! cluster answers the steps in `cluster`, and a model answers them in a [`Course`], which is what
 //! a plan shows. Its tests are in `plan::tests`, as they need a plan to say what is wanted.
 
+mod carriers;
 mod course;
 mod deletion;
-pub mod guard;
+pub mod dependents;
 mod interim;
+mod keeping;
 mod losses;
 mod migration;
 mod model;
 mod next;
 mod observed;
+mod pending;
 pub mod pods;
 pub mod queue;
 mod record;
 mod release;
 pub mod roll;
 mod runner;
-pub mod shield;
 mod step;
 mod termination;
-mod volumes;
+pub mod volumes;
 mod wake;
 mod wanted;
 
@@ -30,11 +32,13 @@ pub use course::Course;
 pub use interim::{needs_shelter, resolves_mounts, with_selector_labels};
 pub use losses::{lost_count, lost_policy};
 pub use model::Model;
-pub use next::next;
+pub use next::{next, next_of_run};
 pub use observed::{Basis, Carrier, Observed, Vault};
-pub use record::{Purpose, Record, Resize, Rolling};
-pub use runner::{Runner, is_controllers};
-pub use step::{Cascade, Check, Progress, PvcEdit, SetPatch, Stage, Step, Stop, Wait, Write};
-pub use wanted::{
-    Deletion, Mandate, Migration, Oversight, Release, Roll, RollOptions, Start, Wanted,
+pub use pending::Pending;
+pub use record::{Phase, Purpose, Record, Resize, Rolling};
+pub use runner::Runner;
+pub use step::{
+    Cascade, Check, Dependent, Progress, PvcEdit, SetPatch, Stage, Step, Stop, Wait, Write,
 };
+pub use volumes::Consent;
+pub use wanted::{Deletion, Migration, Oversight, Release, Roll, RollOptions, Start, Wanted};

@@ -2,7 +2,7 @@
 
 use super::observed::{Basis, Carrier, Observed};
 use super::pods;
-use super::step::{PvcEdit, SetPatch, Write};
+use super::step::{Dependent, Ownership, PvcEdit, SetPatch, Write};
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{
@@ -20,6 +20,11 @@ pub struct Model {
     pub revisions: Vec<Revision>,
     /// Makes up UIDs.
     serial: usize,
+}
+
+fn reown(meta: &mut Meta, edit: &Ownership) {
+    meta.annotations.merge_flat(&edit.annotations);
+    meta.owners = edit.owners.clone();
 }
 
 impl Model {
@@ -45,8 +50,15 @@ impl Model {
     pub fn create(&mut self, object: &Value, custody: Custody) {
         let meta = Meta { uid: self.unique(), ..Meta::of(object) };
         let (set, status) = (StatefulSet::stored(object, &self.server), Status::default());
-        self.observed.live =
-            Some(LiveSet { object: object.clone(), set, meta, generation: 1, status, custody });
+        self.observed.live = Some(LiveSet {
+            object: object.clone(),
+            set,
+            meta,
+            generation: 1,
+            status,
+            custody,
+            is_tracked_by_label: false,
+        });
     }
 
     /// Changes the StatefulSet as stskit's field manager.
@@ -55,6 +67,7 @@ impl Model {
         change(&mut live.object);
         live.set = StatefulSet::stored(&live.object, &self.server);
         live.generation += 1;
+        live.meta.annotations = Meta::of(&live.object).annotations;
         if live.custody == Custody::Deployer {
             live.custody = Custody::Patched { is_applied: true };
         }
@@ -73,10 +86,21 @@ impl Model {
             Write::Record(carriers, record) => {
                 for carrier in carriers {
                     self.observed.records.remove(carrier);
-                    self.observed.records.extend(record.clone().map(|r| (carrier.clone(), *r)));
+                    self.observed.stray_records.remove(carrier);
+                    let kept = record.as_ref().map(|it| it.as_kept_by(carrier).into_owned());
+                    self.observed.records.extend(kept.map(|kept| (carrier.clone(), kept)));
                 }
             }
             Write::Pvcs(edits) => edits.iter().for_each(|edit| self.edit(edit)),
+            Write::Dependents(edits) => {
+                for (dependent, edit) in edits {
+                    let meta = match dependent {
+                        Dependent::Pod(n) => self.observed.pods.get_mut(n).map(|pod| &mut pod.meta),
+                        other => self.observed.dependents.get_mut(other),
+                    };
+                    meta.into_iter().for_each(|meta| reown(meta, edit));
+                }
+            }
             Write::Relabel(patches) => {
                 for (ordinal, pod) in &mut self.observed.pods {
                     pod.meta.labels.merge_flat(patches.get(ordinal).unwrap_or(&Value::Null));
@@ -103,10 +127,8 @@ impl Model {
                 self.observed.live.iter_mut().for_each(|l| l.meta.is_terminating = true)
             }
             Write::Note(rolling) => self.observed.rolling = rolling.as_deref().cloned(),
-            Write::Wake(mark) => {
-                let mark = object! { marks::WAKE => mark.clone().map_or(Value::Null, Value::from) };
-                self.observed.live.iter_mut().for_each(|it| it.meta.annotations.merge_flat(&mark));
-            }
+            Write::Wake(mark) => self.annotate(marks::WAKE, mark.clone()),
+            Write::NoteDelete(note) => self.annotate(marks::DELETED, Some(note.clone())),
             Write::Finalizers(names) => {
                 self.observed.live.iter_mut().for_each(|it| it.meta.finalizers = names.clone());
             }
@@ -123,13 +145,14 @@ impl Model {
         }
     }
 
+    fn annotate(&mut self, key: &str, text: Option<Text>) {
+        let patch = object! { key => text.map_or(Value::Null, Value::from) };
+        self.observed.live.iter_mut().for_each(|live| live.meta.annotations.merge_flat(&patch));
+    }
+
     fn edit(&mut self, edit: &PvcEdit) {
         let Some(pvc) = self.observed.pvcs.get_mut(&edit.name) else { return };
-        if let Some(guard) = &edit.guard {
-            let mark = guard.mark.clone().map_or(Value::Null, Value::from);
-            pvc.meta.annotations.merge_flat(&object! { marks::GUARD => mark });
-            pvc.meta.owners = guard.owners.clone();
-        }
+        edit.ownership.iter().for_each(|edit| reown(&mut pvc.meta, edit));
         if edit.resizes() {
             pvc.driver = Driver::Silent;
         }
@@ -195,7 +218,7 @@ impl Model {
         let (selector, stalls_at) = (set.selector(), pods::first_lacking(&self.observed, &set));
         for pod in self.observed.pods.values_mut() {
             (pod.health, pod.ready_since) = (Health::Ready, None);
-            if pod.meta.owners.is_empty() && selector.matches(&pod.meta.labels) {
+            if pod.meta.controller().is_none() && selector.matches(&pod.meta.labels) {
                 pod.meta.owners.push(owner.clone());
             }
         }

@@ -2,16 +2,33 @@
 
 use super::observed::Observed;
 use super::step::Step;
+use super::volumes::resize;
 use super::wanted::Wanted;
-use super::{deletion, migration, release, roll, termination, volumes};
+use super::{Runner, deletion, keeping, migration, release, roll, termination};
+
+/// The next step of a run that was `planned_on` an earlier observation. What its `duty` calls for comes
+/// first. The error says why the run must give way.
+pub fn next_of_run(
+    planned_on: &Observed,
+    observed: &Observed,
+    duty: Option<&Wanted>,
+    wanted: &Wanted,
+) -> Result<Step, String> {
+    match duty.map(|duty| next(observed, duty)) {
+        Some(step @ Step::Write(..)) => Ok(step),
+        _ => Runner::must_yield(planned_on, observed, wanted)
+            .map_or_else(|| Ok(next(observed, wanted)), Err),
+    }
+}
 
 pub fn next(observed: &Observed, wanted: &Wanted) -> Step {
     let flow = match wanted {
         Wanted::Migrated(migration) => migration::migrated(observed, migration),
         Wanted::Deleted(deletion) => deletion::deleted(observed, deletion),
-        Wanted::Grown(resizes) => volumes::grown(observed, resizes),
+        Wanted::Grown(resizes) => resize::grown(observed, resizes),
         Wanted::Rolled(roll) => roll::rolled(observed, roll),
         Wanted::Released(release) => release::released(observed, release),
+        Wanted::Kept(oversight) => keeping::kept(observed, *oversight),
         Wanted::Finalized(oversight) => termination::finalized(observed, *oversight),
     };
     flow.break_value().unwrap_or(Step::Done)

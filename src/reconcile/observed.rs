@@ -1,10 +1,11 @@
 //! One StatefulSet, its pods and its PVCs, at one moment.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::time::SystemTime;
 
 use super::record::{Record, Rolling};
+use super::{Dependent, Pending, Runner};
 use crate::data::Text;
 use crate::k8s::placement::Budget;
 use crate::k8s::{Id, LiveSet, Meta, Pod, Pvc, Selector, StatefulSet};
@@ -13,19 +14,29 @@ use crate::k8s::{Id, LiveSet, Meta, Pod, Pvc, Selector, StatefulSet};
 pub struct Observed {
     pub id: Id,
     pub basis: Basis,
+    /// Who is looking.
+    pub runner: Runner,
     /// By the server's clock.
     pub now: SystemTime,
+    /// It has no UID where it may not be read.
+    pub namespace: Meta,
     pub live: Option<LiveSet>,
+    /// `None` also where this release cannot read it.
+    pub pending: Option<Pending>,
     /// By ordinal.
     pub pods: BTreeMap<i64, Pod>,
     /// By name: all that are named after the StatefulSet, or owned by it, and those of its pods
     /// that are being deleted.
     pub pvcs: BTreeMap<Text, Pvc>,
     pub records: BTreeMap<Carrier, Record>,
+    /// What carries a record of no run, as a PVC does that was restored from a backup.
+    pub stray_records: BTreeSet<Carrier>,
+    /// What else the StatefulSet owns, or has owned. Only a run that replaces it looks.
+    pub dependents: BTreeMap<Dependent, Meta>,
     /// Only the controller has one.
     pub vault: Option<Vault>,
     pub rolling: Option<Rolling>,
-    /// Those of the namespace, by name. Only a roll looks.
+    /// Those of the namespace, by name. Only a run that evicts pods looks.
     pub budgets: BTreeMap<Text, Budget>,
 }
 
@@ -59,8 +70,13 @@ pub struct Vault {
 impl Observed {
     pub fn nothing(id: Id, basis: Basis) -> Self {
         Self {
+            namespace: Meta { name: id.namespace.clone(), ..Meta::default() },
             id,
             basis,
+            runner: Runner::Person,
+            pending: None,
+            stray_records: BTreeSet::new(),
+            dependents: BTreeMap::new(),
             now: SystemTime::UNIX_EPOCH,
             live: None,
             pods: BTreeMap::new(),
@@ -83,12 +99,13 @@ impl Observed {
 
     /// Carriers differ only while a record is being rewritten, for the StatefulSet that is there.
     pub fn record(&self) -> Option<&Record> {
-        if self.vault.is_some() {
+        if self.runner == Runner::Controller {
             return self.records.get(&Carrier::Vault);
         }
         let uid = self.live.as_ref().map(|live| &live.meta.uid);
-        let mut all = self.records.values();
-        all.clone().find(|record| record.replaces.as_ref() == uid).or(all.next())
+        let all = self.records.values();
+        let latest = all.clone().find(|it| it.phase.replaces() == uid).or(all.clone().next())?;
+        all.filter(|it| it.phase == latest.phase).min_by_key(|it| it.redacted)
     }
 
     pub fn pod_name(&self, ordinal: i64) -> String {

@@ -1,6 +1,7 @@
 //! Which pods must restart, when the next one may, and which need help to be adopted.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, Progress, Stage, Write};
@@ -11,7 +12,7 @@ use crate::k8s::{Claim, Health, LiveSet, Pod, Selector, StatefulSet};
 /// Why a pod restarts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
-    /// The controller stalls at such a pod: it rolls none, and replaces none above it.
+    /// Kubernetes stalls at such a pod: it rolls none, and replaces none above it.
     LacksClaim,
     /// Kubernetes replaces it.
     Outdated,
@@ -41,10 +42,22 @@ pub fn first_lacking(observed: &Observed, set: &StatefulSet) -> Option<i64> {
     running(observed).find(is_lacking).map(|(ordinal, _)| ordinal)
 }
 
-/// Whether no pod keeps the controller from getting to the rest of its work.
-pub(super) fn controller_can_proceed(observed: &Observed, set: &StatefulSet) -> bool {
-    let is_ready = |ordinal| observed.pods.get(&ordinal).is_some_and(Pod::is_ready);
-    set.ordinals().into_iter().flatten().all(is_ready) && first_lacking(observed, set).is_none()
+/// The ordinals that the next sync of `set` gets to. It ends at a pod that lacks a claim, and under
+/// `OrderedReady` at one that is not ready.
+pub fn within_reach(observed: &Observed, set: &StatefulSet) -> Range<i64> {
+    let wanted = set.ordinals().unwrap_or_default();
+    let is_unready = |n: &i64| !observed.pods.get(n).is_some_and(Pod::is_ready);
+    let unready = wanted.clone().find(is_unready).filter(|_| !set.is_parallel());
+    let last = unready.into_iter().chain(first_lacking(observed, set)).min();
+    wanted.start..last.map_or(wanted.end, |last| last + 1)
+}
+
+/// Kubernetes has seen the present spec of `live`.
+pub(super) fn settled(live: &LiveSet, stage: Stage) -> Flow {
+    if live.is_settled() {
+        return HOLDS;
+    }
+    stage.wait(format!("Kubernetes to see the change to StatefulSet {}", live.meta.name))
 }
 
 /// The name of the revision that is wanted, where a pod can be on it already.
@@ -78,7 +91,7 @@ pub fn pending(observed: &Observed, migration: &Migration) -> BTreeMap<i64, Caus
 }
 
 /// Whether every pod must be up before the wanted object is written: it would restart some, or
-/// leave the controller unable to replace one.
+/// leave Kubernetes unable to replace one.
 pub fn needs_all_up(observed: &Observed, migration: &Migration) -> bool {
     !pending(observed, migration).is_empty()
         || first_lacking(observed, &migration.target(observed)).is_some()
@@ -130,7 +143,7 @@ fn obstacle(observed: &Observed, migration: &Migration, live: &LiveSet) -> Optio
     if let Some(ordinal) = down(observed, migration).first() {
         return awaited(observed, *ordinal);
     }
-    // The status cannot tell: while a pod lacks a claim, the controller backs off from updating it.
+    // The status cannot tell: while a pod lacks a claim, Kubernetes backs off from updating it.
     let span = live.set.min_ready();
     let (_, pod) = running(observed).find(|(_, pod)| pod.is_newly_ready(span, observed.now))?;
     Some(format!("pod {} to have been ready for {} s", pod.meta.name, span.as_secs()))
@@ -163,6 +176,33 @@ pub(super) fn canaries_there(observed: &Observed, migration: &Migration, live: &
     let is_away = |n: &i64| running(observed).all(|(there, _)| there != *n);
     let away = down(observed, migration).into_iter().filter(|n| !live.set.holds(*n)).find(is_away);
     away.and_then(|n| awaited(observed, n)).map_or(HOLDS, |on| Stage::Await.wait(on))
+}
+
+/// No pod is terminating. A new StatefulSet would not adopt it, and so would not see it go.
+pub(super) fn none_terminating(observed: &Observed) -> Flow {
+    match observed.pods.values().find(|pod| pod.meta.is_terminating) {
+        Some(pod) => Stage::Await.wait(format!("pod {} to terminate", pod.meta.name)),
+        None => HOLDS,
+    }
+}
+
+/// A budget lets the first pod go that would lack a claim. Until that has gone, a new StatefulSet
+/// would create no pod above it.
+pub(super) fn evictable(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    let first = first_lacking(observed, &migration.target(observed));
+    let Some(pod) = first.map(|ordinal| &observed.pods[&ordinal]) else { return HOLDS };
+    let is_no_worse = first_lacking(observed, &live.set).is_some() || !pod.is_ready();
+    match blocking_budget(observed, pod).filter(|_| migration.may_restart && !is_no_worse) {
+        Some(on) => Stage::Await.wait(on),
+        None => HOLDS,
+    }
+}
+
+/// What to wait for, if a disruption budget keeps `pod` from going.
+pub(super) fn blocking_budget(observed: &Observed, pod: &Pod) -> Option<String> {
+    let mut covering = observed.budgets.values().filter(|it| it.covers(&pod.meta.labels));
+    let budget = covering.find(|budget| budget.allowed == Some(0))?;
+    Some(format!("the disruption budget `{}` to let pod {} go", budget.name, pod.meta.name))
 }
 
 /// Every pod that is [`pending`] has restarted, one at a time, and is up again.
@@ -251,7 +291,7 @@ pub(super) fn adopted(
     let (orphans, total) = (orphans(observed, selectors), observed.pods.len());
     let Some((_, first)) = orphans.first() else { return HOLDS };
     stage.wait_counting(
-        format!("the controller to adopt pod {}", first.meta.name),
+        format!("Kubernetes to adopt pod {}", first.meta.name),
         Progress { done: total - orphans.len(), total, noun: "pods" },
     )
 }

@@ -1,24 +1,26 @@
 //! What a run keeps in the cluster, because it cannot be observed.
 //! Clusters store it: a name or a field here is part of the format in `docs/reference/formats.md`.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Text, Value};
-use crate::k8s::{Field, Quantity, Selector, Status};
+use super::{Carrier, Consent, Runner};
+use crate::data::{FieldPath, Text, Value};
+use crate::k8s::{Field, Quantity, Selector, Status, deployers};
 
-/// Of a StatefulSet that is about to go. It is kept on a PVC, or on the pods, and by the
-/// controller in its vault too.
+/// Of a migration or a delete that is under way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub purpose: Purpose,
+    pub runner: Runner,
+    pub phase: Phase,
     /// The StatefulSet as its deployer last had it, with its status and its field managers.
     pub before: Value,
-    /// The UID of the StatefulSet that the run deletes. `None` once its successor stands, and
-    /// in the controller's record until it is about to delete.
-    pub replaces: Option<Text>,
+    /// Whether `before` lacks its pod template and its annotations.
+    pub redacted: bool,
     /// The count that a successor must have. `None` where the pods are meant to stop.
     pub replicas: Option<i64>,
     /// The selector for which the run may have relabelled pods.
@@ -28,12 +30,8 @@ pub struct Record {
     pub restarts: BTreeSet<i64>,
     /// The revisions from before the first run. A pod that fails on another was broken by a run.
     pub proven: BTreeSet<Text>,
-    /// Only in a record of the controller's: the risks that were acknowledged for its run.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub mandate: Option<Vec<String>>,
-    /// Whether the controller has seen a successor. A delete of that is someone else's, and stands.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub succeeded: bool,
+    #[serde(flatten)]
+    pub consent: Consent,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +39,32 @@ pub struct Record {
 pub enum Purpose {
     Migrate,
     Delete,
+}
+
+/// How far a run has come.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Phase {
+    /// It has not begun to replace the StatefulSet, so a delete is someone else's.
+    Preparing,
+    /// It deletes the StatefulSet with this UID, or has.
+    Replacing(Text),
+    /// The controller has seen a successor to that. A delete of the successor is someone else's.
+    Replaced(Text),
+    /// The StatefulSet is as wanted, and pods have yet to restart.
+    Restarting,
+    /// Only waits are left.
+    Finishing,
+}
+
+impl Phase {
+    /// The UID of the StatefulSet that goes, until its successor is its deployer's.
+    pub fn replaces(&self) -> Option<&Text> {
+        match self {
+            Self::Replacing(uid) | Self::Replaced(uid) => Some(uid),
+            Self::Preparing | Self::Restarting | Self::Finishing => None,
+        }
+    }
 }
 
 /// What the PVCs of one claim template are to become.
@@ -83,29 +107,53 @@ pub struct Turn {
 }
 
 impl Record {
-    pub fn new(
-        purpose: Purpose,
-        before: Value,
-        replaces: Option<Text>,
-        count: Option<i64>,
-    ) -> Self {
+    pub fn new(purpose: Purpose, phase: Phase, before: Value, count: Option<i64>) -> Self {
         Self {
             purpose,
+            runner: Runner::Person,
+            phase,
             proven: Status::of(&before).revisions(),
             before,
-            replaces,
+            redacted: false,
             replicas: count,
             selector: Value::Null,
             resizes: Vec::new(),
             restarts: BTreeSet::new(),
-            mandate: None,
-            succeeded: false,
+            consent: Consent::default(),
         }
+    }
+
+    /// Whether a migration has come to its delete, and has yet to hand over the successor.
+    pub fn is_replacing(&self) -> bool {
+        self.purpose == Purpose::Migrate && self.phase.replaces().is_some()
     }
 
     /// Whether the run that wrote this still owes the cluster a StatefulSet.
     pub fn awaits_successor(&self) -> bool {
-        self.purpose == Purpose::Migrate && self.replaces.is_some() && !self.succeeded
+        self.purpose == Purpose::Migrate && matches!(self.phase, Phase::Replacing(_))
+    }
+
+    /// Without the parts of the StatefulSet that may hold a secret. The marks by which a deployer
+    /// knows it as its own stay.
+    pub fn redacted(&self) -> Self {
+        let (mut before, annotations) =
+            (self.before.clone(), FieldPath::of("metadata.annotations"));
+        let mut claims = Field::Claims.of(&before).clone();
+        claims.items_mut().iter_mut().for_each(|claim| claim.remove_at(&annotations));
+        Field::Claims.set(&mut before, claims);
+        Field::Template.set(&mut before, Value::Null);
+        Field::PodLabels.set(&mut before, Field::PodLabels.of(&self.before));
+        before.remove_at(&annotations);
+        deployers::keep_marks(&self.before, &mut before);
+        Self { before, redacted: true, ..self.clone() }
+    }
+
+    /// Many may read a PVC who may not read the StatefulSet or its pods.
+    pub fn as_kept_by(&self, carrier: &Carrier) -> Cow<'_, Self> {
+        match carrier {
+            Carrier::Pvc(_) => Cow::Owned(self.redacted()),
+            Carrier::Pod(_) | Carrier::Vault => Cow::Borrowed(self),
+        }
     }
 
     /// The selectors that the pods may match by now.

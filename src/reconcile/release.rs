@@ -1,11 +1,12 @@
-//! Leaving a StatefulSet to its deployer again: with its count, its policy and its fields, and
-//! with no guard or record behind.
+//! Leaving a StatefulSet to its deployer again: with its count and its fields, and with
+//! no guard or record behind.
 
 use super::losses::{lost_count, lost_policy};
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, SetPatch, Stage, Write};
+use super::volumes::guard;
 use super::wanted::Release;
-use super::{guard, pods, termination, wake};
+use super::{carriers, dependents, pods, termination, wake};
 use crate::data::Value;
 use crate::k8s::LiveSet;
 use crate::k8s::ownership::{Custody, Deployer};
@@ -26,13 +27,14 @@ pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
             let mut selectors = vec![live.set.selector()];
             selectors.extend(record.into_iter().flat_map(|record| record.selectors()));
             pods::adopted(observed, &selectors, live, Stage::Release)?;
-            guard::settled(live, Stage::Release)?;
-            wake::woken(observed, live)?;
+            pods::settled(live, Stage::Release)?;
         }
         None => {}
     }
-    guard::all_lifted(observed)?;
-    guard::forgotten(observed)
+    dependents::handed_over(observed, Stage::Release)?;
+    carriers::forgotten(observed)?;
+    observed.live.iter().try_for_each(|live| wake::woken(observed, live))?;
+    guard::all_lifted(observed)
 }
 
 pub(super) fn count_restored(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> Flow {

@@ -13,8 +13,9 @@ use super::observed::Observed;
 use super::queue::pending_resize;
 use super::record::{Rolling, Turn};
 use super::step::{Check, Flow, HOLDS, Progress, Stage, Step, Write, failed, overtaken};
+use super::volumes::guard;
 use super::wanted::Roll;
-use super::{guard, pods, shield, wake};
+use super::{pods, wake};
 use crate::k8s::ownership::Custody;
 use crate::k8s::placement::Budget;
 use crate::k8s::{LiveSet, Pod, Strategy};
@@ -28,11 +29,13 @@ pub(super) fn rolled(observed: &Observed, roll: &Roll) -> Flow {
     if is_migrating(observed, live) {
         overtaken(format!("a migration or a delete of StatefulSet {id} has begun meanwhile"))?;
     }
-    guard::settled(live, Stage::Await)?;
+    // Under `whenScaled: Delete`, a scale-down that is called off leaves a pod the owner of its PVCs.
+    if roll.guards && observed.rolling.is_some() && guard::are_due(observed) {
+        let agreed = observed.pending.iter().flat_map(|it| it.consent.pvcs.clone());
+        guard::guarded(observed, &guard::at_stake(observed, &[&live.set]), &agreed.collect())?;
+    }
+    pods::settled(live, Stage::Await)?;
     wake::woken(observed, live)?;
-    shield::lifted_behind(observed, live)?;
-    // A migration may have lifted its own guard since a pod was taken.
-    going(observed).try_for_each(|taken| shield::raised(observed, roll, taken))?;
     if live.status.update_revision != roll.revision {
         overtaken(format!("someone else has changed the pod template of StatefulSet {id}"))?;
     }
@@ -43,17 +46,6 @@ pub(super) fn rolled(observed: &Observed, roll: &Roll) -> Flow {
     }
 }
 
-/// The pods that a roll has taken, and that are still there.
-fn going(observed: &Observed) -> impl Iterator<Item = (i64, &Pod)> {
-    let pods = observed.pods.iter().map(|(ordinal, pod)| (*ordinal, pod));
-    pods.filter(|(ordinal, pod)| {
-        let was_taken = |rolling: &Rolling| {
-            rolling.away.contains(ordinal) && rolling.pods.get(ordinal) == Some(&pod.meta.uid)
-        };
-        pod.meta.is_terminating && observed.rolling.as_ref().is_some_and(was_taken)
-    })
-}
-
 /// Whether another run may be about to delete the StatefulSet or a pod, or a pod that is taken
 /// might not be replaced. A migration that only waits for a rollout or a driver is no obstacle.
 pub fn is_migrating(observed: &Observed, live: &LiveSet) -> bool {
@@ -61,7 +53,7 @@ pub fn is_migrating(observed: &Observed, live: &LiveSet) -> bool {
         let is_due = |(n, pod): (i64, &Pod)| {
             record.restarts.contains(&n) && pod.subdomain != live.set.service_name()
         };
-        record.replaces.is_some() || pods::running(observed).any(is_due)
+        record.phase.replaces().is_some() || pods::running(observed).any(is_due)
     });
     is_busy
         || live.custody != Custody::Deployer
@@ -104,7 +96,6 @@ impl Scene<'_> {
         }
         self.claims_stay(pod)?;
         self.checked(ordinal, false)?;
-        shield::raised(self.observed, self.roll, (ordinal, pod))?;
         if self.open_turn() != Some(ordinal) {
             self.no_turn_open()?;
             Stage::Restart.write(Write::Note(Some(self.note(ordinal, pod).into())))?;
@@ -120,7 +111,7 @@ impl Scene<'_> {
             overtaken(format!("{} is outdated too, which the plan did not say", pod.meta.name))?;
         }
         self.up(self.down())?;
-        shield::all_lifted(observed)?;
+        guard::lifted(observed, Stage::Release)?;
         for (ordinal, pod) in pods::running(observed) {
             if let Some(pvc) = pending_resize(observed, pod, Duration::ZERO)
                 && roll.pods.contains_key(&ordinal)
@@ -135,7 +126,10 @@ impl Scene<'_> {
         if let Some(ordinal) = last.or(passed).or(roll.pods.keys().next()) {
             self.checked(*ordinal, true)?;
         }
-        if observed.rolling.is_some() { Stage::Tidy.write(Write::Note(None)) } else { HOLDS }
+        if observed.rolling.is_some() {
+            Stage::Tidy.write(Write::Note(None))?;
+        }
+        HOLDS
     }
 
     fn wait(&self, on: String) -> Flow {
@@ -250,13 +244,7 @@ impl Scene<'_> {
 
     /// The server has the last word. Asking first keeps the check right before the eviction.
     fn within_budget(&self, pod: &Pod) -> Flow {
-        match self.budgets(pod).find(|budget| budget.allowed == Some(0)) {
-            Some(budget) => self.wait(format!(
-                "the disruption budget `{}` to let pod {} go",
-                budget.name, pod.meta.name
-            )),
-            None => HOLDS,
-        }
+        pods::blocking_budget(self.observed, pod).map_or(HOLDS, |on| self.wait(on))
     }
 
     /// No PVC of `pod` lasts only as long as it does.

@@ -1,44 +1,52 @@
 //! Who takes the steps. A person and the controller never work on one StatefulSet at once: each
-//! writes its record before all else, and stops at the sight of the other's.
+//! writes its record before it changes anything, and stops at the sight of the other's.
+
+use serde::{Deserialize, Serialize};
 
 use super::observed::Observed;
 use super::record::Record;
 use super::wanted::Wanted;
 use crate::k8s::{managed, marks};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub enum Runner {
+    #[default]
     Person,
-    /// A person who has chosen to finish what the controller began.
-    Heir,
     Controller,
 }
 
-/// Whether the controller has begun a migration, and not finished it.
-pub fn is_controllers(observed: &Observed) -> bool {
-    observed.records.values().any(|record| record.mandate.is_some())
-}
-
 impl Runner {
-    pub fn of(observed: &Observed) -> Self {
-        match observed.vault {
-            Some(_) => Self::Controller,
-            None if is_controllers(observed) => Self::Heir,
-            None => Self::Person,
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Person => "person",
+            Self::Controller => "controller",
         }
     }
 
-    /// Why it must stop here, and leave all as it is.
-    pub fn must_yield(self, observed: &Observed, wanted: &Wanted) -> Option<String> {
-        match (self, wanted) {
+    /// Whether it has begun a migration or a delete, and not finished it.
+    pub fn is_at_work(self, observed: &Observed) -> bool {
+        observed.records.values().any(|record| record.runner == self)
+    }
+
+    /// Why it must stop a run that was `planned_on` an earlier observation, and leave all as it is.
+    pub fn must_yield(
+        planned_on: &Observed,
+        observed: &Observed,
+        wanted: &Wanted,
+    ) -> Option<String> {
+        match (observed.runner, wanted) {
+            // A person who saw the controller's record has chosen to take over.
             (Self::Person, Wanted::Migrated(_) | Wanted::Deleted(_) | Wanted::Released(_)) => {
-                let id = &observed.id;
-                is_controllers(observed)
-                    .then(|| format!("the controller has begun to change StatefulSet {id}"))
+                (Self::Controller.is_at_work(observed) && !Self::Controller.is_at_work(planned_on))
+                    .then(|| {
+                        format!("the controller has begun to change StatefulSet {}", observed.id)
+                    })
             }
-            (Self::Person | Self::Heir, _) | (Self::Controller, Wanted::Finalized(_)) => None,
-            (Self::Controller, _) => Self::holds_up_the_controller(observed)
-                .or_else(|| is_superseded(observed, wanted).then(|| "the task has changed".into())),
+            (Self::Person, _) | (Self::Controller, Wanted::Kept(_) | Wanted::Finalized(_)) => None,
+            (Self::Controller, _) => Self::holds_up_the_controller(observed).or_else(|| {
+                is_superseded(planned_on, observed, wanted).then(|| "the task has changed".into())
+            }),
         }
     }
 
@@ -48,7 +56,7 @@ impl Runner {
         if staying.is_some_and(|live| managed::is_paused(&live.meta)) {
             return Some(format!("it is paused; remove the annotation {}", managed::PAUSED));
         }
-        observed.records.values().any(|record| record.mandate.is_none()).then(|| {
+        Self::Person.is_at_work(observed).then(|| {
             "a `stskit migrate` or `stskit delete` is under way, or was interrupted; finish that first"
                 .into()
         })
@@ -56,14 +64,14 @@ impl Runner {
 }
 
 /// Whether someone has asked the controller for something else since it planned `wanted`.
-fn is_superseded(observed: &Observed, wanted: &Wanted) -> bool {
+fn is_superseded(planned_on: &Observed, observed: &Observed, wanted: &Wanted) -> bool {
     let Some(live) = &observed.live else { return false };
+    let pending = &live.meta.annotations[marks::PENDING];
     match wanted {
         Wanted::Migrated(_) if live.meta.is_terminating => {
             !observed.record().is_some_and(Record::awaits_successor)
         }
         Wanted::Migrated(migration) => {
-            let pending = &live.meta.annotations[marks::PENDING];
             let before = &migration.before;
             // The last write wins, and so does a scale over the count that is pending.
             let is_rescaled =
@@ -72,7 +80,8 @@ fn is_superseded(observed: &Observed, wanted: &Wanted) -> bool {
                 && (is_rescaled || *pending != before.meta.annotations[marks::PENDING])
         }
         Wanted::Rolled(roll) => {
-            !managed::rolls(&live.meta)
+            observed.pending != planned_on.pending
+                || !managed::rolls(&live.meta)
                 || managed::label(&live.meta.labels) == Some(false)
                 || managed::rolls_by_zone(&live.meta) != roll.options.by_zone
                 || managed::rolls_last(&live.meta) != Ok(roll.options.last.clone())

@@ -46,6 +46,7 @@ pub enum Write {
     /// With no record, the carriers lose theirs.
     Record(Vec<Carrier>, Option<Box<Record>>),
     Pvcs(Vec<PvcEdit>),
+    Dependents(Vec<(Dependent, Ownership)>),
     /// By ordinal, the labels to set. A null removes one.
     Relabel(BTreeMap<i64, Value>),
     Patch(SetPatch),
@@ -71,8 +72,10 @@ pub enum Write {
     Take(i64),
     /// Changes a pod that has its turn, so that no eviction on its way can still take it.
     Spare(i64),
-    /// Sets or removes a mark whose only use is that the controller syncs the StatefulSet.
+    /// Sets or removes a mark whose only use is that Kubernetes syncs the StatefulSet.
     Wake(Option<Text>),
+    /// Notes on the StatefulSet how it was deleted.
+    NoteDelete(Text),
     /// Sets the StatefulSet's finalizers.
     Finalizers(Vec<Text>),
 }
@@ -94,7 +97,7 @@ pub enum Cascade {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PvcEdit {
     pub name: Text,
-    pub guard: Option<Guard>,
+    pub ownership: Option<Ownership>,
     pub size: Option<Quantity>,
     pub attributes_class: Option<Text>,
 }
@@ -107,31 +110,56 @@ impl PvcEdit {
     /// As a JSON merge patch.
     pub fn body(&self) -> Value {
         let mut patch = claim_patch(self.size, self.attributes_class.as_deref());
-        if let Some(Guard { mark, owners }) = &self.guard {
-            let mark = mark.clone().map_or(Value::Null, Value::from);
-            let metadata = patch.entry("metadata");
-            metadata.set("annotations", object! { marks::GUARD => mark });
-            metadata.set("ownerReferences", Value::from_iter(owners));
+        if let Some(ownership) = &self.ownership {
+            patch.set("metadata", ownership.metadata());
         }
         patch
     }
 }
 
+/// The owners that an object is to have, and the annotations that go with them.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Guard {
-    /// The annotation that says whose guard it is. `None` lifts it.
-    pub mark: Option<Text>,
+pub struct Ownership {
+    /// As a JSON merge patch. Null for none.
+    pub annotations: Value,
     pub owners: Vec<Owner>,
 }
 
-impl Guard {
+impl Ownership {
     pub fn on(self, pvc: &Pvc) -> PvcEdit {
-        PvcEdit { name: pvc.meta.name.clone(), guard: Some(self), ..PvcEdit::default() }
+        PvcEdit { name: pvc.meta.name.clone(), ownership: Some(self), ..PvcEdit::default() }
     }
+
+    pub fn raises_guard(&self) -> bool {
+        !self.annotations[marks::GUARD].is_null()
+    }
+
+    pub fn lifts_guard(&self) -> bool {
+        self.annotations.get(marks::GUARD).is_some_and(Value::is_null)
+    }
+
+    /// As a JSON merge patch.
+    pub fn metadata(&self) -> Value {
+        let mut metadata = object! { "ownerReferences" => Value::from_iter(&self.owners) };
+        metadata.merge_flat(&object! { "annotations" => &self.annotations });
+        metadata
+    }
+}
+
+/// Something other than a PVC that a StatefulSet owns.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dependent {
+    Pod(i64),
+    /// `resource` is its kind as RBAC names it.
+    Other {
+        resource: &'static str,
+        name: Text,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum SetPatch {
+    /// Only to undo what a run of format 1 did.
     Retention(Retention),
     Scale(i64),
 }

@@ -1,41 +1,110 @@
-//! The finalizer that turns a plain delete into an ordered one. Kubernetes leaves the pods of a
-//! StatefulSet alone for as long as that is held, and replaces none.
+//! The finalizer that turns a plain delete into an ordered one.
+//!
+//! After a background delete, Kubernetes leaves the pods alone for as long as the finalizer is held.
+//! After a foreground delete it does so only if they have another owner, so they are guarded. The
+//! garbage collector then takes the StatefulSet off them, just as after an orphan delete. Only a note
+//! that was made before that tells the two apart.
 
 use super::observed::Observed;
-use super::step::{Flow, HOLDS, Progress, Stage, Write};
+use super::step::{Cascade, Flow, HOLDS, Ownership, Progress, Stage, Write, failed};
+use super::volumes::fate::{self, Fate};
+use super::volumes::guard;
 use super::wanted::Oversight;
+use super::{Record, dependents};
 use crate::data::{Text, listing};
-use crate::k8s::{LiveSet, Pod, managed};
+use crate::k8s::deletion::{self, Propagation};
+use crate::k8s::{LiveSet, Pod, Pvc, deployers, managed};
 
-pub(super) fn finalized(observed: &Observed, oversight: Oversight) -> Flow {
+/// The finalizer and the pods' guards are there if a delete is to be ordered, and gone if not.
+pub(super) fn prepared(observed: &Observed, oversight: Oversight) -> Flow {
     let Some(live) = &observed.live else { return HOLDS };
-    if !live.meta.is_terminating {
-        return held(live, oversight.holds_deletes_of(&live.meta));
+    if live.meta.is_terminating {
+        let note = deletion::note(&live.meta).filter(|_| managed::has_finalizer(&live.meta));
+        return note.map_or(HOLDS, |note| Stage::Await.write(Write::NoteDelete(note)));
     }
-    let is_ordered = oversight.manages(&live.meta) && managed::ends_in_order(&live.meta);
-    let left = doomed(observed, live);
-    let Some((ordinal, pod)) = left.last().filter(|_| is_ordered) else { return held(live, false) };
-    if !managed::has_finalizer(&live.meta) {
-        return HOLDS;
+    if oversight.holds_deletes_of(&live.meta) {
+        held(live, true)?;
+        return dependents::pods_guarded(observed, live);
     }
-    if managed::is_paused(&live.meta) {
-        Stage::Await.wait(format!("the annotation {} to be removed", managed::PAUSED))?;
+    if !observed.records.values().any(Record::is_replacing) {
+        dependents::pods_lifted(observed, None)?;
     }
-    if !pod.meta.is_terminating {
-        Stage::Terminate.write(Write::DeletePod(*ordinal))?;
-    }
-    let total = left.len().max(live.set.replicas().unwrap_or_default() as usize);
-    Stage::Terminate.wait_counting(
-        format!("pod {} to terminate", pod.meta.name),
-        Progress { done: total - left.len(), total, noun: "pods" },
-    )
+    held(live, false)
 }
 
-/// The pods that go with the deleted `live`, by ordinal. After an orphan delete, none does.
-fn doomed<'o>(observed: &'o Observed, live: &LiveSet) -> Vec<(i64, &'o Pod)> {
-    let orphans = live.meta.finalizers.iter().any(|name| name == "orphan");
+/// A delete that the finalizer holds has gone through, as whoever deleted it meant.
+pub(super) fn finalized(observed: &Observed, oversight: Oversight) -> Flow {
+    let is_held = |live: &&LiveSet| live.meta.is_terminating && managed::has_finalizer(&live.meta);
+    let Some(live) = observed.live.as_ref().filter(is_held) else { return HOLDS };
+    if is_being_replaced(observed, live) {
+        return held(live, false);
+    }
+    let propagation = deletion::propagation(&live.meta);
+    if !oversight.manages(&live.meta) || !managed::ends_in_order(&live.meta) {
+        let heir = (propagation == Some(Propagation::Foreground)).then_some(live);
+        dependents::pods_lifted(observed, heir)?;
+        return held(live, false);
+    }
+    if propagation == Some(Propagation::Orphan) {
+        return ended(observed, live, Cascade::Orphan);
+    }
+    let left = remaining(observed, live);
+    if managed::is_paused(&live.meta) && !left.is_empty() {
+        Stage::Await.wait(format!("the annotation {} to be removed", managed::PAUSED))?;
+    }
+    if propagation.is_none() && left.iter().any(|(_, pod)| !pod.meta.is_owned_by(&live.meta.uid)) {
+        let id = &observed.id;
+        failed(format!(
+            "it was deleted while the controller was not looking, and nothing shows whether its pods were \
+             meant to stay. Finish with `stskit delete {} -n {} --cascade ordered`, or with `--cascade orphan`",
+            id.name, id.namespace
+        ))?;
+    }
+    ended(observed, live, Cascade::Ordered)
+}
+
+fn is_being_replaced(observed: &Observed, live: &LiveSet) -> bool {
+    let replaces =
+        |it: &Record| it.awaits_successor() && it.phase.replaces() == Some(&live.meta.uid);
+    observed.records.values().any(replaces)
+}
+
+/// The pods of the deleted `live`, by ordinal.
+fn remaining<'o>(observed: &'o Observed, live: &LiveSet) -> Vec<(i64, &'o Pod)> {
     let pods = observed.pods.iter().map(|(ordinal, pod)| (*ordinal, pod));
-    pods.filter(|(_, pod)| !orphans && pod.meta.is_owned_by(&live.meta.uid)).collect()
+    let is_own =
+        |pod: &Pod| pod.meta.is_owned_by(&live.meta.uid) || guard::is_marked(observed, &pod.meta);
+    pods.filter(|(_, pod)| is_own(pod)).collect()
+}
+
+/// The finalizer has let go of the deleted `live`, whose pods have ended or are on their own.
+pub(super) fn ended(observed: &Observed, live: &LiveSet, cascade: Cascade) -> Flow {
+    let left = remaining(observed, live);
+    if let (Cascade::Ordered, Some((ordinal, pod))) = (cascade, left.last()) {
+        if !pod.meta.is_terminating {
+            Stage::Terminate.write(Write::DeletePod(*ordinal))?;
+        }
+        let total = left.len().max(live.set.replicas().unwrap_or_default() as usize);
+        Stage::Terminate.wait_counting(
+            format!("pod {} to terminate", pod.meta.name),
+            Progress { done: total - left.len(), total, noun: "pods" },
+        )?;
+    }
+    dependents::pods_lifted(observed, None)?;
+    spared_from_prunes(observed, live)?;
+    held(live, false)
+}
+
+/// Argo CD takes a PVC for part of the StatefulSet only while that is there.
+fn spared_from_prunes(observed: &Observed, live: &LiveSet) -> Flow {
+    let edit = |pvc: &Pvc| {
+        let annotations = deployers::argo_keep_marks(&pvc.meta);
+        let stays = matches!(fate::of(observed, pvc, None), Fate::Stays | Fate::Pruned);
+        (stays && annotations.has_children())
+            .then(|| Ownership { annotations, owners: pvc.meta.owners.clone() }.on(pvc))
+    };
+    let edits = observed.pvcs_of(&[&live.set]).into_iter().filter_map(edit);
+    guard::edited(Stage::Delete, edits.collect())
 }
 
 fn held(live: &LiveSet, is_held: bool) -> Flow {
@@ -47,9 +116,9 @@ fn held(live: &LiveSet, is_held: bool) -> Flow {
     Stage::Await.write(Write::Finalizers(others.chain(own).collect()))
 }
 
-/// Waits for the deleted `live` to go, and not for a controller to see that it has no pod to end.
+/// Waits for the deleted `live` to go. If a run has deleted it, that needs no controller.
 pub(super) fn gone(observed: &Observed, live: &LiveSet, stage: Stage) -> Flow {
-    if doomed(observed, live).is_empty() {
+    if is_being_replaced(observed, live) {
         held(live, false)?;
     }
     let finalizers = listing(&live.meta.finalizers);

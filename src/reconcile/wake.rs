@@ -1,27 +1,34 @@
-//! Has Kubernetes look again at a StatefulSet whose pod it would leave missing.
+//! Has Kubernetes look again at a StatefulSet for which it has work that it would not notice.
 
-use super::guard::marked;
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, Stage, Write};
+use super::volumes::owners;
 use crate::k8s::LiveSet;
-use crate::k8s::marks::{VERSION, WAKE};
+use crate::k8s::marks::{self, WAKE};
 
-/// The controller knows what has become of the PVCs of missing pods. It creates no pod whose PVC has
-/// a dead pod as an owner, and does not notice when the garbage collector has dealt with that.
+/// Kubernetes watches no PVC, and no pod that it does not own. So it does not see that a pod from
+/// before the StatefulSet was replaced has gone, or that a PVC has lost a dead owner that was in
+/// its way. Any write to the StatefulSet makes it look.
 pub(super) fn woken(observed: &Observed, live: &LiveSet) -> Flow {
-    let is_missing = |n: i64| live.set.wants(n) && !observed.pods.contains_key(&n);
-    let is_in_a_run = observed.rolling.is_some() || marked(observed).next().is_some();
-    let may_sleep = is_in_a_run
-        && live.set.retention().deletes_when_scaled
-        && live.set.ordinals().into_iter().flatten().any(is_missing);
-    // Only a change to one of those PVCs gives another mark.
-    let mark = may_sleep.then(|| {
-        let pvcs = observed.pvcs.values().filter(|pvc| pvc.ordinal().is_some_and(is_missing));
-        let versions = pvcs.map(|pvc| &*pvc.meta.resource_version);
-        let newest = versions.clone().max_by_key(|version| (version.len(), *version));
-        smol_str::format_smolstr!("{VERSION}/{}/{}", versions.count(), newest.unwrap_or_default())
+    let is_migrating = observed.record().is_some();
+    let is_missing = |n: &i64| live.set.wants(*n) && !observed.pods.contains_key(n);
+    let may_overlook_pods =
+        is_migrating || (observed.rolling.is_some() && live.set.retention().deletes_when_scaled);
+    let wanted = live.set.ordinals().filter(|_| may_overlook_pods).unwrap_or_default();
+    let missing =
+        wanted.clone().count() - observed.pods.keys().filter(|n| wanted.contains(n)).count();
+    let mut pvcs = if is_migrating { owners::unowned(observed, live) } else { Vec::new() };
+    // Only a change to those pods or PVCs gives another mark.
+    let mark = (missing > 0 || !pvcs.is_empty()).then(|| {
+        pvcs.extend(
+            observed.pvcs.values().filter(|it| it.ordinal().is_some_and(|n| is_missing(&n))),
+        );
+        let versions = pvcs.iter().map(|pvc| &*pvc.meta.resource_version);
+        let newest = versions.max_by_key(|version| (version.len(), *version)).unwrap_or_default();
+        smol_str::format_smolstr!("{}/{missing}/{}/{newest}", marks::version(WAKE), pvcs.len())
     });
-    if live.meta.annotations[WAKE].text() == mark.as_deref().unwrap_or_default() {
+    // One that it has yet to see is about to be looked at anyway.
+    if !live.is_settled() || live.meta.annotations[WAKE].text() == mark.as_deref().unwrap_or("") {
         return HOLDS;
     }
     Stage::Await.write(Write::Wake(mark))

@@ -7,11 +7,12 @@ use super::losses::lost_count;
 use super::observed::Observed;
 use super::record::Resize;
 use super::step::{Cascade, Check};
+use super::{Consent, Runner};
 use crate::data::{Text, Value};
 use crate::k8s::ownership::{Custody, Deployer};
 use crate::k8s::{
-    ApplyMode, Compared, Field, LiveSet, Meta, Revision, Selector, Server, StatefulSet, managed,
-    marks,
+    ApplyMode, Compared, Field, LiveSet, Meta, Retention, Revision, Selector, Server, StatefulSet,
+    managed, marks,
 };
 
 #[derive(Clone, Debug)]
@@ -23,7 +24,9 @@ pub enum Wanted {
     Rolled(Box<Roll>),
     /// The StatefulSet as it is, with no trace of a run.
     Released(Release),
-    /// A delete held for as long as its pods are to end in order, and no longer.
+    /// Guards, owners and the finalizer as the controller keeps them at all times.
+    Kept(Oversight),
+    /// The pods of a deleted StatefulSet ended in order, and its finalizer released.
     Finalized(Oversight),
 }
 
@@ -78,7 +81,9 @@ pub struct Migration {
     /// A pod with no owner is this StatefulSet's if it matches one of these.
     pub selectors: Vec<Selector>,
     pub resizes: Vec<Resize>,
-    /// The PVCs that are not guarded. The user has agreed to lose them, or nothing can doom them.
+    pub consent: Consent,
+    /// The UIDs of the PVCs that are not guarded. The user has agreed to lose them, or nothing can
+    /// doom them.
     pub unguarded: BTreeSet<Text>,
     /// The ordinals of the pods that were announced to restart.
     pub restarts: BTreeSet<i64>,
@@ -88,18 +93,12 @@ pub struct Migration {
     pub members: BTreeSet<i64>,
     /// The UIDs of unready pods that hold up nothing.
     pub excused: BTreeSet<Text>,
-    /// Only the controller has one.
-    pub mandate: Option<Mandate>,
+    /// Whether it may read the disruption budgets that its evictions will meet.
+    pub sees_budgets: bool,
+    /// The object with the field managers that its fields go back to.
+    pub heirs: Value,
     /// Of `before` and `set`. Each step up to the delete asks about these two again.
     pub compared: Compared,
-}
-
-/// What comes with an object that its deployer has applied already.
-#[derive(Clone, Debug)]
-pub struct Mandate {
-    /// The object with the field managers that the apply gave it.
-    pub heirs: Value,
-    pub acknowledged: Vec<String>,
 }
 
 /// Which object a migration expects to find.
@@ -140,9 +139,21 @@ impl Migration {
         }
     }
 
-    /// Whether stskit makes the deployer's server-side apply for it.
-    pub(super) fn applies(&self) -> bool {
-        self.deployer.mode == ApplyMode::Server && self.mandate.is_none()
+    /// Whether stskit makes the deployer's server-side apply for it. The controller comes after that.
+    pub(super) fn applies(&self, observed: &Observed) -> bool {
+        self.deployer.mode == ApplyMode::Server && observed.runner == Runner::Person
+    }
+
+    /// The same from and to a StatefulSet with this retention policy.
+    pub(super) fn under(&self, policy: Retention) -> Self {
+        let mut it = self.clone();
+        for object in [&mut it.before.object, &mut it.object] {
+            Field::Retention.set(object, policy);
+        }
+        if Field::Retention.is_stated(&it.manifest) {
+            Field::Retention.set(&mut it.manifest, policy);
+        }
+        Self { set: it.set.with(Field::Retention, policy), ..it }
     }
 
     /// The object to write now.
@@ -166,9 +177,8 @@ pub struct Deletion {
     /// The StatefulSet to delete. It may be gone already.
     pub before: LiveSet,
     pub cascade: Cascade,
-    /// The PVCs that were named as going with it.
-    pub doomed: BTreeSet<Text>,
-    /// The PVCs that are not guarded: those, and any that nothing can doom.
+    /// The UIDs of the PVCs that are not guarded: those that were named as going with it, and any
+    /// that nothing can doom.
     pub unguarded: BTreeSet<Text>,
 }
 
@@ -200,7 +210,7 @@ pub struct Roll {
     pub pods: BTreeMap<i64, Text>,
     /// By node. Empty unless it goes by zone.
     pub zones: BTreeMap<Text, Text>,
-    /// Whether a pod's PVCs are guarded while it goes.
+    /// Whether the PVCs are guarded while pods go.
     pub guards: bool,
     /// The check that has just succeeded.
     pub passed: Option<Check>,
@@ -215,7 +225,7 @@ impl Wanted {
                 (&deletion.before.object, Deployer::of(&deletion.before.object, None))
             }
             Self::Released(release) => (&release.before, release.deployer.clone()),
-            Self::Grown(_) | Self::Rolled(_) | Self::Finalized(_) => return None,
+            Self::Grown(_) | Self::Rolled(_) | Self::Kept(_) | Self::Finalized(_) => return None,
         };
         Some(Self::Released(Release { before: before.clone(), deployer }))
     }

@@ -109,7 +109,7 @@ pub fn remarks(plan: &Plan) -> String {
     notes.chain(plan.risks.iter().map(risk)).map(|line| line + "\n").collect()
 }
 
-fn risk(Concern { risk, message, acknowledged }: &Concern) -> String {
+fn risk(Concern { risk, message, acknowledged, .. }: &Concern) -> String {
     let style = if risk.severity() == Severity::Error { RED } else { YELLOW };
     let message = one_line(&format!("{message}{}", acknowledgement(acknowledged)));
     format!("{style}{}[{}]{style:#}: {message}", risk.severity().name(), risk.id())

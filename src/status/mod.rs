@@ -62,7 +62,8 @@ impl Standing {
     pub fn of(observed: &Observed) -> Self {
         let id = observed.id.clone();
         let Some(live) = &observed.live else {
-            return Self { id, tally: None, problems: runs::absent(observed), remarks: Vec::new() };
+            let (problems, remarks) = (runs::absent(observed), volumes::left(observed));
+            return Self { id, tally: None, problems, remarks };
         };
         let judged = |all: &[Judge]| all.iter().flat_map(|judge| judge(observed, live)).collect();
         let wanted = || pods::wanted(observed, live).map(|(_, pod)| pod);

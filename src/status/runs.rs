@@ -3,7 +3,8 @@
 use super::{Note, command, roll};
 use crate::data::listing;
 use crate::k8s::{LiveSet, managed, marks, packed};
-use crate::reconcile::{Observed, Purpose, guard, is_controllers, pods, shield};
+use crate::reconcile::volumes::guard;
+use crate::reconcile::{Observed, Purpose, Record, Runner, pods};
 
 pub(super) fn absent(observed: &Observed) -> Vec<Note> {
     let orphans = pods::running(observed).map(|(_, pod)| pod);
@@ -30,13 +31,11 @@ const MANIFEST: &str = "MANIFEST";
 fn interrupted(observed: &Observed) -> Option<Note> {
     let id = &observed.id;
     let meta = observed.live.as_ref().map(|live| &live.meta);
-    if is_controllers(observed) || meta.is_some_and(|it| !it.annotations[marks::PENDING].is_null())
-    {
+    let is_begun = Runner::Controller.is_at_work(observed);
+    if is_begun || meta.is_some_and(|it| !it.annotations[marks::PENDING].is_null()) {
         let subject = format!("statefulset/{}", id.name);
         let mut note = Note::new("change-pending", "The controller has yet to finish a change.");
-        if !is_controllers(observed)
-            && meta.is_some_and(|it| managed::label(&it.labels) != Some(true))
-        {
+        if !is_begun && meta.is_some_and(|it| managed::label(&it.labels) != Some(true)) {
             note.message += " It starts only while the namespace has its label.";
         }
         return Some(note.with(command(id, &["kubectl", "events", "--for", &subject])));
@@ -44,14 +43,19 @@ fn interrupted(observed: &Observed) -> Option<Note> {
     if !guard::is_unfinished(observed) {
         return None;
     }
-    let note = match observed.record().filter(|record| record.purpose == Purpose::Delete) {
-        Some(record) => {
-            let cascade = if record.replicas.is_some() { "orphan" } else { "ordered" };
-            Note::new("unfinished-delete", "A delete is under way, or was interrupted.").with(
-                command(id, &["stskit", "delete", &id.name, "--cascade", cascade, "--keep-pvcs"]),
-            )
+    let delete =
+        |cascade| command(id, &["stskit", "delete", &id.name, "--cascade", cascade, "--keep-pvcs"]);
+    let note = match observed.record() {
+        Some(record) if record.purpose == Purpose::Delete => {
+            Note::new("unfinished-delete", "A delete is under way, or was interrupted.")
+                .with(delete(if record.replicas.is_some() { "orphan" } else { "ordered" }))
         }
-        None => Note::new("unfinished-migration", "A migration is under way, or was interrupted.")
+        record if meta.is_none() && !record.is_some_and(Record::awaits_successor) => Note::new(
+            "unfinished-delete",
+            "It was deleted amid a run, which has left marks on its PVCs.",
+        )
+        .with(delete("orphan")),
+        _ => Note::new("unfinished-migration", "A migration is under way, or was interrupted.")
             .with(command(id, &["stskit", "migrate", MANIFEST])),
     };
     let pvcs = guard::marked(observed).map(|pvc| (pvc.meta.name.clone(), pvc.capacity)).collect();
@@ -74,7 +78,7 @@ fn unfinished_roll(observed: &Observed) -> Option<Note> {
     const ID: &str = "unfinished-roll";
     let id = &observed.id;
     let Some(rolling) = observed.rolling.as_ref().filter(|rolling| rolling.all) else {
-        let guarded = shield::marked(observed).map(|(pvc, _)| pvc);
+        let guarded = guard::marked(observed).filter(|_| observed.rolling.is_some());
         let note = Note::of_pvcs(ID, guarded, |names| {
             format!("A roll is under way, or was interrupted while it guarded {names}.")
         });

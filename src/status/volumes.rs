@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Note, command, migrate, roll};
 use crate::k8s::{Driver, LiveSet, Pvc, Quantity, Selector};
-use crate::reconcile::{Observed, guard};
+use crate::reconcile::Observed;
+use crate::reconcile::volumes::fate::{self, Fate};
+use crate::reconcile::volumes::guard;
 
 /// What the template of its claim asks for.
 fn size(live: &LiveSet, pvc: &Pvc) -> Option<Quantity> {
@@ -43,7 +45,7 @@ pub(super) fn terminating(observed: &Observed, live: &LiveSet) -> Vec<Note> {
 pub(super) fn owned_by_pod(observed: &Observed, live: &LiveSet) -> Vec<Note> {
     let owned =
         super::pods::wanted(observed, live).flat_map(|(_, pod)| observed.pvcs_owned_by(pod));
-    let unguarded = owned.filter(|pvc| !pvc.owns_itself());
+    let unguarded = owned.filter(|pvc| !guard::is_on(&pvc.meta));
     Vec::from_iter(Note::of_pvcs("pvcs-owned-by-pod", unguarded, |names| {
         format!(
             "Left to the pod by a scale-down, and destroyed if the pod is deleted before it is ready: {names}."
@@ -108,9 +110,29 @@ pub(super) fn unused(observed: &Observed, live: &LiveSet) -> Vec<Note> {
 }
 
 pub(super) fn doomed(observed: &Observed, live: &LiveSet) -> Vec<Note> {
-    let mut pvcs = guard::at_stake(observed, &[&live.set]);
-    pvcs.retain(|pvc| guard::goes_with(observed, live, pvc));
-    Vec::from_iter(Note::of_pvcs("delete-destroys-pvcs", pvcs, |names| {
-        format!("With `whenDeleted: Delete`, a delete or a prune destroys {names}.")
+    let pvcs = guard::at_stake(observed, &[&live.set]);
+    let with = |own| pvcs.iter().copied().filter(move |pvc| fate::of(observed, pvc, None) == own);
+    let cause = match live.set.retention().deletes_when_deleted {
+        true => "With `whenDeleted: Delete`",
+        false => "As the StatefulSet still owns them from an earlier policy",
+    };
+    let notes = [
+        Note::of_pvcs("delete-destroys-pvcs", with(Fate::GoesWithSet), |names| {
+            format!("{cause}, a delete or a prune destroys {names}.")
+        }),
+        Note::of_pvcs("delete-destroys-pvcs", with(Fate::Pruned), |names| {
+            format!(
+                "They have Argo CD's tracking label, so once it is deleted, a prune destroys {names}."
+            )
+        }),
+    ];
+    notes.into_iter().flatten().collect()
+}
+
+/// What a StatefulSet that is gone has left.
+pub(super) fn left(observed: &Observed) -> Vec<Note> {
+    let left = observed.pvcs.values().filter(|pvc| pvc.is_generated && !pvc.meta.is_terminating);
+    Vec::from_iter(Note::of_pvcs("pvcs-left", left, |names| {
+        format!("These have outlived the StatefulSet: {names}.")
     }))
 }

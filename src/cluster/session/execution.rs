@@ -1,15 +1,18 @@
 //! Checking a proposal, and carrying it out.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::{Proposal, Session};
+use crate::cluster::dependents;
 use crate::cluster::drive::{Event, Run, Stopped};
 use crate::cluster::error::Result;
 use crate::cluster::journal::{Journal, State};
 use crate::cluster::kind::Permission;
 use crate::cluster::preflight::Preflight;
+use crate::k8s::Meta;
 use crate::plan::Verdict;
-use crate::reconcile::Wanted;
+use crate::reconcile::{Dependent, Observed, Record, Wanted};
 
 impl Session {
     /// The reasons why the proposal must not be carried out.
@@ -41,10 +44,18 @@ impl Session {
         self.refusals(proposal).await
     }
 
+    /// What the StatefulSet owns besides its pods and PVCs, as far as a run may guard that.
+    pub async fn dependents(&mut self, observed: &Observed) -> Result<BTreeMap<Dependent, Meta>> {
+        dependents::find(&self.api, observed, &mut self.lacking).await
+    }
+
     /// What the server says against it, in dry runs.
-    pub async fn refusals(&mut self, proposal: &Proposal) -> Result<Vec<String>> {
+    pub async fn refusals(&mut self, proposal: &mut Proposal) -> Result<Vec<String>> {
         let Proposal { plan, observed, may_evict, .. } = proposal;
         let Some(work) = &plan.work else { return Ok(Vec::new()) };
+        if work.course.creates() || observed.records.values().any(Record::is_replacing) {
+            observed.dependents = self.dependents(observed).await?;
+        }
         let (api, lacking) = (&self.api, &mut self.lacking);
         Preflight { api, observed, work, may_evict: *may_evict, lacking }.objections().await
     }

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::api::Api;
 use super::error::{Error, Result};
 use super::journal::{Journal, Journals};
-use super::kind::{Kind, Permission};
+use super::kind::Permission;
 use super::observe::observe;
 use super::survey::Survey;
 use crate::data::{Text, Value, listing};
@@ -16,7 +16,7 @@ use crate::k8s::references::Reference;
 use crate::k8s::validate::names;
 use crate::k8s::{Id, LiveSet, Meta, StatefulSet, Version, managed};
 use crate::plan::{self, Input, Plan, Removal, Settings, Surroundings};
-use crate::reconcile::{Basis, Observed, Purpose, Record, RollOptions, pods};
+use crate::reconcile::{Basis, Consent, Observed, Purpose, Record, RollOptions, pods};
 
 pub struct Session {
     pub api: Api,
@@ -28,8 +28,6 @@ pub struct Session {
     pub planned: BTreeSet<Id>,
     /// By namespace, what the proposals so far add to its quotas.
     claimed: BTreeMap<Text, Usage>,
-    /// Those that were looked up, each with whether it is.
-    managed_namespaces: BTreeMap<Text, bool>,
     lacking: BTreeSet<Permission>,
     warnings: Vec<String>,
 }
@@ -91,7 +89,6 @@ impl Session {
             access,
             planned: BTreeSet::new(),
             claimed: BTreeMap::new(),
-            managed_namespaces: BTreeMap::new(),
             lacking: BTreeSet::new(),
             warnings: Vec::new(),
         }
@@ -119,6 +116,7 @@ impl Session {
                 ("delete", _) => {
                     "this server lets no PVC be guarded; the retention policy keeps them"
                 }
+                ("patch", _) => "those have no guard while the StatefulSet is away, and only revisions are adopted",
                 _ => "the checks that need it are skipped",
             };
             format!("without the permission to {permission}, {consequence}")
@@ -126,7 +124,7 @@ impl Session {
         self.warnings.drain(..).chain(lacking).collect()
     }
 
-    /// A run judges pods by the status, so it first lets the controller catch up.
+    /// A run judges pods by the status, so it first lets Kubernetes catch up.
     pub async fn observe(&self, id: &Id) -> Result<Observed> {
         if names::dns_subdomain(&id.name).is_some() {
             return Ok(Observed::nothing(id.clone(), Basis::Cluster));
@@ -143,9 +141,9 @@ impl Session {
                 return Ok(observed);
             }
             if !self.api.pause(&mut patience).await {
-                return Err(self.api.timed_out(format!(
-                    "the controller to see the last change to StatefulSet {id}"
-                )));
+                return Err(self
+                    .api
+                    .timed_out(format!("Kubernetes to see the last change to StatefulSet {id}")));
             }
         }
     }
@@ -155,8 +153,11 @@ impl Session {
             journals.unfinished(&self.api.server, observed, &mut self.warnings)
         });
         let journals: Vec<Journal> = journals.collect();
-        let record = journals.iter().rev().find_map(|journal| journal.record(observed));
-        (journals, record.filter(|_| observed.record().is_none()))
+        let record = journals.iter().rev().find_map(|journal| match observed.record() {
+            Some(record) => journal.complete(record),
+            None => journal.record(observed),
+        });
+        (journals, record)
     }
 
     async fn inform(
@@ -195,7 +196,7 @@ impl Session {
             refuse_orphans(&observed, &StatefulSet::stored(manifest, &self.settings.server))?;
         }
         // Whoever runs `migrate` is who carries it out.
-        let is_managed = !self.access.writes() && self.is_managed(&observed, manifest).await?;
+        let is_managed = !self.access.writes() && is_managed(&observed, manifest);
         let plan = self.inform(&observed, |surroundings, settings| {
             let (namesakes, journal) = (namesakes.clone(), journal.clone());
             let input = Input { namesakes, journal, is_managed, ..Input::new(manifest, settings) };
@@ -208,29 +209,17 @@ impl Session {
         Ok(Proposal { earlier, ..Proposal::new(plan, observed) })
     }
 
-    /// For the whole `object` that an apply has given.
-    pub async fn propose_whole(&mut self, observed: Observed, object: &Value) -> Result<Proposal> {
+    /// For the controller, with the whole `object` that an apply has given.
+    pub async fn propose_applied(
+        &mut self,
+        observed: Observed,
+        object: &Value,
+        consent: &Consent,
+    ) -> Result<Proposal> {
         let plan = self.inform(&observed, |surroundings, settings| {
-            plan::plan_change(&observed, &Input::whole(object, settings), surroundings)
+            plan::plan_change(&observed, &Input::applied(object, consent, settings), surroundings)
         });
         Ok(Proposal::new(plan.await?, observed))
-    }
-
-    /// Once `manifest` is applied. A namespace that may not be read counts as not managed.
-    async fn is_managed(&mut self, observed: &Observed, manifest: &Value) -> Result<bool> {
-        let namespace = &observed.id.namespace;
-        let live = observed.live.as_ref().and_then(|live| managed::label(&live.meta.labels));
-        let own = managed::label(&Meta::of(manifest).labels).or(live);
-        if let Some(known) = own.or(self.managed_namespaces.get(namespace).copied()) {
-            return Ok(known);
-        }
-        let object = match self.api.get(Kind::NAMESPACE, "", namespace).await {
-            Err(error) if error.code() == Some(403) => None,
-            found => found?,
-        };
-        let is_managed = object.is_some_and(|it| managed::is_managed(&Meta::of(&it).labels, false));
-        self.managed_namespaces.insert(namespace.clone(), is_managed);
-        Ok(is_managed)
     }
 
     pub async fn propose_deletion(&mut self, id: &Id, removal: Removal) -> Result<Proposal> {
@@ -239,6 +228,11 @@ impl Session {
         let record = observed.record().or(journal.as_ref());
         let before = match (&observed.live, record) {
             (Some(live), _) if !live.meta.is_terminating => live.clone(),
+            (Some(live), record)
+                if live.is_there_to_delete() && !record.is_some_and(Record::awaits_successor) =>
+            {
+                live.clone()
+            }
             (_, Some(record)) if record.purpose == Purpose::Delete => {
                 LiveSet::of(record.before.clone(), &self.settings.server)
             }
@@ -249,7 +243,9 @@ impl Session {
             }
             _ => {
                 refuse_going(&observed)?;
-                return Err(absent(id));
+                let plan =
+                    plan::plan_tidying(&observed, &self.settings).ok_or_else(|| absent(id))?;
+                return Ok(Proposal { earlier, ..Proposal::new(plan, observed) });
             }
         };
         let plan = self.inform(&observed, |surroundings, settings| {
@@ -275,6 +271,13 @@ impl Session {
         });
         Ok(Proposal::new(plan.await?, observed))
     }
+}
+
+/// Once `manifest` is applied. A namespace that may not be read counts as not managed.
+fn is_managed(observed: &Observed, manifest: &Value) -> bool {
+    let live = observed.live.as_ref().and_then(|live| managed::label(&live.meta.labels));
+    let own = managed::label(&Meta::of(manifest).labels).or(live);
+    own.unwrap_or(managed::is_managed(&observed.namespace.labels, false))
 }
 
 fn absent(id: &Id) -> Error {

@@ -1,15 +1,13 @@
-//! What becomes of a write to a managed StatefulSet. Nothing here does I/O: `cluster` serves the
-//! webhook, and plans against the cluster where a [`Reading`] asks for that.
+//! What becomes of a write to a managed StatefulSet. Nothing here does I/O, and a ruling changes
+//! nothing in the cluster.
 
-mod pending;
-mod policy;
-mod reading;
+mod hold;
 mod review;
+mod rule;
 mod ruling;
 #[cfg(test)]
 mod tests;
 
-pub use pending::Pending;
-pub use reading::{Reading, Scrutiny};
 pub use review::Request;
+pub use rule::{Cluster, Webhook};
 pub use ruling::Ruling;

@@ -2,16 +2,16 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::policy;
 use super::ruling::Ruling;
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::{STSKIT, STSKIT_NOTES};
 use crate::k8s::validate::names;
-use crate::k8s::{Id, LAST_APPLIED, Retention, annotation, graft};
+use crate::k8s::{Id, graft};
 use crate::report::one_line;
 
 const API_VERSION: &str = "admission.k8s.io/v1";
 
+#[derive(Clone)]
 pub struct Request {
     uid: Text,
     pub id: Id,
@@ -62,15 +62,16 @@ impl Request {
         [STSKIT, STSKIT_NOTES].contains(&self.manager.as_str())
     }
 
-    /// Whether it brings a `Delete` into the retention policy.
-    pub fn arms(&self) -> bool {
-        Retention::of(&self.new).exceeds(Retention::of(&self.old))
+    /// Whether it is a client-side upgrade by Helm. That states the whole manifest, and is the one kind
+    /// of apply that cannot be made to remove an annotation.
+    pub fn is_helms(&self) -> bool {
+        self.manager.contains("helm") && !graft::applies_server_side(&self.new, &self.manager)
     }
 
-    /// Whether it is kubectl's patch for the object as it was before the controller turned the policy off.
-    pub fn missed_the_policy(&self) -> bool {
-        annotation(&self.new, LAST_APPLIED) != annotation(&self.old, LAST_APPLIED)
-            && policy::is_off_against_last_applied(&self.new)
+    /// Whether it is the dry run by which Argo CD compares. That is no apply of its manifest, and after
+    /// a denial Argo CD syncs nothing and soon shows Synced. So only the sync itself is denied.
+    pub fn is_argos_diff(&self) -> bool {
+        self.is_dry_run && self.manager.starts_with("argocd") && !self.old.is_null()
     }
 
     pub fn answer(&self, ruling: &Ruling) -> Value {

@@ -2,11 +2,11 @@
 
 use indexmap::IndexSet;
 
-use super::reading::Reading;
+use super::hold::{Reading, Scrutiny};
+use super::review::Request;
 use crate::data::{Value, listing};
-use crate::k8s::{Meta, Server, managed};
-use crate::plan::{self, Input, Plan, Risk, Settings, Surroundings};
-use crate::reconcile::Model;
+use crate::k8s::{Meta, managed};
+use crate::plan::{Plan, Risk};
 
 #[derive(Debug, PartialEq)]
 pub enum Ruling {
@@ -26,22 +26,11 @@ impl Ruling {
 }
 
 impl Reading {
-    pub fn settings(&self, server: &Server) -> Settings {
-        plan::mandated(server, self.acknowledged.iter().cloned())
-    }
-
-    /// As if every pod of `old` were ready.
-    pub fn plan_offline(&self, old: &Value, server: &Server) -> Plan {
-        let settings = self.settings(&server.as_shown_by(old));
-        let observed = Model::running(old, &settings.server);
-        plan::plan_change(
-            &observed,
-            &Input::whole(&self.wanted, &settings),
-            &Surroundings::default(),
-        )
-    }
-
-    pub fn admitted(mut self) -> Ruling {
+    /// Unless it has a denial.
+    pub fn admitted(mut self, request: &Request) -> Ruling {
+        if let Some(why) = self.denial.filter(|_| !request.is_argos_diff()) {
+            return Ruling::Denied(why);
+        }
         let meta = Meta::of(&self.stored);
         if managed::label(&meta.labels) != Some(false) {
             self.warnings.extend(managed::mistakes(&meta));
@@ -50,21 +39,26 @@ impl Reading {
     }
 
     /// `refusals` are what the server said to dry runs of the plan's steps.
-    pub fn ruled_by(mut self, mut plan: Plan, refusals: Vec<String>) -> Ruling {
+    pub fn ruled_by(mut self, request: &Request, mut plan: Plan, refusals: Vec<String>) -> Ruling {
         // The driver has refused an earlier change, which this one need not make worse.
         plan.risks.retain(|concern| concern.risk != Risk::DriverRefuses);
         let mut obstacles = plan.obstacles();
         obstacles
             .extend(refusals.iter().map(|refusal| format!("The controller could not: {refusal}.")));
-        if obstacles.is_empty() {
-            self.warnings.extend(plan.cautions());
-            return self.admitted();
+        if !obstacles.is_empty() {
+            let mut changes: Vec<_> =
+                plan.changes.iter().filter(|it| it.0.path.is_under("spec")).collect();
+            changes.sort_by_key(|(_, is_immutable)| !is_immutable);
+            let paths = changes.iter().map(|(change, _)| format!("{:#}", change.path));
+            let fields = listing(IndexSet::<String>::from_iter(paths));
+            self.denial = Some(format!("It changes {fields}. {}", obstacles.join(" ")));
+            return self.admitted(request);
         }
-        let mut changes: Vec<_> =
-            plan.changes.iter().filter(|it| it.0.path.is_under("spec")).collect();
-        changes.sort_by_key(|(_, is_immutable)| !is_immutable);
-        let paths = changes.iter().map(|(change, _)| format!("{:#}", change.path));
-        let fields = listing(IndexSet::<String>::from_iter(paths));
-        Ruling::Denied(format!("It changes {fields}. {}", obstacles.join(" ")))
+        self.warnings.extend(plan.cautions());
+        if self.scrutiny == Scrutiny::Live {
+            self.consent = plan.consent;
+            self.attach(&request.old);
+        }
+        self.admitted(request)
     }
 }

@@ -1,10 +1,12 @@
 //! What takes a real server is in `tests/e2e/controller`.
 
-use super::{Pending, Reading, Request, Ruling, Scrutiny};
+use super::hold::{Reading, Scrutiny};
+use super::{Request, Ruling};
+use crate::cluster::stored;
 use crate::data::{Value, object};
 use crate::k8s::marks::PENDING;
-use crate::k8s::{Field, Owner, Server, annotate, annotation};
-use crate::reconcile::{Carrier, Model, Observed, Purpose, Record};
+use crate::k8s::{Field, Meta, Server, annotate, annotation};
+use crate::reconcile::Pending;
 use crate::yaml;
 
 const DB: &str = include_str!("../../../testdata/db.yaml");
@@ -21,12 +23,18 @@ fn request(old: &Value, new: &Value, manager: &str) -> Request {
     Request::parse(review.to_string().as_bytes()).unwrap()
 }
 
+fn denial(old: &Value, new: &Value, manager: &str) -> Option<String> {
+    Reading::of_update(&request(old, new, manager), &Server::default()).denial
+}
+
 fn read(old: &Value, new: &Value, manager: &str) -> Reading {
-    Reading::of_update(&request(old, new, manager), &Server::default(), None).unwrap()
+    let reading = Reading::of_update(&request(old, new, manager), &Server::default());
+    assert_eq!(reading.denial, None);
+    reading
 }
 
 fn pending(object: &Value) -> Option<Pending> {
-    Pending::of(object).unwrap()
+    stored::pending(&Meta::of(object)).unwrap()
 }
 
 /// The old manifest, the grown one, and what is stored when `helm` applies that.
@@ -71,49 +79,20 @@ fn only_what_must_wait_is_held_and_its_release_gives_what_was_applied() {
     }
 }
 
-fn read_beside(observed: &Observed, old: &Value, new: &Value) -> Result<Reading, String> {
-    Reading::of_update(&request(old, new, "helm"), &Server::default(), Some(observed))
-}
-
 #[test]
-fn nothing_that_calls_off_the_end_of_a_pod_waits() {
-    let [three, new, _] = held();
-    let mut observed = Model::running(&three, &Server::default());
-    observed.pods.remove(&1);
-    let old = yaml::value(&DB.replace("replicas: 3", "replicas: 2"));
-    let fields =
-        |observed| pending(&read_beside(observed, &old, &new).unwrap().stored).unwrap().fields;
-    assert_eq!(fields(&observed), ["volumeClaimTemplates"]);
-    assert_eq!(
-        fields(&Model::running(&old, &Server::default())),
-        ["replicas", "volumeClaimTemplates"]
-    );
-}
-
-#[test]
-fn a_template_that_would_wait_for_the_rollout_that_it_withdraws_is_denied() {
-    let old = yaml::value(&DB.replace(":16", ":bad"));
-    let mut observed = Model::running(&old, &Server::default());
-    let [entwined, grown] =
-        [("wal", "log"), ("1Gi", "2Gi")].map(|(a, b)| yaml::value(&DB.replace(a, b)));
-    assert!(read_beside(&observed, &old, &entwined).is_ok());
-    observed.pods.get_mut(&0).unwrap().revision = "earlier".into();
-    assert!(read_beside(&observed, &old, &entwined).err().unwrap().contains("alone first"));
-    assert!(read_beside(&observed, &old, &grown).is_ok());
-}
-
-#[test]
-fn a_template_that_is_held_back_reaches_no_pod_by_a_roll_or_a_count_while_its_successor_waits() {
-    let (on_delete, server) = ("  updateStrategy: {type: OnDelete}\n", Server::default());
-    let new = yaml::value(&(DB.replace("wal", "log") + on_delete));
-    for (count, roll, is_denied) in [(3, "manual", false), (3, "auto", true), (2, "manual", true)] {
-        let mut old = yaml::value(&(DB.replace(":16", ":bad") + on_delete));
-        annotate(&mut old, "stskit.dev/roll", roll);
-        let mut observed = Model::running(&old, &server);
-        Field::Replicas.set(&mut old, count);
-        observed.live.iter_mut().for_each(|live| live.set = live.set.scaled_to(count));
-        observed.pods.values_mut().for_each(|pod| pod.revision = "earlier".into());
-        assert_eq!(read_beside(&observed, &old, &new).is_err(), is_denied, "{count} {roll}");
+fn beside_a_size_the_count_waits_only_if_the_pvcs_that_it_adds_could_not_follow() {
+    let old = counting(3);
+    let sized = |count, size| yaml::value(&counting(count).to_string().replace("1Gi", size));
+    let mut waived = sized(4, "2Gi");
+    annotate(&mut waived, "acknowledge.stskit.dev/claim-cannot-change", "for new pods");
+    for (new, is_held) in [
+        (sized(4, "2Gi"), false),
+        (sized(2, "1Mi"), false),
+        (sized(4, "1Mi"), true),
+        (waived, true),
+    ] {
+        let fields = pending(&read(&old, &new, "helm").stored).unwrap().fields;
+        assert_eq!(fields.contains(&"replicas".into()), is_held, "{new}");
     }
 }
 
@@ -134,108 +113,39 @@ fn without_wal(mut object: Value) -> Value {
 }
 
 #[test]
-fn a_claim_is_not_removed_while_a_scale_down_could_take_its_pvcs() {
-    let mut observed = Model::running(&yaml::value(DB), &Server::default());
-    let old = with_policy(&counting(1), "whenScaled", "Delete");
-    let is_denied = |observed: &Observed, count, policy| {
-        let new = with_policy(&without_wal(counting(count)), "whenScaled", policy);
-        read_beside(observed, &old, &new).is_err_and(|it| it.contains("PVCs of `wal`"))
-    };
-    assert!(is_denied(&observed, 1, "Delete") && is_denied(&observed, 2, "Delete"));
-    assert!(!is_denied(&observed, 3, "Delete") && !is_denied(&observed, 1, "Retain"));
-
-    // An open run has lifted its guards while it waits for the disks.
-    let record = Record::new(Purpose::Migrate, old.clone(), None, Some(1));
-    observed.records.insert(Carrier::Vault, record);
-    assert!(is_denied(&observed, 1, "Delete"));
-    for pvc in observed.pvcs.values_mut() {
-        pvc.meta.owners.push(Owner::new(Owner::PVC, &pvc.meta));
-    }
-    assert!(!is_denied(&observed, 1, "Delete"));
-}
-
-#[test]
-fn neither_the_deployer_nor_anyone_else_makes_a_wait_harmful() {
+fn no_new_delete_passes_while_pods_or_a_claims_removal_are_held_whoever_sends_it() {
     // A server that has the policy fills it in.
-    let kept = |count| with_policy(&counting(count), "whenScaled", "Retain");
-    let old = kept(3);
-    let [grown, fewer, more] =
-        [3, 2, 4].map(|count| yaml::value(&kept(count).to_string().replace("1Gi", "2Gi")));
-    let removed = without_wal(old.clone());
-    let arm = |end| (Field::Retention, object! { end => "Delete" });
-    for (change, (field, value), is_denied) in [
-        (&grown, (Field::Ordinals, object! { "start" => 1 }), true),
-        (&removed, arm("whenScaled"), true),
-        (&removed, arm("whenDeleted"), true),
-        (&fewer, arm("whenScaled"), true),
-        (&fewer, arm("whenDeleted"), true),
-        (&more, arm("whenScaled"), false),
-        (&grown, arm("whenScaled"), false),
-    ] {
-        let stored = read(&old, change, "helm").stored;
+    let old = with_policy(&counting(3), "whenScaled", "Retain");
+    let changed = |from: &str, to: &str| {
+        let mut new = yaml::value(&old.to_string().replace(from, to));
+        new.entry("spec").set("podManagementPolicy", "Parallel");
+        new
+    };
+    let mut shifted = changed("", "");
+    Field::Ordinals.set(&mut shifted, object! { "start" => 1 });
+    let fewer = changed("\"replicas\":3", "\"replicas\":2");
+    for (change, is_denied) in
+        [(changed("", ""), false), (shifted, true), (fewer, true), (without_wal(old.clone()), true)]
+    {
+        let stored = read(&old, &change, "helm").stored;
         for (before, written, manager) in
-            [(&old, change, "helm"), (&stored, change, "helm"), (&stored, &stored, "kubectl")]
+            [(&old, &change, "helm"), (&stored, &change, "helm"), (&stored, &stored, "kubectl")]
         {
-            let mut new = written.clone();
-            field.set(&mut new, &value);
-            let reading =
-                Reading::of_update(&request(before, &new, manager), &Server::default(), None);
-            assert_eq!(reading.is_err(), is_denied, "{value} by {manager} on {change}");
-        }
-    }
-}
-
-#[test]
-fn a_lower_count_that_was_held_does_not_pass_with_a_new_policy_as_the_rest_is_called_off() {
-    let (kept, server) =
-        (|count| with_policy(&counting(count), "whenScaled", "Retain"), Server::default());
-    let change = yaml::value(&kept(2).to_string().replace("1Gi", "2Gi"));
-    let stored = read(&kept(3), &change, "helm").stored;
-    for end in ["whenScaled", "whenDeleted"] {
-        for (count, is_denied) in [(2, true), (3, false)] {
-            let request = request(&stored, &with_policy(&counting(count), end, "Delete"), "helm");
-            assert_eq!(Reading::of_update(&request, &server, None).is_err(), is_denied);
-            match Reading::farewell(&request, &server, None) {
-                Ruling::Admitted { warnings, .. } => {
-                    assert!(!is_denied && warnings[0].contains("calls off"))
-                }
-                ruling => assert!(is_denied, "{ruling:?}"),
+            for end in ["whenScaled", "whenDeleted"] {
+                let denial = denial(before, &with_policy(written, end, "Delete"), manager);
+                assert_eq!(denial.is_some(), is_denied, "{end} by {manager} on {change}");
             }
         }
     }
 }
 
 #[test]
-fn a_policy_that_the_controller_has_turned_off_is_new_only_if_the_pending_change_lacks_it() {
-    let owned_by = |object: &Value, manager: &str| {
-        let mut object = object.clone();
-        let keys = "f:spec.f:persistentVolumeClaimRetentionPolicy.f:whenScaled";
-        let entry =
-            object! { "manager" => manager, "fieldsV1" => Value::nested(keys, Value::empty_map()) };
-        object.entry("metadata").set("managedFields", vec![entry]);
-        object
-    };
-    let set = |object: &Value, policy| owned_by(&with_policy(object, "whenScaled", policy), "helm");
-    let (old, new) = (counting(3), without_wal(counting(3)));
-    for (policy, is_denied) in [("Delete", false), ("Retain", true)] {
-        let stored = read(&set(&old, policy), &set(&new, policy), "helm").stored;
-        let off = owned_by(&set(&stored, "Retain"), "stskit");
-        let request = request(&off, &set(&new, "Delete"), "helm");
-        assert_eq!(Reading::of_update(&request, &Server::default(), None).is_err(), is_denied);
-    }
-}
-
-#[test]
-fn a_create_in_the_gap_brings_no_new_policy_over_pods_that_are_to_go() {
-    let (server, new) = (Server::default(), with_policy(&counting(2), "whenDeleted", "Delete"));
-    let observed = Model::running(&counting(3), &server);
-    for (policy, is_denied) in [("Retain", true), ("Delete", false)] {
-        let before = with_policy(&counting(3), "whenDeleted", policy);
-        let owed = Record::new(Purpose::Migrate, before, Some("uid".into()), Some(3));
-        let reading = Reading::of_create(&request(&Value::Null, &new, "helm"), Some(&owed));
-        let refusal = reading.refuse_to_adopt_leavers(Some(&owed), &server, &observed);
-        assert_eq!(refusal.is_err(), is_denied);
-    }
+fn the_policy_is_never_held() {
+    let old = with_policy(&counting(3), "whenScaled", "Delete");
+    let new = with_policy(&without_wal(counting(2)), "whenScaled", "Retain");
+    let stored = read(&old, &new, "helm").stored;
+    assert_eq!(Field::Retention.of(&stored), Field::Retention.of(&new));
+    assert_eq!(pending(&stored).unwrap().fields, ["replicas", "volumeClaimTemplates"]);
 }
 
 #[test]
@@ -253,14 +163,12 @@ fn another_manager_cannot_change_a_strategy_that_is_held() {
     let stored = read(&yaml::value(DB), &yaml::value(&new), "helm").stored;
     let mut halted = stored.clone();
     Field::RollingUpdate.set(&mut halted, object! { "partition" => 3 });
-    let denial =
-        Reading::of_update(&request(&stored, &halted, "kubectl"), &Server::default(), None);
-    assert!(denial.err().unwrap().contains("spec.updateStrategy"));
+    assert!(denial(&stored, &halted, "kubectl").unwrap().contains("spec.updateStrategy"));
 }
 
 #[test]
 fn a_count_that_was_set_since_wins_over_the_one_that_is_held() {
-    let new = yaml::value(&DB.replace("1Gi", "2Gi").replace("replicas: 3", "replicas: 5"));
+    let new = yaml::value(&DB.replace("wal", "log").replace("replicas: 3", "replicas: 5"));
     let mut live = read(&yaml::value(DB), &new, "helm").stored;
     Field::Replicas.set(&mut live, 7);
     assert_eq!(
@@ -281,10 +189,26 @@ fn a_held_template_does_not_undo_one_that_came_past_the_webhook() {
 }
 
 #[test]
-fn the_same_manager_calls_it_off_and_another_only_by_removing_it() {
+fn a_write_that_leaves_the_held_values_leaves_what_is_pending_whoever_sends_it() {
+    let [old, new, _] = held();
+    let stored = read(&old, &new, "kubectl-patch").stored;
+    for (written, manager) in [(&new, "kubectl-patch"), (&new, "flux"), (&stored, "kubectl-patch")]
+    {
+        let again = read(&stored, written, manager);
+        assert_eq!((&again.stored, again.scrutiny), (&stored, Scrutiny::None), "{manager}");
+    }
+}
+
+#[test]
+fn a_write_of_the_annotation_alone_is_judged_as_the_apply_that_it_stands_for() {
     let [old, new, stored] = held();
-    let again = read(&stored, &new, "helm");
-    assert_eq!((&again.stored, again.scrutiny), (&stored, Scrutiny::None));
+    let brought = read(&old, &stored, "helm-controller");
+    assert_eq!((&brought.wanted["spec"], brought.scrutiny), (&new["spec"], Scrutiny::Live));
+}
+
+#[test]
+fn removing_the_annotation_calls_it_off_and_so_does_helm_which_cannot() {
+    let [old, _, stored] = held();
     assert_eq!(pending(&read(&stored, &stored, "helm").stored), None);
 
     let mut edited = stored.clone();
@@ -298,16 +222,15 @@ fn the_same_manager_calls_it_off_and_another_only_by_removing_it() {
 #[test]
 fn what_a_later_release_has_recorded_survives_an_unrelated_write() {
     let [.., mut stored] = held();
-    annotate(&mut stored, PENDING, "v2/db/AAAA");
-    assert_eq!(annotation(&read(&stored, &stored, "kubectl").stored, PENDING), "v2/db/AAAA");
+    annotate(&mut stored, PENDING, "v3/db/AAAA");
+    assert_eq!(annotation(&read(&stored, &stored, "kubectl").stored, PENDING), "v3/db/AAAA");
 }
 
 #[test]
 fn a_change_that_leaves_no_room_for_its_record_is_denied() {
     let [old, mut new, _] = held();
     annotate(&mut new, "notes", "x".repeat((256 << 10) - 100));
-    let denial = Reading::of_update(&request(&old, &new, "helm"), &Server::default(), None).err();
-    assert!(denial.unwrap().contains("no room"));
+    assert!(denial(&old, &new, "helm").unwrap().contains("no room"));
 }
 
 #[test]
@@ -318,13 +241,4 @@ fn no_refusal_has_a_code_or_a_word_on_which_flux_deletes() {
         assert_eq!(status["code"].as_int(), Some(403));
         assert!(!status["message"].text().contains("immutable"));
     }
-}
-
-#[test]
-fn a_released_pending_change_opens_whole() {
-    let mut object = yaml::value(DB);
-    annotate(&mut object, PENDING, include_str!("../../../testdata/records/pending-v1.txt").trim());
-    let stored: Value =
-        serde_json::from_str(include_str!("../../../testdata/records/pending-v1.json")).unwrap();
-    assert_eq!(Value::from(serde_json::json!(pending(&object))), stored);
 }

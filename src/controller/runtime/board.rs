@@ -2,13 +2,16 @@
 //! worker decides nothing by it, and observes for itself.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use crate::cluster::error::Result;
 use crate::cluster::feed::Store;
 use crate::cluster::kind::Kind;
-use crate::cluster::vault;
+use crate::cluster::{stored, vault};
 use crate::data::{Text, Value, object};
-use crate::k8s::{Driver, Id, Meta, Pvc, Slot, managed, marks};
+use crate::k8s::{
+    Driver, Field, Id, Meta, Owner, Pvc, Retention, Slot, managed, marks, split_ordinal,
+};
 use crate::reconcile::Oversight;
 
 /// The ConfigMap that says that the controller may be removed.
@@ -23,6 +26,8 @@ pub(super) struct Board {
     vaults: BTreeSet<Id>,
     /// The PVCs whose resize waits for a node.
     resizing: BTreeSet<Id>,
+    /// By PVC, how it is tied to a StatefulSet, if it is.
+    ties: BTreeMap<Id, Tie>,
     has_webhook: bool,
     pub drained: Option<Meta>,
     /// The StatefulSets of which something has changed.
@@ -36,6 +41,38 @@ struct Sign {
     meta: Meta,
     generation: Value,
     status: Value,
+    retention: Retention,
+    ordinals: Range<i64>,
+}
+
+/// Whatever of a PVC's marks and owners can give the controller work.
+#[derive(PartialEq)]
+struct Tie {
+    set: Text,
+    is_marked: bool,
+    is_owned_by_set: bool,
+    /// The ordinal of the pod that owns it.
+    pod: Option<i64>,
+}
+
+impl Tie {
+    fn of(pvc: &Meta) -> Option<Self> {
+        let owner = |(_, kind)| pvc.owners.iter().find(|it| it.kind() == kind).map(Owner::name);
+        let (marked, set) = (stored::marked_for(pvc), owner(Owner::STATEFUL_SET));
+        let pod = owner(Owner::POD).and_then(split_ordinal);
+        Some(Self {
+            set: marked.or(set).or(pod.map(|(set, _)| set))?.into(),
+            is_marked: marked.is_some(),
+            is_owned_by_set: set.is_some(),
+            pod: pod.map(|(_, ordinal)| ordinal),
+        })
+    }
+
+    /// Whether it has an owner that the policy of its StatefulSet does not call for.
+    fn is_outdated(&self, Sign { retention, ordinals, .. }: &Sign) -> bool {
+        (self.is_owned_by_set && !retention.deletes_when_deleted)
+            || self.pod.is_some_and(|n| !retention.deletes_when_scaled || ordinals.contains(&n))
+    }
 }
 
 impl Sign {
@@ -43,6 +80,7 @@ impl Sign {
         let Meta { name, uid, labels, mut annotations, finalizers, is_terminating, .. } =
             Meta::of(object);
         annotations.entries_mut().retain(|key, _| key.contains("stskit.dev/"));
+        let first = Field::Ordinals.of(object)["start"].as_int().unwrap_or(0);
         let labels = object! { managed::LABEL => &labels[managed::LABEL] };
         Self {
             meta: Meta {
@@ -56,6 +94,8 @@ impl Sign {
             },
             generation: object["metadata"]["generation"].clone(),
             status: object["status"].clone(),
+            retention: Retention::of(object),
+            ordinals: first..first + Field::Replicas.of(object).as_int().unwrap_or(0),
         }
     }
 
@@ -87,8 +127,14 @@ impl Store for Board {
                 self.news.extend(set.filter(|set| enter(&mut self.vaults, set.clone(), is_there)));
             }
             Kind::PVC => {
-                let waits =
-                    object.is_some_and(|it| matches!(Pvc::of(&it).driver, Driver::AwaitsNode(_)));
+                let pvc = object.as_ref().map(Pvc::of);
+                let (was, is) =
+                    (self.ties.remove(&id), pvc.as_ref().and_then(|it| Tie::of(&it.meta)));
+                if was != is && id.namespace != self.home {
+                    self.news.extend(is.as_ref().map(|tie| id.beside(&tie.set)));
+                }
+                self.ties.extend(is.map(|tie| (id.clone(), tie)));
+                let waits = pvc.is_some_and(|it| matches!(it.driver, Driver::AwaitsNode(_)));
                 if enter(&mut self.resizing, id.clone(), waits) {
                     self.tell(|set| is_named_after(&id, set));
                 }
@@ -140,15 +186,21 @@ impl Board {
     /// Whether a worker may find something to do.
     pub fn is_due(&self, id: &Id) -> bool {
         let (oversight, has_vault) = (self.oversight(id), self.vaults.contains(id));
-        let Some(sign @ Sign { meta, status, .. }) = self.sets.get(id) else { return has_vault };
-        let is_held = oversight.holds_deletes_of(meta) && !meta.is_terminating;
+        let beside =
+            self.ties.range(id.beside("")..).take_while(|(pvc, _)| pvc.namespace == id.namespace);
+        let mut ties = beside.map(|(_, tie)| tie).filter(|tie| tie.set == id.name);
+        let Some(sign @ Sign { meta, status, .. }) = self.sets.get(id) else {
+            return has_vault || ties.any(|tie| tie.is_marked);
+        };
         let may_roll = || {
             status["updatedReplicas"] != status["replicas"]
                 || self.resizing.iter().any(|pvc| is_named_after(pvc, id))
         };
         has_vault
             || sign.has(marks::STALLED)
-            || managed::has_finalizer(meta) != is_held
+            || managed::has_finalizer(meta)
+            || (oversight.holds_deletes_of(meta) && !meta.is_terminating)
+            || ties.any(|tie| tie.is_marked || (oversight.manages(meta) && tie.is_outdated(sign)))
             || (oversight.manages(meta) && sign.has(marks::PENDING))
             || (oversight.rolls(meta) && (sign.has(marks::ROLLING) || may_roll()))
     }

@@ -100,7 +100,7 @@ impl Papers {
             "ca.crt" => BASE64_STANDARD.encode(bundle),
         });
         let expiry = humantime::format_rfc3339_seconds(now + LIFE);
-        annotate(&mut secret, CERTIFICATE, packed::mark(host, expiry));
+        annotate(&mut secret, CERTIFICATE, packed::mark(CERTIFICATE, host, expiry));
         Ok(secret)
     }
 

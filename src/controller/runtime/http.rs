@@ -20,7 +20,8 @@ use tokio_rustls::TlsAcceptor;
 use tracing::{info, warn};
 
 use super::metrics::Metrics;
-use super::webhook::Webhook;
+use super::webhook::ApiServer;
+use crate::controller::admission::Webhook;
 use crate::controller::admission::{Request, Ruling};
 
 /// A review holds two objects, and the server takes none above 3 MiB.
@@ -35,7 +36,7 @@ const IDLE: Duration = Duration::from_secs(120);
 type Refusal = (StatusCode, String);
 
 pub(super) struct Site {
-    webhook: Webhook,
+    webhook: Webhook<ApiServer>,
     metrics: Arc<Metrics>,
     /// `None` until there is a certificate that API servers trust.
     acceptor: watch::Receiver<Option<TlsAcceptor>>,
@@ -44,7 +45,7 @@ pub(super) struct Site {
 
 impl Site {
     pub fn new(
-        webhook: Webhook,
+        webhook: Webhook<ApiServer>,
         metrics: Arc<Metrics>,
         acceptor: watch::Receiver<Option<TlsAcceptor>>,
     ) -> Rc<Self> {
@@ -151,7 +152,10 @@ impl Site {
 
     async fn review(&self, request: &Request, is_namespace_managed: bool) -> String {
         let start = Instant::now();
-        let ruling = self.webhook.rule(request, is_namespace_managed).await;
+        let ruling = match self.webhook.cluster.api.home.as_ref() == Some(&request.id.namespace) {
+            true => Ruling::untouched(&request.new),
+            false => self.webhook.rule(request, is_namespace_managed).await,
+        };
         let answer = request.answer(&ruling).to_string();
         self.metrics.admission_seconds.observe(start.elapsed().as_secs_f64());
         let (name, why) = match &ruling {

@@ -25,8 +25,9 @@ use tracing::info;
 pub use self::address::Address;
 use self::lease::Lease;
 use self::metrics::Metrics;
-use self::webhook::Webhook;
+use self::webhook::ApiServer;
 use super::NAME;
+use super::admission::Webhook;
 use crate::cluster::api::Api;
 use crate::data::Text;
 use crate::k8s::{Server, Version};
@@ -88,7 +89,10 @@ pub fn run(options: &Options) -> Result<()> {
         let options = options.clone();
         std::thread::spawn(move || {
             ended.send(block_on(async {
-                let webhook = Webhook { api: options.connect().await?, server };
+                let webhook = Webhook {
+                    cluster: ApiServer { api: options.connect().await?, server: server.clone() },
+                    server,
+                };
                 http::Site::new(webhook, metrics, acceptor).serve(secure, plain).await
             }))
         });

@@ -52,6 +52,12 @@ impl<'a> Notices<'a> {
         self.say(set, "Completed", message).await;
     }
 
+    pub async fn kept(&mut self, set: Option<&Meta>, pvcs: &[String]) {
+        let named = Meta { name: self.id.name.clone(), ..Meta::default() };
+        let message = format!("These PVCs stay, and no pod is to use them: {}.", pvcs.join(", "));
+        self.say(set.unwrap_or(&named), "Kept", &format!("{message:.MOST_CHARACTERS$}")).await;
+    }
+
     /// At the end of an attempt.
     pub async fn conclude(&mut self, error: Option<&Error>) {
         let (message, is_lasting) = match error {
@@ -82,7 +88,8 @@ impl<'a> Notices<'a> {
         if let Some(message) = message.as_ref().filter(|_| is_stalled || !is_replanned) {
             self.say(&set, if is_stalled { "Stalled" } else { "Waiting" }, message).await;
         }
-        let mark = message.filter(|_| is_stalled).map(|text| packed::mark(&id.name, text));
+        let mark =
+            message.filter(|_| is_stalled).map(|text| packed::mark(marks::STALLED, &id.name, text));
         if live.is_some() && set.annotations[marks::STALLED].as_str() != mark.as_deref() {
             let verb = Verb::annotate(marks::STALLED, mark);
             self.send(Call::on(Kind::STATEFUL_SET, &id.namespace, &set, verb)).await;

@@ -1,4 +1,4 @@
-//! One attempt at all that a StatefulSet needs: its finalizer, its pending change, and its roll.
+//! One attempt at all that a StatefulSet needs: its guards, its delete, its pending change, and its roll.
 
 use std::time::Duration;
 
@@ -6,22 +6,16 @@ use tracing::info;
 
 use super::notices::Notices;
 use super::{Shared, TIMEOUT};
-use crate::cluster::call::{Mode, calls};
 use crate::cluster::drive::{Event, Run};
 use crate::cluster::error::{Error, Result};
-use crate::cluster::observe::glance;
 use crate::cluster::session::{Access, Proposal, Session};
-use crate::cluster::vault::review;
-use crate::controller::admission::Pending;
+use crate::controller::task::{self, Change, Task};
 use crate::data::{Value, listing};
-use crate::k8s::ownership::{Custody, Deployer};
+use crate::k8s::deletion::{Propagation, propagation};
 use crate::k8s::{Id, LiveSet, Meta, managed, marks};
-use crate::plan::{self, Risk};
+use crate::plan::{self, Risk, Settings};
 use crate::reconcile::queue::pending_resize;
-use crate::reconcile::{
-    Carrier, Observed, Oversight, Record, Release, RollOptions, Runner, Start, Step, Wanted, Write,
-    next,
-};
+use crate::reconcile::{Basis, Observed, Oversight, RollOptions, Step, Wanted, next};
 
 /// Most drivers grow a mounted file system within a minute, with no restart.
 const RESIZE_GRACE: Duration = Duration::from_secs(120);
@@ -32,6 +26,8 @@ pub(super) struct Tasks<'a, 'n> {
     oversight: Oversight,
     notices: &'a mut Notices<'n>,
     session: Session,
+    /// What comes before each step, once the server has been seen to allow it.
+    duty: Option<Wanted>,
 }
 
 impl<'a, 'n> Tasks<'a, 'n> {
@@ -41,15 +37,24 @@ impl<'a, 'n> Tasks<'a, 'n> {
         oversight: Oversight,
         notices: &'a mut Notices<'n>,
     ) -> Self {
-        let settings = plan::mandated(&shared.server, []);
+        let settings = Settings::of(&shared.server);
         let session = Session::new(shared.api.fork(TIMEOUT), settings, Access::Writes(None));
-        Self { shared, id, oversight, notices, session }
+        Self { shared, id, oversight, notices, session, duty: None }
     }
 
     /// Returns when to look again, if the clock alone can bring more work.
     pub async fn all(&mut self) -> Result<Option<Duration>> {
         let Self { shared, id, oversight, .. } = *self;
-        let observed = glance(&self.session.api, &shared.server, id).await?;
+        // The guards wait for no slot.
+        let unseen = Observed::nothing(id.clone(), Basis::Cluster);
+        let (observed, kept) = match self.run("guards", &unseen, Wanted::Kept(oversight)).await {
+            Ok(observed) => (observed, Ok(())),
+            // A change may still be possible, and if not, its checks say why.
+            Err(error) if error.code().is_some() => (self.session.observe(id).await?, Err(error)),
+            Err(error) => return Err(error),
+        };
+        self.duty = kept.is_ok().then_some(Wanted::Kept(oversight));
+        let _slot = shared.slots.acquire().await;
         let observed = self.finalize(observed).await?;
         let meta = observed.live.as_ref().map(|live| &live.meta);
         let is_pending =
@@ -64,7 +69,7 @@ impl<'a, 'n> Tasks<'a, 'n> {
         } else {
             Ok(None)
         };
-        migrated.and(rolled)
+        migrated.and(kept).and(rolled)
     }
 
     async fn finalize(&mut self, observed: Observed) -> Result<Observed> {
@@ -73,8 +78,9 @@ impl<'a, 'n> Tasks<'a, 'n> {
         else {
             return Ok(observed);
         };
-        let orphans = live.meta.finalizers.iter().any(|name| name == "orphan");
-        let is_ending = live.meta.is_terminating && !orphans && managed::ends_in_order(&live.meta);
+        let orphans =
+            propagation(&live.meta) == Some(Propagation::Orphan) || observed.record().is_some();
+        let is_ending = !orphans && managed::ends_in_order(&live.meta);
         if is_ending {
             self.notices.started(&live.meta, "Ending the pods, highest ordinal first.").await;
         }
@@ -87,49 +93,29 @@ impl<'a, 'n> Tasks<'a, 'n> {
 
     async fn migrate(&mut self) -> Result<()> {
         let observed = self.session.observe(self.id).await?;
-        let record = review(&self.session.api, &observed).await?;
-        if record.as_ref() != observed.record() {
-            for call in
-                calls(&Write::Record(vec![Carrier::Vault], record.map(Box::new)), &observed, true)?
-            {
-                call.send(&self.session.api, Mode::Real).await?;
+        let task = Task::of(&observed, self.oversight, &self.shared.server);
+        let Change { wanted, consent, is_owed } = match task.map_err(Error::Unusable)? {
+            None => return Ok(()),
+            Some(Task::Change(change)) => change,
+            Some(Task::Release(release)) => {
+                let mut observed = observed;
+                observed.dependents = self.session.dependents(&observed).await?;
+                return self
+                    .reach("migration", &observed, Wanted::Released(release))
+                    .await
+                    .map(drop);
             }
-            return Err(Error::Yielded("the record no longer held".into()));
-        }
-        let Some((before, start)) = plan::before(&observed, record.as_ref(), &self.shared.server)
-        else {
-            // Someone else has deleted it, and that stands.
-            let Some(Record { before, .. }) = record else { return Ok(()) };
-            let release = Release { deployer: Deployer::of(&before, None), before };
-            return self.reach("migration", &observed, Wanted::Released(release)).await.map(drop);
         };
-        let is_stand_in = |live: &LiveSet| matches!(live.custody, Custody::Created { .. });
-        let is_owed = record.is_some()
-            && (matches!(start, Start::Gap) || observed.live.as_ref().is_some_and(is_stand_in));
-        let pending = match is_owed || self.oversight.manages(&before.meta) {
-            true => Pending::of(&before.object).map_err(Error::Unusable)?,
-            false => None,
-        };
-        if pending.is_none() && record.is_none() {
-            return Ok(());
-        }
-        let wanted = match &pending {
-            Some(pending) => pending.released(&before.object).map_err(Error::Unusable)?,
-            None => before.object.clone(),
-        };
-        let mut acknowledged = Vec::from_iter(pending.into_iter().flat_map(|it| it.acknowledged));
-        acknowledged.extend(record.iter().flat_map(|record| record.acknowledged(&wanted)));
-        // It was checked before it was deleted, and no risk is worse than leaving it so.
-        acknowledged.extend(is_owed.then(|| Risk::ClaimCannotChange.id().into()));
-        self.session.settings = plan::mandated(&self.shared.server, acknowledged);
-        let proposal = self.session.propose_whole(observed, &wanted).await?;
-        if !is_owed || proposal.plan.work.is_none() {
-            self.check(&proposal).await?;
+        let is_new = observed.record().is_none();
+        let mut proposal = self.session.propose_applied(observed, &wanted, &consent).await?;
+        if is_owed && proposal.plan.work.is_some() {
+            proposal.observed.dependents = self.session.dependents(&proposal.observed).await?;
+        } else {
+            self.check(&mut proposal).await?;
         }
         let steps = proposal.plan.work.iter().flat_map(|work| &work.course.outline);
         let steps: Vec<&str> = steps.map(|(_, title)| title.as_str()).collect();
-        let news =
-            record.is_none().then(|| format!("To carry out the change: {}.", steps.join("; ")));
+        let news = is_new.then(|| format!("To carry out the change: {}.", steps.join("; ")));
         self.carry_out("migration", proposal, news, "The change is carried out.").await
     }
 
@@ -151,27 +137,24 @@ impl<'a, 'n> Tasks<'a, 'n> {
         // It may create no pod, not even in a dry run.
         let mut acknowledged = plan::newly_acknowledged(&Value::Null, &live.object);
         acknowledged.push(Risk::PodRefused.id().into());
-        self.session.settings = plan::mandated(&self.shared.server, acknowledged);
-        let proposal = self.session.propose_roll_of(observed, &options).await?;
+        self.session.settings.acknowledged = acknowledged;
+        let mut proposal = self.session.propose_roll_of(observed, &options).await?;
         let plan = &proposal.plan;
         if plan.risks.iter().any(|concern| concern.risk == Risk::MigrationUnderWay) {
             return Ok(again);
         }
         let resumes = plan.work.as_ref().is_some_and(|work| work.resumes);
         if resumes || !plan.waves.is_empty() || !plan.obstacles().is_empty() {
-            self.check(&proposal).await?;
             let pods = listing(plan.waves.iter().flatten().map(|n| proposal.observed.pod_name(*n)));
+            self.check(&mut proposal).await?;
             let news = (!resumes).then(|| format!("Replacing the pods {pods}."));
             self.carry_out("roll", proposal, news, "The pods are replaced.").await?;
         }
         Ok(again)
     }
 
-    async fn check(&mut self, proposal: &Proposal) -> Result<()> {
-        let mut obstacles = Vec::from_iter(Runner::holds_up_the_controller(&proposal.observed));
-        if obstacles.is_empty() {
-            obstacles = proposal.plan.obstacles();
-        }
+    async fn check(&mut self, proposal: &mut Proposal) -> Result<()> {
+        let mut obstacles = task::obstacles(&proposal.observed, &mut proposal.plan);
         if obstacles.is_empty() {
             obstacles = self.session.refusals(proposal).await?;
         }
@@ -196,14 +179,22 @@ impl<'a, 'n> Tasks<'a, 'n> {
         Ok(())
     }
 
-    async fn reach(
+    async fn reach(&mut self, task: &str, observed: &Observed, wanted: Wanted) -> Result<Observed> {
+        self.notices.working();
+        let reached = self.run(task, observed, wanted).await;
+        let outcome = if reached.is_ok() { "completed" } else { "unfinished" };
+        let labels = [("task", task.into()), ("outcome", outcome.into())];
+        self.shared.metrics.runs.get_or_create(&labels).inc();
+        reached
+    }
+
+    async fn run(
         &mut self,
         task: &str,
         observed: &Observed,
         mut wanted: Wanted,
     ) -> Result<Observed> {
-        self.notices.working();
-        let (mut stage, mut awaited) = (None, String::new());
+        let (mut stage, mut awaited, mut kept) = (None, String::new(), Vec::new());
         let mut log = |event: Event<'_>| match event {
             Event::Reached(now) if stage.replace(now) != Some(now) => {
                 info!(task, stage = ?now, "step")
@@ -213,13 +204,16 @@ impl<'a, 'n> Tasks<'a, 'n> {
                 info!(task, on = awaited, "waiting");
             }
             Event::Stopped { pod, .. } => info!(task, pod, "ended a pod"),
+            Event::Kept(pvcs) => kept.extend(pvcs.into_iter().map(String::from)),
             Event::Reached(_) | Event::Waiting(_) => {}
         };
         let mut run = Run::new(&self.session.api, &self.shared.server, observed, true, &mut log);
+        run.duty.clone_from(&self.duty);
         let reached = run.reach(&mut wanted).await;
-        let outcome = if reached.is_ok() { "completed" } else { "unfinished" };
-        let labels = [("task", task.into()), ("outcome", outcome.into())];
-        self.shared.metrics.runs.get_or_create(&labels).inc();
+        if !kept.is_empty() {
+            let live = reached.as_ref().unwrap_or(observed).live.as_ref();
+            self.notices.kept(live.map(|live| &live.meta), &kept).await;
+        }
         reached
     }
 }

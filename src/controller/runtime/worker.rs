@@ -11,6 +11,7 @@ use tracing::{Instrument, info_span};
 use super::Shared;
 use super::notices::Notices;
 use super::tasks::Tasks;
+use crate::cluster::error::Error;
 use crate::k8s::Id;
 use crate::reconcile::Oversight;
 
@@ -23,7 +24,6 @@ pub(super) async fn tend(shared: Rc<Shared>, id: Id, mut ear: watch::Receiver<Ov
     loop {
         let oversight = *ear.borrow_and_update();
         let attempt = async {
-            let _slot = shared.slots.acquire().await;
             let outcome = Tasks::new(&shared, &id, oversight, &mut notices).all().await;
             notices.conclude(outcome.as_ref().err()).await;
             outcome
@@ -40,6 +40,10 @@ pub(super) async fn tend(shared: Rc<Shared>, id: Id, mut ear: watch::Receiver<Ov
             Ok(Some(rest)) => rest,
             Err(_) => pause,
         };
+        // A new task is no retry, and its guards are due at once.
+        if matches!(outcome, Err(Error::Yielded(_))) && ear.has_changed().unwrap_or_default() {
+            continue;
+        }
         sleep(PAUSES.start).await;
         pause = match timeout(rest.saturating_sub(PAUSES.start), ear.changed()).await {
             Ok(_) => PAUSES.start,

@@ -1,8 +1,7 @@
 //! All that a check may look at.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use crate::data::Text;
 use crate::k8s::validate::Faults;
 use crate::k8s::{Claim, StatefulSet};
 use crate::plan::applied::Applied;
@@ -26,13 +25,14 @@ pub(in crate::plan) struct Case<'a> {
     pub hold: Hold,
     /// What the pods' config lacks.
     pub awaited: Vec<String>,
-    pub doomed: BTreeSet<Text>,
     pub course: Course,
     /// Whether the course only has PVCs catch up with their template.
     pub only_grows: bool,
     pub is_unfinished: bool,
-    /// Whether the manifest is yet to be applied, as an update that the controller rules on.
-    pub meets_the_webhook: bool,
+    /// Whether the controller is who would carry it out.
+    pub is_managed: bool,
+    /// Whether only the server's admission changes the pod template.
+    pub is_mutated: bool,
 }
 
 impl Case<'_> {
@@ -59,6 +59,11 @@ impl Case<'_> {
         !self.faults.refused.is_empty()
             || !self.faults.cannot_run.is_empty()
             || self.claims.risks.iter().any(|concern| concern.risk == Risk::ClaimRenamed)
+    }
+
+    /// Whether a pod that is scaled away takes PVCs with it.
+    pub fn scales_pvcs_away(&self) -> bool {
+        self.asked.set.retention().deletes_when_scaled && !self.old().claims().is_empty()
     }
 
     pub fn restarts_for(&self, cause: Cause) -> bool {

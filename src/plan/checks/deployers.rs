@@ -4,9 +4,10 @@ use super::case::Case;
 use crate::data::{Value, listing};
 use crate::k8s::deployers::{self, PULUMI_DELETION_POLICY};
 use crate::k8s::{Field, Meta, Retention, managed, marks};
-use crate::plan::held::{self, Held};
+use crate::plan::held;
 use crate::plan::risk::{Concern, Risk};
-use crate::reconcile::{Observed, is_controllers};
+use crate::reconcile::volumes::fate::{self, Fate};
+use crate::reconcile::{Observed, Runner, Start};
 
 pub(super) fn force(case: &Case<'_>) -> Vec<Concern> {
     let stated = deployers::forces(&case.asked.set);
@@ -19,7 +20,13 @@ pub(super) fn force(case: &Case<'_>) -> Vec<Concern> {
             "It counts on the live object too, so first remove it there with `kubectl annotate`.",
         ),
     ];
-    let (risk, loss) = replaced(case.old());
+    let is_owned = |pvc| fate::unguarded(case.observed, pvc, None) == Fate::GoesWithSet;
+    let (risk, loss) = match replaced(case.old()) {
+        (Risk::ForceReplace, _) if case.observed.pvcs.values().any(is_owned) => {
+            (Risk::ForceDestroys, ", and the PVCs that it still owns")
+        }
+        by_policy => by_policy,
+    };
     let mut concerns = Vec::new();
     for (forces, way_out) in ways_out {
         for force in forces.iter().filter(|force| {
@@ -62,13 +69,15 @@ pub(super) fn pulumi(case: &Case<'_>) -> Vec<Concern> {
 
 pub(super) fn controller(case: &Case<'_>) -> Vec<Concern> {
     let is_pending = !case.migration.before.meta.annotations[marks::PENDING].is_null();
-    Vec::from_iter(at_work(case.observed, is_pending).filter(|_| case.migration.mandate.is_none()))
+    Vec::from_iter(
+        at_work(case.observed, is_pending).filter(|_| case.observed.runner == Runner::Person),
+    )
 }
 
 /// The controller, if it has begun on the StatefulSet or, with a change that `is_pending`, will.
 pub(in crate::plan) fn at_work(observed: &Observed, is_pending: bool) -> Option<Concern> {
     let is_paused = observed.live.as_ref().is_some_and(|live| managed::is_paused(&live.meta));
-    ((is_pending || is_controllers(observed)) && !is_paused).then(|| {
+    ((is_pending || Runner::Controller.is_at_work(observed)) && !is_paused).then(|| {
         Risk::ControllerAtWork.because(format!(
             "The controller is carrying out a change to this StatefulSet. Wait for it with `stskit status \
              --wait`, or first stop it with the annotation `{}: \"true\"`.",
@@ -111,14 +120,11 @@ pub(in crate::plan) fn finalizers(meta: &Meta) -> Option<Concern> {
 
 /// What the controller's webhook would deny.
 pub(super) fn cannot_wait(case: &Case<'_>) -> Vec<Concern> {
-    if !case.meets_the_webhook {
+    let is_update = matches!(case.migration.start, Start::Live { .. });
+    if !case.is_managed || case.observed.runner != Runner::Person || !is_update {
         return Vec::new();
     }
-    let (old, wanted, observed) = (case.old(), &case.asked.set, case.observed);
-    let mut harm = held::harm_to_leavers([old, wanted], observed);
-    if harm.is_none() && case.asked.recreates {
-        let fields = &held::fields([old, wanted], &case.migration.server, Some(observed));
-        harm = Held { fields, old, wanted }.harm(Some(observed));
-    }
+    let sets = [case.old(), &case.asked.set];
+    let harm = held::harm(sets, &held::fields(sets, &case.migration.server));
     Vec::from_iter(harm.map(|harm| Risk::CannotWait.because(harm)))
 }

@@ -3,6 +3,7 @@
 
 mod case;
 mod deployers;
+mod fates;
 mod manifest;
 mod mounts;
 mod placement;
@@ -13,12 +14,13 @@ mod scaling;
 
 pub(super) use case::Case;
 pub(super) use deployers::{at_work, finalizers, reconciler, replaced};
+pub(super) use fates::{adopted, doomed, newly_doomed, terminating};
 pub(super) use manifest::invalid;
 pub(super) use mounts::abandoned;
 pub(super) use placement::placeable;
-pub(super) use pods::{evictable, terminating};
-pub(super) use quota::usage;
-pub(super) use scaling::{doomed, renamed};
+pub(super) use pods::evictable;
+pub(super) use quota::{replacements_exceed, usage};
+pub(super) use scaling::renamed;
 
 use super::risk::Concern;
 
@@ -37,7 +39,7 @@ enum Scope {
 
 type Check = fn(&Case<'_>) -> Vec<Concern>;
 
-const CHECKS: [(Scope, Check); 29] = [
+const CHECKS: [(Scope, Check); 31] = [
     (Scope::Any, manifest::conflicts),
     (Scope::Any, |case| case.claims.risks.clone()),
     (Scope::Run, pods::held_back),
@@ -47,7 +49,7 @@ const CHECKS: [(Scope, Check); 29] = [
     (Scope::Changed, ports::lost),
     (Scope::Changed, scaling::count),
     (Scope::Changed, scaling::to_zero),
-    (Scope::Changed, scaling::claims),
+    (Scope::Changed, fates::scaled_away),
     (Scope::Changed, scaling::ordinals),
     (Scope::Changed, deployers::cannot_wait),
     (Scope::Changed, deployers::force),
@@ -60,7 +62,9 @@ const CHECKS: [(Scope, Check); 29] = [
     (Scope::LiveRun, deployers::held),
     (Scope::LiveRun, pods::unready),
     (Scope::LiveRun, pods::rivals),
-    (Scope::LiveRun, pods::deleted_claims),
+    (Scope::Live, fates::deleted),
+    (Scope::Live, fates::still_owned),
+    (Scope::LiveRun, pods::mutated),
     (Scope::LiveRun, pods::budgets),
     (Scope::LiveRun, placement::nodes),
     (Scope::LiveRun, placement::volumes),

@@ -1,11 +1,9 @@
 //! What the change does to the pods that run.
 
-use std::collections::BTreeSet;
-
 use super::case::Case;
-use crate::data::{Text, Value, listing};
+use crate::data::{Value, listing};
 use crate::k8s::placement::Budget;
-use crate::k8s::{Pvc, StatefulSet, Strategy};
+use crate::k8s::{StatefulSet, Strategy};
 use crate::plan::revisions::Hold;
 use crate::plan::risk::{Concern, Risk};
 use crate::reconcile::pods::{self, Cause};
@@ -116,21 +114,13 @@ pub(super) fn unready(case: &Case<'_>) -> Vec<Concern> {
     ))]
 }
 
-pub(super) fn deleted_claims(case: &Case<'_>) -> Vec<Concern> {
-    Vec::from_iter(terminating(&case.migration.at_stake(case.observed), &case.doomed))
-}
-
-/// PVCs that someone has deleted, and that last only while their pod does.
-pub(in crate::plan) fn terminating(pvcs: &[&Pvc], doomed: &BTreeSet<Text>) -> Option<Concern> {
-    let going =
-        pvcs.iter().filter(|pvc| pvc.meta.is_terminating && !doomed.contains(&pvc.meta.name));
-    let names: Vec<&str> = going.map(|pvc| &*pvc.meta.name).collect();
-    (!names.is_empty()).then(|| {
-        Risk::ClaimTerminating.because(format!(
-            "Someone has deleted the PVCs {}, and each goes as soon as its pod stops. Save their data first.",
-            names.join(", ")
-        ))
-    })
+pub(super) fn mutated(case: &Case<'_>) -> Vec<Concern> {
+    Vec::from_iter(case.is_mutated.then(|| {
+        Risk::TemplateMutated.because(
+            "The cluster's admission changes the pod template when the StatefulSet is created again, so its pods \
+             restart as for any new template.",
+        )
+    }))
 }
 
 pub(super) fn budgets(case: &Case<'_>) -> Vec<Concern> {

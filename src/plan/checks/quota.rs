@@ -2,7 +2,9 @@
 
 use super::case::Case;
 use crate::k8s::quota::Usage;
+use crate::k8s::{Pod, StatefulSet};
 use crate::plan::risk::{Concern, Risk};
+use crate::plan::surroundings::Surroundings;
 
 /// What the change adds once it is complete.
 pub(in crate::plan) fn usage(case: &Case<'_>) -> Usage {
@@ -38,13 +40,43 @@ pub(in crate::plan) fn usage(case: &Case<'_>) -> Usage {
 }
 
 pub(super) fn exceeded(case: &Case<'_>) -> Vec<Concern> {
-    let more = usage(case);
-    if !more.is_positive() {
+    let mut renewed = Usage::default();
+    if case.course.deletes() {
+        renewed.add(&Usage::of_stateful_set(), 1);
+    }
+    if case.writes_the_set() && !case.restarts.is_empty() {
+        renewed.add(&Usage::of_pod(case.migration.set.pod()), 1);
+    }
+    exceeded_by(case.surroundings, &usage(case), &renewed)
+}
+
+/// What keeps pods of the template of `set` from taking the place of these `pods`.
+pub(in crate::plan) fn replacements_exceed<'p>(
+    surroundings: &Surroundings,
+    set: &StatefulSet,
+    pods: impl Iterator<Item = &'p Pod>,
+) -> Vec<Concern> {
+    let (new, mut more) = (Usage::of_pod(set.pod()), Usage::default());
+    if surroundings.quotas.ask().is_none_or(Vec::is_empty) {
+        return Vec::new();
+    }
+    for pod in pods {
+        let mut revisions = surroundings.revisions.ask().into_iter().flatten();
+        if let Some(old) = revisions.find(|revision| revision.name == pod.revision) {
+            more.add(&new, 1);
+            more.add(&Usage::of_pod(&old.template["spec"]), -1);
+        }
+    }
+    exceeded_by(surroundings, &more, &new)
+}
+
+fn exceeded_by(surroundings: &Surroundings, more: &Usage, renewed: &Usage) -> Vec<Concern> {
+    if !more.is_positive() && !renewed.is_positive() {
         return Vec::new();
     }
     let mut concerns = Vec::new();
-    for quota in case.surroundings.quotas.ask().into_iter().flatten() {
-        for (resource, total, hard) in quota.exceeded_by(&more) {
+    for quota in surroundings.quotas.ask().into_iter().flatten() {
+        for (resource, total, hard) in quota.exceeded_by(more, renewed) {
             concerns.push(Risk::QuotaExceeded.because(format!(
                 "The change takes {resource} to {total}, and the quota `{}` allows {hard}. Raise it first.",
                 quota.name

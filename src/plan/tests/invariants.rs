@@ -10,6 +10,7 @@ use super::world::{
 use crate::data::{Text, Value};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{Field, Health, Owner, Pod, Pvc, StatefulSet};
+use crate::reconcile::volumes::guard;
 use crate::reconcile::{Cascade, SetPatch, Step, Stop, Write};
 
 #[test]
@@ -169,7 +170,7 @@ impl Trial {
             sets.chain(observed.pods.values().map(|pod| &pod.meta)).map(|it| &it.uid).collect();
         observed.pvcs.retain(|name, pvc| {
             let lives = |owner: &Owner| {
-                owner.uid() == pvc.meta.uid || living.iter().any(|uid| *uid == owner.uid())
+                owner.kind() == "Namespace" || living.iter().any(|uid| *uid == owner.uid())
             };
             let is_kept = pvc.meta.owners.is_empty() || pvc.meta.owners.iter().any(lives);
             assert!(is_kept || self.forfeit.contains(name), "PVC {name} is lost");
@@ -211,16 +212,18 @@ impl Trial {
         match write {
             Write::Delete(_) => {
                 let live = live.unwrap();
-                if !live.is_settled() || live.set.retention().deletes_when_deleted {
+                // Only a successor shows when a sync is over, so a delete leaves it nothing to write.
+                let is_succeeded = matches!(self.command, Command::Migrate(_));
+                if !live.is_settled() || (is_succeeded && live.set.retention().deletes_when_deleted)
+                {
                     self.late_owner = Some(Owner::controller(Owner::STATEFUL_SET, &live.meta));
                 }
                 assert!(observed.record().is_some());
             }
             Write::Evict(ordinal) => {
                 assert!(self.announced.contains(ordinal), "it was not announced");
-                let is_safe = |pvc: &Pvc| {
-                    pvc.meta.is_owned_by(&pvc.meta.uid) || self.forfeit.contains(&pvc.meta.name)
-                };
+                let is_safe =
+                    |pvc: &Pvc| guard::is_on(&pvc.meta) || self.forfeit.contains(&pvc.meta.name);
                 assert!(observed.pvcs_in(&observed.pods[ordinal]).all(is_safe), "no guard");
                 let is_down = |(n, pod): (&i64, &Pod)| {
                     n != ordinal && live.unwrap().set.wants(*n) && !pod.is_ready()
@@ -250,7 +253,7 @@ impl Trial {
     fn assert_end_state(&self) {
         let observed = self.world.observed();
         assert!(observed.records.is_empty());
-        assert!(observed.pvcs.values().all(|pvc| !pvc.meta.is_owned_by(&pvc.meta.uid)));
+        assert!(observed.pvcs.values().all(|pvc| !guard::is_on(&pvc.meta)));
         let Command::Migrate(manifest) = &self.command else {
             return assert!(observed.live.is_none());
         };

@@ -9,7 +9,8 @@ use super::world::{Command, NEW_IMAGE, World, db, with};
 use crate::data::{Text, Value};
 use crate::k8s::placement::Budget;
 use crate::k8s::{Driver, Health, Owner, StatefulSet};
-use crate::reconcile::{Observed, RollOptions, Step, Stop, Wanted, Write, guard, next};
+use crate::reconcile::volumes::guard;
+use crate::reconcile::{Observed, RollOptions, Step, Stop, Wanted, Write, next};
 use crate::yaml::value;
 
 const ON_DELETE: &str = "updateStrategy: {type: OnDelete}";
@@ -57,7 +58,7 @@ impl World {
     }
 
     fn guarded(&self) -> Vec<String> {
-        let pvcs = self.observed().pvcs.values().filter(|it| it.meta.is_owned_by(&it.meta.uid));
+        let pvcs = self.observed().pvcs.values().filter(|it| guard::is_on(&it.meta));
         pvcs.map(|pvc| pvc.meta.name.to_string()).collect()
     }
 
@@ -142,7 +143,7 @@ fn a_check_counts_only_until_a_pod_changes() {
     world.plan(&roll(|options| options.check = Some("true".into())));
     let Step::Check(check) = world.next() else { panic!() };
     world.wanted.as_mut().unwrap().note_check(Some(check));
-    assert!(matches!(world.next(), Step::Write(_, Write::Pvcs(_))));
+    assert!(matches!(world.next(), Step::Write(_, Write::Note(_))));
     world.pod(0).ready_since = Some(SystemTime::UNIX_EPOCH);
     assert!(matches!(world.next(), Step::Check(_)));
 }
@@ -187,21 +188,20 @@ fn a_pod_is_not_taken_with_a_pvc_that_would_go_too() {
     let owner = Owner::controller(Owner::POD, &world.pod(2).meta);
     world.pvc("wal-db-2").meta.owners.push(owner);
     assert_eq!(world.wave().0, [2]);
-    assert_eq!(world.guarded(), ["data-db-2", "wal-db-2"]);
+    assert!(world.guarded().contains(&"wal-db-2".into()));
     world.model.settle();
     world.pvc("data-db-1").meta.is_terminating = true;
     assert!(world.wave().1.contains("someone has deleted the PVC data-db-1"));
     assert!(matches!(world.next(), Step::Stop(Stop::Failed(why)) if why.contains("data-db-1")));
-    assert_eq!(world.pvc("wal-db-2").meta.owners, []);
 }
 
 #[test]
-fn each_pod_goes_under_a_guard_that_is_lifted_behind_it() {
+fn every_pvc_is_guarded_from_the_first_pod_to_the_last() {
     let mut world = World::outdated(ON_DELETE, 3);
     world.plan(&roll(|_| ()));
     for ordinal in [2, 1, 0] {
         assert_eq!(world.wave().0, [ordinal]);
-        assert_eq!(world.guarded(), ["data", "wal"].map(|claim| format!("{claim}-db-{ordinal}")));
+        assert_eq!(world.guarded().len(), 6);
         assert!(!guard::is_unfinished(world.observed()));
         world.model.settle();
     }
@@ -218,7 +218,7 @@ fn a_resize_is_given_its_grace_and_one_restart() {
     world.plan(&patient);
     assert_eq!(world.wave().0, [1]);
     world.model.settle();
-    world.pod(1).created = Some(world.observed().now);
+    world.pod(1).meta.created = Some(world.observed().now);
     world.plan(&patient);
     assert_eq!(world.wave(), (vec![], "the resize of PVC data-db-1 to finish on the node".into()));
 }

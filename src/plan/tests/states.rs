@@ -6,8 +6,9 @@ use super::world::{
     Command, DELETING, GROWN, NEW_IMAGE, NEW_SELECTOR, THIRD_CLAIM, World, db, with,
 };
 use crate::data::Value;
-use crate::k8s::{Driver, Field, Health, Owner, Retention};
-use crate::reconcile::{Cascade, SetPatch, Stage, Step, Stop, Write};
+use crate::k8s::{Driver, Field, Health, Owner, Retention, StatefulSet, annotate};
+use crate::reconcile::volumes::guard;
+use crate::reconcile::{Carrier, Cascade, SetPatch, Stage, Step, Stop, Write};
 
 fn migrating(old: &Value, change: &str) -> World {
     let mut world = World::running(old, 3);
@@ -45,16 +46,68 @@ fn open_the_gap(world: &mut World) {
 }
 
 #[test]
-fn the_delete_comes_after_the_record_the_guards_and_a_policy_that_the_controller_has_seen() {
-    let mut world = migrating(&db(DELETING), GROWN);
+fn the_record_and_the_guards_come_before_any_wait_and_the_policy_is_never_written() {
+    let mut world = migrating(&db(DELETING), THIRD_CLAIM);
+    world.pod(1).health = Health::Unready(None);
     assert!(matches!(world.next(), Step::Write(Stage::Guard, Write::Record(..))));
-    let disarm = Write::Patch(SetPatch::Retention(Retention::RETAIN));
-    world.run_until(|step| matches!(step, Step::Write(_, write) if *write == disarm));
-    assert!(world.observed().pvcs.values().all(|pvc| pvc.meta.is_owned_by(&pvc.meta.uid)));
-    world.write(&disarm, true);
-    assert_waits(&world, "the controller to see the change");
+    world.run_until(|step| matches!(step, Step::Wait(..)));
+    assert!(world.observed().pvcs.values().all(|pvc| guard::is_on(&pvc.meta)));
+    world.run_until(is_delete);
+    assert!(world.observed().pods.values().all(|pod| guard::is_on(&pod.meta)));
+    assert_eq!(world.live().generation, 1);
+}
+
+#[test]
+fn a_pvc_that_kubernetes_is_about_to_create_is_waited_for() {
+    let mut world = migrating(&db(DELETING), GROWN);
+    world.model.observed.pods.remove(&2);
+    world.model.observed.pvcs.remove("wal-db-2");
+    world.run_until(|step| matches!(step, Step::Wait(..)));
+    assert_waits(&world, "Kubernetes to create PVC wal-db-2");
+    world.pod(1).health = Health::Unready(None);
+    assert!(is_delete(
+        &world.run_until(|step| !matches!(step, Step::Write(..)) || is_delete(step))
+    ));
+}
+
+#[test]
+fn a_retain_that_is_set_on_the_old_object_as_it_goes_or_on_the_new_one_stands() {
+    for is_old in [true, false] {
+        let mut world = migrating(&db(DELETING), GROWN);
+        let Step::Write(_, write) = world.run_until(if is_old { is_delete } else { is_create })
+        else {
+            panic!()
+        };
+        world.write(&write, false);
+        let live = world.live();
+        Field::Retention.set(&mut live.object, Retention::RETAIN);
+        live.set = live.set.with(Field::Retention, Retention::RETAIN);
+        world.run_until(is_done);
+        assert_eq!(world.live().set.retention(), Retention::RETAIN, "{is_old}");
+    }
+}
+
+#[test]
+fn a_pvc_holds_no_secret_and_a_run_is_finished_from_it_when_every_pod_is_lost() {
+    let secrets = "template: {metadata: {annotations: {a: hunter2}},
+        spec: {containers: [{name: db, args: [hunter2], env: [{name: A, value: hunter2}]}]}}";
+    let mut old = db(secrets);
+    annotate(&mut old, "a", "hunter2");
+    let mut world = migrating(&old, GROWN);
+    open_the_gap(&mut world);
+    for (carrier, record) in &world.observed().records {
+        let has_secret = serde_json::json!(record).to_string().contains("hunter2");
+        assert_eq!(has_secret, matches!(carrier, Carrier::Pod(_)), "{carrier:?}");
+    }
+    world.model.observed.pods.clear();
     world.model.settle();
-    assert!(is_delete(&world.next()));
+    world.plan(&Command::Migrate(with(&old, GROWN)));
+    world.run_until(is_done);
+    let new = StatefulSet::stored(&with(&old, GROWN), &world.model.server);
+    assert_eq!(
+        (world.live().set.spec().clone(), world.observed().pods.len()),
+        (new.spec().clone(), 3)
+    );
 }
 
 #[test]
@@ -168,7 +221,7 @@ fn a_successor_that_keeps_its_predecessors_generation_is_created_again() {
     world.live().status.observed_generation = 7;
     let is_delete = |step: &Step| matches!(step, Step::Write(_, Write::Delete(_)));
     world.run_until(is_delete);
-    assert!(world.observed().pvcs.values().all(|pvc| pvc.meta.is_owned_by(&pvc.meta.uid)));
+    assert!(world.observed().pvcs.values().all(|pvc| guard::is_on(&pvc.meta)));
     world.run_until(|step| *step == Step::Done);
     let live = world.live();
     assert_eq!(live.status.observed_generation, live.generation);
@@ -184,6 +237,7 @@ fn a_canary_that_is_going_is_waited_for_so_that_it_is_not_held_back() {
     world.model.settle();
     world.plan(&Command::Migrate(with(&canary, GROWN)));
     world.pod(2).meta.is_terminating = true;
+    world.run_until(|step| matches!(step, Step::Wait(..)));
     assert_waits(&world, "pod db-2 to terminate");
     world.model.settle();
     world.run_until(|step| matches!(step, Step::Write(_, Write::CreateInterim(_))));

@@ -1,11 +1,11 @@
 //! Bringing a StatefulSet's PVCs to their new size and attributes.
 
+use std::collections::BTreeSet;
+
 use super::guard;
-use super::observed::Observed;
-use super::record::Resize;
-use super::step::{Flow, HOLDS, Progress, PvcEdit, Stage, failed, overtaken};
-use super::wanted::Migration;
-use crate::k8s::{Driver, LiveSet, Pvc, StatefulSet};
+use crate::k8s::{Driver, Pvc, StatefulSet};
+use crate::reconcile::step::{Flow, HOLDS, Progress, PvcEdit, Stage, failed, overtaken};
+use crate::reconcile::{Migration, Observed, Resize, Runner};
 
 impl Resize {
     pub fn changes_anything(&self) -> bool {
@@ -28,7 +28,7 @@ impl Resize {
             .filter(|class| pvc.attributes_class.as_ref() != Some(class));
         (size.is_some() || attributes_class.is_some()).then(|| PvcEdit {
             name: name.clone(),
-            guard: None,
+            ownership: None,
             size,
             attributes_class,
         })
@@ -46,7 +46,7 @@ impl Migration {
         guard::at_stake(observed, &self.forms(observed))
     }
 
-    pub(super) fn own_pvcs<'o>(&self, observed: &'o Observed) -> Vec<&'o Pvc> {
+    pub(in crate::reconcile) fn own_pvcs<'o>(&self, observed: &'o Observed) -> Vec<&'o Pvc> {
         observed.pvcs_of(&self.forms(observed))
     }
 }
@@ -67,7 +67,7 @@ fn changing<'a>(own: &[&'a Pvc], resizes: &'a [Resize]) -> Vec<(&'a Pvc, &'a Res
 }
 
 /// The PVCs catch up with a template that has their size already.
-pub(super) fn grown(observed: &Observed, resizes: &[Resize]) -> Flow {
+pub(in crate::reconcile) fn grown(observed: &Observed, resizes: &[Resize]) -> Flow {
     let Some(live) = &observed.live else {
         return overtaken(format!("someone else has deleted StatefulSet {}", observed.id));
     };
@@ -77,29 +77,37 @@ pub(super) fn grown(observed: &Observed, resizes: &[Resize]) -> Flow {
     finished_on_nodes(observed, &own, resizes)
 }
 
-/// Every PVC is guarded and asks for what it should. One write to each does both.
-pub(super) fn prepared(observed: &Observed, migration: &Migration) -> Flow {
+/// Every PVC is guarded and asks for what it should. One write does both to a PVC that changes.
+pub(in crate::reconcile) fn prepared(observed: &Observed, migration: &Migration) -> Flow {
     let edits = migration.own_pvcs(observed).into_iter().filter_map(|pvc| {
         let resize = edit(pvc, &migration.resizes)?;
-        let is_guarded = !migration.unguarded.contains(&pvc.meta.name);
-        Some(PvcEdit { guard: guard::raise(observed, pvc).filter(|_| is_guarded), ..resize })
+        let is_guarded = !migration.unguarded.contains(&pvc.meta.uid);
+        let ownership = guard::raise(observed, &pvc.meta, "").filter(|_| is_guarded);
+        Some(PvcEdit { ownership, ..resize })
     });
-    guard::edited(Stage::Resize, edits.collect())?;
-    guarded(observed, migration)
+    let (edits, mut others): (Vec<_>, _) = (edits.collect(), migration.at_stake(observed));
+    let changing: BTreeSet<_> = edits.iter().map(|edit| &edit.name).collect();
+    others.retain(|pvc| !changing.contains(&pvc.meta.name));
+    guard::guarded(observed, &others, &migration.unguarded)?;
+    guard::edited(Stage::Resize, edits)
 }
 
-pub(super) fn guarded(observed: &Observed, migration: &Migration) -> Flow {
+pub(in crate::reconcile) fn guarded(observed: &Observed, migration: &Migration) -> Flow {
     guard::guarded(observed, &migration.at_stake(observed), &migration.unguarded)
 }
 
 /// Every PVC asks for what it should, also one that came while the run was under way.
-pub(super) fn requested(own: &[&Pvc], resizes: &[Resize]) -> Flow {
+pub(in crate::reconcile) fn requested(own: &[&Pvc], resizes: &[Resize]) -> Flow {
     guard::edited(Stage::Resize, own.iter().filter_map(|pvc| edit(pvc, resizes)).collect())
 }
 
 /// Every volume has what its PVC asks for, as far as that is up to the driver.
-pub(super) fn delivered(observed: &Observed, own: &[&Pvc], resizes: &[Resize]) -> Flow {
-    let is_controller = observed.vault.is_some();
+pub(in crate::reconcile) fn delivered(
+    observed: &Observed,
+    own: &[&Pvc],
+    resizes: &[Resize],
+) -> Flow {
+    let is_controller = observed.runner == Runner::Controller;
     let (changing, mut pending) = (changing(own, resizes), Vec::new());
     for (pvc, resize) in &changing {
         let name = &pvc.meta.name;
@@ -129,7 +137,11 @@ pub(super) fn delivered(observed: &Observed, own: &[&Pvc], resizes: &[Resize]) -
 }
 
 /// Every file system that is in use has grown too. Any other does when it is next mounted.
-pub(super) fn finished_on_nodes(observed: &Observed, own: &[&Pvc], resizes: &[Resize]) -> Flow {
+pub(in crate::reconcile) fn finished_on_nodes(
+    observed: &Observed,
+    own: &[&Pvc],
+    resizes: &[Resize],
+) -> Flow {
     let changing = changing(own, resizes);
     let pending = changing.iter().filter(|(pvc, resize)| {
         matches!(pvc.driver, Driver::AwaitsNode(_))
@@ -150,26 +162,4 @@ pub(super) fn finished_on_nodes(observed: &Observed, own: &[&Pvc], resizes: &[Re
 fn none_pending(pending: Vec<String>, total: usize) -> Flow {
     let progress = Progress { done: total - pending.len(), total, noun: "PVCs" };
     pending.into_iter().next().map_or(HOLDS, |on| Stage::Growth.wait_counting(on, progress))
-}
-
-/// Under `whenDeleted: Delete`, the PVCs in use belong to `live`.
-pub(super) fn owned(observed: &Observed, live: &LiveSet) -> Flow {
-    if !live.set.retention().deletes_when_deleted {
-        return HOLDS;
-    }
-    let mut in_use = observed.pvcs_of(&[&live.set]);
-    in_use.retain(|pvc| {
-        pvc.ordinal().is_some_and(|n| live.set.wants(n) && observed.pods.contains_key(&n))
-    });
-    let is_unowned = |pvc: &&&Pvc| {
-        !pvc.meta.is_owned_by(&live.meta.uid)
-            && pvc.meta.controller().is_none()
-            && !pvc.meta.is_terminating
-    };
-    let unowned: Vec<_> = in_use.iter().filter(is_unowned).collect();
-    let Some(first) = unowned.first() else { return HOLDS };
-    Stage::Tidy.wait_counting(
-        format!("the controller to take PVC {} under its retention policy", first.meta.name),
-        Progress { done: in_use.len() - unowned.len(), total: in_use.len(), noun: "PVCs" },
-    )
 }

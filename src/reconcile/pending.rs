@@ -2,21 +2,22 @@
 //! object keeps those fields as they were. Clusters store it: a name or a field here is part of the
 //! format in `docs/reference/formats.md`.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::policy;
+use super::Consent;
 use crate::data::{Text, Value};
 use crate::k8s::marks::PENDING;
-use crate::k8s::{Field, Id, LAST_APPLIED, Meta, annotate, annotation, graft, packed};
-use crate::plan::held::{COUNT, ROLLOUT};
+use crate::k8s::{Field, LAST_APPLIED, StatefulSet, annotate, annotation, graft};
+
+const COUNT: &str = "replicas";
+/// The other fields that may be held although anyone could change them.
+const MUTABLE: [&str; 4] = ["template", "updateStrategy", "minReadySeconds", "ordinals"];
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Pending {
-    /// The field manager whose next write replaces it.
+    /// The field manager that applied it.
     pub manager: Text,
     /// The keys of the spec that are held.
     pub fields: Vec<Text>,
@@ -32,27 +33,19 @@ pub struct Pending {
     /// The digest of the other fields that could have changed, and were kept.
     #[serde(rename = "template")]
     kept: Option<String>,
-    pub acknowledged: BTreeSet<String>,
-    /// The keys of the retention policy that its manager has set to `Delete`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub armed: Vec<Text>,
+    #[serde(flatten)]
+    pub consent: Consent,
 }
 
-/// Of those `fields` that are held although anyone could change them. A count is noted apart.
 fn digest(object: &Value, fields: &[Text]) -> Option<String> {
-    let held = ROLLOUT.iter().filter(|key| fields.iter().any(|field| field == *key));
+    let held = MUTABLE.iter().filter(|key| fields.iter().any(|field| field == *key));
     let text: String = held.map(|key| object["spec"][key].to_string()).collect();
     (!text.is_empty()).then(|| format!("{:x}", Sha256::digest(text)))
 }
 
 impl Pending {
-    pub fn of(object: &Value) -> Result<Option<Self>, String> {
-        let meta = Meta::of(object);
-        packed::unpack(&meta, PENDING, &meta.name)
-    }
-
     /// Of the update from `old` to `wanted`, which `manager` makes.
-    pub(super) fn holding(fields: Vec<Text>, old: &Value, wanted: &Value, manager: &str) -> Self {
+    pub fn holding(fields: Vec<Text>, old: &Value, wanted: &Value, manager: &str) -> Self {
         let last_applied = annotation(wanted, LAST_APPLIED);
         let count = Field::Replicas.of(old).as_int().filter(|_| fields.contains(&COUNT.into()));
         Self {
@@ -64,19 +57,29 @@ impl Pending {
             scaled: count.is_some() && graft::is_scaled(old),
             count,
             kept: digest(old, &fields),
-            acknowledged: BTreeSet::new(),
-            armed: policy::armed_by(wanted, manager),
+            consent: Consent::default(),
             fields,
         }
     }
 
+    /// Whether both hold the same values in place of the same others, whoever sent them and however.
+    pub fn holds_the_same(&self, other: &Self) -> bool {
+        (&self.fields, &self.applied["spec"], self.count, self.scaled, &self.kept)
+            == (&other.fields, &other.applied["spec"], other.count, other.scaled, &other.kept)
+    }
+
+    /// `set` with the claims that it is to have.
+    pub fn claims_over(&self, set: &StatefulSet) -> StatefulSet {
+        set.with(Field::Claims, Field::Claims.of(&self.applied))
+    }
+
     /// Whether `object` has another value in a field that was kept, which a release would undo.
-    pub(super) fn is_overtaken_in(&self, object: &Value) -> bool {
+    pub fn is_overtaken_in(&self, object: &Value) -> bool {
         self.kept.is_some() && self.kept != digest(object, &self.fields)
     }
 
     /// `wanted`, with all that must wait as it is in `old`.
-    pub(super) fn held(&self, old: &Value, wanted: &Value) -> Value {
+    pub fn held(&self, old: &Value, wanted: &Value) -> Value {
         let mut object = wanted.clone();
         self.fields.iter().for_each(|key| graft::graft(&mut object, old, key));
         if self.last_applied.is_some() {
@@ -85,15 +88,7 @@ impl Pending {
         object
     }
 
-    /// Has `object` carry it until its manager applies again.
-    pub(super) fn attach(&self, object: &mut Value) -> Result<(), String> {
-        let text = packed::pack(&Id::of(object).name, self).map_err(|error| error.to_string())?;
-        annotate(object, PENDING, text);
-        graft::entrust(object, PENDING, &self.manager);
-        Ok(())
-    }
-
-    pub(super) fn detach(object: &mut Value) {
+    pub fn detach(object: &mut Value) {
         annotate(object, PENDING, Value::Null);
         graft::disown(object, &["metadata", "annotations", PENDING]);
     }
@@ -111,7 +106,7 @@ impl Pending {
     }
 
     /// `live` with the fields that are held as they were applied. A scale wins over the count.
-    pub(super) fn over(&self, live: &Value) -> Value {
+    pub fn over(&self, live: &Value) -> Value {
         let mut object = live.clone();
         let is_rescaled = self.count != Field::Replicas.of(live).as_int()
             || (graft::is_scaled(live) && !self.scaled);
@@ -119,8 +114,8 @@ impl Pending {
             graft::graft(&mut object, &self.applied, key);
         }
         let is_still_held = !annotation(&graft::last_applied(live), PENDING).is_null();
-        if let Some(text) = self.last_applied.clone().filter(|_| is_still_held) {
-            annotate(&mut object, LAST_APPLIED, text);
+        if let Some(text) = self.last_applied.as_ref().filter(|_| is_still_held) {
+            graft::release_last_applied(&mut object, text, &self.fields, PENDING);
         }
         Self::detach(&mut object);
         object

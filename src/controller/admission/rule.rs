@@ -1,0 +1,168 @@
+//! Rules on a write, asking the cluster only where the write needs it.
+
+use super::hold::{Reading, Scrutiny};
+use super::review::Request;
+use super::ruling::Ruling;
+use crate::data::{FieldPath, Value};
+use crate::k8s::ownership::Custody;
+use crate::k8s::{self, Meta, Retention, Server, annotate, deletion, graft, managed, marks};
+use crate::plan::{self, Input, Plan, Risk, Settings, Surroundings};
+use crate::reconcile::{Consent, Model, Observed, Record, Runner, Write};
+
+/// What a ruling may ask. Each gives `None` if there is no answer in time.
+pub trait Cluster {
+    /// Only the StatefulSet and the controller's record.
+    async fn glance(&self, request: &Request) -> Option<Observed>;
+    async fn observe(&self, request: &Request) -> Option<Observed>;
+    /// The plan for `wanted`, and what the server says to dry runs of its steps.
+    async fn plan(
+        &self,
+        request: &Request,
+        observed: Observed,
+        wanted: &Value,
+        consent: &Consent,
+    ) -> Option<(Plan, Vec<String>)>;
+}
+
+pub struct Webhook<C> {
+    pub cluster: C,
+    pub server: Server,
+}
+
+impl<C: Cluster> Webhook<C> {
+    pub async fn rule(&self, request: &Request, is_namespace_managed: bool) -> Ruling {
+        let (old, new) = (Meta::of(&request.old), Meta::of(&request.new));
+        let is_managed = |meta: &Meta| managed::is_managed(&meta.labels, is_namespace_managed);
+        if request.is_stskits() {
+            Ruling::untouched(&request.new)
+        } else if old.is_terminating && old.finalizers != new.finalizers {
+            // This may be the garbage collector, which is removing the only sign of how it was deleted.
+            let (mut object, note) = (request.new.clone(), deletion::note(&old));
+            note.filter(|_| managed::has_finalizer(&new))
+                .into_iter()
+                .for_each(|note| annotate(&mut object, marks::DELETED, note));
+            Ruling::untouched(&object)
+        } else if !is_managed(&new) {
+            match is_managed(&old) && self.is_being_replaced(request).await {
+                true => Ruling::Busy,
+                false => Reading::plain(request).admitted(request),
+            }
+        } else if request.old.is_null() {
+            self.create(request).await
+        } else {
+            self.update(request).await
+        }
+    }
+
+    async fn create(&self, request: &Request) -> Ruling {
+        let glanced = match request.id.name.is_empty() {
+            true => return Reading::plain(request).admitted(request),
+            false => self.cluster.glance(request).await,
+        };
+        match glanced.as_ref().and_then(Observed::record).filter(|it| it.awaits_successor()) {
+            Some(record) => self.succeed(request, record).await,
+            None => self.adopt(request).await,
+        }
+    }
+
+    /// For a create in the place of a StatefulSet that the controller has deleted.
+    async fn succeed(&self, request: &Request, record: &Record) -> Ruling {
+        let reading = Reading::of_successor(request, record);
+        let needs_stand_in = |plan: &Plan| {
+            let mut writes = plan.work.iter().flat_map(|work| work.course.writes());
+            writes.any(|write| matches!(write, Write::CreateInterim(_)))
+        };
+        match self.plan_live(request, &reading).await {
+            Some((plan, _)) if !needs_stand_in(&plan) => {
+                reading.ruled_by(request, plan, Vec::new())
+            }
+            _ => Ruling::Busy,
+        }
+    }
+
+    /// For any other create, which adopts the pods that an orphan delete has left.
+    async fn adopt(&self, request: &Request) -> Ruling {
+        let mut reading = Reading::plain(request);
+        let is_deadly = Retention::of(&request.new).deletes_when_scaled;
+        let observed = if is_deadly { self.cluster.observe(request).await } else { None };
+        // One that is terminating may be gone before the server stores this one.
+        if let Some(observed) =
+            observed.filter(|it| it.live.iter().all(|it| it.meta.is_terminating))
+        {
+            let mut risks =
+                self.plan(&Observed { live: None, ..observed }, &reading).risks.into_iter();
+            reading.denial =
+                risks.find(|it| it.risk == Risk::AdoptionDeletesClaims).map(|it| it.message);
+        }
+        reading.admitted(request)
+    }
+
+    async fn update(&self, request: &Request) -> Ruling {
+        let mut reading = Reading::of_update(request, &self.server);
+        let is_weighty = reading.denial.is_some() || reading.is_weighty(&request.old);
+        if is_weighty && !request.is_argos_diff() && self.is_being_replaced(request).await {
+            return Ruling::Busy;
+        }
+        if reading.scrutiny == Scrutiny::Live
+            && reading.denial.is_none()
+            && let Some((plan, refusals)) = self.plan_live(request, &reading).await
+        {
+            if plan.changes.iter().any(|(_, is_immutable)| *is_immutable) {
+                return reading.ruled_by(request, plan, refusals);
+            }
+            // A later webhook makes of these fields what they are already.
+            reading = Reading::of_update(&self.with_what_cannot_change(request), &self.server);
+        }
+        if reading.scrutiny == Scrutiny::None || reading.denial.is_some() {
+            return reading.admitted(request);
+        }
+        // What only the cluster shows stops the worker, which plans again in any case.
+        let mut plan = self.plan_offline(request, &reading).await;
+        plan.consent.pvcs.clear();
+        reading.ruled_by(request, plan, Vec::new())
+    }
+
+    fn with_what_cannot_change(&self, request: &Request) -> Request {
+        let mut request = request.clone();
+        for key in request.old["spec"].entries().keys() {
+            if k8s::is_immutable(&FieldPath::of("spec").key(key), &self.server) {
+                graft::graft(&mut request.new, &request.old, key);
+            }
+        }
+        request
+    }
+
+    /// Whether what is written to the stored object may be lost with it.
+    async fn is_being_replaced(&self, request: &Request) -> bool {
+        let old = &request.old;
+        let is_replaced = |seen: Observed| seen.record().is_some_and(Record::is_replacing);
+        (Meta::of(old).is_terminating || matches!(Custody::of(old), Custody::Created { .. }))
+            && self.cluster.glance(request).await.is_none_or(is_replaced)
+    }
+
+    async fn plan_live(&self, request: &Request, reading: &Reading) -> Option<(Plan, Vec<String>)> {
+        let observed = self.cluster.observe(request).await?;
+        self.cluster.plan(request, observed, &reading.wanted, &reading.consent).await
+    }
+
+    /// As if every pod were ready.
+    async fn plan_offline(&self, request: &Request, reading: &Reading) -> Plan {
+        let server = self.server.as_shown_by(&request.old);
+        let mut assumed =
+            Observed { runner: Runner::Controller, ..Model::running(&request.old, &server) };
+        if reading.scrutiny == Scrutiny::Offline
+            && reading.needs_the_pvcs(&request.old)
+            && let Some(Observed { mut pods, pvcs, .. }) = self.cluster.observe(request).await
+        {
+            pods.append(&mut assumed.pods);
+            assumed = Observed { pods, pvcs, ..assumed };
+        }
+        self.plan(&assumed, reading)
+    }
+
+    fn plan(&self, observed: &Observed, reading: &Reading) -> Plan {
+        let settings = Settings::of(&self.server);
+        let input = Input::applied(&reading.wanted, &reading.consent, &settings);
+        plan::plan_change(observed, &input, &Surroundings::default())
+    }
+}

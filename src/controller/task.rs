@@ -1,0 +1,65 @@
+//! What a pending change or an unfinished run asks of the controller.
+
+use crate::cluster::stored;
+use crate::data::Value;
+use crate::k8s::ownership::{Custody, Deployer};
+use crate::k8s::{LiveSet, Server};
+use crate::plan::{self, Plan, Risk};
+use crate::reconcile::{Consent, Observed, Oversight, Release, Runner, Start};
+
+pub enum Task {
+    /// Someone else has deleted the StatefulSet, and that stands.
+    Release(Release),
+    Change(Change),
+}
+
+pub struct Change {
+    /// The whole object.
+    pub wanted: Value,
+    pub consent: Consent,
+    /// Whether the StatefulSet is deleted, or only a stand-in has its place. It was checked before
+    /// that, and no risk is worse than leaving it so.
+    pub is_owed: bool,
+}
+
+impl Task {
+    /// The error says why it cannot be known.
+    pub fn of(
+        observed: &Observed,
+        oversight: Oversight,
+        server: &Server,
+    ) -> Result<Option<Self>, String> {
+        let record = observed.record();
+        let Some((before, start)) = plan::before(observed, record, server) else {
+            let before = record.map(|record| record.before.clone());
+            return Ok(before.map(|before| {
+                Self::Release(Release { deployer: Deployer::of(&before, None), before })
+            }));
+        };
+        let is_stand_in = |live: &LiveSet| matches!(live.custody, Custody::Created { .. });
+        let is_owed = record.is_some()
+            && (matches!(start, Start::Gap) || observed.live.as_ref().is_some_and(is_stand_in));
+        let pending = match is_owed || oversight.manages(&before.meta) {
+            true => stored::pending(&before.meta)?,
+            false => None,
+        };
+        let (wanted, mut consent) = match (pending, record) {
+            (Some(pending), _) => (pending.released(&before.object)?, pending.consent),
+            (None, Some(record)) => (before.object, record.consent.clone()),
+            (None, None) => return Ok(None),
+        };
+        if let Some(record) = record {
+            consent.acknowledged.extend(record.consent.acknowledged.iter().cloned());
+            consent.acknowledged.extend(plan::newly_acknowledged(&record.before, &wanted));
+        }
+        consent.acknowledged.extend(is_owed.then(|| Risk::ClaimCannotChange.id().into()));
+        Ok(Some(Self::Change(Change { wanted, consent, is_owed })))
+    }
+}
+
+/// Why the controller may not carry `plan` out. A PVC whose loss was not agreed to is no reason, as
+/// it stays guarded.
+pub fn obstacles(observed: &Observed, plan: &mut Plan) -> Vec<String> {
+    plan.risks.retain(|concern| concern.risk != Risk::ScaleDownDeletesClaims);
+    Runner::holds_up_the_controller(observed).map_or_else(|| plan.obstacles(), |why| vec![why])
+}

@@ -1,0 +1,88 @@
+//! The guard on a StatefulSet's pods, its revisions and whatever else it owns. While it is away they
+//! would have no owner, so Argo CD might prune them, and its successor adopts only some of them.
+
+use super::observed::Observed;
+use super::step::{Dependent, Flow, HOLDS, Ownership, Stage, Write};
+use super::volumes::guard;
+use crate::k8s::{LiveSet, Meta, Owner, managed};
+
+/// Ends the mark of an object of which the StatefulSet was the controller, and not only an owner.
+const CONTROLLED: &str = "/controlled";
+
+type Edits = Vec<(Dependent, Ownership)>;
+
+fn pods(observed: &Observed) -> impl Iterator<Item = (Dependent, &Meta)> {
+    observed.pods.iter().map(|(ordinal, pod)| (Dependent::Pod(*ordinal), &pod.meta))
+}
+
+fn others(observed: &Observed) -> impl Iterator<Item = (Dependent, &Meta)> {
+    observed.dependents.iter().map(|(dependent, meta)| (dependent.clone(), meta))
+}
+
+fn written(stage: Stage, edits: Edits) -> Flow {
+    if edits.is_empty() { HOLDS } else { stage.write(Write::Dependents(edits)) }
+}
+
+fn raise<'o>(
+    observed: &Observed,
+    live: &LiveSet,
+    all: impl Iterator<Item = (Dependent, &'o Meta)>,
+) -> Edits {
+    let edits =
+        all.filter(|(_, meta)| meta.is_owned_by(&live.meta.uid)).filter_map(|(it, meta)| {
+            let is_controlled = meta.controller().is_some_and(|owner| owner.uid() == live.meta.uid);
+            Some((it, guard::raise(observed, meta, if is_controlled { CONTROLLED } else { "" })?))
+        });
+    edits.collect()
+}
+
+/// `heir` takes the place of the guard, where it is no owner yet.
+fn lift<'o>(
+    observed: &Observed,
+    heir: Option<&LiveSet>,
+    all: impl Iterator<Item = (Dependent, &'o Meta)>,
+) -> Edits {
+    let guarded = all.filter(|(_, meta)| guard::is_marked(observed, meta) && !meta.is_terminating);
+    let edits = guarded.map(|(dependent, meta)| {
+        let mut edit = guard::lift(meta);
+        if let Some(heir) = heir.filter(|heir| !meta.is_owned_by(&heir.meta.uid)) {
+            let controls = meta.controller().is_none()
+                && guard::mark_on(meta).is_some_and(|(_, rest)| rest.ends_with(CONTROLLED));
+            let owner = if controls { Owner::controller } else { Owner::new };
+            edit.owners.push(owner(Owner::STATEFUL_SET, &heir.meta));
+        }
+        (dependent, edit)
+    });
+    edits.collect()
+}
+
+/// The edits that guard all that `live` owns, but for its pods and PVCs.
+pub fn guards(observed: &Observed, live: &LiveSet) -> Edits {
+    raise(observed, live, others(observed))
+}
+
+/// All that `live` owns outlasts its delete.
+pub(super) fn guarded(observed: &Observed, live: &LiveSet) -> Flow {
+    let all = pods(observed).chain(others(observed));
+    written(Stage::Recreate, raise(observed, live, all))
+}
+
+/// The StatefulSet that is there, if any, owns them in place of the guard. Its pods keep theirs if
+/// they are to end in order.
+pub(super) fn handed_over(observed: &Observed, stage: Stage) -> Flow {
+    let live = observed.live.as_ref();
+    let mut edits = lift(observed, live, others(observed));
+    if !live.is_some_and(|live| managed::has_finalizer(&live.meta)) {
+        edits.extend(lift(observed, None, pods(observed)));
+    }
+    written(stage, edits)
+}
+
+pub(super) fn pods_guarded(observed: &Observed, live: &LiveSet) -> Flow {
+    written(Stage::Guard, raise(observed, live, pods(observed)))
+}
+
+/// No pod is guarded. With an `heir`, they go when that does.
+pub(super) fn pods_lifted(observed: &Observed, heir: Option<&LiveSet>) -> Flow {
+    written(Stage::Release, lift(observed, heir, pods(observed)))
+}

@@ -1,0 +1,55 @@
+//! What the controller sees to before each step of any task, and also while it is paused or stalled.
+//! Nothing here waits, and nothing here can take a pod or a PVC.
+
+use super::observed::{Carrier, Observed};
+use super::step::{Flow, HOLDS, Stage};
+use super::volumes::{guard, owners};
+use super::wanted::Oversight;
+use super::{carriers, termination};
+use crate::k8s::marks::PENDING;
+use crate::k8s::ownership::Custody;
+use crate::k8s::{LiveSet, Meta, managed};
+
+pub(super) fn kept(observed: &Observed, oversight: Oversight) -> Flow {
+    let live = observed.live.as_ref();
+    carriers::cleared(void_vault(observed).iter(), Stage::Tidy)?;
+    let is_managed = oversight.manages(live.map_or(&Meta::default(), |live| &live.meta));
+    if let Some(live) = live.filter(|_| is_managed) {
+        pending_guarded(observed, live)?;
+        owners::outdated_removed(observed, live)?;
+    }
+    carriers::cleared(observed.stray_records.iter().filter(|_| is_managed), Stage::Tidy)?;
+    // Once a StatefulSet has opted out, the controller only takes back what it has put there.
+    let over = guard::liftable(observed).filter(|it| is_managed || guard::is_controllers(&it.meta));
+    guard::edited(Stage::Release, over.map(|pvc| guard::release(observed, pvc)).collect())?;
+    termination::prepared(observed, oversight)
+}
+
+/// The vault, if a person has finished its run, or the namespace that it was for is gone.
+fn void_vault(observed: &Observed) -> Option<Carrier> {
+    let (record, namespace) = (observed.record()?, &observed.namespace);
+    let is_void = match &observed.live {
+        Some(live) => {
+            let is_tidy = observed.records.len() == 1 && guard::marked(observed).next().is_none();
+            managed::is_paused(&live.meta) && live.custody == Custody::Deployer && is_tidy
+        }
+        None => {
+            namespace.uid.is_empty()
+                || namespace.is_terminating
+                || namespace.created > Meta::of(&record.before).created
+        }
+    };
+    is_void.then_some(Carrier::Vault)
+}
+
+/// While a change is pending, no PVC can go whose loss was not agreed to.
+fn pending_guarded(observed: &Observed, live: &LiveSet) -> Flow {
+    if live.meta.annotations[PENDING].is_null() {
+        return HOLDS;
+    }
+    let pending = observed.pending.as_ref();
+    let wanted = pending.map(|pending| pending.claims_over(&live.set));
+    let pvcs = guard::at_stake(observed, &[&live.set, wanted.as_ref().unwrap_or(&live.set)]);
+    let agreed = pending.map(|pending| pending.consent.pvcs.clone()).unwrap_or_default();
+    guard::guarded(observed, &pvcs, &agreed)
+}

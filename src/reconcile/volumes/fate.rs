@@ -1,0 +1,71 @@
+//! What will become of a PVC. The garbage collector goes by its owners, Kubernetes sets those by the
+//! retention policy when it gets to them, and Argo CD may prune a PVC that has none.
+
+use super::guard;
+use crate::k8s::{Owner, Pvc, StatefulSet, deployers};
+use crate::reconcile::Observed;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Stays,
+    /// Someone has deleted it, and it lasts only while its pod does.
+    Deleted,
+    GoesWithPod,
+    GoesWithSet,
+    Pruned,
+}
+
+/// Once the StatefulSet is as in `after`, or with `None`, once it is deleted.
+pub fn of(observed: &Observed, pvc: &Pvc, after: Option<&StatefulSet>) -> Fate {
+    match unguarded(observed, pvc, after) {
+        Fate::Deleted => Fate::Deleted,
+        _ if guard::is_on(&pvc.meta) => Fate::Stays,
+        fate => fate,
+    }
+}
+
+/// The same, if it had no guard.
+pub fn unguarded(observed: &Observed, pvc: &Pvc, after: Option<&StatefulSet>) -> Fate {
+    let (meta, live) = (&pvc.meta, observed.live.as_ref());
+    if meta.is_terminating {
+        return Fate::Deleted;
+    }
+    let is_foreign = |it: &Owner| !is_by_policy(observed, pvc, it) && !guard::is_its(meta, it);
+    if meta.owners.iter().any(is_foreign) || after.is_some_and(|set| pvc.is_wanted_by(set)) {
+        return Fate::Stays;
+    }
+    let pod = pvc.ordinal().and_then(|ordinal| observed.pods.get(&ordinal));
+    // The policy reaches a PVC only through a claim and a pod.
+    let is_under = |set: &StatefulSet| {
+        pvc.slot.as_ref().is_some_and(|slot| {
+            set.claim(&slot.claim).is_some()
+                && (pod.is_some() || live.is_some_and(|live| live.set.wants(slot.ordinal)))
+        })
+    };
+    let is_scaled_away = after.is_some_and(|it| it.retention().deletes_when_scaled && is_under(it));
+    if is_scaled_away || pod.is_some_and(|pod| meta.is_owned_by(&pod.meta.uid)) {
+        return Fate::GoesWithPod;
+    }
+    let Some(deleted) = live.filter(|_| after.is_none()) else { return Fate::Stays };
+    let is_deleted_too = deleted.set.retention().deletes_when_deleted && is_under(&deleted.set);
+    if is_deleted_too || meta.is_owned_by(&deleted.meta.uid) {
+        Fate::GoesWithSet
+    } else if deployers::argo_would_prune(meta, deleted) {
+        Fate::Pruned
+    } else {
+        Fate::Stays
+    }
+}
+
+impl Fate {
+    /// Whether the garbage collector takes it.
+    pub fn is_collected(self) -> bool {
+        matches!(self, Self::GoesWithPod | Self::GoesWithSet)
+    }
+}
+
+/// Whether a retention policy may have put `owner` there: it names the StatefulSet or the PVC's pod.
+pub(in crate::reconcile) fn is_by_policy(observed: &Observed, pvc: &Pvc, owner: &Owner) -> bool {
+    owner.is(Owner::STATEFUL_SET, &observed.id.name)
+        || pvc.ordinal().is_some_and(|ordinal| owner.is(Owner::POD, &observed.pod_name(ordinal)))
+}

@@ -1,0 +1,9 @@
+//! All that a run does to PVCs, and all that is said of what will become of them.
+
+mod consent;
+pub mod fate;
+pub mod guard;
+pub(super) mod owners;
+pub(super) mod resize;
+
+pub use consent::Consent;
