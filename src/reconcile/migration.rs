@@ -320,7 +320,7 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     let stage = if migration.restarts.is_empty() { Stage::Release } else { Stage::Tidy };
     if !pending.is_empty() {
         recorded(observed, migration, Phase::Restarting, Stage::Release)?;
-    } else if observed.record().is_some() {
+    } else if observed.records.values().any(|record| record.phase != Phase::Finishing) {
         recorded(observed, migration, Phase::Finishing, stage)?;
     }
     guard::lifted(observed, stage)?;
