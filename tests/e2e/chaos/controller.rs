@@ -8,23 +8,23 @@ use std::sync::{Arc, Mutex};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use fastrand::Rng;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::disturber::{Deeds, Disturber};
-use super::scenario::{Change, Moment, Prelude, Scenario};
+use super::deeds::Deeds;
+use super::deployer::{Deployer, Draft, Outcome};
+use super::disturber::Disturber;
+use super::scenario::{Change, Moment, Prelude};
+use super::twists::{CONSENT, Twist, draw};
 use super::witness::{Run, Witness};
 use super::{Trial, for_each_seed};
-use crate::harness::patched;
-use crate::rig::{Cluster, Fate, Installation, Namespace, Request, replaced, while_repeating};
+use crate::rig::{Cluster, Fate, Installation, Namespace, Request, while_repeating};
 
-/// What can only happen to a controller.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Twist {
-    SecondCommit,
-    Revert,
-    WebhookDown,
-    Renewal,
+/// What is tried until it succeeds.
+enum Due {
+    Command(String),
+    Commit(Draft),
+    /// A denial ends it too.
+    Attempt(Draft),
 }
 
 /// A trial as the relay sees it.
@@ -39,14 +39,15 @@ struct Stage {
     installation: Installation,
     /// By namespace.
     seats: Arc<Mutex<BTreeMap<String, Seat>>>,
+    /// The controller's, which changes with each kill.
+    process: Arc<AtomicU32>,
 }
 
 #[test]
 fn no_invariant_is_broken() {
-    let stage =
-        Stage { installation: Installation::new(Cluster::private()), seats: Arc::default() };
-    let (seats, process) = (stage.seats.clone(), Arc::new(AtomicU32::new(0)));
-    let victim = process.clone();
+    let installation = Installation::new(Cluster::private());
+    let stage = Stage { installation, seats: Arc::default(), process: Arc::default() };
+    let (seats, victim) = (stage.seats.clone(), stage.process.clone());
     stage.installation.relay(move |request, _| {
         let mut seats = seats.lock().unwrap();
         let is_about = |name: &str| {
@@ -59,7 +60,7 @@ fn no_invariant_is_broken() {
     });
     let mut replica = stage.installation.start("relayed");
     let restart = || {
-        process.store(replica.process, Ordering::Relaxed);
+        stage.process.store(replica.process, Ordering::Relaxed);
         sleep(Duration::from_millis(20));
         if !Path::new(&format!("/proc/{}", replica.process)).exists() {
             sleep(Duration::from_millis(fastrand::u64(..1500)));
@@ -91,26 +92,6 @@ impl Seat {
     }
 }
 
-fn draw(seed: u64) -> (Scenario, Vec<(Moment, Twist)>) {
-    let (mut scenario, mut rng) = (Scenario::of(seed), Rng::with_seed(!seed));
-    scenario.change = match scenario.change {
-        Change::RollAll => Change::Grow,
-        Change::DeleteKeepingPvcs => Change::AddClaim,
-        change => change,
-    };
-    // The controller has more writes to be killed at.
-    scenario.kills.iter_mut().for_each(|moment| *moment += rng.usize(..5));
-    let mut twists = Vec::from_iter(
-        [Twist::WebhookDown, Twist::Renewal].into_iter().filter(|_| rng.u8(..3) == 0),
-    );
-    if scenario.new_manifest().is_null() {
-        (scenario.retention[0], scenario.has_deployer) = ("Retain", false);
-    } else if !scenario.is_roll() {
-        twists.extend(rng.choice([None, Some(Twist::SecondCommit), Some(Twist::Revert)]).flatten());
-    }
-    (scenario, twists.into_iter().map(|twist| (rng.usize(1..=11), twist)).collect())
-}
-
 impl Stage {
     fn holds(&self, seed: u64) -> bool {
         let (scenario, twists) = draw(seed);
@@ -124,33 +105,26 @@ impl Stage {
             namespace
                 .ok("kubectl wait sts/db --for jsonpath={.metadata.finalizers[0]} --timeout 2m");
         }
-        // What a plan announces binds the controller too.
-        let announce = if scenario.is_roll() {
-            "stskit roll db --dry-run"
-        } else if scenario.prelude == Prelude::PolicyArrives {
-            // The policy is a commit of its own, and is yet to come.
-            "yq 'del(.spec.persistentVolumeClaimRetentionPolicy)' new.yaml | stskit plan --live -"
-        } else {
-            "stskit plan --live new.yaml"
-        };
-        let mut ran = namespace.run(announce);
-        ran.code = -1;
-        // A pod that the autoscaler adds before the change begins is made the old way.
-        if ran.stdout.contains("Pods restart in") {
-            let count = scenario.replicas;
-            ran.stdout += &format!("Pods restart in db-{count} db-{}\n", count + 1);
+        if twists.iter().any(|(_, twist)| *twist == Twist::Resume) {
+            namespace.ok("kubectl annotate sts/db stskit.dev/paused=true");
         }
-        let runs = [Run { ran, has_ended_a_roll: false, writes: 0, span: (0, 0) }];
+        let webhook =
+            || self.installation.is_webhook_called().then(|| self.process.load(Ordering::Relaxed));
+        // What a plan announces binds the controller too.
+        let mut deployer = Deployer::new(&trial, &webhook);
+        let runs = Vec::from_iter(scenario.is_roll().then(|| {
+            let mut ran = namespace.run("stskit roll db --dry-run");
+            ran.code = -1;
+            Run { ran, has_ended_a_roll: false, writes: 0, span: (0, 0) }
+        }));
 
         let witness = Witness::start(namespace);
         let disturber = Disturber::new(scenario, namespace);
         let seat = Seat { disturber, requests: Vec::new(), twists: twists.clone() };
         self.seats.lock().unwrap().insert(namespace.name.clone(), seat);
-        let mut deployed = Deeds::default();
-        let failure = self.deploy(&trial, &mut deployed);
+        let failure = self.deploy(&trial, &mut deployer);
         let seat = self.seats.lock().unwrap().remove(&namespace.name).unwrap();
-        let Deeds { sequel, went_unheard, .. } = deployed;
-        let deeds = Deeds { sequel, went_unheard, ..seat.disturber.deeds };
+        let deeds = Deeds { commits: deployer.commits, ..seat.disturber.deeds };
 
         let mut breaches = Vec::from_iter(failure);
         if breaches.is_empty() && !scenario.new_manifest().is_null() {
@@ -168,64 +142,69 @@ impl Stage {
         );
         if !breaches.is_empty() {
             let log = self.installation.log_of(namespace);
-            println!("{scenario:?}\ninvariant {}\n{log}", breaches.join("\ninvariant "));
+            let (breaches, told) = (breaches.join("\ninvariant "), told(&deeds));
+            println!("{scenario:?}\ninvariant {breaches}\n{told}{log}");
         }
         breaches.is_empty()
     }
 
     /// Until all is done. Returns what kept it from being done.
-    fn deploy(&self, trial: &Trial, deeds: &mut Deeds) -> Option<String> {
+    fn deploy(&self, trial: &Trial, deployer: &mut Deployer<'_>) -> Option<String> {
         let Trial { scenario, namespace, .. } = trial;
-        let force = if scenario.has_deployer && !scenario.apply_flag.is_empty() {
-            "--force-conflicts"
-        } else {
-            ""
-        };
-        let apply = |file| {
-            format!("kubectl apply {} {force} --validate=false -f {file}", scenario.apply_flag)
-        };
-        let mut due =
-            Vec::from_iter((scenario.prelude != Prelude::Nothing).then(|| apply("old.yaml")));
+        let mut due = Vec::from_iter(
+            (scenario.prelude != Prelude::Nothing).then(|| Due::Commit(deployer.prelude())),
+        );
         due.push(match scenario.change {
-            Change::DeleteOrdered => "kubectl delete sts/db --wait=false".into(),
-            Change::DeleteOrphan => "kubectl delete sts/db --wait=false --cascade=orphan".into(),
-            Change::Roll | Change::RollByZone => format!(
+            Change::DeleteOrdered => Due::Command("kubectl delete sts/db --wait=false".into()),
+            Change::DeleteOrphan => {
+                Due::Command("kubectl delete sts/db --wait=false --cascade=orphan".into())
+            }
+            Change::Roll | Change::RollByZone => Due::Command(format!(
                 "kubectl annotate sts/db stskit.dev/roll=auto stskit.dev/roll-by-zone={}",
                 scenario.change == Change::RollByZone
-            ),
-            _ => apply("new.yaml"),
+            )),
+            _ => Due::Commit(deployer.first()),
         });
+        let later = if scenario.has_series { Due::Attempt } else { Due::Commit };
         let (mut said, deadline) = (String::new(), Instant::now() + Duration::from_secs(240));
-        // With the webhook down, an apply to an object that is being replaced is lost with it.
-        let mut is_heard = true;
+        let (mut is_done, mut repeated) = (false, 0);
         while Instant::now() < deadline {
-            if let Some(command) = due.first() {
-                let was_up = self.installation.is_webhook_called();
-                let ran = namespace.run(command);
-                if ran.code == 0 {
-                    is_heard = scenario.new_manifest().is_null()
-                        || (was_up && self.installation.is_webhook_called());
-                    deeds.went_unheard |= !is_heard;
-                    due.remove(0);
+            if let Some(next) = due.first() {
+                match attempt(next, namespace, deployer) {
+                    Ok(()) => _ = due.remove(0),
+                    Err(why) => said = why,
                 }
-                said = ran.stderr;
                 continue;
             }
-            if scenario.has_deployer {
-                namespace.run(&apply("new.yaml"));
-            }
-            let is_done = self.is_done(trial, &mut said);
-            match self.next_twist(namespace, is_done) {
-                Some(twist @ (Twist::SecondCommit | Twist::Revert)) => {
-                    let manifest =
-                        if twist == Twist::Revert { scenario.old() } else { second(scenario) };
-                    namespace.write("new.yaml", manifest.to_string());
-                    (deeds.sequel, due) = (Some(manifest), vec![apply("new.yaml")]);
+            let was_done = std::mem::take(&mut is_done);
+            match self.next_twist(namespace, was_done) {
+                Some(Twist::Commit(edits)) => due.push(later(deployer.next(&edits))),
+                Some(Twist::Resume) => {
+                    due.push(Due::Command("kubectl annotate sts/db stskit.dev/paused-".into()));
                 }
-                Some(twist) => self.disturb(twist),
-                None if is_done && is_heard => return None,
-                None if is_done => due.push(apply("new.yaml")),
-                None => sleep(Duration::from_millis(100)),
+                Some(Twist::Scale(count)) => {
+                    let mut seats = self.seats.lock().unwrap();
+                    seats.get_mut(&namespace.name).unwrap().disturber.scale(count);
+                }
+                Some(twist) => self.disturb(&twist),
+                None if !was_done => {
+                    if scenario.has_deployer {
+                        deployer.apply(&deployer.next(&[]));
+                    }
+                    is_done = self.is_done(trial, &mut said);
+                    sleep(Duration::from_millis(if is_done { 0 } else { 100 }));
+                }
+                None if scenario.new_manifest().is_null()
+                    || deployer.is_heard()
+                    || repeated == deployer.commits.len() =>
+                {
+                    return None;
+                }
+                // With the webhook down, an apply to an object that is being replaced is lost with it.
+                None => {
+                    repeated = deployer.commits.len();
+                    due.push(later(deployer.next(&[])));
+                }
             }
         }
         Some(format!("5: it is never done: {said}"))
@@ -254,9 +233,9 @@ impl Stage {
         Some(twists.remove(index).1)
     }
 
-    fn disturb(&self, twist: Twist) {
+    fn disturb(&self, twist: &Twist) {
         let (cluster, port) = (self.installation.admin.cluster, self.installation.port);
-        if twist == Twist::Renewal {
+        if *twist == Twist::Renewal {
             let patch = json!({"metadata": {"annotations": {"stskit.dev/certificate": null}}});
             cluster.send(
                 "PATCH",
@@ -283,8 +262,35 @@ impl Stage {
     }
 }
 
-fn second(scenario: &Scenario) -> Value {
-    let first = scenario.new_manifest();
-    let size = if first.to_string().contains("2Gi") { "2Gi" } else { "1Gi" };
-    patched(&replaced(&first, size, "3Gi"), "spec: {revisionHistoryLimit: 5}")
+/// The error is why it must be tried again.
+fn attempt(due: &Due, namespace: &Namespace, deployer: &mut Deployer<'_>) -> Result<(), String> {
+    match due {
+        Due::Command(command) => {
+            let ran = namespace.run(command);
+            if ran.code == 0 { Ok(()) } else { Err(ran.stderr) }
+        }
+        Due::Commit(draft) | Due::Attempt(draft) => match (deployer.apply(draft), due) {
+            (Outcome::Admitted, _) | (Outcome::Denied(_), Due::Attempt(_)) => Ok(()),
+            (Outcome::Denied(why) | Outcome::Failed(why), _) => Err(why),
+        },
+    }
+}
+
+/// The scales, and the commits but for those that only repeat one that the webhook saw.
+fn told(Deeds { commits, scales, .. }: &Deeds) -> String {
+    let mut commits = commits.clone();
+    commits.dedup_by(|a, b| a.manifest == b.manifest && a.is_heard && b.is_heard);
+    let lines = commits.iter().map(|commit| {
+        let (spec, span) = (&commit.manifest["spec"], commit.sent..commit.landed);
+        let claims = spec["volumeClaimTemplates"].as_array().unwrap().iter();
+        let stated = json!({
+            "replicas": spec["replicas"],
+            "start": spec["ordinals"]["start"],
+            "policy": spec["persistentVolumeClaimRetentionPolicy"],
+            "sizes": Vec::from_iter(claims.map(|it| &it["spec"]["resources"]["requests"]["storage"])),
+            "acknowledged": commit.manifest["metadata"]["annotations"][CONSENT],
+        });
+        format!("commit in {span:?}, heard {}: {stated}\n", commit.is_heard)
+    });
+    lines.chain([format!("{scales:?}\n")]).collect()
 }

@@ -6,26 +6,10 @@ use std::time::Duration;
 use fastrand::Rng;
 use serde_json::{Value, json};
 
+use super::deeds::{Deeds, Scale};
 use super::scenario::{Moment, Scenario};
 use crate::rig::watch::revision;
 use crate::rig::{Cluster, Fate, Namespace, Node, Request, signal};
-
-/// What was really done, which the witness must not blame on stskit.
-#[derive(Clone, Default)]
-pub struct Deeds {
-    /// The pod's UID.
-    pub evicted: Option<Value>,
-    pub has_crashed: bool,
-    /// The revision, and the new count.
-    pub scaled: Option<(u64, u64)>,
-    pub kills: usize,
-    /// By a second run at once.
-    pub printed_by_rival: String,
-    /// A second commit, which came while the first was under way.
-    pub sequel: Option<Value>,
-    /// Whether the server took a commit while the webhook was down.
-    pub went_unheard: bool,
-}
 
 pub struct Disturber {
     scenario: Scenario,
@@ -105,9 +89,19 @@ impl Disturber {
             });
         }
         if let Some(count) = due(autoscaler) {
-            let path = format!("{}/scale?fieldManager=autoscaler", self.set_path);
-            let scale = self.cluster.send("PATCH", &path, &json!({"spec": {"replicas": count}}));
-            self.deeds.scaled = (scale["kind"] == "Scale").then(|| (revision(&scale), count));
+            self.scale(count);
+        }
+    }
+
+    /// As an autoscaler does, it writes only a count that differs.
+    pub fn scale(&mut self, count: u64) {
+        if self.cluster.get(&self.set_path)["spec"]["replicas"] == count {
+            return;
+        }
+        let path = format!("{}/scale?fieldManager=autoscaler", self.set_path);
+        let scale = self.cluster.send("PATCH", &path, &json!({"spec": {"replicas": count}}));
+        if scale["kind"] == "Scale" {
+            self.deeds.scales.push(Scale { revision: revision(&scale), count });
         }
     }
 }

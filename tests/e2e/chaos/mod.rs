@@ -1,12 +1,15 @@
 //! Seeded runs on a cluster where much goes wrong, with a witness that judges the five invariants.
 //!
-//! `CHAOS_SEEDS=FROM..UNTIL` picks other seeds, `CHAOS_CHANGES=Roll` only changes of that name, and
-//! `CHAOS_STSKIT` another binary. A seed fixes what
-//! happens at which write, but not the controllers' timing.
+//! `CHAOS_SEEDS=0..20,31` picks other seeds, `CHAOS_CHANGES=Roll` only changes of that name, and
+//! `CHAOS_STSKIT` another binary. A seed fixes what happens at which write, but not the controllers'
+//! timing.
 
 mod controller;
+mod deeds;
+mod deployer;
 mod disturber;
 mod scenario;
+mod twists;
 mod witness;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -15,7 +18,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use self::disturber::{Deeds, Disturber};
+use self::deeds::Deeds;
+use self::disturber::Disturber;
 use self::scenario::{Change, Prelude, Scenario};
 use self::witness::{Run, Witness};
 use crate::harness::{STSKIT, patched};
@@ -28,8 +32,11 @@ fn no_invariant_is_broken() {
 
 fn for_each_seed(holds: impl Fn(u64) -> bool + Sync) {
     let seeds = std::env::var("CHAOS_SEEDS").unwrap_or("0..5".into());
-    let (from, until) = seeds.split_once("..").expect("CHAOS_SEEDS is FROM..UNTIL");
-    let seeds = Vec::from_iter(from.parse::<u64>().unwrap()..until.parse().unwrap());
+    let number = |text: &str| text.parse::<u64>().expect("CHAOS_SEEDS is like 0..20,31");
+    let seeds = Vec::from_iter(seeds.split(',').flat_map(|part| match part.split_once("..") {
+        Some((from, until)) => number(from)..number(until),
+        None => number(part)..number(part) + 1,
+    }));
     let failed = Mutex::new(Vec::new());
     each(&seeds, |seed| {
         if !catch_unwind(AssertUnwindSafe(|| holds(*seed))).unwrap_or(false) {
@@ -161,28 +168,30 @@ impl Trial {
     /// What shows that the deployer does not have its StatefulSet back as it was.
     fn handover(&self, deeds: &Deeds) -> Option<String> {
         let Self { scenario, namespace, .. } = self;
-        let (spec, count) = (
-            namespace.set()["spec"].take(),
-            deeds.scaled.map_or(scenario.replicas, |(_, count)| count),
-        );
-        if spec["replicas"] != count {
-            return Some(format!("4: it has {} replicas, and not {count}", spec["replicas"]));
+        let (spec, counts) = (namespace.set()["spec"].take(), deeds.final_counts(scenario));
+        let count = &spec["replicas"];
+        if !counts.iter().any(|it| count == it) {
+            return Some(format!("4: it has {count} replicas, and not {counts:?}"));
         }
         namespace.settle();
-        let later = patched(
-            &deeds.sequel.clone().unwrap_or(scenario.new_manifest()),
-            "spec: {template: {metadata: {annotations: {a: b}}}}",
-        );
+        let (mut next, mut force) = (deeds.wanted(scenario), "");
+        // A manifest that states a count would undo a scale, so it follows that.
+        if !scenario.omits_count && !deeds.scales.is_empty() {
+            next["spec"]["replicas"] = count.clone();
+            force = if scenario.apply_flag.is_empty() { "" } else { "--force-conflicts" };
+        }
+        let later = patched(&next, "spec: {template: {metadata: {annotations: {a: b}}}}");
+        namespace.write("next.yaml", next.to_string());
         namespace.write("later.yaml", later.to_string());
         let apply = |file: &str| {
             let ran = namespace.run(&format!(
-                "kubectl apply {} -f {file} --dry-run=server -o json",
+                "kubectl apply {} {force} -f {file} --dry-run=server -o json",
                 scenario.apply_flag
             ));
             serde_json::from_str::<Value>(&ran.stdout).unwrap_or_default()["spec"].take()
         };
-        let next = apply("new.yaml");
-        (next != spec || apply("later.yaml")["replicas"] != count)
+        let next = apply("next.yaml");
+        (next != spec || apply("later.yaml")["replicas"] != *count)
             .then(|| format!("4: the deployer's next apply is refused, or makes {next} of {spec}"))
     }
 
@@ -204,14 +213,14 @@ impl Trial {
         breaches.extend(witness.verdict(namespace, scenario, &deeds, &runs));
 
         let codes = Vec::from_iter(runs.iter().map(|run| run.ran.code));
-        let Deeds { evicted, has_crashed, scaled, .. } = &deeds;
+        let Deeds { evicted, has_crashed, scales, .. } = &deeds;
         println!(
             "seed {}: {:?} of {}, exits {codes:?}, evicted {}, crashed {has_crashed}, scaled {}, deployer {}: {} breaches",
             scenario.seed,
             scenario.change,
             scenario.replicas,
             evicted.is_some(),
-            scaled.is_some(),
+            !scales.is_empty(),
             scenario.has_deployer,
             breaches.len(),
         );

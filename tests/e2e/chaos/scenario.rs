@@ -57,6 +57,10 @@ pub struct Scenario {
     pub autoscaler: Option<(Moment, u64)>,
     pub has_deployer: bool,
     pub has_bad_network: bool,
+    /// Whether later commits change the count, the ordinals and the policy. They may be denied.
+    pub has_series: bool,
+    /// Whether it has a second claim, for one of those to remove.
+    pub has_spare_claim: bool,
 }
 
 impl Scenario {
@@ -108,6 +112,8 @@ impl Scenario {
                 .then(|| (moment(rng), rng.u64(1..=replicas + 2))),
             has_deployer: rng.u8(..4) == 0,
             has_bad_network: rng.bool(),
+            has_series: false,
+            has_spare_claim: false,
         }
     }
 
@@ -168,6 +174,7 @@ impl Scenario {
             Change::GrowUnderCanary | Change::Roll | Change::RollByZone => {
                 with_image(&single_claim(&both), "postgres:17")
             }
+            _ if self.has_spare_claim => both,
             _ => single_claim(&both),
         }
     }
