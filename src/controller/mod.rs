@@ -3,6 +3,8 @@
 
 mod admission;
 mod install;
+#[cfg(test)]
+mod model;
 mod runtime;
 mod task;
 

@@ -57,6 +57,12 @@ impl Request {
         })
     }
 
+    #[cfg(test)]
+    pub fn of(manager: &str, old: Value, new: Value) -> Self {
+        let id = Id { namespace: "prod".into(), name: Id::of(&new).name };
+        Self { uid: "1".into(), id, manager: manager.into(), is_dry_run: false, old, new }
+    }
+
     /// Whether it is a step of a run. Whoever only claims so gets what Kubernetes alone allows.
     pub fn is_stskits(&self) -> bool {
         [STSKIT, STSKIT_NOTES].contains(&self.manager.as_str())

@@ -12,15 +12,7 @@ use crate::yaml;
 const DB: &str = include_str!("../../../testdata/db.yaml");
 
 fn request(old: &Value, new: &Value, manager: &str) -> Request {
-    let request = object! {
-        "uid" => "1",
-        "namespace" => "prod",
-        "oldObject" => old,
-        "object" => new,
-        "options" => object! { "fieldManager" => manager },
-    };
-    let review = object! { "apiVersion" => "admission.k8s.io/v1", "request" => request };
-    Request::parse(review.to_string().as_bytes()).unwrap()
+    Request::of(manager, old.clone(), new.clone())
 }
 
 fn denial(old: &Value, new: &Value, manager: &str) -> Option<String> {

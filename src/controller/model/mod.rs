@@ -1,0 +1,39 @@
+//! Admission and the controller on a model cluster. A seed picks commits, scales, deletes and outages,
+//! and how they interleave with each step of Kubernetes, the garbage collector and the controller.
+
+mod kubernetes;
+mod server;
+mod trial;
+mod witness;
+mod worker;
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use trial::{Rules, Trial};
+
+/// `MODEL_SEEDS=0..1000000` picks others.
+fn seeds() -> Range<u64> {
+    let Ok(text) = std::env::var("MODEL_SEEDS") else { return 0..400 };
+    let (start, end) = text.split_once("..").expect("MODEL_SEEDS is START..END");
+    start.parse().unwrap()..end.parse().unwrap()
+}
+
+#[test]
+fn no_sequence_loses_a_pvc_or_leaves_work_undone() {
+    let outcomes = seeds().into_par_iter().map(|seed| match Trial::run(seed, Rules::Present) {
+        Ok(replacements) => replacements,
+        Err(story) => panic!("seed {seed}:\n{story}"),
+    });
+    let replacements: usize = outcomes.sum();
+    assert!(replacements > seeds().count() / 2, "only {replacements} StatefulSets were replaced");
+}
+
+#[test]
+fn it_finds_the_loss_where_an_acknowledgement_covers_any_pvc() {
+    let mut stories = (0..2000).filter_map(|seed| Trial::run(seed, Rules::ConsentByRisk).err());
+    assert!(
+        stories.any(|story| story.contains("a stale acknowledgement") && story.contains("is lost"))
+    );
+}

@@ -1,0 +1,390 @@
+//! One seeded sequence.
+
+use fastrand::Rng;
+use futures_util::FutureExt;
+
+use super::server::{ApiServer, DEPLOYER};
+use super::witness::Witness;
+use super::worker::{Lookups, Worker};
+use crate::cluster::stored;
+use crate::controller::admission::{Request, Ruling, Webhook};
+use crate::data::{Value, object};
+use crate::k8s::ownership::Custody;
+use crate::k8s::{Field, Health, LiveSet, Meta, Retention, Server, StatefulSet, annotate, marks};
+use crate::reconcile::volumes::guard;
+use crate::reconcile::{Observed, Write};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Rules {
+    Present,
+    /// An acknowledgement that is pending covers its risk, whichever PVCs that comes to name.
+    ConsentByRisk,
+}
+
+/// What is in git.
+#[derive(Clone, Copy, Debug, Default)]
+struct Commit {
+    count: i64,
+    first: i64,
+    size: i64,
+    has_wal: bool,
+    is_parallel: bool,
+    policy: Retention,
+    /// The reason of its acknowledgement. It has none at 0.
+    reason: usize,
+}
+
+impl Commit {
+    fn manifest(self) -> Value {
+        let claim = |name: &str, size: i64| {
+            let mut spec = Value::nested("resources.requests.storage", format!("{size}Gi"));
+            spec.set("accessModes", vec![Value::from("ReadWriteOnce")]);
+            spec.set("storageClassName", "fast");
+            object! { "metadata" => object! { "name" => name }, "spec" => spec }
+        };
+        let claims =
+            [("data", self.size), ("wal", 1)].into_iter().take(1 + usize::from(self.has_wal));
+        let mounts = claims
+            .clone()
+            .map(|(name, _)| object! { "name" => name, "mountPath" => format!("/{name}") });
+        let container =
+            object! { "name" => "db", "image" => "db", "volumeMounts" => Value::from_iter(mounts) };
+        let mut template = Value::nested("metadata.labels.app", "db");
+        template.set("spec", object! { "containers" => vec![container] });
+        let spec = object! {
+            "replicas" => self.count,
+            "ordinals" => object! { "start" => self.first },
+            "podManagementPolicy" => if self.is_parallel { "Parallel" } else { "OrderedReady" },
+            "persistentVolumeClaimRetentionPolicy" => self.policy,
+            "selector" => Value::nested("matchLabels.app", "db"),
+            "serviceName" => "db",
+            "template" => template,
+            "volumeClaimTemplates" => Value::from_iter(claims.map(|(name, size)| claim(name, size))),
+        };
+        let metadata = object! { "name" => "db" };
+        let mut set = object! { "apiVersion" => "apps/v1", "kind" => "StatefulSet", "metadata" => metadata, "spec" => spec };
+        if self.reason > 0 {
+            for id in ["scale-down-deletes-claims", "empty-disks"] {
+                annotate(
+                    &mut set,
+                    &format!("acknowledge.stskit.dev/{id}"),
+                    self.reason.to_string(),
+                );
+            }
+        }
+        set
+    }
+}
+
+pub struct Trial {
+    rng: Rng,
+    rules: Rules,
+    server: ApiServer,
+    witness: Witness,
+    /// The last one that was admitted.
+    commit: Commit,
+    /// `None` while no replica leads.
+    worker: Option<Worker>,
+    is_webhook_up: bool,
+    /// A write on its way, and what it was decided on.
+    in_flight: Option<(Write, Observed)>,
+    /// A deleted StatefulSet for which a sync may still be under way.
+    syncing: Option<LiveSet>,
+    /// Whether a user has set the count, or deleted it, since the last commit.
+    is_overruled: bool,
+    replacements: usize,
+    story: Vec<String>,
+}
+
+type Verdict<T = ()> = Result<T, String>;
+
+impl Trial {
+    /// How often the controller has deleted the StatefulSet. The error tells what happened.
+    pub fn run(seed: u64, rules: Rules) -> Verdict<usize> {
+        let mut trial = Self::new(seed, rules);
+        let verdict = trial.play().and_then(|()| trial.finish());
+        verdict
+            .map(|()| trial.replacements)
+            .map_err(|why| format!("{}\n{why}", trial.story.join("\n")))
+    }
+
+    fn new(seed: u64, rules: Rules) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        let policy =
+            Retention { deletes_when_deleted: rng.bool(), deletes_when_scaled: rng.u8(..4) > 0 };
+        let (count, has_wal, is_parallel) = (rng.i64(2..=4), rng.bool(), rng.bool());
+        let commit = Commit { count, size: 1, has_wal, is_parallel, policy, ..Commit::default() };
+        let mut server = ApiServer::new();
+        server.store(server.applied(&commit.manifest()));
+        for _ in 0..=count {
+            server.sync();
+            server.run_nodes();
+        }
+        Self {
+            rng,
+            rules,
+            server,
+            witness: Witness::default(),
+            commit,
+            worker: Some(Worker::default()),
+            is_webhook_up: true,
+            in_flight: None,
+            syncing: None,
+            is_overruled: false,
+            replacements: 0,
+            story: vec![format!("{commit:?}")],
+        }
+    }
+
+    fn play(&mut self) -> Verdict {
+        self.apply(true);
+        for _ in 0..self.rng.u8(1..=5) {
+            let most = [1, 8, 40][self.rng.usize(..3)];
+            (0..self.rng.usize(..=most)).try_for_each(|_| self.tick())?;
+            self.act();
+        }
+        Ok(())
+    }
+
+    /// One thing that a user, an autoscaler or an outage does.
+    fn act(&mut self) {
+        let observed = self.server.observed();
+        let standing = observed.live.as_ref().filter(|live| !live.meta.is_terminating);
+        match (self.rng.u8(..16), standing.map(|live| live.set.clone())) {
+            (0 | 1, Some(set)) => {
+                let count = self.rng.i64(0..=4);
+                self.story.push(format!("a scale to {count}"));
+                self.witness.scale(observed, &set.scaled_to(count));
+                self.server.scale(count);
+                self.is_overruled = true;
+            }
+            (2, Some(set)) => self.delete(&set),
+            (3, _) => {
+                self.is_webhook_up = self.rng.bool();
+                (self.worker, self.in_flight) = (self.rng.bool().then(Worker::default), None);
+                self.story.push(format!(
+                    "webhook: {}, leader: {}",
+                    self.is_webhook_up,
+                    self.worker.is_some()
+                ));
+            }
+            (4, _) => {
+                let Some(pod) = self.rng.choice(self.server.model.observed.pods.values_mut())
+                else {
+                    return;
+                };
+                (pod.meta.is_terminating, pod.health) =
+                    (pod.meta.is_terminating || self.rng.bool(), Health::Unready(None));
+                self.story.push(format!(
+                    "{} fails, and is evicted: {}",
+                    pod.meta.name, pod.meta.is_terminating
+                ));
+            }
+            _ => self.apply(false),
+        }
+    }
+
+    fn delete(&mut self, set: &StatefulSet) {
+        self.story.push("a delete".into());
+        self.witness.delete(self.server.observed(), set);
+        self.server.delete(false);
+        self.is_overruled = true;
+    }
+
+    fn next_commit(&mut self, must_be_held: bool) -> Commit {
+        let (mut commit, rng) = (self.commit, &mut self.rng);
+        match rng.u8(..if must_be_held { 3 } else { 6 }) {
+            0 => commit.size = 3 - commit.size,
+            1 => commit.has_wal ^= true,
+            2 => commit.is_parallel ^= true,
+            _ => {}
+        }
+        commit.count = if rng.bool() { rng.i64(1..=4) } else { commit.count };
+        commit.first ^= i64::from(rng.u8(..8) == 0);
+        commit.policy.deletes_when_deleted ^= rng.u8(..6) == 0;
+        commit.policy.deletes_when_scaled ^= rng.u8(..6) == 0;
+        commit.reason = if rng.bool() { self.story.len() } else { commit.reason };
+        commit
+    }
+
+    fn apply(&mut self, must_be_held: bool) {
+        let commit = self.next_commit(must_be_held);
+        let is_fresh = commit.reason != self.commit.reason;
+        let kind = if is_fresh {
+            "a new"
+        } else if commit.reason > 0 {
+            "a stale"
+        } else {
+            "no"
+        };
+        self.story.push(format!("{commit:?}, with {kind} acknowledgement"));
+        let (manifest, is_blind) = (commit.manifest(), self.rng.u8(..12) == 0);
+        let new = StatefulSet::stored(&manifest, &Server::default());
+        let mut object = self.server.applied(&manifest);
+        if self.is_webhook_up {
+            match self.admit(&object, is_blind) {
+                Ruling::Admitted { object: admitted, .. } => object = admitted,
+                ruling => return self.story.push(format!("  {ruling:.60?}")),
+            }
+            assert!(!self.server.refuses(&object), "{}", self.story.join("\n"));
+        } else if self.server.refuses(&object) {
+            let live = self.server.observed().live.clone().filter(|it| !it.meta.is_terminating);
+            let Some(live) = live.filter(|_| self.rng.bool()) else {
+                return self.story.push("  refused".into());
+            };
+            // As Flux does when it forces.
+            self.delete(&live.set);
+            object = self.server.applied(&manifest);
+        }
+        if is_fresh || !self.is_webhook_up || is_blind {
+            self.witness.accept(self.server.observed(), &new, !is_fresh && self.is_webhook_up);
+        }
+        let is_lost = self.server.observed().live.iter().any(|live| {
+            live.meta.is_terminating || matches!(live.custody, Custody::Created { .. })
+        });
+        self.server.store(object);
+        (self.commit, self.is_overruled, self.witness.has_caught_up) =
+            (commit, is_lost || is_blind, false);
+        if self.rules == Rules::ConsentByRisk {
+            self.widen_consent();
+        }
+    }
+
+    fn admit(&self, object: &Value, is_blind: bool) -> Ruling {
+        let request = Request::of(DEPLOYER, self.server.object(), object.clone());
+        let cluster = Lookups(Some(&self.server).filter(|_| !is_blind));
+        Webhook { cluster, server: Server::default() }.rule(&request, true).now_or_never().unwrap()
+    }
+
+    fn widen_consent(&mut self) {
+        let Observed { pending, pvcs, .. } = self.server.observed();
+        let Some(mut pending) = pending.clone().filter(|it| !it.consent.pvcs.is_empty()) else {
+            return;
+        };
+        pending.consent.pvcs.extend(pvcs.values().map(|pvc| pvc.meta.uid.clone()));
+        let text = stored::encode_pending(&pending, "db").unwrap();
+        self.server.update(|object| annotate(object, marks::PENDING, text));
+    }
+
+    /// One step of whichever part of the cluster is next.
+    fn tick(&mut self) -> Verdict {
+        match self.rng.u8(..8) {
+            0 => self.sync(),
+            1 => {
+                self.story.push("  the nodes run".into());
+                self.server.run_nodes();
+            }
+            2 => self.collect()?,
+            _ => _ = self.work()?,
+        }
+        Ok(())
+    }
+
+    /// Kubernetes takes one sync of a name at a time.
+    fn sync(&mut self) {
+        self.story.push(format!("  Kubernetes syncs, late: {}", self.syncing.is_some()));
+        match self.syncing.take() {
+            Some(gone) => self.server.sync_late(&gone),
+            None => self.server.sync(),
+        }
+    }
+
+    fn collect(&mut self) -> Verdict {
+        self.story.push("  the garbage collector runs".into());
+        if let Some(pvc) =
+            self.server.collect_garbage().iter().find(|pvc| !self.witness.excuses(pvc))
+        {
+            return Err(format!("PVC {} is lost", pvc.meta.name));
+        }
+        self.witness.look(self.server.observed());
+        Ok(())
+    }
+
+    /// The controller decides on a write, or that lands. False if it has nothing to write.
+    fn work(&mut self) -> Verdict<bool> {
+        let Some(worker) = &mut self.worker else { return Ok(false) };
+        let Some((write, seen)) = self.in_flight.take() else {
+            self.in_flight =
+                worker.decide(&self.server).map(|it| (it, self.server.observed().clone()));
+            self.witness.has_caught_up |= self.in_flight.is_none();
+            return Ok(self.in_flight.is_some());
+        };
+        let has_landed = self.server.land(&write, &seen);
+        self.story.push(format!("  {}, landed: {has_landed}", summary(&write)));
+        if has_landed && write.is_final() && self.rng.u8(..8) > 0 {
+            worker.hear(&self.server);
+        }
+        if has_landed && let (Write::Delete(_), Some(live)) = (&write, seen.live) {
+            (self.syncing, self.replacements) = (Some(live), self.replacements + 1);
+        }
+        let policy = self.server.observed().live.as_ref().map(|live| live.set.retention());
+        match policy.is_none_or(|policy| policy == self.commit.policy) || self.is_overruled {
+            true => Ok(true),
+            false => Err("the controller has changed the policy".into()),
+        }
+    }
+
+    /// Left in peace, the cluster comes to rest at the last commit.
+    fn finish(&mut self) -> Verdict {
+        self.worker.get_or_insert_default();
+        for _ in 0..40 {
+            self.collect()?;
+            self.sync();
+            self.server.run_nodes();
+            for _ in 0..100 {
+                if !self.work()? {
+                    break;
+                }
+            }
+            self.collect()?;
+            if self.unrest().is_none() {
+                return Ok(());
+            }
+        }
+        Err(format!("{}, {:?}", self.unrest().unwrap(), self.worker.as_ref().unwrap().obstacles))
+    }
+
+    fn unrest(&self) -> Option<&str> {
+        let observed = self.server.observed();
+        let is_marked = |meta: &Meta| guard::is_on(meta) || guard::mark_on(meta).is_some();
+        let mut all = observed
+            .pods
+            .values()
+            .map(|it| &it.meta)
+            .chain(observed.pvcs.values().map(|it| &it.meta));
+        if observed.pending.is_some() || !observed.records.is_empty() || all.any(is_marked) {
+            return Some("marks are left");
+        }
+        let Some(live) = &observed.live else {
+            return (!self.is_overruled).then_some("it is gone");
+        };
+        let is_done = |(n, pod): (&i64, &crate::k8s::Pod)| live.set.wants(*n) && pod.is_ready();
+        if live.custody != Custody::Deployer || !observed.pods.iter().all(is_done) {
+            return Some("it is not at rest");
+        }
+        let committed = StatefulSet::stored(&self.commit.manifest(), &Server::default());
+        let fields = [Field::Claims, Field::Replicas, Field::Retention, Field::Template];
+        let is_other = fields.iter().any(|field| field.of(&live.set) != field.of(&committed));
+        (is_other && !self.is_overruled).then_some("it is not as committed")
+    }
+}
+
+fn summary(write: &Write) -> String {
+    match write {
+        Write::Record(carriers, record) => {
+            format!("{carriers:?} get {:?}", record.as_ref().map(|it| &it.phase))
+        }
+        Write::Pvcs(edits) => {
+            let owners =
+                edits.iter().map(|it| (&it.name, it.ownership.as_ref().map(|it| it.owners.len())));
+            format!("PVCs get so many owners: {:?}", Vec::from_iter(owners))
+        }
+        Write::Dependents(edits) => format!("pods are guarded: {}", edits[0].1.raises_guard()),
+        Write::Create(it) | Write::Replace(it) => {
+            format!("the wanted object, of {}", Field::Replicas.of(it))
+        }
+        Write::CreateInterim(_) => "a stand-in".into(),
+        Write::HandBack(_) => "the fields go back".into(),
+        other => format!("{other:?}"),
+    }
+}

@@ -1,0 +1,81 @@
+//! Which PVCs the users have given up. It goes by what they did, and not by what stskit has stored.
+
+use std::collections::BTreeSet;
+
+use crate::data::Text;
+use crate::k8s::{Pvc, StatefulSet, marks};
+use crate::reconcile::Observed;
+
+#[derive(Default)]
+pub struct Witness {
+    /// By UID.
+    forfeit: BTreeSet<Text>,
+    /// Whether the controller has had its turn since the last commit. Until then, Kubernetes acts on
+    /// what is stored as it would without stskit.
+    pub has_caught_up: bool,
+}
+
+fn is_of_a_claim(pvc: &Pvc, set: &StatefulSet) -> bool {
+    set.claim_templates().any(|claim| pvc.is_of(claim.name()))
+}
+
+fn is_pending(observed: &Observed) -> bool {
+    observed.live.iter().any(|live| !live.meta.annotations[marks::PENDING].is_null())
+}
+
+impl Witness {
+    fn give_up(&mut self, observed: &Observed, goes: impl Fn(&Pvc) -> bool) {
+        self.forfeit
+            .extend(observed.pvcs.values().filter(|pvc| goes(pvc)).map(|it| it.meta.uid.clone()));
+    }
+
+    /// Someone has knowingly asked for `new`, or could not be stopped. If it is `only_for_leavers`,
+    /// that goes for pods that were on their way out already.
+    pub fn accept(&mut self, observed: &Observed, new: &StatefulSet, only_for_leavers: bool) {
+        let is_staying = |n: i64| observed.live.iter().any(|live| live.set.wants(n));
+        self.give_up(observed, |pvc| {
+            let ordinal = pvc.ordinal().unwrap();
+            new.retention().deletes_when_scaled
+                && is_of_a_claim(pvc, new)
+                && !new.wants(ordinal)
+                && if is_staying(ordinal) {
+                    !only_for_leavers
+                } else {
+                    observed.pods.contains_key(&ordinal)
+                }
+        });
+    }
+
+    fn expects_guards(&self, observed: &Observed) -> bool {
+        self.has_caught_up && is_pending(observed)
+    }
+
+    pub fn scale(&mut self, observed: &Observed, new: &StatefulSet) {
+        if !self.expects_guards(observed) {
+            self.accept(observed, new, false);
+        }
+    }
+
+    pub fn delete(&mut self, observed: &Observed, set: &StatefulSet) {
+        if !self.expects_guards(observed)
+            && (set.retention().deletes_when_deleted || !self.has_caught_up)
+        {
+            self.give_up(observed, |pvc| is_of_a_claim(pvc, set));
+        }
+    }
+
+    /// A PVC that is plainly in use again is no longer given up.
+    pub fn look(&mut self, observed: &Observed) {
+        let is_at_rest = !is_pending(observed) && observed.records.is_empty();
+        let Some(live) = observed.live.as_ref().filter(|_| is_at_rest) else { return };
+        for pvc in observed.pvcs.values().filter(|pvc| pvc.is_wanted_by(&live.set)) {
+            if pvc.meta.owners.iter().all(|owner| owner.uid() == live.meta.uid) {
+                self.forfeit.remove(&pvc.meta.uid);
+            }
+        }
+    }
+
+    pub fn excuses(&self, pvc: &Pvc) -> bool {
+        self.forfeit.contains(&pvc.meta.uid)
+    }
+}
