@@ -11,8 +11,10 @@ pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> O
     let record = observed.record()?;
     let is_usurper = record.phase.replaces().is_some_and(|uid| *uid != live.meta.uid)
         && !matches!(live.custody, Custody::Created { .. });
+    // For the controller, a count of 1 that the deployer states is a commit like any other.
+    let is_fresh = live.generation == 1 && live.set.replicas() == Some(1);
     let is_defaulted =
-        (live.generation == 1 && live.set.replicas() == Some(1)) || has_default_count(&live.object);
+        (is_fresh && observed.runner == Runner::Person) || has_default_count(&live.object);
     if !is_usurper || !is_defaulted {
         return None;
     }

@@ -2,7 +2,7 @@
 
 use super::server::ApiServer;
 use crate::data::{Text, object};
-use crate::k8s::{Health, LiveSet, Meta, Owner, Pvc};
+use crate::k8s::{Health, LiveSet, Meta, Owner, Pvc, StatefulSet};
 use crate::reconcile::{Carrier, Observed, pods};
 
 /// Sets the owners of the PVCs of one pod by the policy of `live`. One with a dead namesake of the
@@ -66,23 +66,20 @@ impl ApiServer {
         let set = &live.set;
         for ordinal in set.ordinals().unwrap() {
             let names = Vec::from_iter(set.claim_templates().map(|it| it.pvc_name("db", ordinal)));
-            let is_new = |name: &&Text| !self.observed().pvcs.contains_key(*name);
             let is_created = !self.observed().pods.contains_key(&ordinal);
             if is_created {
                 let is_stale = |pvc: &Pvc| pvc.meta.owners.iter().any(|it| it.kind() == "Pod");
                 if names.iter().filter_map(|name| self.observed().pvcs.get(name)).any(is_stale) {
                     return false;
                 }
-                let new = Vec::from_iter(names.iter().filter(is_new));
+                self.create_claims(set, ordinal);
                 self.model.start(set, ordinal, revision, owner);
-                for name in new {
-                    self.model.observed.pvcs.get_mut(name).unwrap().meta.uid = self.uid();
-                }
                 self.model.observed.pods.get_mut(&ordinal).unwrap().health = Health::Unready(None);
             }
             let pod = &self.observed().pods[&ordinal];
             let (is_ready, is_own) = (pod.is_ready(), pod.meta.is_owned_by(&live.meta.uid));
             if !is_own || set.claim_templates().any(|claim| pods::lacks(pod, ordinal, set, claim)) {
+                self.create_claims(set, ordinal);
                 return false;
             }
             if is_created || is_ready || set.is_parallel() {
@@ -93,6 +90,14 @@ impl ApiServer {
             }
         }
         true
+    }
+
+    fn create_claims(&mut self, set: &StatefulSet, ordinal: i64) {
+        for claim in set.claim_templates() {
+            let mut pvc = Pvc::generated(claim, "db", ordinal);
+            pvc.meta.uid = self.uid();
+            self.model.observed.pvcs.entry(pvc.meta.name.clone()).or_insert(pvc);
+        }
     }
 
     /// Ends the highest pod that is not wanted, or else the highest that is outdated.

@@ -9,6 +9,7 @@ mod worker;
 
 use std::ops::Range;
 
+use rayon::iter::Either;
 use rayon::prelude::*;
 
 use trial::{Rules, Trial};
@@ -22,11 +23,20 @@ fn seeds() -> Range<u64> {
 
 #[test]
 fn no_sequence_loses_a_pvc_or_leaves_work_undone() {
-    let outcomes = seeds().into_par_iter().map(|seed| match Trial::run(seed, Rules::Present) {
-        Ok(replacements) => replacements,
-        Err(story) => panic!("seed {seed}:\n{story}"),
-    });
-    let replacements: usize = outcomes.sum();
+    let run =
+        |seed| Trial::run(seed, Rules::Present).map_err(|story| format!("seed {seed}: {story}"));
+    let (replacements, mut failures): (Vec<usize>, Vec<String>) = seeds()
+        .into_par_iter()
+        .map(run)
+        .partition_map(|it| it.map_or_else(Either::Right, Either::Left));
+    failures.sort_by_key(|story| story.lines().count());
+    assert!(
+        failures.is_empty(),
+        "{} fail, the shortest first:\n{}",
+        failures.len(),
+        failures[..failures.len().min(8)].join("\n\n")
+    );
+    let replacements: usize = replacements.iter().sum();
     assert!(replacements > seeds().count() / 2, "only {replacements} StatefulSets were replaced");
 }
 

@@ -1,5 +1,7 @@
 //! One seeded sequence.
 
+use std::fmt;
+
 use fastrand::Rng;
 use futures_util::FutureExt;
 
@@ -12,7 +14,7 @@ use crate::data::{Value, object};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{Field, Health, LiveSet, Meta, Retention, Server, StatefulSet, annotate, marks};
 use crate::reconcile::volumes::guard;
-use crate::reconcile::{Observed, Write};
+use crate::reconcile::{Observed, Write, pods};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Rules {
@@ -22,7 +24,7 @@ pub enum Rules {
 }
 
 /// What is in git.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Default)]
 struct Commit {
     count: i64,
     first: i64,
@@ -32,6 +34,17 @@ struct Commit {
     policy: Retention,
     /// The reason of its acknowledgement. It has none at 0.
     reason: usize,
+}
+
+impl fmt::Display for Commit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { count, first, size, has_wal, is_parallel, policy, .. } = *self;
+        let policy = Value::from(policy);
+        write!(
+            f,
+            "{count} from {first}, {size}Gi, wal: {has_wal}, parallel: {is_parallel}, {policy}"
+        )
+    }
 }
 
 impl Commit {
@@ -92,6 +105,8 @@ pub struct Trial {
     syncing: Option<LiveSet>,
     /// Whether a user has set the count, or deleted it, since the last commit.
     is_overruled: bool,
+    /// Whether a delete has met pods that were guarded, and so has left them running.
+    has_orphans: bool,
     replacements: usize,
     story: Vec<String>,
 }
@@ -131,8 +146,9 @@ impl Trial {
             in_flight: None,
             syncing: None,
             is_overruled: false,
+            has_orphans: false,
             replacements: 0,
-            story: vec![format!("{commit:?}")],
+            story: vec![format!("{commit}")],
         }
     }
 
@@ -187,6 +203,7 @@ impl Trial {
     fn delete(&mut self, set: &StatefulSet) {
         self.story.push("a delete".into());
         self.witness.delete(self.server.observed(), set);
+        self.has_orphans |= self.server.observed().pods.values().any(|pod| guard::is_on(&pod.meta));
         self.server.delete(false);
         self.is_overruled = true;
     }
@@ -217,7 +234,7 @@ impl Trial {
         } else {
             "no"
         };
-        self.story.push(format!("{commit:?}, with {kind} acknowledgement"));
+        self.story.push(format!("{commit}, with {kind} acknowledgement"));
         let (manifest, is_blind) = (commit.manifest(), self.rng.u8(..12) == 0);
         let new = StatefulSet::stored(&manifest, &Server::default());
         let mut object = self.server.applied(&manifest);
@@ -243,8 +260,8 @@ impl Trial {
             live.meta.is_terminating || matches!(live.custody, Custody::Created { .. })
         });
         self.server.store(object);
-        (self.commit, self.is_overruled, self.witness.has_caught_up) =
-            (commit, is_lost || is_blind, false);
+        (self.commit, self.is_overruled) = (commit, is_lost || is_blind);
+        self.witness.see_commit();
         if self.rules == Rules::ConsentByRisk {
             self.widen_consent();
         }
@@ -271,7 +288,7 @@ impl Trial {
         match self.rng.u8(..8) {
             0 => self.sync(),
             1 => {
-                self.story.push("  the nodes run".into());
+                self.mention("nodes");
                 self.server.run_nodes();
             }
             2 => self.collect()?,
@@ -280,9 +297,17 @@ impl Trial {
         Ok(())
     }
 
+    /// These steps are many, so they share a line.
+    fn mention(&mut self, step: &str) {
+        match self.story.last_mut().filter(|line| line.starts_with("    ")) {
+            Some(line) => line.extend([", ", step]),
+            None => self.story.push(format!("    {step}")),
+        }
+    }
+
     /// Kubernetes takes one sync of a name at a time.
     fn sync(&mut self) {
-        self.story.push(format!("  Kubernetes syncs, late: {}", self.syncing.is_some()));
+        self.mention(if self.syncing.is_some() { "late sync" } else { "sync" });
         match self.syncing.take() {
             Some(gone) => self.server.sync_late(&gone),
             None => self.server.sync(),
@@ -290,7 +315,7 @@ impl Trial {
     }
 
     fn collect(&mut self) -> Verdict {
-        self.story.push("  the garbage collector runs".into());
+        self.mention("collector");
         if let Some(pvc) =
             self.server.collect_garbage().iter().find(|pvc| !self.witness.excuses(pvc))
         {
@@ -306,7 +331,9 @@ impl Trial {
         let Some((write, seen)) = self.in_flight.take() else {
             self.in_flight =
                 worker.decide(&self.server).map(|it| (it, self.server.observed().clone()));
-            self.witness.has_caught_up |= self.in_flight.is_none();
+            if self.in_flight.is_none() {
+                self.witness.see_controller_rest(self.server.observed());
+            }
             return Ok(self.in_flight.is_some());
         };
         let has_landed = self.server.land(&write, &seen);
@@ -330,6 +357,7 @@ impl Trial {
         for _ in 0..40 {
             self.collect()?;
             self.sync();
+            self.mention("nodes");
             self.server.run_nodes();
             for _ in 0..100 {
                 if !self.work()? {
@@ -340,6 +368,12 @@ impl Trial {
             if self.unrest().is_none() {
                 return Ok(());
             }
+        }
+        // A new StatefulSet can be stuck on such pods, as after any orphan delete.
+        let is_stuck =
+            |live: &LiveSet| pods::first_lacking(self.server.observed(), &live.set).is_some();
+        if self.has_orphans && self.server.observed().live.as_ref().is_some_and(is_stuck) {
+            return Ok(());
         }
         Err(format!("{}, {:?}", self.unrest().unwrap(), self.worker.as_ref().unwrap().obstacles))
     }

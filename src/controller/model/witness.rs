@@ -10,9 +10,9 @@ use crate::reconcile::Observed;
 pub struct Witness {
     /// By UID.
     forfeit: BTreeSet<Text>,
-    /// Whether the controller has had its turn since the last commit. Until then, Kubernetes acts on
-    /// what is stored as it would without stskit.
-    pub has_caught_up: bool,
+    /// The PVCs that were there when the controller last had its turn, if it has had one since the
+    /// last commit. Until then, Kubernetes acts on what is stored as it would without stskit.
+    tended: BTreeSet<Text>,
 }
 
 fn is_of_a_claim(pvc: &Pvc, set: &StatefulSet) -> bool {
@@ -46,22 +46,28 @@ impl Witness {
         });
     }
 
-    fn expects_guards(&self, observed: &Observed) -> bool {
-        self.has_caught_up && is_pending(observed)
+    pub fn see_controller_rest(&mut self, observed: &Observed) {
+        self.tended = observed.pvcs.values().map(|pvc| pvc.meta.uid.clone()).collect();
+    }
+
+    pub fn see_commit(&mut self) {
+        self.tended.clear();
     }
 
     pub fn scale(&mut self, observed: &Observed, new: &StatefulSet) {
-        if !self.expects_guards(observed) {
-            self.accept(observed, new, false);
-        }
+        let earlier = self.forfeit.clone();
+        self.accept(observed, new, false);
+        self.forfeit.retain(|uid| {
+            earlier.contains(uid) || !is_pending(observed) || !self.tended.contains(uid)
+        });
     }
 
     pub fn delete(&mut self, observed: &Observed, set: &StatefulSet) {
-        if !self.expects_guards(observed)
-            && (set.retention().deletes_when_deleted || !self.has_caught_up)
-        {
-            self.give_up(observed, |pvc| is_of_a_claim(pvc, set));
-        }
+        let (tended, by_policy) =
+            (self.tended.clone(), set.retention().deletes_when_deleted && !is_pending(observed));
+        self.give_up(observed, |pvc| {
+            is_of_a_claim(pvc, set) && (by_policy || !tended.contains(&pvc.meta.uid))
+        });
     }
 
     /// A PVC that is plainly in use again is no longer given up.
