@@ -5,6 +5,8 @@ mod denials;
 mod deployers;
 mod ending;
 mod lifecycle;
+mod outages;
+mod replacing;
 mod rolling;
 mod trust;
 mod waiting;
@@ -16,11 +18,18 @@ use crate::rig::{CONTROLLER, MANAGED, Namespace, db, eventually};
 
 const ARMED: &str =
     "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}}";
+const RETAINING: &str =
+    "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Retain, whenScaled: Retain}}";
+const ORDERED: &str = "metadata: {annotations: {stskit.dev/termination: ordered}}";
 const PENDING: &str = "stskit.dev/pending";
 const PAUSED: &str = "metadata: {annotations: {stskit.dev/paused: 'true'}}";
 
 fn managed(patch: &str) -> Value {
     patched(&db(MANAGED), patch)
+}
+
+fn countless() -> Value {
+    patched(&managed(ARMED), "spec: {replicas: null}")
 }
 
 fn running(old: &Value, new: &Value, apply_flag: &str) -> Namespace {
@@ -39,6 +48,11 @@ fn is_pending(namespace: &Namespace) -> bool {
 #[track_caller]
 fn await_event(namespace: &Namespace, part: &str) {
     eventually(part, || namespace.events().iter().any(|event| event.contains(part)));
+}
+
+#[track_caller]
+fn await_gap(namespace: &Namespace) {
+    eventually("the gap", || namespace.set().is_null());
 }
 
 #[track_caller]

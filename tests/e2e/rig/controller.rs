@@ -2,11 +2,14 @@
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
+use std::ops::Deref;
 use std::process::{Child, Stdio};
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use serde_json::{Value, json};
 
+use super::watch::name;
 use super::{Cluster, Fate, Namespace, Relay, Request, db, eventually, signal};
 
 pub const MANAGED: &str = "metadata: {labels: {stskit.dev/managed: 'true'}}";
@@ -24,6 +27,20 @@ pub struct Installation {
     pub admin: Namespace,
     /// The one that the webhook's URL names.
     pub port: u16,
+}
+
+/// An installation that one test has to itself, until it drops this.
+pub struct Loan(Option<Installation>);
+
+/// Those that no test is using. None has a replica running.
+static SPARE: Mutex<Vec<Installation>> = Mutex::new(Vec::new());
+
+/// A replica that gets a 429 for certain requests, while it is told to.
+pub struct Throttled {
+    relay: Relay,
+    is_on: Arc<AtomicBool>,
+    is_chosen: Arc<dyn Fn(&Request) -> bool + Send + Sync>,
+    _replica: Replica,
 }
 
 pub struct Replica {
@@ -54,6 +71,22 @@ impl Installation {
         Self { admin, port }
     }
 
+    /// For a test that starts and stops its own replicas. A cluster is slow to start, so it goes
+    /// on to a later test.
+    pub fn lend() -> Loan {
+        Loan(Some(Self::take()))
+    }
+
+    /// For a test that leaves it unfit for another.
+    pub fn take() -> Self {
+        let spare = SPARE.lock().unwrap().pop();
+        spare.unwrap_or_else(|| Self::new(Cluster::private()))
+    }
+
+    pub fn running(&self, old: &Value, new: &Value, apply_flag: &str) -> Namespace {
+        Namespace::running_on(self.admin.cluster, old, new, apply_flag)
+    }
+
     /// Writes the kubeconfig `relayed`, with which the controller has the same permissions.
     pub fn relay(
         &self,
@@ -74,6 +107,27 @@ impl Installation {
     pub fn start(&self, kubeconfig: &str) -> Replica {
         let replica = self.spawn(kubeconfig, self.port);
         self.await_webhook();
+        replica
+    }
+
+    /// It starts with the throttle off.
+    pub fn start_throttled(
+        &self,
+        is_chosen: impl Fn(&Request) -> bool + Send + Sync + 'static,
+    ) -> Throttled {
+        let (is_on, is_chosen) = (Arc::new(AtomicBool::new(false)), Arc::new(is_chosen));
+        let shared = (is_on.clone(), is_chosen.clone());
+        let relay = self.relay(move |request, _| match shared.0.load(Ordering::Relaxed) {
+            true if shared.1(request) => Fate::Throttle(0),
+            _ => Fate::Pass,
+        });
+        Throttled { relay, is_on, is_chosen, _replica: self.start("relayed") }
+    }
+
+    /// One that cannot get past this write until it is released.
+    pub fn start_held_at(&self, (method, part): (&'static str, &'static str)) -> Throttled {
+        let replica = self.start_throttled(move |request| request.writes(method, part));
+        replica.throttle();
         replica
     }
 
@@ -128,6 +182,52 @@ impl Installation {
         let ran = namespace.run("stskit status db --wait --timeout 100s");
         assert_eq!(ran.code, 0, "{}\n{}", ran.stdout, self.log_of(namespace));
         eventually("the vault to go", || !self.has_vault_of(namespace));
+    }
+}
+
+impl Deref for Loan {
+    type Target = Installation;
+
+    fn deref(&self) -> &Installation {
+        self.0.as_ref().unwrap()
+    }
+}
+
+/// What a failed test leaves behind must not fail the next.
+impl Drop for Loan {
+    fn drop(&mut self) {
+        let Some(installation) = self.0.take().filter(|_| !std::thread::panicking()) else {
+            return;
+        };
+        let cluster = installation.admin.cluster;
+        // The next replica inherits no ordered delete, and need not wait out the term of one that was killed.
+        for set in cluster.get("/apis/apps/v1/statefulsets")["items"].as_array().unwrap() {
+            let namespace = set["metadata"]["namespace"].as_str().unwrap();
+            let path = format!("/apis/apps/v1/namespaces/{namespace}/statefulsets/{}", name(set));
+            cluster.send("PATCH", &path, &json!({"metadata": {"finalizers": null}}));
+        }
+        let lease = "/apis/coordination.k8s.io/v1/namespaces/stskit-system/leases/stskit";
+        cluster.send("PATCH", lease, &json!({"spec": {"holderIdentity": ""}}));
+        SPARE.lock().unwrap().push(installation);
+    }
+}
+
+impl Throttled {
+    pub fn throttle(&self) {
+        self.is_on.store(true, Ordering::Relaxed);
+    }
+
+    pub fn release(&self) {
+        self.is_on.store(false, Ordering::Relaxed);
+    }
+
+    /// Returns once it has tried such a request in this namespace.
+    #[track_caller]
+    pub fn await_attempt(&self, namespace: &Namespace) {
+        let path = format!("/namespaces/{}/", namespace.name);
+        eventually("the controller to get there", || {
+            self.relay.requests().iter().any(|it| it.line.contains(&path) && (self.is_chosen)(it))
+        });
     }
 }
 

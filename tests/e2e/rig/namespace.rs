@@ -12,6 +12,8 @@ use super::watch::{name, revision};
 use super::{Cluster, Fate, MAIN, Relay, eventually};
 use crate::harness::{Ran, Sandbox, yaml};
 
+const GUARD: &str = "stskit.dev/guard";
+
 pub struct Namespace {
     pub cluster: &'static Cluster,
     pub name: String,
@@ -90,9 +92,13 @@ impl Namespace {
         revision(&self.cluster.get(&(self.path_of("configmaps") + "?limit=1")))
     }
 
-    /// The URL of a resource of the core group, or of one of its objects.
+    /// The URL of a resource, or of one of its objects.
     pub fn path_of(&self, resource: &str) -> String {
-        let api = if resource == "statefulsets" { "/apis/apps/v1" } else { "/api/v1" };
+        let api = match resource.split('/').next() {
+            Some("statefulsets" | "controllerrevisions") => "/apis/apps/v1",
+            Some("poddisruptionbudgets") => "/apis/policy/v1",
+            _ => "/api/v1",
+        };
         format!("{api}/namespaces/{}/{resource}", self.name)
     }
 
@@ -109,8 +115,17 @@ impl Namespace {
             "{{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {{name: quorum}},
               spec: {{maxUnavailable: {max_unavailable}, selector: {{matchLabels: {{app: db}}}}}}}}"
         ));
-        let path = format!("/apis/policy/v1/namespaces/{}/poddisruptionbudgets/quorum", self.name);
+        let path = self.path_of("poddisruptionbudgets/quorum");
         eventually("the budget to be counted", || is_observed(&self.cluster.get(&path)));
+    }
+
+    /// A quota `limits`. Returns once its controller has counted what is in use.
+    pub fn quota(&self, hard: &str) {
+        self.ok(&format!("kubectl create quota limits --hard {hard}"));
+        let path = self.path_of("resourcequotas/limits");
+        eventually("the quota to be counted", || {
+            self.cluster.get(&path)["status"]["used"].is_object()
+        });
     }
 
     /// Makes a policy that soon refuses each such request here that fails the CEL expression.
@@ -164,6 +179,16 @@ impl Namespace {
         Some(self.cluster.get(&self.set_path()))
             .filter(|set| set["kind"] != "Status")
             .unwrap_or_default()
+    }
+
+    /// Of the StatefulSet. Null if there is none.
+    pub fn uid(&self) -> Value {
+        self.set()["metadata"]["uid"].take()
+    }
+
+    /// The retention policy of the StatefulSet.
+    pub fn policy(&self) -> Value {
+        self.set()["spec"]["persistentVolumeClaimRetentionPolicy"].take()
     }
 
     pub fn scale(&self, replicas: u32) {
@@ -277,27 +302,58 @@ impl Namespace {
         ran.exits(1).says("Nothing was changed.")
     }
 
-    /// No guard, record or field manager of stskit's is left.
+    /// Returns once every object of this resource has the guard.
+    #[track_caller]
+    pub fn await_guards(&self, resource: &str) {
+        eventually(&format!("the guards on the {resource}"), || {
+            self.list(resource).iter().all(|object| is_owned_by(object, "Namespace"))
+        });
+    }
+
+    /// Returns once a delete of the StatefulSet would take no PVC with it.
+    #[track_caller]
+    pub fn await_disowned_pvcs(&self) {
+        eventually("the PVCs to lose their owner", || {
+            !self.list("persistentvolumeclaims").iter().any(|pvc| is_owned_by(pvc, "StatefulSet"))
+        });
+    }
+
+    /// The objects that have a guard, a record or a field manager of stskit's.
+    pub fn leftovers(&self) -> Vec<Value> {
+        let set = self.set();
+        let is_ordered = !is_stopping(&set)
+            && set["metadata"]["annotations"]["stskit.dev/termination"] == "ordered";
+        let is_marked = |object: &Value, may_be_guarded: bool| {
+            let mut annotations = object["metadata"]["annotations"].clone();
+            if may_be_guarded && annotations.is_object() {
+                annotations.as_object_mut().unwrap().remove(GUARD);
+            }
+            annotations.to_string().contains("stskit")
+                || is_owned_by(object, "PersistentVolumeClaim")
+                || (is_owned_by(object, "Namespace") && !may_be_guarded)
+        };
+        let mut left = Vec::new();
+        left.extend(self.list("pods").into_iter().filter(|pod| is_marked(pod, is_ordered)));
+        let pvcs = self.list("persistentvolumeclaims");
+        left.extend(pvcs.into_iter().filter(|pvc| is_marked(pvc, false)));
+        // Kubernetes copies the StatefulSet's annotations to each new revision, stskit's too.
+        left.extend(self.list("controllerrevisions").into_iter().filter(|revision| {
+            let has = |mark: &&str| !revision["metadata"]["annotations"][mark].is_null();
+            is_owned_by(revision, "Namespace") || [GUARD, "stskit.dev/record"].iter().any(has)
+        }));
+        let has = |mark: &&str| set.to_string().contains(&format!("stskit.dev/{mark}"));
+        if set["metadata"]["managedFields"].to_string().contains("\"manager\":\"stskit")
+            || ["pending", "rolling", "stalled", "wake"].iter().any(has)
+        {
+            left.push(set);
+        }
+        left
+    }
+
     #[track_caller]
     pub fn assert_tidy(&self) {
-        for object in [self.list("pods"), self.list("persistentvolumeclaims")].concat() {
-            let marks =
-                json!([object["metadata"]["annotations"], object["metadata"]["ownerReferences"]])
-                    .to_string();
-            assert!(
-                !marks.contains("stskit") && !marks.contains("PersistentVolumeClaim"),
-                "{object}"
-            );
-        }
-        let managers = self.set()["metadata"]["managedFields"].to_string();
-        assert!(!managers.contains("\"manager\":\"stskit"), "{managers}");
-        for mark in ["pending", "rolling", "stalled", "wake"] {
-            assert!(
-                !self.set().to_string().contains(&format!("stskit.dev/{mark}")),
-                "{}",
-                self.set()
-            );
-        }
+        let left = self.leftovers();
+        assert!(left.is_empty(), "{}", json!(left));
     }
 
     #[track_caller]
@@ -309,6 +365,11 @@ impl Namespace {
             "{pvcs:?}\n{now:?}"
         );
     }
+}
+
+fn is_owned_by(object: &Value, kind: &str) -> bool {
+    let owners = object["metadata"]["ownerReferences"].as_array();
+    owners.into_iter().flatten().any(|owner| owner["kind"] == kind)
 }
 
 fn is_observed(object: &Value) -> bool {
