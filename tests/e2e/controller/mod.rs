@@ -1,15 +1,25 @@
 //! The controller and its webhook, with real deployers.
 
+mod backups;
 mod changes;
 mod denials;
+mod dependents;
 mod deployers;
 mod ending;
+mod force;
+mod foreground;
+mod keeping;
 mod lifecycle;
+mod marks;
+mod mutation;
+mod obstacles;
 mod outages;
 mod replacing;
 mod rolling;
+mod secrets;
 mod trust;
 mod waiting;
+mod way;
 
 use serde_json::Value;
 
