@@ -18,6 +18,7 @@ mod replacing;
 mod rolling;
 mod secrets;
 mod trust;
+mod upgrade;
 mod waiting;
 mod way;
 
