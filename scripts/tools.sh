@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# Installs the real hosts and servers from conda-forge, once, into a cache.
+# Installs the real hosts and servers, once: from conda-forge into a cache, from Debian, or from Go modules.
 # Sourced by the other scripts. Needs micromamba.
 
 tools_cache=${XDG_CACHE_HOME:-$HOME/.cache}/stskit-tools
+repository=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 
 # conda_bin PACKAGE...: prints the folder of the packages' programs.
 conda_bin() {
@@ -43,4 +44,18 @@ use_tools() {
     bin=$(server_bin "$SERVER"):$bin || return
   fi
   export PATH=$bin:$PATH KUBECONFIG=/dev/null
+}
+
+# apt_install PACKAGE...: installs Debian's packages, unless all of them are there. Needs root.
+apt_install() {
+  if ! dpkg --status "$@" &>/dev/null; then
+    apt-get update -qq &&
+      DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+  fi
+}
+
+# go_build MODULE OUTPUT [PACKAGE...]: builds tests/MODULE into target/tools/OUTPUT. Go does nothing
+# for a program whose sources are as they were.
+go_build() {
+  use_go && go -C "$repository/tests/$1" build -ldflags='-s -w' -o "$repository/target/tools/$2" "${@:3}"
 }
