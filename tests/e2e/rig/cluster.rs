@@ -45,15 +45,36 @@ impl Cluster {
         Box::leak(Box::new(Self::start(CONTROLLERS, &[])))
     }
 
+    /// The one that KUBECONFIG names, within `scripts/with-node`.
+    pub(super) fn of_node() -> &'static Self {
+        Box::leak(Box::new(Self::connect(&mut Command::new("env"))))
+    }
+
+    /// The one that KUBECONFIG names, within `scripts/with-deployers`.
+    pub(super) fn of_deployers() -> &'static Self {
+        let cluster = Self::of_node();
+        cluster.add_classes_and_nodes();
+        cluster
+    }
+
     fn start(options: &[&str], environment: &[(&str, &str)]) -> Self {
-        let mut script = Command::new(repository("scripts/with-cluster"))
-            .args(options)
+        let mut script = Command::new(repository("scripts/with-cluster"));
+        let mut cluster = Self::connect(script.args(options).envs(environment.iter().copied()));
+        if let Some((_, gates)) = environment.iter().find(|(name, _)| *name == "FEATURE_GATES") {
+            cluster.flags += &format!(" --feature-gates {gates}");
+        }
+        cluster.add_classes_and_nodes();
+        cluster
+    }
+
+    /// `wrapper` runs its further arguments as a command, with KUBECONFIG set.
+    fn connect(wrapper: &mut Command) -> Self {
+        let mut script = wrapper
             .args([
                 "sh",
                 "-c",
                 r#"echo "$KUBECONFIG"; kubectl proxy --port 0 2>/dev/null & cat; kill $!"#,
             ])
-            .envs(environment.iter().copied())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
@@ -66,24 +87,24 @@ impl Cluster {
         let mut cluster =
             Self { kubeconfig, address, flags: String::new(), agent, _script: script };
         cluster.flags = format!("--kube-version {}", cluster.get("/version")["gitVersion"]);
-        if let Some((_, gates)) = environment.iter().find(|(name, _)| *name == "FEATURE_GATES") {
-            cluster.flags += &format!(" --feature-gates {gates}");
-        }
+        cluster
+    }
+
+    fn add_classes_and_nodes(&self) {
         for (name, expands) in [("fast", true), ("fixed", false)] {
             let class = json!({"metadata": {"name": name}, "provisioner": "test", "allowVolumeExpansion": expands});
-            cluster.send("POST", "/apis/storage.k8s.io/v1/storageclasses", &class);
+            self.send("POST", "/apis/storage.k8s.io/v1/storageclasses", &class);
         }
         for zone in ZONES {
             let metadata = json!({"name": zone, "labels": {"topology.kubernetes.io/zone": zone}});
             let status = json!({"allocatable": {"cpu": "1k", "memory": "1Ti"}});
-            cluster.send("POST", "/api/v1/nodes", &json!({"metadata": metadata, "status": status}));
-            cluster.send(
+            self.send("POST", "/api/v1/nodes", &json!({"metadata": metadata, "status": status}));
+            self.send(
                 "PATCH",
                 &format!("/api/v1/nodes/{zone}"),
                 &json!({"spec": {"taints": null}}),
             );
         }
-        cluster
     }
 
     pub fn get(&self, path: &str) -> Value {

@@ -3,6 +3,7 @@
 mod cluster;
 mod controller;
 mod deployer;
+mod enclosure;
 mod http;
 mod kill;
 mod kubelet;
@@ -18,6 +19,7 @@ use serde_json::Value;
 pub use cluster::{BARE, Cluster, GATED, MAIN, OLD, STOCK};
 pub use controller::{CONTROLLER, Installation, MANAGED, Replica};
 pub use deployer::{while_deploying, while_repeating};
+pub use enclosure::{with_deployers, with_node};
 pub use http::serve;
 pub use kill::{THE_CREATE, THE_DELETE, signal};
 pub use kubelet::{CRASHING, Node, TOO_LARGE, is_ready, is_stopping, ordinal};
