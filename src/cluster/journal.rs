@@ -214,6 +214,7 @@ impl Journals {
             Wanted::Grown(_)
             | Wanted::Rolled(_)
             | Wanted::Released(_)
+            | Wanted::Protected
             | Wanted::Kept(_)
             | Wanted::Finalized(_) => {
                 return None;

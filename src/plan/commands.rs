@@ -32,7 +32,9 @@ pub fn steps(plan: &Plan, observed: &Observed, target: &Target<'_, '_>) -> Vec<I
         },
         Wanted::Deleted(deletion) => writer.deletion(&deletion.before.set),
         Wanted::Grown(_) => vec![writer.migrate("only PVCs must grow", None)],
-        Wanted::Rolled(_) | Wanted::Kept(_) | Wanted::Finalized(_) => Vec::new(),
+        Wanted::Rolled(_) | Wanted::Protected | Wanted::Kept(_) | Wanted::Finalized(_) => {
+            Vec::new()
+        }
         Wanted::Released(_) => vec![writer.migrate(UNFINISHED, None)],
     }
 }

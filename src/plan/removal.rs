@@ -13,7 +13,8 @@ use crate::data::{Value, counted};
 use crate::k8s::ownership::Deployer;
 use crate::k8s::validate;
 use crate::k8s::{Field, LiveSet, Pod, Pvc, deployers};
-use crate::reconcile::volumes::{fate, guard};
+use crate::reconcile::volumes::fate::{self, Fate};
+use crate::reconcile::volumes::guard;
 use crate::reconcile::{Cascade, Course, Deletion, Observed, Release, Wanted};
 
 #[derive(Clone, Copy)]
@@ -78,9 +79,11 @@ pub fn plan_deletion(
     let (id, Removal { cascade, keeps_pvcs }) = (&observed.id, removal);
     let pvcs = guard::at_stake(observed, &[&before.set]);
     let is_there = observed.live.as_ref().is_some_and(LiveSet::is_there_to_delete);
-    let destroys = is_there && cascade == Cascade::Ordered && !keeps_pvcs;
+    // Under `Retain`, a PVC is kept even from an owner that an earlier policy has left.
+    let is_meant = before.set.retention().deletes_when_deleted && !keeps_pvcs;
+    let destroys = is_there && cascade == Cascade::Ordered && is_meant;
     let (doomed, staying): (Vec<&Pvc>, Vec<&Pvc>) =
-        pvcs.iter().partition(|pvc| destroys && fate::of(observed, pvc, None).is_collected());
+        pvcs.iter().partition(|pvc| destroys && fate::of(observed, pvc, None) == Fate::GoesWithSet);
 
     let mut plan = Plan::new(id.clone(), Verdict::Delete);
     let (pods, kept) = (counted(observed.pods.len(), "pod"), counted(staying.len(), "PVC"));
@@ -123,7 +126,7 @@ fn outcome(doomed: &[&Pvc], kept: &str) -> String {
     }
     let names = doomed.iter().map(|pvc| &*pvc.meta.name).collect::<Vec<_>>().join(", ");
     format!(
-        "By the retention policy, these PVCs will be DESTROYED: {names}. `--keep-pvcs` keeps them."
+        "With `whenDeleted: Delete`, these PVCs will be DESTROYED: {names}. `--keep-pvcs` keeps them."
     )
 }
 

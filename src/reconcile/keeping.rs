@@ -14,15 +14,21 @@ pub(super) fn kept(observed: &Observed, oversight: Oversight) -> Flow {
     let live = observed.live.as_ref();
     carriers::cleared(void_vault(observed).iter(), Stage::Tidy)?;
     let is_managed = oversight.manages(live.map_or(&Meta::default(), |live| &live.meta));
-    if let Some(live) = live.filter(|_| is_managed) {
-        pending_guarded(observed, live)?;
-        owners::outdated_removed(observed, live)?;
+    if is_managed {
+        protected(observed)?;
     }
     carriers::cleared(observed.stray_records.iter().filter(|_| is_managed), Stage::Tidy)?;
     // Once a StatefulSet has opted out, the controller only takes back what it has put there.
     let over = guard::liftable(observed).filter(|it| is_managed || guard::is_controllers(&it.meta));
     guard::edited(Stage::Release, over.map(|pvc| guard::release(observed, pvc)).collect())?;
     termination::prepared(observed, oversight)
+}
+
+/// The part that can only keep a PVC, and so is safe before a write is stored too.
+pub(super) fn protected(observed: &Observed) -> Flow {
+    let Some(live) = &observed.live else { return HOLDS };
+    pending_guarded(observed, live)?;
+    owners::outdated_removed(observed, live)
 }
 
 /// The vault, if a person has finished its run, or the namespace that it was for is gone.

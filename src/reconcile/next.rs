@@ -28,6 +28,7 @@ pub fn next(observed: &Observed, wanted: &Wanted) -> Step {
         Wanted::Grown(resizes) => resize::grown(observed, resizes),
         Wanted::Rolled(roll) => roll::rolled(observed, roll),
         Wanted::Released(release) => release::released(observed, release),
+        Wanted::Protected => keeping::protected(observed),
         Wanted::Kept(oversight) => keeping::kept(observed, *oversight),
         Wanted::Finalized(oversight) => termination::finalized(observed, *oversight),
     };

@@ -24,7 +24,9 @@ pub enum Wanted {
     Rolled(Box<Roll>),
     /// The StatefulSet as it is, with no trace of a run.
     Released(Release),
-    /// Guards, owners and the finalizer as the controller keeps them at all times.
+    /// PVCs guarded while a change is pending, and with no owner that the policy does not call for.
+    Protected,
+    /// That, and the other marks and the finalizer, as the controller keeps them at all times.
     Kept(Oversight),
     /// The pods of a deleted StatefulSet ended in order, and its finalizer released.
     Finalized(Oversight),
@@ -225,7 +227,11 @@ impl Wanted {
                 (&deletion.before.object, Deployer::of(&deletion.before.object, None))
             }
             Self::Released(release) => (&release.before, release.deployer.clone()),
-            Self::Grown(_) | Self::Rolled(_) | Self::Kept(_) | Self::Finalized(_) => return None,
+            Self::Grown(_)
+            | Self::Rolled(_)
+            | Self::Protected
+            | Self::Kept(_)
+            | Self::Finalized(_) => return None,
         };
         Some(Self::Released(Release { before: before.clone(), deployer }))
     }

@@ -149,7 +149,7 @@ fn the_journal_holds_the_old_object_and_the_plan() {
 }
 
 #[test]
-fn a_hundred_replicas_take_requests_linear_in_the_pvcs_and_little_memory() {
+fn a_hundred_replicas_take_requests_linear_in_the_pvcs_and_pods_and_little_memory() {
     let old = db("spec: {replicas: 100, podManagementPolicy: Parallel}");
     let new = grown(&old).to_string().replace("512Mi", "3Gi");
     let namespace = Namespace::running(&old, &serde_json::from_str(&new).unwrap(), "");
@@ -160,8 +160,9 @@ fn a_hundred_replicas_take_requests_linear_in_the_pvcs_and_little_memory() {
     let (requests, kilobytes) =
         (relay.requests().len(), namespace.read("kilobytes").trim().parse::<u32>().unwrap());
     println!("{requests} requests for {} PVCs, in {kilobytes} kB", pvcs.len());
+    // Each PVC and each pod takes a dry run, a guard and its lifting.
     assert!(
-        requests <= 3 * 200 + 200 && kilobytes < 100_000,
+        requests <= 3 * (200 + 100) + 200 && kilobytes < 100_000,
         "{requests} requests, {kilobytes} kB"
     );
     assert_eq!((namespace.pods(), namespace.pvcs()), (pods, pvcs));

@@ -5,8 +5,14 @@ use std::fs;
 use crate::harness::{patched, repository};
 use crate::rig::{MIGRATE, Namespace, db, each, eventually, grown, single_claim};
 
-/// The first release documented this one. It must stay enough for all that it did.
+/// The first release documented this one. With the rule of the changelog, it must stay enough.
 const RELEASED: &str = include_str!("../../testdata/roles/released.yaml");
+
+fn upgraded() -> String {
+    let changelog = fs::read_to_string(repository("CHANGELOG.md")).unwrap();
+    let rule = changelog.split('`').find(|code| code.starts_with("{apiGroups")).unwrap();
+    format!("{RELEASED}- {rule}\n")
+}
 
 /// Gives the kubeconfig `limited` a user who has only this role. Returns once `kubectl auth can-i`
 /// gives `answer` to `question`.
@@ -47,7 +53,7 @@ fn a_roll_needs_its_documented_role_and_never_deletes_in_place_of_evicting() {
 }
 
 #[test]
-fn the_released_role_still_does_all_that_it_did() {
+fn the_released_role_is_told_of_the_rule_that_it_lacks_and_with_that_does_all_that_it_did() {
     let old = single_claim(&db(
         "spec: {persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete, whenScaled: Delete}}",
     ));
@@ -61,7 +67,13 @@ fn the_released_role_still_does_all_that_it_did() {
         let namespace = Namespace::running(&old, new, flag);
         grant(&namespace, RELEASED, "delete sts", "yes");
         namespace.run("KUBECONFIG=limited stskit plan --live new.yaml").exits(1);
-        namespace.ok(&format!("KUBECONFIG=limited {MIGRATE}"));
+        let migrate = || namespace.run(&format!("KUBECONFIG=limited {MIGRATE}"));
+        migrate()
+            .exits(1)
+            .says("resources: [namespaces], verbs: [get]")
+            .says("Nothing was changed");
+        grant(&namespace, &upgraded(), "get namespaces", "yes");
+        migrate().exits(0);
         namespace.assert_reached_new(flag);
         namespace.ok(&format!("KUBECONFIG=limited stskit delete db --cascade {cascade} --yes"));
     });
@@ -76,7 +88,7 @@ fn a_role_that_cannot_evict_is_warned_and_one_that_cannot_delete_is_refused_befo
     migrate().exits(1).says("permission to delete statefulsets");
     assert_eq!((namespace.set(), namespace.list("persistentvolumeclaims")), before);
 
-    grant(&namespace, RELEASED, "delete sts", "yes");
+    grant(&namespace, &upgraded(), "delete sts", "yes");
     migrate()
         .exits(0)
         .says("without the permission to create pods/eviction, pods are deleted, which ignores disruption budgets")

@@ -155,7 +155,7 @@ fn a_disruption_budget_holds_and_the_wait_names_it() {
         .run(&format!("{MIGRATE} --timeout 6s"))
         .exits(2)
         .says("warning[budget-blocks]")
-        .says("waiting for leave to evict pod db-0: The disruption budget quorum");
+        .says("waiting for the disruption budget `quorum` to let pod db-0 go");
     assert!(namespace.node().stopped.is_empty());
     namespace.budget(1);
     namespace.ok(MIGRATE);
@@ -261,7 +261,7 @@ fn a_neighbour_that_would_adopt_the_revisions_stops_a_recreate_where_that_does_h
 }
 
 #[test]
-fn a_pod_that_was_being_scaled_away_comes_back_under_the_stand_in() {
+fn a_pod_that_was_being_scaled_away_is_waited_for_and_comes_back() {
     let new = db("spec: {replicas: 4, podManagementPolicy: Parallel}");
     let namespace = Namespace::running(&single_claim(&new), &new, "");
     let uid = namespace.set()["metadata"]["uid"].take();
@@ -269,9 +269,8 @@ fn a_pod_that_was_being_scaled_away_comes_back_under_the_stand_in() {
     namespace.scale(3);
     eventually("db-3 to be stopping", || namespace.stopping() == ["db-3"]);
     let mut run = namespace.command(&format!("{MIGRATE} > /dev/null")).spawn().unwrap();
-    eventually("the new StatefulSet", || {
-        namespace.list("statefulsets").iter().any(|set| set["metadata"]["uid"] != uid)
-    });
+    namespace.await_guards("persistentvolumeclaims");
+    assert_eq!(namespace.uid(), uid);
     namespace.node().holds_pods = false;
     assert!(run.wait().unwrap().success());
     namespace.assert_reached_new("");

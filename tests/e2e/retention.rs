@@ -102,8 +102,9 @@ fn a_pod_that_is_evicted_in_the_gap_still_counts() {
 }
 
 #[test]
-fn a_scale_down_under_way_loses_no_pvc_to_a_delete_and_is_named_by_a_migration() {
-    each(&["ordered", "orphan"], |cascade| {
+fn a_scale_down_under_way_loses_no_pvc_to_a_delete_or_a_migration() {
+    let delete = |cascade| format!("stskit delete db --cascade {cascade} --yes");
+    each(&[delete("ordered"), delete("orphan"), MIGRATE.into()], |command| {
         let namespace = Namespace::running(&db(SCALING), &grown(&db(SCALING)), "");
         let pvcs = namespace.pvcs();
         namespace.node().holds_pods = true;
@@ -112,18 +113,16 @@ fn a_scale_down_under_way_loses_no_pvc_to_a_delete_and_is_named_by_a_migration()
             let is_doomed = |pvc: &&Value| pvc["metadata"]["ownerReferences"][0]["kind"] == "Pod";
             namespace.list("persistentvolumeclaims").iter().filter(is_doomed).count() == 4
         });
-        namespace.sicken(&["db-0"]);
-        namespace
-            .refuses(MIGRATE)
-            .says("destroys the PVCs data-db-1, data-db-2, wal-db-1, wal-db-2");
-
+        if command != MIGRATE {
+            namespace.sicken(&["db-0"]);
+        }
         let node = namespace.shared_node();
-        let command = format!("stskit delete db --cascade {cascade} --yes");
-        let (ran, _) = namespace.run_relayed(&command, move |request, _, _| {
-            node.lock().unwrap().holds_pods &= !request.writes("PATCH", "/statefulsets/");
+        let (ran, _) = namespace.run_relayed(command, move |request, earlier, _| {
+            let raised = earlier.iter().filter(|it| it.writes("PATCH", "stskit.dev/guard"));
+            node.lock().unwrap().holds_pods &= request.is_write() || raised.count() < 6;
             Fate::Pass
         });
-        ran.exits(0).says("6 PVCs stay");
+        assert!(!ran.exits(0).stdout.to_lowercase().contains("destroy"));
         namespace.ok("kubectl delete pods --all");
         namespace.assert_kept(&pvcs);
     });

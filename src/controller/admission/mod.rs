@@ -1,5 +1,4 @@
-//! What becomes of a write to a managed StatefulSet. Nothing here does I/O, and a ruling changes
-//! nothing in the cluster.
+//! What becomes of a write to a managed StatefulSet. Nothing here does I/O.
 
 mod hold;
 mod review;

@@ -5,9 +5,11 @@ use super::review::Request;
 use super::ruling::Ruling;
 use crate::data::{FieldPath, Value};
 use crate::k8s::ownership::Custody;
-use crate::k8s::{self, Meta, Retention, Server, annotate, deletion, graft, managed, marks};
+use crate::k8s::{
+    self, LiveSet, Meta, Retention, Server, annotate, annotation, deletion, graft, managed, marks,
+};
 use crate::plan::{self, Input, Plan, Risk, Settings, Surroundings};
-use crate::reconcile::{Consent, Model, Observed, Record, Runner, Write};
+use crate::reconcile::{Consent, Model, Observed, Record, Runner, Step, Wanted, Write, next};
 
 /// What a ruling may ask. Each gives `None` if there is no answer in time.
 pub trait Cluster {
@@ -22,6 +24,8 @@ pub trait Cluster {
         wanted: &Value,
         consent: &Consent,
     ) -> Option<(Plan, Vec<String>)>;
+    /// Tries it once.
+    async fn send(&self, request: &Request, write: &Write, observed: &Observed) -> Option<()>;
 }
 
 pub struct Webhook<C> {
@@ -50,7 +54,11 @@ impl<C: Cluster> Webhook<C> {
         } else if request.old.is_null() {
             self.create(request).await
         } else {
-            self.update(request).await
+            let ruling = self.update(request).await;
+            if let (Ruling::Admitted { object, .. }, false) = (&ruling, request.is_dry_run) {
+                self.protect(request, object).await;
+            }
+            ruling
         }
     }
 
@@ -120,6 +128,20 @@ impl<C: Cluster> Webhook<C> {
         let mut plan = self.plan_offline(request, &reading).await;
         plan.consent.pvcs.clear();
         reading.ruled_by(request, plan, Vec::new())
+    }
+
+    /// Does for the PVCs what the worker would do first, so that a scale or a delete finds that done
+    /// however soon it follows, and also while no replica leads.
+    async fn protect(&self, request: &Request, stored: &Value) -> Option<()> {
+        let (old, pending) = (&request.old, annotation(stored, marks::PENDING));
+        let is_held = !pending.is_null() && pending != annotation(old, marks::PENDING);
+        if !is_held && !Retention::of(old).exceeds(Retention::of(stored)) {
+            return None;
+        }
+        let mut observed = self.cluster.observe(request).await?;
+        observed.see_set(Some(LiveSet::of(stored.clone(), &self.server))).ok()?;
+        let Step::Write(_, write) = next(&observed, &Wanted::Protected) else { return None };
+        self.cluster.send(request, &write, &observed).await
     }
 
     fn with_what_cannot_change(&self, request: &Request) -> Request {

@@ -23,8 +23,8 @@ webhooks:
     scope: Namespaced
   admissionReviewVersions: [v1]
   failurePolicy: Ignore
-  sideEffects: None
-  timeoutSeconds: 10
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 16
 - name: namespace.stskit.dev
   clientConfig: ${namespace}
   namespaceSelector:
@@ -38,5 +38,5 @@ webhooks:
     scope: Namespaced
   admissionReviewVersions: [v1]
   failurePolicy: Ignore
-  sideEffects: None
-  timeoutSeconds: 10
+  sideEffects: NoneOnDryRun
+  timeoutSeconds: 16

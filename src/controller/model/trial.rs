@@ -259,18 +259,34 @@ impl Trial {
         let is_lost = self.server.observed().live.iter().any(|live| {
             live.meta.is_terminating || matches!(live.custody, Custody::Created { .. })
         });
+        let old = self.server.observed().pending.clone();
         self.server.store(object);
         (self.commit, self.is_overruled) = (commit, is_lost || is_blind);
-        self.witness.see_commit();
+        // The webhook has guarded what it holds, unless a write that is on its way lifts a guard.
+        match self.is_webhook_up
+            && !is_blind
+            && self.in_flight.is_none()
+            && self.server.observed().pending.as_ref().is_some_and(|it| old.as_ref() != Some(it))
+        {
+            true => self.witness.see_controller_rest(self.server.observed()),
+            false => self.witness.see_commit(),
+        }
         if self.rules == Rules::ConsentByRisk {
             self.widen_consent();
         }
     }
 
-    fn admit(&self, object: &Value, is_blind: bool) -> Ruling {
+    fn admit(&mut self, object: &Value, is_blind: bool) -> Ruling {
         let request = Request::of(DEPLOYER, self.server.object(), object.clone());
-        let cluster = Lookups(Some(&self.server).filter(|_| !is_blind));
-        Webhook { cluster, server: Server::default() }.rule(&request, true).now_or_never().unwrap()
+        let cluster =
+            Lookups { server: Some(&self.server).filter(|_| !is_blind), sent: None.into() };
+        let webhook = Webhook { cluster, server: Server::default() };
+        let ruling = webhook.rule(&request, true).now_or_never().unwrap();
+        if let Some(write) = webhook.cluster.sent.into_inner() {
+            self.story.push(format!("  by the webhook, {}", summary(&write)));
+            self.server.model.write(&write, &Value::Null);
+        }
+        ruling
     }
 
     fn widen_consent(&mut self) {

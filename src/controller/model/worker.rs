@@ -1,5 +1,7 @@
 //! The controller's runtime, with the model in place of I/O. All that it decides is the product's.
 
+use std::cell::RefCell;
+
 use super::server::ApiServer;
 use crate::controller::admission::{Cluster, Request};
 use crate::controller::task::{self, Task};
@@ -10,7 +12,10 @@ use crate::reconcile::{Consent, Observed, Oversight, Step, Wanted, Write, next, 
 const OVERSIGHT: Oversight = Oversight { is_namespace_managed: true, is_draining: false };
 
 /// What the webhook sees. With no server, the cluster does not answer in time.
-pub struct Lookups<'a>(pub Option<&'a ApiServer>);
+pub struct Lookups<'a> {
+    pub server: Option<&'a ApiServer>,
+    pub sent: RefCell<Option<Write>>,
+}
 
 impl Cluster for Lookups<'_> {
     async fn glance(&self, request: &Request) -> Option<Observed> {
@@ -18,7 +23,7 @@ impl Cluster for Lookups<'_> {
     }
 
     async fn observe(&self, _: &Request) -> Option<Observed> {
-        self.0.map(|server| server.observed().clone())
+        self.server.map(|server| server.observed().clone())
     }
 
     async fn plan(
@@ -28,7 +33,12 @@ impl Cluster for Lookups<'_> {
         wanted: &Value,
         consent: &Consent,
     ) -> Option<(Plan, Vec<String>)> {
-        self.0.map(|server| (plan(server, wanted, consent), Vec::new()))
+        self.server.map(|server| (plan(server, wanted, consent), Vec::new()))
+    }
+
+    async fn send(&self, _: &Request, write: &Write, _: &Observed) -> Option<()> {
+        self.sent.replace(Some(write.clone()));
+        Some(())
     }
 }
 

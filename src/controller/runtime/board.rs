@@ -13,6 +13,7 @@ use crate::k8s::{
     Driver, Field, Id, Meta, Owner, Pvc, Retention, Slot, managed, marks, split_ordinal,
 };
 use crate::reconcile::Oversight;
+use crate::reconcile::volumes::guard;
 
 /// The ConfigMap that says that the controller may be removed.
 pub(super) const DRAINED: &str = "stskit-drained";
@@ -32,6 +33,9 @@ pub(super) struct Board {
     pub drained: Option<Meta>,
     /// The StatefulSets of which something has changed.
     pub news: BTreeSet<Id>,
+    /// Those of which a PVC has been guarded. The write for which the webhook has done that may be
+    /// yet to be stored, so a worker would lift the guard.
+    pub later: BTreeSet<Id>,
 }
 
 /// Whatever of a StatefulSet can give the controller work, or let it go on.
@@ -131,7 +135,9 @@ impl Store for Board {
                 let (was, is) =
                     (self.ties.remove(&id), pvc.as_ref().and_then(|it| Tie::of(&it.meta)));
                 if was != is && id.namespace != self.home {
-                    self.news.extend(is.as_ref().map(|tie| id.beside(&tie.set)));
+                    let is_guarded = pvc.as_ref().is_some_and(|it| guard::is_on(&it.meta));
+                    let news = if is_guarded { &mut self.later } else { &mut self.news };
+                    news.extend(is.as_ref().map(|tie| id.beside(&tie.set)));
                 }
                 self.ties.extend(is.map(|tie| (id.clone(), tie)));
                 let waits = pvc.is_some_and(|it| matches!(it.driver, Driver::AwaitsNode(_)));

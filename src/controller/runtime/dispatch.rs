@@ -1,6 +1,6 @@
 //! The leader's loop: it follows the board, and starts or wakes workers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
@@ -22,6 +22,8 @@ use crate::reconcile::Oversight;
 
 /// An API server may call a webhook for a moment after its configuration is gone.
 const AFTERMATH: Duration = Duration::from_secs(3);
+/// Longer than the API server waits for the webhook.
+const ADMISSION: Duration = Duration::from_secs(20);
 
 struct Dispatcher<'a> {
     shared: &'a Rc<Shared>,
@@ -61,8 +63,12 @@ impl Dispatcher<'_> {
         }
         feed.store.news.extend(self.bells.keys().cloned());
         let mut quiet_from = Instant::now() + AFTERMATH;
+        let mut later = VecDeque::new();
         loop {
             self.assign(&mut feed.store);
+            let guarded = std::mem::take(&mut feed.store.later).into_iter();
+            later.extend(guarded.map(|id| (Instant::now() + ADMISSION, id)));
+            let next_due = later.front().map(|(due, _)| *due);
             let board = &feed.store;
             let is_drained = board.is_draining() && self.workers.is_empty();
             if let Some(seen) = board.drained.as_ref().filter(|_| !board.is_draining()) {
@@ -76,6 +82,9 @@ impl Dispatcher<'_> {
                 Some(ended) = self.workers.join_next() => {
                     self.bells.retain(|_, bell| !bell.is_closed());
                     ended.unwrap_or_else(|error| error!(%error, "a worker has failed"));
+                }
+                () = sleep_until(next_due.unwrap_or(quiet_from)), if next_due.is_some() => {
+                    feed.store.news.extend(later.pop_front().map(|(_, id)| id));
                 }
                 () = sleep_until(quiet_from), if is_untold => {
                     info!("drained; the controller may be removed");

@@ -6,6 +6,7 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use crate::cluster::api::Api;
+use crate::cluster::call::{calls, concurrently};
 use crate::cluster::error::Result;
 use crate::cluster::observe::{glance, observe};
 use crate::cluster::session::{Access, Session};
@@ -13,9 +14,9 @@ use crate::controller::admission::{Cluster, Request};
 use crate::data::Value;
 use crate::k8s::{Meta, Server};
 use crate::plan::{Plan, Settings};
-use crate::reconcile::{Consent, Observed};
+use crate::reconcile::{Consent, Observed, Write};
 
-/// For each look at the cluster. Three fit into the time that the API server gives a webhook.
+/// For each request of a ruling. It makes five at most, which fit into the webhook's `timeoutSeconds`.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 pub(super) struct ApiServer {
@@ -56,6 +57,15 @@ impl Cluster for ApiServer {
             Ok((proposal.plan, refusals))
         };
         in_time(request, plan).await
+    }
+
+    async fn send(&self, request: &Request, write: &Write, observed: &Observed) -> Option<()> {
+        let send = async {
+            let calls = calls(write, observed, false)?;
+            let sent = concurrently(&calls, async |call| call.send_unless_stale(&self.api).await);
+            sent.await.into_iter().collect()
+        };
+        in_time(request, send).await
     }
 }
 

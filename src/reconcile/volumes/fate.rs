@@ -57,13 +57,6 @@ pub fn unguarded(observed: &Observed, pvc: &Pvc, after: Option<&StatefulSet>) ->
     }
 }
 
-impl Fate {
-    /// Whether the garbage collector takes it.
-    pub fn is_collected(self) -> bool {
-        matches!(self, Self::GoesWithPod | Self::GoesWithSet)
-    }
-}
-
 /// Whether a retention policy may have put `owner` there: it names the StatefulSet or the PVC's pod.
 pub(in crate::reconcile) fn is_by_policy(observed: &Observed, pvc: &Pvc, owner: &Owner) -> bool {
     owner.is(Owner::STATEFUL_SET, &observed.id.name)

@@ -1,7 +1,5 @@
 //! The controller is killed halfway, or cannot see, and the cluster goes on without it.
 
-use serde_json::Value;
-
 use super::{ARMED, await_event, await_gap, countless, is_pending, managed};
 use crate::rig::{
     Fate, Installation, Namespace, Replica, THE_CREATE, THE_DELETE, eventually, grown, single_claim,
@@ -93,14 +91,15 @@ fn a_count_of_one_stands() {
     assert_eq!(namespace.set()["spec"]["replicas"], 1);
 }
 
-/// It is killed before it has noted the successor, or after that.
+/// It is killed before it has noted the successor, or after that. The pods are guarded in the first case,
+/// so the delete ends none, and nothing shows that there was a successor.
 #[test]
-fn a_delete_of_the_successor_stands() {
+fn a_delete_of_the_successor_stands_once_that_is_noted_and_costs_no_pod_before() {
     let installation = Installation::lend();
     for (write, cascade) in [(THE_CREATE, "background"), (("PATCH", "managedFields"), "orphan")] {
         let old = managed("{}");
         let namespace = installation.running(&old, &grown(&old), "");
-        let (uid, pvcs) = (namespace.set()["metadata"]["uid"].take(), namespace.pvcs());
+        let (uid, pods, pvcs) = (namespace.uid(), namespace.pods(), namespace.pvcs());
         let replica = halted_after(&installation, write);
         namespace.ok("kubectl apply -f new.yaml");
         eventually("the successor", || {
@@ -110,13 +109,13 @@ fn a_delete_of_the_successor_stands() {
                 && (write == THE_CREATE || is_handed_back)
         });
         drop(replica);
-        namespace.settle();
+        eventually("the pods to be adopted", || namespace.set()["status"]["readyReplicas"] == 3);
         namespace.ok(&format!("kubectl delete sts/db --cascade={cascade}"));
         namespace.await_collection();
         let _replica = installation.start("account");
         eventually("the vault to go", || !installation.has_vault_of(&namespace));
-        assert_eq!(namespace.set(), Value::Null);
-        namespace.assert_tidy();
+        assert_eq!((namespace.set().is_null(), namespace.pods()), (write != THE_CREATE, pods));
+        eventually("the guards to go", || namespace.leftovers().is_empty());
         namespace.assert_kept(&pvcs);
     }
 }

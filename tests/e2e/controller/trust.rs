@@ -12,14 +12,14 @@ use crate::rig::{CONTROLLER, MIGRATE, Namespace, THE_DELETE, eventually, grown};
 /// The mark `text`, with its content changed.
 fn forged(text: &Value, change: impl FnOnce(&mut Value)) -> String {
     let packed =
-        BASE64_STANDARD.decode(text.as_str().unwrap().strip_prefix("v1/db/").unwrap()).unwrap();
+        BASE64_STANDARD.decode(text.as_str().unwrap().strip_prefix("v2/db/").unwrap()).unwrap();
     let mut json = String::new();
     flate2::read::GzDecoder::new(&packed[..]).read_to_string(&mut json).unwrap();
     let mut content = serde_json::from_str(&json).unwrap();
     change(&mut content);
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
     encoder.write_all(content.to_string().as_bytes()).unwrap();
-    format!("v1/db/{}", BASE64_STANDARD.encode(encoder.finish().unwrap()))
+    format!("v2/db/{}", BASE64_STANDARD.encode(encoder.finish().unwrap()))
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn it_may_delete_no_pvc_and_read_no_secret_of_a_user() {
         "get secrets",
         "list secrets",
         "list secrets -n stskit-system",
-        "get configmaps",
+        "patch secrets",
         "create pods",
         "update mutatingwebhookconfigurations/other",
     ] {
@@ -49,14 +49,14 @@ fn a_record_on_a_pvc_or_in_a_config_map_beside_it_creates_nothing() {
     let namespace = running(&old, &grown(&old), "");
     namespace.kill_after(MIGRATE, THE_DELETE);
     eventually("the gap", || namespace.set().is_null());
-    let path = namespace.path_of("persistentvolumeclaims/data-db-0");
-    let record = &namespace.cluster.get(&path)["metadata"]["annotations"]["stskit.dev/record"];
-    let record = forged(record, |record| record["mandate"] = json!([]));
-    namespace.cluster.send(
-        "PATCH",
-        &path,
-        &json!({"metadata": {"annotations": {"stskit.dev/record": record}}}),
-    );
+    let mut record = String::new();
+    for carrier in ["persistentvolumeclaims/data-db-0", "pods/db-0", "pods/db-1", "pods/db-2"] {
+        let path = namespace.path_of(carrier);
+        let text = &namespace.cluster.get(&path)["metadata"]["annotations"]["stskit.dev/record"];
+        record = forged(text, |record| record["runner"] = json!("controller"));
+        let patch = json!({"metadata": {"annotations": {"stskit.dev/record": record}}});
+        namespace.cluster.send("PATCH", &path, &patch);
+    }
     namespace.ok(&format!(
         "kubectl create configmap record.{}.db --from-literal record={record}",
         namespace.name
@@ -89,13 +89,15 @@ fn a_pending_change_that_is_written_by_hand_is_judged_like_an_apply() {
             "kubectl annotate --overwrite --field-manager {manager} sts/db {PENDING}={text}"
         ));
     };
-    write("someone", &|_| ());
+    let rename = |it: &mut Value| {
+        it["applied"]["spec"]["volumeClaimTemplates"][0]["metadata"]["name"] = json!("x")
+    };
+    let by_hand = format!("kubectl annotate sts/db {PENDING}={}", forged(&pending, rename));
+    namespace.run(&by_hand).exits(1).says("gives way to `x`");
     assert!(!is_pending(&namespace));
 
     // This name gets past the webhook, as anything does while that is down.
-    write("stskit-notes", &|it| {
-        it["applied"]["spec"]["volumeClaimTemplates"][0]["metadata"]["name"] = json!("x")
-    });
+    write("stskit-notes", &rename);
     await_event(&namespace, "Stalled: The claim `data` gives way to `x`");
     assert_size(&namespace, "1Gi");
     write("stskit-notes", &|it| {

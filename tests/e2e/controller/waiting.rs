@@ -1,10 +1,17 @@
 //! While a change is held, Kubernetes acts on a spec that nobody wrote. That must cost nothing.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{ARMED, PAUSED, await_event, finish, is_pending, managed, running};
 use crate::harness::{patched, yaml};
 use crate::rig::{CRASHING, MODES, each, eventually, grown, single_claim, with_image};
+
+/// `set` with a label on its first claim. Beside that, every other field waits too.
+fn relabelled(set: &Value) -> Value {
+    let mut set = set.clone();
+    set["spec"]["volumeClaimTemplates"][0]["metadata"]["labels"] = json!({"backup": "daily"});
+    set
+}
 
 #[test]
 fn what_others_set_while_a_change_waits_is_what_the_new_stateful_set_has() {
@@ -70,30 +77,18 @@ fn a_partition_waits_with_the_template_that_withdraws_the_canary() {
 }
 
 #[test]
-fn a_template_that_cannot_take_effect_is_denied_amid_a_rollout_and_warned_of_beside_an_unready_pod()
-{
+fn a_template_that_cannot_take_effect_is_warned_of_beside_an_unready_pod() {
     let (both, one) = (managed("{}"), single_claim(&managed("{}")));
     let namespace = running(&one, &both, "");
     namespace.sicken(&["db-0"]);
     let dry_run = namespace.run("kubectl apply --dry-run=server -f new.yaml");
     dry_run.exits(0).says("db-0 is not ready").says("alone first");
-    namespace.sicken(&[]);
-
-    namespace.write("bad.yaml", with_image(&one, CRASHING).to_string());
-    namespace.ok("kubectl apply -f bad.yaml");
-    eventually("a pod to crash", || {
-        namespace.run("stskit status").stdout.contains("CrashLoopBackOff")
-    });
-    for command in ["stskit plan --pass-managed --live", "kubectl apply -f"] {
-        namespace.run(&format!("{command} new.yaml")).exits(1).says("when the rollout is done");
-    }
-    assert!(!is_pending(&namespace));
 }
 
 #[test]
 fn a_new_template_waits_with_the_count_and_reaches_no_pod_that_is_to_go() {
     let old = managed("{}");
-    let new = patched(&with_image(&grown(&old), CRASHING), "spec: {replicas: 0}");
+    let new = patched(&with_image(&relabelled(&old), CRASHING), "spec: {replicas: 0}");
     let namespace = running(&patched(&old, PAUSED), &patched(&new, PAUSED), "");
     let before = namespace.set()["spec"].take();
     namespace.ok("kubectl apply -f new.yaml");
@@ -104,12 +99,11 @@ fn a_new_template_waits_with_the_count_and_reaches_no_pod_that_is_to_go() {
 }
 
 #[test]
-fn what_a_later_scale_or_delete_would_make_harmful_is_foreseen_and_denied() {
+fn a_new_delete_beside_held_pods_or_a_held_removal_is_foreseen_and_denied() {
     let (kept, armed) = (managed("{}"), managed(ARMED));
-    let from_one = patched(&armed, "spec: {ordinals: {start: 1}}");
     let cases = [
-        (&from_one, grown(&patched(&armed, "spec: {replicas: 4}")), "spec.ordinals on its own"),
-        (&kept, single_claim(&armed), "would reach the PVCs of `wal`"),
+        (&kept, relabelled(&patched(&armed, "spec: {replicas: 4}")), "spec.replicas"),
+        (&kept, single_claim(&armed), "would reach the PVCs of the old pods and claims"),
     ];
     each(&cases, |(old, new, harm)| {
         let namespace = running(old, new, "");
@@ -126,11 +120,11 @@ fn what_a_later_scale_or_delete_would_make_harmful_is_foreseen_and_denied() {
 #[test]
 fn a_policy_by_hand_waits_for_a_count_that_is_held() {
     let old = managed(PAUSED);
-    let namespace = running(&old, &grown(&patched(&old, "spec: {replicas: 2}")), "");
+    let namespace = running(&old, &relabelled(&patched(&old, "spec: {replicas: 2}")), "");
     let pvcs = namespace.pvcs();
     let arm = format!("kubectl patch sts/db -p '{}'", yaml(ARMED));
     namespace.ok("kubectl apply -f new.yaml");
-    namespace.run(&arm).exits(1).says("the pods that are yet to go");
+    namespace.run(&arm).exits(1).says("the PVCs of the old pods");
     namespace.ok("kubectl annotate sts/db stskit.dev/paused-");
     finish(&namespace);
     namespace.ok(&arm);
@@ -144,7 +138,7 @@ fn only_a_later_scale_wins_over_a_count_that_is_held_even_if_it_ends_where_it_be
     let cases = Vec::from_iter(cases.iter().flat_map(|case| MODES.map(|(_, flag)| (case, flag))));
     each(&cases, |((stated, scales, count), flag)| {
         let old = patched(&managed(PAUSED), &format!("spec: {{replicas: {stated}}}"));
-        let namespace = running(&old, &grown(&patched(&old, "spec: {replicas: 2}")), flag);
+        let namespace = running(&old, &relabelled(&patched(&old, "spec: {replicas: 2}")), flag);
         let force = if flag.is_empty() { "" } else { "--force-conflicts" };
         namespace.ok(&format!("kubectl apply {flag} {force} -f new.yaml"));
         scales.iter().for_each(|count| namespace.scale(*count));
@@ -170,50 +164,57 @@ fn a_template_that_comes_with_ordered_ready_does_not_roll_past_an_unready_pod() 
 }
 
 #[test]
-fn a_policy_that_is_retried_lands_only_when_the_pods_of_a_held_scale_down_are_gone() {
+fn a_policy_that_lands_amid_a_scale_down_that_was_held_takes_no_pvc() {
     let old = managed("spec: {podManagementPolicy: Parallel}");
-    let new = grown(&patched(&old, "spec: {replicas: 2}"));
+    let new = relabelled(&patched(&old, "spec: {replicas: 2}"));
     let namespace = running(&old, &new, "");
     let pvcs = namespace.pvcs();
     namespace.node().holds_pods = true;
     namespace.ok("kubectl apply -f new.yaml");
-    await_event(&namespace, "Completed");
     eventually("db-2 to be told to stop", || namespace.stopping() == ["db-2"]);
     namespace.write("new.yaml", patched(&new, ARMED).to_string());
-    for command in ["stskit plan --live", "kubectl apply -f"] {
-        namespace.run(&format!("{command} new.yaml")).exits(1).says("would reach the PVCs of db-2");
-    }
-    let opted_out = "sed '/managed/s/\"true\"/\"false\"/' new.yaml | kubectl apply -f -";
-    namespace.run(opted_out).exits(1).says("would reach the PVCs of db-2");
+    eventually("the apply", || namespace.run("kubectl apply -f new.yaml").code == 0);
+    namespace.await_observation();
     namespace.node().holds_pods = false;
     finish(&namespace);
-    namespace.ok("kubectl apply -f new.yaml");
-    namespace.settle();
+    await_event(
+        &namespace,
+        "Kept: These PVCs stay, and no pod is to use them: data-db-2, wal-db-2",
+    );
+    namespace.status("db").says("pvcs-scaled-down");
     namespace.assert_kept(&pvcs);
 }
 
 #[test]
-fn a_recreate_by_hand_takes_no_pvc_of_a_scale_down_that_was_held() {
-    let old = managed(PAUSED);
-    let new = grown(&patched(&old, "spec: {replicas: 2}"));
-    let namespace = running(&old, &new, "");
+fn a_new_delete_over_pods_that_are_leaving_names_their_pvcs() {
+    let old = managed("{}");
+    let namespace = running(&old, &patched(&managed(ARMED), "spec: {replicas: 2}"), "");
+    namespace.node().holds_pods = true;
+    namespace.scale(2);
+    for command in ["stskit plan --live", "kubectl apply -f"] {
+        namespace.run(&format!("{command} new.yaml")).exits(1).says("the PVCs data-db-2, wal-db-2");
+    }
+}
+
+#[test]
+fn a_create_over_orphans_destroys_no_pvc_whatever_acknowledgement_is_left_on_it() {
+    let agreed =
+        "metadata: {annotations: {acknowledge.stskit.dev/scale-down-deletes-claims: once}}";
+    let old = patched(&managed(ARMED), agreed);
+    let namespace = running(&old, &patched(&old, "spec: {replicas: 2}"), "");
     let pvcs = namespace.pvcs();
-    namespace.write("armed.yaml", patched(&new, ARMED).to_string());
     let finalize = |names| {
         let patch = format!(r#"{{"metadata": {{"finalizers": {names}}}}}"#);
         namespace.ok(&format!("kubectl patch sts/db --type merge -p '{patch}'"));
     };
-    namespace.ok("kubectl apply -f new.yaml");
     finalize(r#"["example.com/slow"]"#);
     namespace.ok("kubectl delete sts/db --cascade=orphan --wait=false");
     eventually("the orphans", || namespace.set()["metadata"]["finalizers"][1].is_null());
     // It may be gone by the time that the server stores this create.
-    namespace.run("kubectl create -f armed.yaml").exits(1).says("would reach the PVCs of db-2");
+    namespace.run("kubectl create -f new.yaml").exits(1).says("destroys the PVCs data-db-2");
     finalize("null");
-    namespace.run("kubectl apply -f armed.yaml").exits(1).says("would reach the PVCs of db-2");
-    namespace.ok("kubectl apply -f new.yaml");
-    namespace.settle();
-    namespace.ok("kubectl apply -f armed.yaml");
+    namespace.run("kubectl apply -f new.yaml").exits(1).says("`replicas: 3`");
+    namespace.ok("kubectl apply -f old.yaml");
     namespace.settle();
     namespace.assert_kept(&pvcs);
 }
