@@ -118,7 +118,7 @@ pub fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Result<Vec<
             on_set(Verb::annotate(marks::ROLLING, text))
         }
         Write::Wake(mark) => on_set(Verb::annotate(marks::WAKE, mark.clone())),
-        Write::NoteDelete(note) => on_set(Verb::annotate(marks::DELETED, Some(note.clone()))),
+        Write::Annotate(key, text) => on_set(Verb::annotate(key, text.clone())),
         Write::Spare(ordinal) => {
             let version = observed.pods.get(ordinal).map_or("", |pod| &pod.meta.resource_version);
             on_pod(

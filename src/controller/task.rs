@@ -5,7 +5,7 @@ use crate::data::Value;
 use crate::k8s::ownership::{Custody, Deployer};
 use crate::k8s::{LiveSet, Server};
 use crate::plan::{self, Plan, Risk};
-use crate::reconcile::{Consent, Observed, Oversight, Release, Runner, Start};
+use crate::reconcile::{Consent, Observed, Oversight, Phase, Record, Release, Runner, Start};
 
 pub enum Task {
     /// Someone else has deleted the StatefulSet, and that stands.
@@ -20,6 +20,8 @@ pub struct Change {
     /// Whether the StatefulSet is deleted, or only a stand-in has its place. It was checked before
     /// that, and no risk is worse than leaving it so.
     pub is_owed: bool,
+    /// Whether all that is left is to tidy up after a change that did not come about.
+    pub is_called_off: bool,
 }
 
 impl Task {
@@ -43,6 +45,11 @@ impl Task {
             true => stored::pending(&before.meta)?,
             false => None,
         };
+        let is_pending = pending.is_some();
+        let is_unreplaced = |record: &Record| {
+            record.phase == Phase::Preparing || record.phase.replaces() == Some(&before.meta.uid)
+        };
+        let is_called_off = !is_pending && !is_owed && record.is_some_and(is_unreplaced);
         let (wanted, mut consent) = match (pending, record) {
             (Some(pending), _) => (pending.released(&before.object)?, pending.consent),
             (None, Some(record)) => (before.object, record.consent.clone()),
@@ -50,10 +57,15 @@ impl Task {
         };
         if let Some(record) = record {
             consent.acknowledged.extend(record.consent.acknowledged.iter().cloned());
-            consent.acknowledged.extend(plan::newly_acknowledged(&record.before, &wanted));
+            let new = plan::newly_acknowledged(&record.before, &wanted);
+            // With nothing pending, the webhook has had no place to name the PVCs.
+            if !is_pending && new.iter().any(|id| id == Risk::ClaimTerminating.id()) {
+                consent.pvcs.extend(observed.deleted_pvcs());
+            }
+            consent.acknowledged.extend(new);
         }
         consent.acknowledged.extend(is_owed.then(|| Risk::ClaimCannotChange.id().into()));
-        Ok(Some(Self::Change(Change { wanted, consent, is_owed })))
+        Ok(Some(Self::Change(Change { wanted, consent, is_owed, is_called_off })))
     }
 }
 

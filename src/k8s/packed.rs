@@ -37,8 +37,8 @@ pub fn unpack<T: DeserializeOwned>(
 ) -> Result<Option<T>, String> {
     let read = |text| -> Result<T, Box<dyn Error>> {
         let bytes = BASE64_STANDARD.decode(text)?;
-        let json = GzDecoder::new(&bytes[..]).take(MOST_BYTES);
-        Ok(serde_json::from_reader(io::BufReader::new(json))?)
+        let json = io::read_to_string(GzDecoder::new(&bytes[..]).take(MOST_BYTES))?;
+        Ok(serde_json::from_str(&json)?)
     };
     content(carrier, key, set)?.map(read).transpose().map_err(|why| unreadable(carrier, key, why))
 }

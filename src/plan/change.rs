@@ -18,7 +18,7 @@ use super::{config, waves};
 use crate::data::{FieldPath, Text, Value};
 use crate::k8s::ownership::Deployer;
 use crate::k8s::validate::{self, Arrival, Faults};
-use crate::k8s::{self, ApplyMode, Field, deployers, marks, without_server_fields};
+use crate::k8s::{self, ApplyMode, Field, Pvc, deployers, marks, without_server_fields};
 use crate::reconcile::pods::{self, Cause};
 use crate::reconcile::volumes::guard;
 use crate::reconcile::{Consent, Course, Migration, Observed, Record, Runner, Start, Wanted};
@@ -202,8 +202,10 @@ impl<'a> Planner<'a> {
         selectors.retain(|selector| !selector.is_empty());
         let mut members: BTreeSet<i64> =
             observed.ordinals(&before.set).into_iter().flatten().collect();
-        // A new count may call a scale-down off.
-        members.extend(observed.pods.keys().filter(|n| applied.set.wants(**n)));
+        // A new count may call a scale-down off. New ordinals cannot, as a stand-in keeps the old ones.
+        if applied.set.first_ordinal() == before.set.first_ordinal() {
+            members.extend(observed.pods.keys().filter(|n| applied.set.wants(**n)));
+        }
         // Above a pod that lacks a claim, one that has no PVC never was: a new count has added it.
         if pods::first_lacking(observed, &before.set).is_some() {
             members.retain(|n| {
@@ -277,18 +279,18 @@ impl<'a> Planner<'a> {
     fn agree_on_pvcs(&self, migration: &mut Migration, needs_a_run: bool) {
         let Applier { observed, before, .. } = self.applier;
         let (sets, earlier) = ([&before.set, &migration.target(observed)], &self.input.consent);
-        let mut pvcs = checks::doomed(observed, sets[1]);
-        pvcs.extend(observed.pvcs.values().filter(|pvc| pvc.meta.is_terminating));
-        pvcs.retain(|pvc| earlier.pvcs.contains(&pvc.meta.uid));
+        let uids = |pvcs: Vec<&Pvc>| Vec::from_iter(pvcs.iter().map(|pvc| pvc.meta.uid.clone()));
+        let going =
+            uids(checks::doomed(observed, sets[1])).into_iter().chain(observed.deleted_pvcs());
+        let mut pvcs: BTreeSet<Text> = going.filter(|uid| earlier.pvcs.contains(uid)).collect();
         if self.acknowledgements.is_new(Risk::ScaleDownDeletesClaims) {
-            pvcs.extend(checks::newly_doomed(observed, sets));
+            pvcs.extend(uids(checks::newly_doomed(observed, sets)));
         }
         if self.acknowledgements.is_new(Risk::ClaimTerminating) {
-            pvcs.extend(observed.pvcs.values().filter(|pvc| pvc.meta.is_terminating));
+            pvcs.extend(observed.deleted_pvcs());
         }
         let mut acknowledged = earlier.acknowledged.clone();
         acknowledged.extend(newly_acknowledged(&before.object, self.input.manifest));
-        let pvcs: BTreeSet<Text> = pvcs.iter().map(|pvc| pvc.meta.uid.clone()).collect();
         migration.unguarded = match needs_a_run && self.surroundings.goes_unguarded(observed, &sets)
         {
             true => observed.pvcs.values().map(|pvc| pvc.meta.uid.clone()).collect(),

@@ -1,7 +1,5 @@
 //! The plan for a StatefulSet that is to go.
 
-use std::collections::BTreeSet;
-
 use super::acknowledge::Acknowledgements;
 use super::checks;
 use super::input::Settings;
@@ -15,7 +13,7 @@ use crate::k8s::validate;
 use crate::k8s::{Field, LiveSet, Pod, Pvc, deployers};
 use crate::reconcile::volumes::fate::{self, Fate};
 use crate::reconcile::volumes::guard;
-use crate::reconcile::{Cascade, Course, Deletion, Observed, Release, Wanted};
+use crate::reconcile::{Cascade, Consent, Course, Deletion, Observed, Release, Wanted};
 
 #[derive(Clone, Copy)]
 pub struct Removal {
@@ -29,8 +27,12 @@ pub(super) fn plan_removal(observed: &Observed, before: &LiveSet, settings: &Set
     let mut plan = Plan::new(observed.id.clone(), Verdict::Delete);
     // With a name that the server refuses, it never existed.
     if validate::is_well_named(&before.set) {
-        let unguarded = BTreeSet::new();
-        let deletion = Deletion { before: before.clone(), cascade: Cascade::Ordered, unguarded };
+        let deletion = Deletion {
+            before: before.clone(),
+            cascade: Cascade::Ordered,
+            consent: Consent::default(),
+            guards: true,
+        };
         plan.work = Some(work(observed, deletion, settings));
     }
     if before.set.retention().deletes_when_deleted && !before.set.claims().is_empty() {
@@ -82,8 +84,16 @@ pub fn plan_deletion(
     // Under `Retain`, a PVC is kept even from an owner that an earlier policy has left.
     let is_meant = before.set.retention().deletes_when_deleted && !keeps_pvcs;
     let destroys = is_there && cascade == Cascade::Ordered && is_meant;
+    // An earlier run has guarded all PVCs, and recorded which of them go.
+    let earlier = observed.record().filter(|it| it.phase.replaces() == Some(&before.meta.uid));
+    let goes = |pvc: &Pvc| match earlier {
+        Some(record) => record.consent.pvcs.contains(&pvc.meta.uid),
+        None => fate::of(observed, pvc, None) == Fate::GoesWithSet,
+    };
+    let (deleted, lasting): (Vec<&Pvc>, Vec<&Pvc>) =
+        pvcs.iter().partition(|it| it.meta.is_terminating);
     let (doomed, staying): (Vec<&Pvc>, Vec<&Pvc>) =
-        pvcs.iter().partition(|pvc| destroys && fate::of(observed, pvc, None) == Fate::GoesWithSet);
+        lasting.iter().partition(|it| destroys && goes(it));
 
     let mut plan = Plan::new(id.clone(), Verdict::Delete);
     let (pods, kept) = (counted(observed.pods.len(), "pod"), counted(staying.len(), "PVC"));
@@ -105,17 +115,16 @@ pub fn plan_deletion(
     if is_there {
         plan.risks.extend(checks::finalizers(&before.meta));
         plan.risks.extend(checks::reconciler(&before.object));
-        plan.risks.extend(match cascade {
-            Cascade::Ordered => checks::terminating(observed, &staying),
-            Cascade::Orphan => orphans_scaled_away(observed, before),
-        });
+        plan.risks.extend(checks::terminating(observed, &deleted));
+        plan.risks
+            .extend(orphans_scaled_away(observed, before).filter(|_| cascade == Cascade::Orphan));
     }
 
-    let has_no_guards = is_there && surroundings.goes_unguarded(observed, &[&before.set]);
-    let unguarded = if has_no_guards { &pvcs } else { &doomed };
-    let unguarded = unguarded.iter().map(|pvc| pvc.meta.uid.clone()).collect();
-    plan.work =
-        Some(work(observed, Deletion { before: before.clone(), cascade, unguarded }, settings));
+    let named = doomed.iter().chain(&deleted).map(|pvc| pvc.meta.uid.clone());
+    let consent = Consent { pvcs: named.collect(), ..Consent::default() };
+    let guards = !is_there || !surroundings.goes_unguarded(observed, &[&before.set]);
+    let deletion = Deletion { before: before.clone(), cascade, consent, guards };
+    plan.work = Some(work(observed, deletion, settings));
     Acknowledgements::by_flags(&settings.acknowledged).apply(&mut plan);
     plan
 }

@@ -15,7 +15,7 @@ use crate::k8s::{Driver, LiveSet, Pod};
 use crate::reconcile::queue::{Reason, pending_resize, reason};
 use crate::reconcile::roll::{awaited, is_migrating};
 use crate::reconcile::volumes::guard;
-use crate::reconcile::{Course, Observed, Roll, RollOptions, Wanted, pods};
+use crate::reconcile::{Consent, Course, Observed, Roll, RollOptions, Runner, Wanted, pods};
 
 pub fn plan_roll(
     observed: &Observed,
@@ -25,15 +25,21 @@ pub fn plan_roll(
     settings: &Settings,
 ) -> Plan {
     let nodes = options.by_zone.then(|| surroundings.nodes.ask()).flatten().into_iter().flatten();
-    let roll = Roll {
+    let mut roll = Roll {
         options: options.clone(),
         uid: live.meta.uid.clone(),
         revision: live.status.update_revision.clone(),
         pods: announced(observed, live, options),
         zones: nodes.filter_map(|node| Some((node.name.clone(), node.zone()?.into()))).collect(),
         guards: !surroundings.goes_unguarded(observed, &[&live.set]),
+        consent: Consent::default(),
         passed: None,
     };
+    let acknowledgements = Acknowledgements::by_flags(&settings.acknowledged);
+    // The controller's acknowledgements are annotations, which may be of any age.
+    if observed.runner == Runner::Person && acknowledgements.accept(Risk::ClaimTerminating) {
+        roll.consent.pvcs.extend(observed.deleted_pvcs());
+    }
     let queue = roll.queue(observed, live);
     let verdict = if queue.is_empty() { Verdict::Unchanged } else { Verdict::Rollout };
     let mut plan = Plan::new(observed.id.clone(), verdict);
@@ -48,7 +54,6 @@ pub fn plan_roll(
         let course = Course::rehearse(observed, &wanted, &settings.server);
         plan.work = Some(Work::new(wanted, course, resumes).into());
     }
-    let acknowledgements = Acknowledgements::by_flags(&settings.acknowledged);
     if let Some(work) = &mut plan.work {
         work.tries_pods = !queue.is_empty() && !acknowledgements.accept(Risk::PodRefused);
     }
@@ -185,7 +190,10 @@ impl Roller<'_> {
             return Vec::new();
         }
         let going = || queue.iter().map(|(_, pod)| *pod);
-        let pvcs: Vec<_> = going().flat_map(|pod| observed.pvcs_in(pod)).collect();
+        let pvcs: Vec<_> = going()
+            .chain(self.left_to_kubernetes().map(|(_, pod)| pod))
+            .flat_map(|pod| observed.pvcs_in(pod))
+            .collect();
         let budgets = surroundings.budgets.ask().map_or(&[][..], Vec::as_slice);
         let unplaced = going().filter(|pod| !pod.node.is_empty() && roll.zone(pod).is_none());
         let unplaced = listing(unplaced.filter(|_| roll.options.by_zone).map(|pod| &pod.meta.name));

@@ -42,7 +42,10 @@ pub(super) fn recorded(
     carriers: &BTreeSet<Carrier>,
     stage: Stage,
 ) -> Flow {
-    let is_stale = |it: &&Carrier| observed.records.get(it) != Some(&*record.as_kept_by(it));
+    let is_stale = |it: &&Carrier| {
+        let kept = observed.records.get(it).filter(|kept| kept.phase == record.phase);
+        kept.is_none_or(|kept| *kept != *record.as_kept_by(it))
+    };
     let mut stale: Vec<Carrier> = carriers.iter().filter(is_stale).cloned().collect();
     if stale.contains(&Carrier::Vault) {
         stale = vec![Carrier::Vault];

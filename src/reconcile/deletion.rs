@@ -3,12 +3,12 @@
 use super::observed::Observed;
 use super::record::{Phase, Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Progress, SetPatch, Stage, Write, overtaken};
-use super::volumes::{guard, owners};
+use super::volumes::{fate, guard, owners};
 use super::wanted::Deletion;
 use super::{carriers, dependents, pods, termination, wake};
 use crate::data::listing;
 use crate::k8s::deletion::Propagation;
-use crate::k8s::{LiveSet, managed};
+use crate::k8s::{LiveSet, Owner, managed};
 
 pub(super) fn deleted(observed: &Observed, deletion: &Deletion) -> Flow {
     match &observed.live {
@@ -49,23 +49,46 @@ fn outlived_by_no_pod(observed: &Observed, deletion: &Deletion) -> Flow {
     }
 }
 
-/// The run is recorded, and every PVC is guarded that was not named as going.
+/// The run is recorded, and every PVC is guarded. Those that were named as going are given to `live`
+/// only once its pods have ended, and only if its policy still asks for that.
 fn prepared(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
     let pvcs = guard::at_stake(observed, &[&deletion.before.set, &live.set]);
     let count = live.set.replicas().filter(|_| deletion.cascade == Cascade::Orphan);
     let phase = Phase::Replacing(live.meta.uid.clone());
-    // An earlier run at this object may have scaled it since.
+    // Another run at this object may have scaled it since, and a PVC that either keeps is kept.
     let earlier = observed.record().filter(|record| record.phase == phase);
     let before = earlier.map_or(&deletion.before.object, |record| &record.before);
-    let record = Record::new(Purpose::Delete, phase, before.clone(), count).redacted();
-    let carriers = carriers::of(observed, &record, &pvcs, &deletion.unguarded);
+    let mut consent = deletion.consent.clone();
+    consent.pvcs.retain(|uid| earlier.is_none_or(|record| record.consent.pvcs.contains(uid)));
+    let record = Record::new(Purpose::Delete, phase, before.clone(), count);
+    let record = Record { consent: consent.clone(), ..record.redacted() };
+    let carriers = carriers::of(observed, &record, &pvcs, &consent.pvcs);
     carriers::recorded(observed, record, &carriers, Stage::Guard)?;
-    guard::guarded(observed, &pvcs, &deletion.unguarded)
+
+    let has_ended = termination::remaining(observed, live).is_empty()
+        && (live.meta.is_terminating || (live.set.replicas() == Some(0) && live.is_settled()));
+    if !has_ended || !live.set.retention().deletes_when_deleted {
+        consent.pvcs.clear();
+    }
+    if deletion.guards {
+        guard::guarded(observed, &pvcs, &consent.pvcs)?;
+    }
+    let going =
+        pvcs.iter().filter(|it| consent.pvcs.contains(&it.meta.uid) && guard::is_on(&it.meta));
+    let edits = going.map(|pvc| {
+        let mut edit = guard::lift(&pvc.meta);
+        if !pvc.meta.is_owned_by(&live.meta.uid) {
+            edit.owners.push(Owner::new(Owner::STATEFUL_SET, &live.meta));
+        }
+        edit.on(pvc)
+    });
+    guard::edited(Stage::Delete, edits.collect())
 }
 
 fn delete(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
     prepared(observed, deletion, live)?;
     if deletion.cascade == Cascade::Ordered {
+        claims_stay(observed, deletion)?;
         pods::settled(live, Stage::Terminate)?;
         terminated(observed, deletion, live)?;
     } else {
@@ -78,14 +101,19 @@ fn delete(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
     Stage::Delete.write(Write::Delete(deletion.cascade))
 }
 
+fn claims_stay(observed: &Observed, deletion: &Deletion) -> Flow {
+    let wanted = pods::running(observed).filter(|(ordinal, _)| deletion.before.set.wants(*ordinal));
+    fate::none_deleted(observed, wanted.map(|(_, pod)| pod), &deletion.consent)
+}
+
 /// For one that the finalizer of an ordered delete holds. The controller may not be there to let go.
 fn finalize(observed: &Observed, deletion: &Deletion, live: &LiveSet) -> Flow {
     prepared(observed, deletion, live)?;
-    let owns_a_pod = observed.pods.values().any(|pod| pod.meta.is_owned_by(&live.meta.uid));
-    if deletion.cascade == Cascade::Orphan
-        && owns_a_pod
-        && !Propagation::Orphan.is_ahead_of(&live.meta)
-    {
+    let would_take_more = Propagation::Foreground.is_ahead_of(&live.meta)
+        || observed.pods.values().any(|pod| pod.meta.is_owned_by(&live.meta.uid));
+    if deletion.cascade == Cascade::Ordered {
+        claims_stay(observed, deletion)?;
+    } else if would_take_more && !Propagation::Orphan.is_ahead_of(&live.meta) {
         Stage::Delete.write(Write::Delete(Cascade::Orphan))?;
     }
     termination::ended(observed, live, deletion.cascade)

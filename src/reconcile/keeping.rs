@@ -2,7 +2,7 @@
 //! Nothing here waits, and nothing here can take a pod or a PVC.
 
 use super::observed::{Carrier, Observed};
-use super::step::{Flow, HOLDS, Stage};
+use super::step::{Flow, HOLDS, Stage, Write};
 use super::volumes::{guard, owners};
 use super::wanted::Oversight;
 use super::{carriers, termination};
@@ -16,6 +16,8 @@ pub(super) fn kept(observed: &Observed, oversight: Oversight) -> Flow {
     let is_managed = oversight.manages(live.map_or(&Meta::default(), |live| &live.meta));
     if is_managed {
         protected(observed)?;
+    } else if live.is_some_and(|live| has_opted_out_unseen(observed, live)) {
+        Stage::Tidy.write(Write::Annotate(PENDING, None))?;
     }
     carriers::cleared(observed.stray_records.iter().filter(|_| is_managed), Stage::Tidy)?;
     // Once a StatefulSet has opted out, the controller only takes back what it has put there.
@@ -29,6 +31,13 @@ pub(super) fn protected(observed: &Observed) -> Flow {
     let Some(live) = &observed.live else { return HOLDS };
     pending_guarded(observed, live)?;
     owners::outdated_removed(observed, live)
+}
+
+/// Whether it has a change pending and is not managed. The webhook sees no label leave a namespace.
+fn has_opted_out_unseen(observed: &Observed, live: &LiveSet) -> bool {
+    let is_namespace_managed = managed::is_managed(&observed.namespace.labels, false);
+    !live.meta.annotations[PENDING].is_null()
+        && !managed::is_managed(&live.meta.labels, is_namespace_managed)
 }
 
 /// The vault, if a person has finished its run, or the namespace that it was for is gone.

@@ -14,8 +14,8 @@ pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> O
     // For the controller, a count of 1 that the deployer states is a commit like any other.
     let is_fresh = live.generation == 1 && live.set.replicas() == Some(1);
     let is_defaulted =
-        (is_fresh && observed.runner == Runner::Person) || has_default_count(&live.object);
-    if !is_usurper || !is_defaulted {
+        || (is_fresh && observed.runner == Runner::Person) || has_default_count(&live.object);
+    if !is_usurper || !is_defaulted() {
         return None;
     }
     let count = record.replicas?.min(stated.unwrap_or(i64::MAX));

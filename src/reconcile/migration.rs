@@ -6,7 +6,7 @@ use super::interim::{interim, needs_shelter};
 use super::observed::{Carrier, Observed};
 use super::record::{Phase, Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Stage, Write, overtaken};
-use super::volumes::{guard, owners, resize};
+use super::volumes::{fate, guard, owners, resize};
 use super::wanted::{Migration, Start};
 use super::{Runner, carriers, dependents, pods, release, termination, wake};
 use crate::data::{FieldPath, listing};
@@ -209,8 +209,20 @@ fn phase_so_far(observed: &Observed) -> Phase {
     replacing.map_or(Phase::Preparing, |record| record.phase.clone())
 }
 
+/// No pod that is yet to restart or to be scaled away has a PVC that lasts only while it does.
+fn claims_stay(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    if observed.pvcs.values().all(|pvc| !pvc.meta.is_terminating) {
+        return HOLDS;
+    }
+    let (pending, target) = (pods::pending(observed, migration), migration.target(observed));
+    let is_ended = |n: i64| pending.contains_key(&n) || (live.set.wants(n) && !target.wants(n));
+    let ended = pods::running(observed).filter(|(ordinal, _)| is_ended(*ordinal));
+    fate::none_deleted(observed, ended.map(|(_, pod)| pod), &migration.consent)
+}
+
 /// Writing the wanted object restarts only pods that were announced, and none is down.
 fn ready_for_restarts(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    claims_stay(observed, migration, live)?;
     if !pods::needs_all_up(observed, migration) {
         return HOLDS;
     }
@@ -324,6 +336,7 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
         recorded(observed, migration, Phase::Finishing, stage)?;
     }
     guard::lifted(observed, stage)?;
+    claims_stay(observed, migration, live)?;
     pods::restarted(observed, migration, live, &pending)?;
     resize::delivered(observed, &own, &migration.resizes)?;
     guard::all_lifted(observed)?;

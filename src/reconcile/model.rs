@@ -128,7 +128,7 @@ impl Model {
             }
             Write::Note(rolling) => self.observed.rolling = rolling.as_deref().cloned(),
             Write::Wake(mark) => self.annotate(marks::WAKE, mark.clone()),
-            Write::NoteDelete(note) => self.annotate(marks::DELETED, Some(note.clone())),
+            Write::Annotate(key, text) => self.annotate(key, text.clone()),
             Write::Finalizers(names) => {
                 self.observed.live.iter_mut().for_each(|it| it.meta.finalizers = names.clone());
             }

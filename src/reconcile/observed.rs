@@ -117,6 +117,11 @@ impl Observed {
         pod.pvcs.iter().filter_map(|name| self.pvcs.get(name))
     }
 
+    /// The UIDs of the PVCs that someone has deleted.
+    pub fn deleted_pvcs(&self) -> impl Iterator<Item = Text> {
+        self.pvcs.values().filter(|pvc| pvc.meta.is_terminating).map(|pvc| pvc.meta.uid.clone())
+    }
+
     /// Those that `pod` mounts and also owns, as a scale-down leaves them.
     pub fn pvcs_owned_by<'o>(&'o self, pod: &'o Pod) -> impl Iterator<Item = &'o Pvc> {
         self.pvcs_in(pod).filter(|pvc| pvc.meta.is_owned_by(&pod.meta.uid))

@@ -12,8 +12,8 @@ use std::time::Duration;
 use super::observed::Observed;
 use super::queue::pending_resize;
 use super::record::{Rolling, Turn};
-use super::step::{Check, Flow, HOLDS, Progress, Stage, Step, Write, failed, overtaken};
-use super::volumes::guard;
+use super::step::{Check, Flow, HOLDS, Progress, Stage, Step, Write, overtaken};
+use super::volumes::{fate, guard};
 use super::wanted::Roll;
 use super::{pods, wake};
 use crate::k8s::ownership::Custody;
@@ -94,7 +94,9 @@ impl Scene<'_> {
         } else {
             self.up(self.down().filter(|n| self.holds_up_the_unready(*n)))?;
         }
-        self.claims_stay(pod)?;
+        // Once a pod is out of its way, Kubernetes may roll the others.
+        let ahead = self.queue.iter().map(|(_, pod)| *pod).chain(self.outdated());
+        fate::none_deleted(self.observed, ahead, &self.roll.consent)?;
         self.checked(ordinal, false)?;
         if self.open_turn() != Some(ordinal) {
             self.no_turn_open()?;
@@ -245,16 +247,6 @@ impl Scene<'_> {
     /// The server has the last word. Asking first keeps the check right before the eviction.
     fn within_budget(&self, pod: &Pod) -> Flow {
         pods::blocking_budget(self.observed, pod).map_or(HOLDS, |on| self.wait(on))
-    }
-
-    /// No PVC of `pod` lasts only as long as it does.
-    fn claims_stay(&self, pod: &Pod) -> Flow {
-        self.observed.pvcs_in(pod).find(|pvc| pvc.meta.is_terminating).map_or(HOLDS, |pvc| {
-            failed(format!(
-                "someone has deleted the PVC {}, which goes as soon as pod {} stops. Save its data first",
-                pvc.meta.name, pod.meta.name
-            ))
-        })
     }
 
     fn checked(&self, ordinal: i64, is_final: bool) -> Flow {

@@ -74,8 +74,8 @@ pub enum Write {
     Spare(i64),
     /// Sets or removes a mark whose only use is that Kubernetes syncs the StatefulSet.
     Wake(Option<Text>),
-    /// Notes on the StatefulSet how it was deleted.
-    NoteDelete(Text),
+    /// Sets or removes another of stskit's annotations on the StatefulSet.
+    Annotate(&'static str, Option<Text>),
     /// Sets the StatefulSet's finalizers.
     Finalizers(Vec<Text>),
 }

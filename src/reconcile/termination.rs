@@ -13,14 +13,15 @@ use super::wanted::Oversight;
 use super::{Record, dependents};
 use crate::data::{Text, listing};
 use crate::k8s::deletion::{self, Propagation};
-use crate::k8s::{LiveSet, Pod, Pvc, deployers, managed};
+use crate::k8s::{LiveSet, Pod, Pvc, deployers, managed, marks};
 
 /// The finalizer and the pods' guards are there if a delete is to be ordered, and gone if not.
 pub(super) fn prepared(observed: &Observed, oversight: Oversight) -> Flow {
     let Some(live) = &observed.live else { return HOLDS };
     if live.meta.is_terminating {
         let note = deletion::note(&live.meta).filter(|_| managed::has_finalizer(&live.meta));
-        return note.map_or(HOLDS, |note| Stage::Await.write(Write::NoteDelete(note)));
+        return note
+            .map_or(HOLDS, |note| Stage::Await.write(Write::Annotate(marks::DELETED, Some(note))));
     }
     if oversight.holds_deletes_of(&live.meta) {
         held(live, true)?;
@@ -70,7 +71,7 @@ fn is_being_replaced(observed: &Observed, live: &LiveSet) -> bool {
 }
 
 /// The pods of the deleted `live`, by ordinal.
-fn remaining<'o>(observed: &'o Observed, live: &LiveSet) -> Vec<(i64, &'o Pod)> {
+pub(super) fn remaining<'o>(observed: &'o Observed, live: &LiveSet) -> Vec<(i64, &'o Pod)> {
     let pods = observed.pods.iter().map(|(ordinal, pod)| (*ordinal, pod));
     let is_own =
         |pod: &Pod| pod.meta.is_owned_by(&live.meta.uid) || guard::is_marked(observed, &pod.meta);

@@ -179,9 +179,10 @@ pub struct Deletion {
     /// The StatefulSet to delete. It may be gone already.
     pub before: LiveSet,
     pub cascade: Cascade,
-    /// The UIDs of the PVCs that are not guarded: those that were named as going with it, and any
-    /// that nothing can doom.
-    pub unguarded: BTreeSet<Text>,
+    /// To the PVCs that were named as going with it.
+    pub consent: Consent,
+    /// Whether the server allows guards.
+    pub guards: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -214,6 +215,7 @@ pub struct Roll {
     pub zones: BTreeMap<Text, Text>,
     /// Whether the PVCs are guarded while pods go.
     pub guards: bool,
+    pub consent: Consent,
     /// The check that has just succeeded.
     pub passed: Option<Check>,
 }

@@ -2,7 +2,7 @@
 
 use super::{Note, command, roll};
 use crate::data::listing;
-use crate::k8s::{LiveSet, managed, marks, packed};
+use crate::k8s::{LiveSet, marks, packed};
 use crate::reconcile::volumes::guard;
 use crate::reconcile::{Observed, Purpose, Record, Runner, pods};
 
@@ -31,13 +31,11 @@ const MANIFEST: &str = "MANIFEST";
 fn interrupted(observed: &Observed) -> Option<Note> {
     let id = &observed.id;
     let meta = observed.live.as_ref().map(|live| &live.meta);
-    let is_begun = Runner::Controller.is_at_work(observed);
-    if is_begun || meta.is_some_and(|it| !it.annotations[marks::PENDING].is_null()) {
+    if Runner::Controller.is_at_work(observed)
+        || meta.is_some_and(|it| !it.annotations[marks::PENDING].is_null())
+    {
         let subject = format!("statefulset/{}", id.name);
-        let mut note = Note::new("change-pending", "The controller has yet to finish a change.");
-        if !is_begun && meta.is_some_and(|it| managed::label(&it.labels) != Some(true)) {
-            note.message += " It starts only while the namespace has its label.";
-        }
+        let note = Note::new("change-pending", "The controller has yet to finish a change.");
         return Some(note.with(command(id, &["kubectl", "events", "--for", &subject])));
     }
     if !guard::is_unfinished(observed) {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::harness::yaml;
 use crate::rig::{Namespace, db, each, eventually};
 
 fn running(spec: &str) -> Namespace {
@@ -73,4 +74,31 @@ fn keep_pvcs_overrides_the_policy() {
     assert_eq!((namespace.set(), namespace.list("pods")), (Value::Null, vec![]));
     namespace.assert_kept(&pvcs);
     namespace.assert_tidy();
+}
+
+#[test]
+fn a_retain_that_is_set_while_the_pods_end_keeps_the_pvcs_that_were_named() {
+    let policy = |word| {
+        format!(
+            "spec: {{persistentVolumeClaimRetentionPolicy: {{whenDeleted: {word}, whenScaled: Delete}}}}"
+        )
+    };
+    let namespace = Namespace::running(&db(&policy("Delete")), &Value::Null, "");
+    let pvcs = namespace.pvcs();
+    namespace.node().holds_pods = true;
+    let mut run = namespace.command("stskit delete db --cascade ordered --yes > /dev/null");
+    let mut run = run.spawn().unwrap();
+    eventually("db-2 to be stopping", || namespace.stopping() == ["db-2"]);
+    namespace.cluster.send("PATCH", &namespace.set_path(), &yaml(&policy("Retain")));
+    namespace.node().holds_pods = false;
+    assert!(run.wait().unwrap().success());
+    namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn a_pvc_that_is_deleted_already_is_not_said_to_stay() {
+    let namespace = Namespace::running(&db("{}"), &Value::Null, "");
+    namespace.ok("kubectl delete pvc/data-db-0 --wait=false");
+    let delete = "stskit delete db --cascade orphan --keep-pvcs --yes";
+    namespace.refuses(delete).says("5 PVCs stay").says("deleted the PVCs data-db-0");
 }

@@ -19,7 +19,9 @@ pub struct Reading {
     /// The object to judge. Of a change that was judged when it was held, it has nothing.
     pub wanted: Value,
     pub stored: Value,
-    pub pending: Option<Pending>,
+    /// What is pending before the write, and after it.
+    earlier: Option<Pending>,
+    pending: Option<Pending>,
     /// What was agreed to before this write, and still stands.
     pub consent: Consent,
     pub scrutiny: Scrutiny,
@@ -52,7 +54,11 @@ impl Reading {
             stored: wanted.clone(),
             pending: None,
             warnings: called_off.collect(),
-            consent: earlier.map(|it| standing(it.consent, &wanted)).unwrap_or_default(),
+            consent: earlier
+                .as_ref()
+                .map(|it| standing(it.consent.clone(), &wanted))
+                .unwrap_or_default(),
+            earlier,
             wanted,
             scrutiny: Scrutiny::None,
             denial: None,
@@ -75,12 +81,12 @@ impl Reading {
         clear_rolling_update(&mut reading.wanted);
         reading.stored = reading.wanted.clone();
         let mut fields = held_fields(old, &reading.wanted, server);
-        let is_revert =
-            request.is_helms() && pending_on(old).is_some_and(|it| it.manager == request.manager);
+        let is_revert = request.is_helms()
+            && reading.earlier.as_ref().is_some_and(|it| it.manager == request.manager);
         if fields.is_empty() && !annotation(&request.new, PENDING).is_null() && !is_revert {
             // Flux corrects drift by sending what its dry run gave, which is only the annotation.
             let is_brought = annotation(&request.new, PENDING) != annotation(old, PENDING);
-            let brought = pending_on(&request.new).filter(|_| is_brought);
+            let brought = is_brought.then(|| pending_on(&request.new)).flatten();
             let wanted = brought.and_then(|it| it.released(&reading.wanted).ok());
             fields = wanted.as_ref().map(|it| held_fields(old, it, server)).unwrap_or_default();
             match wanted.filter(|_| !fields.is_empty()) {
@@ -105,7 +111,7 @@ impl Reading {
     fn carry_on(&mut self, request: &Request) {
         graft::graft_annotation(&mut self.stored, &request.old, PENDING);
         self.warnings.clear();
-        self.pending = pending_on(&request.old);
+        self.pending = self.earlier.clone();
         let Some(pending) = &self.pending else { return };
         self.wanted = pending.over(&self.wanted);
         // The write would be lost when the value that is held takes its place.
@@ -132,7 +138,7 @@ impl Reading {
             request.id.namespace
         )];
         self.pending =
-            pending_on(&request.old).filter(|it| it.holds_the_same(&pending)).or(Some(pending));
+            self.earlier.clone().filter(|it| it.holds_the_same(&pending)).or(Some(pending));
     }
 
     /// Has the stored object carry what is pending, with the consent. If that is what `old` has, not
@@ -140,7 +146,7 @@ impl Reading {
     pub fn attach(&mut self, old: &Value) {
         if let Some(pending) = &mut self.pending {
             pending.consent = self.consent.clone();
-            let text = match pending_on(old).as_ref() == Some(pending) {
+            let text = match self.earlier.as_ref() == Some(pending) {
                 true => Ok(annotation(old, PENDING).text().into()),
                 false => stored::encode_pending(pending, &Id::of(old).name),
             };
@@ -162,7 +168,7 @@ impl Reading {
     /// Decides how much of the write has yet to be judged.
     fn weigh(&mut self, old: &Value) {
         let is_news = |pending: &Pending| {
-            !pending_on(old).is_some_and(|it| it.holds_the_same(pending))
+            !self.earlier.as_ref().is_some_and(|it| it.holds_the_same(pending))
                 || !newly_acknowledged(old, &self.wanted).is_empty()
         };
         if self.pending.as_ref().is_some_and(is_news) {

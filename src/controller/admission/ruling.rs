@@ -55,7 +55,7 @@ impl Reading {
             return self.admitted(request);
         }
         self.warnings.extend(plan.cautions());
-        if self.scrutiny == Scrutiny::Live {
+        if self.scrutiny == Scrutiny::Live && self.consent != plan.consent {
             self.consent = plan.consent;
             self.attach(&request.old);
         }

@@ -14,6 +14,10 @@ use rayon::prelude::*;
 
 use trial::{Rules, Trial};
 
+/// As in the binary.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// `MODEL_SEEDS=0..1000000` picks others.
 fn seeds() -> Range<u64> {
     let Ok(text) = std::env::var("MODEL_SEEDS") else { return 0..400 };

@@ -4,7 +4,8 @@ use crate::cluster::stored;
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::{Deployer, STSKIT};
 use crate::k8s::{
-    self, ApplyMode, Field, Id, LiveSet, Meta, Server, StatefulSet, annotate, graft, marks,
+    self, ApplyMode, Field, Id, LiveSet, Meta, Server, StatefulSet, annotate, annotation, graft,
+    marks,
 };
 use crate::reconcile::{Basis, Carrier, Dependent, Model, Observed, Runner, SetPatch, Write};
 
@@ -81,9 +82,12 @@ impl ApiServer {
         let generation = generation + i64::from(object["spec"] != old["spec"]);
         let uid = if old.is_null() { self.uid().into() } else { old["metadata"]["uid"].clone() };
         object.entry("metadata").merge_flat(&object! { "uid" => uid, "generation" => generation });
+        let is_same_task = annotation(&object, marks::PENDING) == annotation(&old, marks::PENDING);
         let live = LiveSet::of(object, &self.model.server);
         let observed = &mut self.model.observed;
-        observed.pending = stored::pending(&live.meta).unwrap();
+        if !is_same_task {
+            observed.pending = stored::pending(&live.meta).unwrap();
+        }
         observed.live =
             Some(live).filter(|it| !it.meta.is_terminating || !it.meta.finalizers.is_empty());
         observed.pending = observed.pending.take().filter(|_| observed.live.is_some());

@@ -391,7 +391,14 @@ impl Trial {
         if self.has_orphans && self.server.observed().live.as_ref().is_some_and(is_stuck) {
             return Ok(());
         }
-        Err(format!("{}, {:?}", self.unrest().unwrap(), self.worker.as_ref().unwrap().obstacles))
+        // A scale can give new ordinals new disks, and a PVC that was given up can be wanted again too late.
+        let obstacles = &self.worker.as_ref().unwrap().obstacles;
+        let is_for_a_person =
+            |why: &String| why.contains("empty-disks") || why.contains("claim-terminating");
+        if !obstacles.is_empty() && obstacles.iter().all(is_for_a_person) {
+            return Ok(());
+        }
+        Err(format!("{}, {obstacles:?}", self.unrest().unwrap()))
     }
 
     fn unrest(&self) -> Option<&str> {

@@ -207,7 +207,7 @@ impl Board {
             || managed::has_finalizer(meta)
             || (oversight.holds_deletes_of(meta) && !meta.is_terminating)
             || ties.any(|tie| tie.is_marked || (oversight.manages(meta) && tie.is_outdated(sign)))
-            || (oversight.manages(meta) && sign.has(marks::PENDING))
+            || sign.has(marks::PENDING)
             || (oversight.rolls(meta) && (sign.has(marks::ROLLING) || may_roll()))
     }
 }

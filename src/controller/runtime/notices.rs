@@ -48,10 +48,6 @@ impl<'a> Notices<'a> {
         }
     }
 
-    pub async fn completed(&mut self, set: &Meta, message: &str) {
-        self.say(set, "Completed", message).await;
-    }
-
     pub async fn kept(&mut self, set: Option<&Meta>, pvcs: &[String]) {
         let named = Meta { name: self.id.name.clone(), ..Meta::default() };
         let message = format!("These PVCs stay, and no pod is to use them: {}.", pvcs.join(", "));
@@ -116,7 +112,7 @@ impl<'a> Notices<'a> {
         }
     }
 
-    async fn say(&mut self, set: &Meta, reason: &'static str, message: &str) {
+    pub async fn say(&mut self, set: &Meta, reason: &'static str, message: &str) {
         let is_said = |(was, text, at): &(&str, String, Instant)| {
             *was == reason && text == message && at.elapsed() < REMINDER
         };

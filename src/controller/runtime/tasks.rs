@@ -19,6 +19,7 @@ use crate::reconcile::{Basis, Observed, Oversight, RollOptions, Step, Wanted, ne
 
 /// Most drivers grow a mounted file system within a minute, with no restart.
 const RESIZE_GRACE: Duration = Duration::from_secs(120);
+const COMPLETED: &str = "Completed";
 
 pub(super) struct Tasks<'a, 'n> {
     shared: &'a Shared,
@@ -86,7 +87,7 @@ impl<'a, 'n> Tasks<'a, 'n> {
         }
         let reached = self.reach("finalizer", &observed, wanted).await?;
         if is_ending {
-            self.notices.completed(&live.meta, "The delete has gone through.").await;
+            self.notices.say(&live.meta, COMPLETED, "The delete has gone through.").await;
         }
         Ok(reached)
     }
@@ -94,18 +95,19 @@ impl<'a, 'n> Tasks<'a, 'n> {
     async fn migrate(&mut self) -> Result<()> {
         let observed = self.session.observe(self.id).await?;
         let task = Task::of(&observed, self.oversight, &self.shared.server);
-        let Change { wanted, consent, is_owed } = match task.map_err(Error::Unusable)? {
-            None => return Ok(()),
-            Some(Task::Change(change)) => change,
-            Some(Task::Release(release)) => {
-                let mut observed = observed;
-                observed.dependents = self.session.dependents(&observed).await?;
-                return self
-                    .reach("migration", &observed, Wanted::Released(release))
-                    .await
-                    .map(drop);
-            }
-        };
+        let Change { wanted, consent, is_owed, is_called_off } =
+            match task.map_err(Error::Unusable)? {
+                None => return Ok(()),
+                Some(Task::Change(change)) => change,
+                Some(Task::Release(release)) => {
+                    let mut observed = observed;
+                    observed.dependents = self.session.dependents(&observed).await?;
+                    return self
+                        .reach("migration", &observed, Wanted::Released(release))
+                        .await
+                        .map(drop);
+                }
+            };
         let is_new = observed.record().is_none();
         let mut proposal = self.session.propose_applied(observed, &wanted, &consent).await?;
         if is_owed && proposal.plan.work.is_some() {
@@ -116,7 +118,11 @@ impl<'a, 'n> Tasks<'a, 'n> {
         let steps = proposal.plan.work.iter().flat_map(|work| &work.course.outline);
         let steps: Vec<&str> = steps.map(|(_, title)| title.as_str()).collect();
         let news = is_new.then(|| format!("To carry out the change: {}.", steps.join("; ")));
-        self.carry_out("migration", proposal, news, "The change is carried out.").await
+        let end = match is_called_off {
+            true => ("CalledOff", "The change is called off. PVCs that have grown stay so."),
+            false => (COMPLETED, "The change is carried out."),
+        };
+        self.carry_out("migration", proposal, news, end).await
     }
 
     async fn roll(&mut self) -> Result<Option<Duration>> {
@@ -148,7 +154,7 @@ impl<'a, 'n> Tasks<'a, 'n> {
             let pods = listing(plan.waves.iter().flatten().map(|n| proposal.observed.pod_name(*n)));
             self.check(&mut proposal).await?;
             let news = (!resumes).then(|| format!("Replacing the pods {pods}."));
-            self.carry_out("roll", proposal, news, "The pods are replaced.").await?;
+            self.carry_out("roll", proposal, news, (COMPLETED, "The pods are replaced.")).await?;
         }
         Ok(again)
     }
@@ -166,7 +172,7 @@ impl<'a, 'n> Tasks<'a, 'n> {
         task: &str,
         proposal: Proposal,
         news: Option<String>,
-        done: &str,
+        (reason, message): (&'static str, &str),
     ) -> Result<()> {
         let Proposal { plan, observed, .. } = proposal;
         let Some(work) = plan.work else { return Ok(()) };
@@ -174,7 +180,7 @@ impl<'a, 'n> Tasks<'a, 'n> {
             self.notices.started(&live.meta, &news).await;
         }
         if let Some(live) = self.reach(task, &observed, work.wanted).await?.live {
-            self.notices.completed(&live.meta, done).await;
+            self.notices.say(&live.meta, reason, message).await;
         }
         Ok(())
     }

@@ -107,7 +107,9 @@ pub(in crate::plan) fn finalizers(meta: &Meta) -> Option<Concern> {
     let foreign: Vec<_> = meta
         .finalizers
         .iter()
-        .filter(|name| !["orphan", managed::FINALIZER].contains(&name.as_str()))
+        .filter(|name| {
+            !["orphan", "foregroundDeletion", managed::FINALIZER].contains(&name.as_str())
+        })
         .collect();
     (!foreign.is_empty()).then(|| {
         Risk::HeldByFinalizer.because(format!(

@@ -196,6 +196,17 @@ fn a_pod_is_not_taken_with_a_pvc_that_would_go_too() {
 }
 
 #[test]
+fn kubernetes_is_not_freed_to_roll_a_pod_whose_pvc_is_deleted() {
+    let mut world = World::running(&db(""), 3);
+    (0..3).for_each(|ordinal| world.pod(ordinal).revision = "earlier".into());
+    world.pod(2).health = Health::Unready(None);
+    world.plan(&roll(|_| ()));
+    world.pvc("data-db-0").meta.is_terminating = true;
+    assert!(matches!(world.next(), Step::Stop(Stop::Failed(why)) if why.contains("data-db-0")));
+    assert!(world.plan(&roll(|_| ())).unwrap().objections().contains(&"claim-terminating"));
+}
+
+#[test]
 fn every_pvc_is_guarded_from_the_first_pod_to_the_last() {
     let mut world = World::outdated(ON_DELETE, 3);
     world.plan(&roll(|_| ()));

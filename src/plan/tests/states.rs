@@ -88,6 +88,16 @@ fn a_retain_that_is_set_on_the_old_object_as_it_goes_or_on_the_new_one_stands() 
 }
 
 #[test]
+fn a_pvc_that_is_deleted_after_the_plan_stops_the_run_before_its_pod_does() {
+    for stops in [is_delete, is_eviction] {
+        let mut world = migrating(&db(""), THIRD_CLAIM);
+        world.run_until(stops);
+        world.pvc("data-db-2").meta.is_terminating = true;
+        assert!(matches!(world.next(), Step::Stop(Stop::Failed(why)) if why.contains("data-db-2")));
+    }
+}
+
+#[test]
 fn a_pvc_holds_no_secret_and_a_run_is_finished_from_it_when_every_pod_is_lost() {
     let secrets = "template: {metadata: {annotations: {a: hunter2}},
         spec: {containers: [{name: db, args: [hunter2], env: [{name: A, value: hunter2}]}]}}";

@@ -1,9 +1,10 @@
 //! What will become of a PVC. The garbage collector goes by its owners, Kubernetes sets those by the
 //! retention policy when it gets to them, and Argo CD may prune a PVC that has none.
 
-use super::guard;
-use crate::k8s::{Owner, Pvc, StatefulSet, deployers};
+use super::{Consent, guard};
+use crate::k8s::{Owner, Pod, Pvc, StatefulSet, deployers};
 use crate::reconcile::Observed;
+use crate::reconcile::step::{Flow, HOLDS, failed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fate {
@@ -55,6 +56,24 @@ pub fn unguarded(observed: &Observed, pvc: &Pvc, after: Option<&StatefulSet>) ->
     } else {
         Fate::Stays
     }
+}
+
+/// None of `pods` would take a PVC with it that someone has deleted, unless that was agreed to. It
+/// is asked before each write that stops pods, or lets Kubernetes stop them.
+pub(in crate::reconcile) fn none_deleted<'o>(
+    observed: &'o Observed,
+    pods: impl IntoIterator<Item = &'o Pod>,
+    consent: &Consent,
+) -> Flow {
+    pods.into_iter().try_for_each(|pod| {
+        let is_lost = |pvc: &&Pvc| pvc.meta.is_terminating && !consent.pvcs.contains(&pvc.meta.uid);
+        observed.pvcs_in(pod).find(is_lost).map_or(HOLDS, |pvc| {
+            failed(format!(
+                "someone has deleted the PVC {}, which goes as soon as pod {} stops. Save its data first",
+                pvc.meta.name, pod.meta.name
+            ))
+        })
+    })
 }
 
 /// Whether a retention policy may have put `owner` there: it names the StatefulSet or the PVC's pod.

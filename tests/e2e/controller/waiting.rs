@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{ARMED, PAUSED, await_event, finish, is_pending, managed, running};
 use crate::harness::{patched, yaml};
-use crate::rig::{CRASHING, MODES, each, eventually, grown, single_claim, with_image};
+use crate::rig::{CRASHING, MODES, db, each, eventually, grown, single_claim, with_image};
 
 /// `set` with a label on its first claim. Beside that, every other field waits too.
 fn relabelled(set: &Value) -> Value {
@@ -217,4 +217,23 @@ fn a_create_over_orphans_destroys_no_pvc_whatever_acknowledgement_is_left_on_it(
     namespace.ok("kubectl apply -f old.yaml");
     namespace.settle();
     namespace.assert_kept(&pvcs);
+}
+
+#[test]
+fn taking_the_label_off_the_namespace_calls_the_change_off() {
+    let old = db("{}");
+    let namespace = running(&old, &db("spec: {serviceName: peers}"), "");
+    let label = |value| {
+        namespace.ok(&format!("kubectl label ns {} stskit.dev/managed{value}", namespace.name))
+    };
+    label("=true");
+    namespace.sicken(&["db-1"]);
+    eventually("the server to see the label", || {
+        namespace.run("kubectl apply -f new.yaml").code == 0
+    });
+    await_event(&namespace, "Started");
+    label("-");
+    await_event(&namespace, "CalledOff");
+    namespace.assert_tidy();
+    assert_eq!(namespace.set()["spec"]["serviceName"], "db");
 }
