@@ -21,7 +21,9 @@ use crate::k8s::validate::{self, Arrival, Faults};
 use crate::k8s::{self, ApplyMode, Field, Pvc, deployers, marks, without_server_fields};
 use crate::reconcile::pods::{self, Cause};
 use crate::reconcile::volumes::guard;
-use crate::reconcile::{Consent, Course, Migration, Observed, Record, Runner, Start, Wanted};
+use crate::reconcile::{
+    Consent, Course, Migration, Observed, Phase, Record, Runner, Start, Wanted,
+};
 
 pub(super) const STUCK: &str = "The live object holds a `rollingUpdate`";
 
@@ -264,7 +266,9 @@ impl<'a> Planner<'a> {
             }
         }
         let Some(earlier) = self.earlier else { return };
-        migration.restarts.extend(&earlier.restarts);
+        if earlier.phase != Phase::Preparing {
+            migration.restarts.extend(&earlier.restarts);
+        }
         // A pod that the unfinished run broke is what a correction is there to replace.
         for (ordinal, pod) in &observed.pods {
             let is_broken = !pod.is_ready() && !migration.proven.contains(&pod.revision);

@@ -55,18 +55,19 @@ fn stand_in(
     claims: Vec<Value>,
 ) -> Value {
     let (before, mut object) = (&migration.before.set, migration.object.clone());
+    let numbering = migration.present_numbering(observed);
     // Pods that a new count adds should start on the wanted template, so they wait.
     let mut count = migration.present_count(observed);
     if migration.replicas.is_some() {
         let top = observed.pods.keys().chain(&migration.members).max();
-        let top = top.map(|top| top + 1 - before.first_ordinal());
+        let top = top.map(|top| top + 1 - numbering.first_ordinal());
         count = count.min(top.max(before.replicas()).unwrap_or_default());
     }
     let all_held = object! { "partition" => i32::MAX / 2 };
     Field::Template.set(&mut object, with_selector_labels(template, &migration.set));
     Field::Claims.set(&mut object, claims);
     Field::Replicas.set(&mut object, count);
-    Field::Ordinals.set(&mut object, Field::Ordinals.of(before));
+    Field::Ordinals.set(&mut object, Field::Ordinals.of(numbering));
     Field::Strategy
         .set(&mut object, object! { "type" => "RollingUpdate", "rollingUpdate" => all_held });
     object

@@ -191,6 +191,7 @@ fn recorded(observed: &Observed, migration: &Migration, phase: Phase, stage: Sta
     let count = settled.and_then(|it| it.replicas).unwrap_or(migration.present_count(observed));
     let record = Record {
         runner: observed.runner,
+        first_ordinal: Some(migration.present_numbering(observed).first_ordinal()),
         selector: Field::Selector.of(&migration.set).clone(),
         resizes: migration.resizes.clone(),
         restarts: migration.restarts.clone(),

@@ -122,9 +122,9 @@ pub fn down(observed: &Observed, migration: &Migration) -> Vec<i64> {
     let present = match &observed.live {
         Some(live) => &live.set,
         // As under a stand-in, which would otherwise be replaced again and again.
-        None => {
-            &set.scaled_to(migration.present_count(observed)).numbered_as(&migration.before.set)
-        }
+        None => &set
+            .scaled_to(migration.present_count(observed))
+            .numbered_as(migration.present_numbering(observed)),
     };
     let mut down = Vec::new();
     // Under OrderedReady, no pod is created above one that is not ready.

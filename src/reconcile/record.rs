@@ -23,6 +23,8 @@ pub struct Record {
     pub redacted: bool,
     /// The count that a successor must have. `None` where the pods are meant to stop.
     pub replicas: Option<i64>,
+    /// The first ordinal that it has, or had when it was deleted. Format 1 does not say.
+    pub first_ordinal: Option<i64>,
     /// The selector for which the run may have relabelled pods.
     pub selector: Value,
     pub resizes: Vec<Resize>,
@@ -116,6 +118,7 @@ impl Record {
             before,
             redacted: false,
             replicas: count,
+            first_ordinal: None,
             selector: Value::Null,
             resizes: Vec::new(),
             restarts: BTreeSet::new(),

@@ -130,6 +130,15 @@ impl Migration {
         count.or(self.before.set.replicas()).unwrap_or_default()
     }
 
+    /// The wanted StatefulSet if its ordinals have landed already, and else the one from before.
+    pub(super) fn present_numbering(&self, observed: &Observed) -> &StatefulSet {
+        let first = match &observed.live {
+            Some(live) => Some(live.set.first_ordinal()),
+            None => observed.record().and_then(|record| record.first_ordinal),
+        };
+        if first == Some(self.set.first_ordinal()) { &self.set } else { &self.before.set }
+    }
+
     /// The count that it is to have. After the change has landed, that is an autoscaler's business.
     pub fn count(&self, observed: &Observed) -> i64 {
         let is_handed_back = |live: &LiveSet| !matches!(live.custody, Custody::Created { .. });

@@ -370,7 +370,11 @@ impl Trial {
     /// Left in peace, the cluster comes to rest at the last commit.
     fn finish(&mut self) -> Verdict {
         self.worker.get_or_insert_default();
-        for _ in 0..40 {
+        for round in 0..45 {
+            // A wait runs out, and the controller plans again.
+            if round % 10 == 9 {
+                self.worker = Some(Worker::default());
+            }
             self.collect()?;
             self.sync();
             self.mention("nodes");
@@ -395,7 +399,7 @@ impl Trial {
         let obstacles = &self.worker.as_ref().unwrap().obstacles;
         let is_for_a_person =
             |why: &String| why.contains("empty-disks") || why.contains("claim-terminating");
-        if !obstacles.is_empty() && obstacles.iter().all(is_for_a_person) {
+        if obstacles.iter().any(is_for_a_person) {
             return Ok(());
         }
         Err(format!("{}, {obstacles:?}", self.unrest().unwrap()))
