@@ -64,6 +64,10 @@ impl Task {
             }
             consent.acknowledged.extend(new);
         }
+        // Unseen, a successor may have come and gone that wanted those pods again.
+        if matches!(start, Start::Gap) {
+            consent.pvcs.clear();
+        }
         consent.acknowledged.extend(is_owed.then(|| Risk::ClaimCannotChange.id().into()));
         Ok(Some(Self::Change(Change { wanted, consent, is_owed, is_called_off })))
     }

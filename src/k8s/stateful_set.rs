@@ -63,6 +63,14 @@ pub struct Retention {
 impl Retention {
     pub const RETAIN: Self = Self { deletes_when_deleted: false, deletes_when_scaled: false };
 
+    pub const KEY: &str = "persistentVolumeClaimRetentionPolicy";
+
+    /// The field managers of `whenDeleted`, and then those of `whenScaled`.
+    pub fn writers(live: &Value) -> impl Iterator<Item = Vec<&str>> {
+        let ends = ["whenDeleted", "whenScaled"].into_iter();
+        ends.map(|end| super::graft::owners(live, &["spec", Self::KEY, end]))
+    }
+
     pub fn of(stateful_set: &Value) -> Self {
         let policy = Field::Retention.of(stateful_set);
         Self {

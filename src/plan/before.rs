@@ -2,8 +2,8 @@
 
 use super::surroundings::Surroundings;
 use crate::data::Value;
-use crate::k8s::ownership::{Custody, with_managers_of};
-use crate::k8s::{Field, LiveSet, Server, Status};
+use crate::k8s::ownership::{Custody, STSKIT, with_managers_of};
+use crate::k8s::{Field, LiveSet, Retention, Server, Status, graft};
 use crate::reconcile::{Observed, Record, Start, lost_count, lost_policy};
 
 /// `record` with a pod template, if it is of a StatefulSet that is being replaced and no pod has kept
@@ -41,7 +41,15 @@ pub fn before(
     let start = Start::Live { uid: live.meta.uid.clone(), set: live.set.clone() };
     let Some(record) = earlier else { return Some((live.clone(), start)) };
     if matches!(live.custody, Custody::Created { .. }) {
-        return Some((as_recorded(record, live.set.replicas()), start));
+        // What others have set on the successor is newer than the record.
+        let mut record = record.clone();
+        if graft::is_scaled(&live.object) {
+            graft::graft(&mut record.before, &live.object, "replicas");
+        }
+        if Retention::writers(&live.object).flatten().any(|manager| manager != STSKIT) {
+            graft::graft(&mut record.before, &live.object, Retention::KEY);
+        }
+        return Some((as_recorded(&record, live.set.replicas()), start));
     }
 
     let mut object = live.object.clone();

@@ -8,7 +8,7 @@ use super::wanted::Oversight;
 use super::{carriers, termination};
 use crate::k8s::marks::PENDING;
 use crate::k8s::ownership::Custody;
-use crate::k8s::{LiveSet, Meta, managed};
+use crate::k8s::{LiveSet, Meta, Server, StatefulSet, managed};
 
 pub(super) fn kept(observed: &Observed, oversight: Oversight) -> Flow {
     let live = observed.live.as_ref();
@@ -43,13 +43,15 @@ fn has_opted_out_unseen(observed: &Observed, live: &LiveSet) -> bool {
 /// The vault, if a person has finished its run, or the namespace that it was for is gone.
 fn void_vault(observed: &Observed) -> Option<Carrier> {
     let (record, namespace) = (observed.record()?, &observed.namespace);
+    let is_tidy = observed.records.len() == 1 && guard::marked(observed).next().is_none();
     let is_void = match &observed.live {
         Some(live) => {
-            let is_tidy = observed.records.len() == 1 && guard::marked(observed).next().is_none();
-            managed::is_paused(&live.meta) && live.custody == Custody::Deployer && is_tidy
+            is_tidy && managed::is_paused(&live.meta) && live.custody == Custody::Deployer
         }
         None => {
-            namespace.uid.is_empty()
+            let before = StatefulSet::stored(&record.before, &Server::default());
+            (is_tidy && observed.pvcs_of(&[&before]).iter().any(|pvc| !pvc.meta.is_terminating))
+                || namespace.uid.is_empty()
                 || namespace.is_terminating
                 || namespace.created > Meta::of(&record.before).created
         }

@@ -3,7 +3,7 @@
 use super::{Observed, Runner};
 use crate::k8s::marks::PENDING;
 use crate::k8s::ownership::{Custody, STSKIT, has_default_count};
-use crate::k8s::{LiveSet, Meta, Retention, graft};
+use crate::k8s::{LiveSet, Meta, Retention};
 
 /// The count that `live` should have, if a deployer has created it in the gap from a manifest with
 /// no count, and nobody has scaled it since. `stated` is the count of the wanted manifest.
@@ -34,15 +34,11 @@ pub fn lost_policy(observed: &Observed, live: &LiveSet) -> Option<Retention> {
         && recorded.uid == live.meta.uid
         && recorded.annotations[PENDING] != live.meta.annotations[PENDING];
     let (before, now) = (Retention::of(&record.before), live.set.retention());
-    let is_turned_off = |end| {
-        let keys = ["spec", "persistentVolumeClaimRetentionPolicy", end];
-        graft::owners(&live.object, &keys).contains(&STSKIT)
-    };
+    let is_off = Vec::from_iter(Retention::writers(&live.object).map(|all| all.contains(&STSKIT)));
     let had = Retention {
         deletes_when_deleted: now.deletes_when_deleted
-            || (before.deletes_when_deleted && is_turned_off("whenDeleted")),
-        deletes_when_scaled: now.deletes_when_scaled
-            || (before.deletes_when_scaled && is_turned_off("whenScaled")),
+            || (before.deletes_when_deleted && is_off[0]),
+        deletes_when_scaled: now.deletes_when_scaled || (before.deletes_when_scaled && is_off[1]),
     };
     (had != now && !is_superseded).then_some(had)
 }

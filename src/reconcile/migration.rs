@@ -247,6 +247,10 @@ fn ready_for_restarts(observed: &Observed, migration: &Migration, live: &LiveSet
 }
 
 fn leave(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
+    if original(migration, live).is_none() && live.custody == Custody::Deployer {
+        release::count_restored(observed, live, migration.replicas)?;
+        count_landed(observed, migration, live)?;
+    }
     recorded(observed, migration, phase_so_far(observed), Stage::Guard)?;
     resize::prepared(observed, migration)?;
 
@@ -373,14 +377,10 @@ fn handed_over(observed: &Observed, migration: &Migration, live: &LiveSet) -> Fl
 fn count_landed(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     let is_new = |count: &i64| migration.before.set.replicas() != Some(*count);
     match (migration.replicas.filter(is_new), live.set.replicas()) {
-        (Some(wanted), Some(count))
-            if count != wanted && !matches!(migration.start, Start::Written) =>
-        {
-            overtaken(format!(
-                "someone else has given StatefulSet {} the count {count} in place of {wanted}",
-                observed.id
-            ))
-        }
+        (Some(wanted), Some(count)) if count != wanted => overtaken(format!(
+            "someone else has given StatefulSet {} the count {count} in place of {wanted}",
+            observed.id
+        )),
         _ => HOLDS,
     }
 }

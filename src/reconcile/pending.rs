@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::Consent;
 use crate::data::{Text, Value};
 use crate::k8s::marks::PENDING;
-use crate::k8s::{Field, LAST_APPLIED, StatefulSet, annotate, annotation, graft};
+use crate::k8s::{Field, LAST_APPLIED, StatefulSet, annotation, graft};
 
 const COUNT: &str = "replicas";
 /// The other fields that may be held although anyone could change them.
@@ -89,8 +89,7 @@ impl Pending {
     }
 
     pub fn detach(object: &mut Value) {
-        annotate(object, PENDING, Value::Null);
-        graft::disown(object, &["metadata", "annotations", PENDING]);
+        graft::graft_annotation(object, &Value::Null, PENDING);
     }
 
     /// What `live` would be, had the server taken the apply and every write since.

@@ -9,7 +9,7 @@ use super::record::Resize;
 use super::step::{Cascade, Check};
 use super::{Consent, Runner};
 use crate::data::{Text, Value};
-use crate::k8s::ownership::{Custody, Deployer};
+use crate::k8s::ownership::Deployer;
 use crate::k8s::{
     ApplyMode, Compared, Field, LiveSet, Meta, Retention, Revision, Selector, Server, StatefulSet,
     managed, marks,
@@ -116,9 +116,10 @@ pub enum Start {
 
 impl Migration {
     /// Takes `answer`, which the server made of the wanted object, as what is wanted. Admission
-    /// webhooks and feature gates may have changed it in ways that no plan can foresee.
+    /// webhooks and feature gates may have changed it in ways that no plan can foresee. From now on
+    /// its count is an autoscaler's business.
     pub fn accept(&mut self, answer: &LiveSet) {
-        (self.start, self.set) = (Start::Written, answer.set.clone());
+        (self.start, self.set, self.replicas) = (Start::Written, answer.set.clone(), None);
     }
 
     /// The count that the StatefulSet has, or had before it was deleted.
@@ -139,15 +140,9 @@ impl Migration {
         if first == Some(self.set.first_ordinal()) { &self.set } else { &self.before.set }
     }
 
-    /// The count that it is to have. After the change has landed, that is an autoscaler's business.
+    /// The count that it is to have.
     pub fn count(&self, observed: &Observed) -> i64 {
-        let is_handed_back = |live: &LiveSet| !matches!(live.custody, Custody::Created { .. });
-        let has_landed = matches!(self.start, Start::Written)
-            && observed.live.as_ref().is_some_and(is_handed_back);
-        match self.replicas {
-            Some(count) if !has_landed => count,
-            _ => self.present_count(observed),
-        }
+        self.replicas.unwrap_or_else(|| self.present_count(observed))
     }
 
     /// Whether stskit makes the deployer's server-side apply for it. The controller comes after that.

@@ -157,7 +157,7 @@ impl Reading {
             self.denial = self.denial.take().or(refuse_overflow(&self.stored));
         }
         if annotation(old, PENDING) != annotation(&self.stored, PENDING) {
-            annotate(&mut self.stored, STALLED, Value::Null);
+            graft::graft_annotation(&mut self.stored, &Value::Null, STALLED);
         } else if self.pending.is_some() && graft::has_same_owners(&self.stored, old) {
             // A deployer in a loop must not change the object, or no pinned write would ever land.
             let managers = object! { "managedFields" => &old["metadata"]["managedFields"] };
@@ -187,11 +187,13 @@ impl Reading {
             && (!Retention::of(old).deletes_when_scaled || !self.consent.pvcs.is_empty())
     }
 
-    /// Whether it changes more of `old` than its count and its metadata.
+    /// Whether it changes more of `old` than its count and whether it is paused.
     pub fn is_weighty(&self, old: &Value) -> bool {
         let mut stored = self.stored.clone();
         Field::Replicas.set(&mut stored, Field::Replicas.of(old));
-        stored["spec"] != old["spec"] || annotation(&stored, PENDING) != annotation(old, PENDING)
+        annotate(&mut stored, managed::PAUSED, annotation(old, managed::PAUSED));
+        let differs = |key| stored["metadata"][key].entries() != old["metadata"][key].entries();
+        stored["spec"] != old["spec"] || differs("annotations") || differs("labels")
     }
 }
 

@@ -4,8 +4,8 @@ use crate::cluster::stored;
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::{Deployer, STSKIT};
 use crate::k8s::{
-    self, ApplyMode, Field, Id, LiveSet, Meta, Server, StatefulSet, annotate, annotation, graft,
-    marks,
+    self, ApplyMode, Field, Id, LiveSet, Meta, Retention, Server, StatefulSet, annotate,
+    annotation, graft, marks,
 };
 use crate::reconcile::{Basis, Carrier, Dependent, Model, Observed, Runner, SetPatch, Write};
 
@@ -64,6 +64,9 @@ impl ApiServer {
             add_manager(&mut new, manager(DEPLOYER, "selector"));
         } else if Field::Replicas.of(&new) != Field::Replicas.of(&old) {
             graft::disown(&mut new, &["spec", "replicas"]);
+        }
+        if Retention::of(&new) != Retention::of(&old) {
+            add_manager(&mut new, manager(DEPLOYER, &format!("{}.f:whenScaled", Retention::KEY)));
         }
         new
     }

@@ -105,6 +105,8 @@ pub struct Trial {
     syncing: Option<LiveSet>,
     /// Whether a user has set the count, or deleted it, since the last commit.
     is_overruled: bool,
+    /// The policy that a user last gave it. `None` after a delete, which takes that along.
+    policy: Option<Retention>,
     /// Whether a delete has met pods that were guarded, and so has left them running.
     has_orphans: bool,
     replacements: usize,
@@ -146,6 +148,7 @@ impl Trial {
             in_flight: None,
             syncing: None,
             is_overruled: false,
+            policy: Some(policy),
             has_orphans: false,
             replacements: 0,
             story: vec![format!("{commit}")],
@@ -205,6 +208,7 @@ impl Trial {
         self.witness.delete(self.server.observed(), set);
         self.has_orphans |= self.server.observed().pods.values().any(|pod| guard::is_on(&pod.meta));
         self.server.delete(false);
+        self.policy = None;
         self.is_overruled = true;
     }
 
@@ -260,6 +264,8 @@ impl Trial {
             live.meta.is_terminating || matches!(live.custody, Custody::Created { .. })
         });
         let old = self.server.observed().pending.clone();
+        let is_dying = self.server.observed().live.iter().any(|live| live.meta.is_terminating);
+        self.policy = (!is_dying).then_some(commit.policy);
         self.server.store(object);
         (self.commit, self.is_overruled) = (commit, is_lost || is_blind);
         // The webhook has guarded what it holds, unless a write that is on its way lifts a guard.
@@ -361,7 +367,7 @@ impl Trial {
             (self.syncing, self.replacements) = (Some(live), self.replacements + 1);
         }
         let policy = self.server.observed().live.as_ref().map(|live| live.set.retention());
-        match policy.is_none_or(|policy| policy == self.commit.policy) || self.is_overruled {
+        match policy.zip(self.policy).is_none_or(|(stored, given)| stored == given) {
             true => Ok(true),
             false => Err("the controller has changed the policy".into()),
         }

@@ -1,6 +1,7 @@
 //! The controller is killed halfway, or cannot see, and the cluster goes on without it.
 
-use super::{ARMED, await_event, await_gap, countless, is_pending, managed};
+use super::{ARMED, RETAINING, await_event, await_gap, countless, is_pending, managed};
+use crate::harness::patched;
 use crate::rig::{
     Fate, Installation, Namespace, Replica, THE_CREATE, THE_DELETE, eventually, grown, single_claim,
 };
@@ -140,4 +141,40 @@ fn a_change_that_is_admitted_while_no_pod_can_be_listed_costs_no_pvc() {
         namespace.assert_reached_new("");
         namespace.assert_kept(pvcs);
     }
+}
+
+#[test]
+fn a_retain_and_a_scale_that_reach_the_successor_during_an_outage_stand() {
+    let installation = Installation::lend();
+    let new = |patch| patched(&grown(&managed(patch)), "spec: {replicas: null}");
+    let namespace = installation.running(&countless(), &new(ARMED), "");
+    let uid = namespace.uid();
+    let replica = halted_after(&installation, THE_CREATE);
+    namespace.ok("kubectl apply -f new.yaml");
+    eventually("the successor", || !namespace.uid().is_null() && namespace.uid() != uid);
+    drop(replica);
+    namespace.write("new.yaml", new(RETAINING).to_string());
+    namespace.ok("kubectl apply -f new.yaml && kubectl scale sts/db --replicas 4");
+    let _replica = installation.start("account");
+    installation.finish(&namespace);
+    assert_eq!(
+        (namespace.policy()["whenDeleted"].as_str(), namespace.pods().len()),
+        (Some("Retain"), 4)
+    );
+}
+
+#[test]
+fn a_gap_that_a_person_has_finished_is_not_filled_again_after_a_later_delete() {
+    let installation = Installation::lend();
+    let old = managed("{}");
+    let namespace = installation.running(&old, &grown(&old), "");
+    let replica = halted_after(&installation, THE_DELETE);
+    namespace.ok("kubectl apply -f new.yaml");
+    await_gap(&namespace);
+    drop(replica);
+    namespace.ok("stskit migrate new.yaml --yes --acknowledge controller-at-work");
+    namespace.ok("stskit delete db --cascade orphan --yes");
+    let _replica = installation.start("account");
+    eventually("the vault to go", || !installation.has_vault_of(&namespace));
+    assert!(namespace.set().is_null());
 }

@@ -234,6 +234,11 @@ fn taking_the_label_off_the_namespace_calls_the_change_off() {
     await_event(&namespace, "Started");
     label("-");
     await_event(&namespace, "CalledOff");
-    namespace.assert_tidy();
-    assert_eq!(namespace.set()["spec"]["serviceName"], "db");
+    assert!(!is_pending(&namespace) && namespace.set()["spec"]["serviceName"] == "db");
+    assert!(
+        namespace
+            .list("persistentvolumeclaims")
+            .iter()
+            .all(|it| !it.to_string().contains("stskit"))
+    );
 }

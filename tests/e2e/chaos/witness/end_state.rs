@@ -43,7 +43,7 @@ impl Replay<'_> {
             spec["replicas"] = set["spec"]["replicas"].clone();
         }
         if !contains(&set["spec"], &spec) || is_touched_by_stskit(set) {
-            return Some("the StatefulSet or its managers are not as wanted".into());
+            return Some(format!("the StatefulSet or its managers are not as wanted: {set}"));
         }
         let is_wanted = |object: &&Value| {
             !is_stopping(object) && self.specs.stored().contains(&ordinal(object))
