@@ -50,11 +50,12 @@ impl Task {
             record.phase == Phase::Preparing || record.phase.replaces() == Some(&before.meta.uid)
         };
         let is_called_off = !is_pending && !is_owed && record.is_some_and(is_unreplaced);
-        let (wanted, mut consent) = match (pending, record) {
+        let (wanted, consent) = match (pending, record) {
             (Some(pending), _) => (pending.released(&before.object)?, pending.consent),
-            (None, Some(record)) => (before.object, record.consent.clone()),
+            (None, Some(record)) => (before.object.clone(), record.consent.clone()),
             (None, None) => return Ok(None),
         };
+        let mut consent = consent.standing_on(&before.meta);
         if let Some(record) = record {
             consent.acknowledged.extend(record.consent.acknowledged.iter().cloned());
             let new = plan::newly_acknowledged(&record.before, &wanted);

@@ -6,6 +6,8 @@ use crate::data::Value;
 /// On a StatefulSet or its namespace.
 pub const LABEL: &str = "stskit.dev/managed";
 pub const PAUSED: &str = "stskit.dev/paused";
+/// Followed by the id of a verdict or a risk.
+pub const ACKNOWLEDGE: &str = "acknowledge.stskit.dev/";
 /// Keeps a deleted StatefulSet until its pods have ended in order.
 pub const FINALIZER: &str = "stskit.dev/ordered-termination";
 const TERMINATION: &str = "stskit.dev/termination";
@@ -36,6 +38,11 @@ fn says(meta: &Meta, key: &str, word: &str) -> bool {
 
 fn is_on(meta: &Meta, key: &str) -> bool {
     SWITCHES.iter().any(|(own, on, _)| *own == key && says(meta, key, on))
+}
+
+/// Whether it has the annotation that acknowledges `id`, of whatever age.
+pub fn acknowledges(meta: &Meta, id: &str) -> bool {
+    meta.annotations.get(&format!("{ACKNOWLEDGE}{id}")).is_some()
 }
 
 pub fn is_paused(meta: &Meta) -> bool {

@@ -4,10 +4,10 @@ use super::judgement::Plan;
 use super::risk::{Concern, Risk};
 use super::verdict::Verdict;
 use crate::data::{Value, did_you_mean};
-use crate::k8s::{self, Meta};
+use crate::k8s::Meta;
+use crate::k8s::managed::ACKNOWLEDGE as PREFIX;
 use crate::reconcile::Consent;
 
-const PREFIX: &str = "acknowledge.stskit.dev/";
 pub(super) const VOID: &str = "The annotation";
 
 /// The ids that the annotations of `new` acknowledge, where those of `old` did not say the same.
@@ -15,11 +15,6 @@ pub fn newly_acknowledged(old: &Value, new: &Value) -> Vec<String> {
     let all = Acknowledgements::new(old, new, &[]);
     let ids = all.new.entries().keys().filter_map(|key| key.strip_prefix(PREFIX));
     ids.filter(|id| all.reason(id).is_some()).map(String::from).collect()
-}
-
-/// Whether `object` still has the annotation that acknowledges `id`.
-pub fn has_acknowledgement(object: &Value, id: &str) -> bool {
-    !k8s::annotation(object, &format!("{PREFIX}{id}")).is_null()
 }
 
 /// `message`, for someone who can pass no flag.

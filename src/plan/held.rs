@@ -3,10 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use super::acknowledge::has_acknowledgement;
 use super::risk::Risk;
 use crate::data::{Change, Segment, Text, listing};
-use crate::k8s::{self, Field, Server, StatefulSet};
+use crate::k8s::{self, Field, Meta, Server, StatefulSet, managed};
 
 /// The keys of the spec in which `new` must stay as `old` for now. Empty if the server takes it.
 pub fn fields([old, new]: [&StatefulSet; 2], server: &Server) -> Vec<Text> {
@@ -34,7 +33,7 @@ fn new_pvcs_can_follow(old: &StatefulSet, new: &StatefulSet) -> bool {
     let mut sizes = old.claim_templates().zip(new.claim_templates());
     !adds_pods
         || (sizes.all(|(was, is)| was.size() <= is.size())
-            && !has_acknowledgement(new, Risk::ClaimCannotChange.id()))
+            && !managed::acknowledges(&Meta::of(new), Risk::ClaimCannotChange.id()))
 }
 
 pub fn named(fields: &[Text]) -> String {

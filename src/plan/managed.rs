@@ -89,6 +89,9 @@ impl Plan {
             format!("{} The controller waits for that. If the new pod template is the cure, apply it alone first.", it.message)
         });
         let news = self.risks.iter().filter(is_news).map(|it| with_annotations(&it.message));
-        news.chain(waits).chain(force).collect()
+        let agreed =
+            self.risks.iter().filter(|it| it.acknowledged.is_some() && !it.destroys.is_empty());
+        let agreed = agreed.map(|it| format!("{} That is acknowledged.", it.message));
+        agreed.chain(news).chain(waits).chain(force).collect()
     }
 }

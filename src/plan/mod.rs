@@ -36,7 +36,7 @@ mod tests;
 mod verdict;
 mod waves;
 
-pub use acknowledge::{has_acknowledgement, newly_acknowledged};
+pub use acknowledge::newly_acknowledged;
 pub use before::before;
 pub use change::plan_change;
 pub use commands::{Target, steps};

@@ -3,7 +3,8 @@
 //!
 //! It serves two ends. A new StatefulSet takes its first template as the one that a partition
 //! holds, so that must be the held one. And while a pod is down, a rollout under `Parallel` would
-//! take a second, and an added claim would keep the first from coming back.
+//! take a second, and an added claim would keep the first from coming back. Nor may a pod
+//! restart whose PVC someone has deleted.
 
 use super::observed::Observed;
 use super::wanted::Migration;
@@ -15,7 +16,8 @@ use crate::k8s::{Claim, Field, StatefulSet, claim_mounts};
 pub(super) fn interim(observed: &Observed, migration: &Migration) -> Option<Value> {
     let is_short =
         pods::needs_all_up(observed, migration) && !pods::down(observed, migration).is_empty();
-    let sheltering = if is_short { shelter(observed, migration) } else { None };
+    let must_wait = is_short || pods::claims_stay(observed, migration).is_break();
+    let sheltering = if must_wait { shelter(observed, migration) } else { None };
     sheltering.or_else(|| hold(observed, migration))
 }
 

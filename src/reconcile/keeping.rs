@@ -3,7 +3,7 @@
 
 use super::observed::{Carrier, Observed};
 use super::step::{Flow, HOLDS, Stage, Write};
-use super::volumes::{guard, owners};
+use super::volumes::{Consent, guard, owners};
 use super::wanted::Oversight;
 use super::{carriers, termination};
 use crate::k8s::marks::PENDING;
@@ -64,9 +64,7 @@ fn pending_guarded(observed: &Observed, live: &LiveSet) -> Flow {
     if live.meta.annotations[PENDING].is_null() {
         return HOLDS;
     }
-    let pending = observed.pending.as_ref();
-    let wanted = pending.map(|pending| pending.claims_over(&live.set));
+    let wanted = observed.pending.as_ref().map(|pending| pending.claims_over(&live.set));
     let pvcs = guard::at_stake(observed, &[&live.set, wanted.as_ref().unwrap_or(&live.set)]);
-    let agreed = pending.map(|pending| pending.consent.pvcs.clone()).unwrap_or_default();
-    guard::guarded(observed, &pvcs, &agreed)
+    guard::guarded(observed, &pvcs, &Consent::of_pending(observed))
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, Progress, Stage, Write};
+use super::volumes::fate;
 use super::wanted::Migration;
 use crate::data::{Map, Value};
 use crate::k8s::{Claim, Health, LiveSet, Pod, Selector, StatefulSet};
@@ -178,6 +179,18 @@ pub(super) fn canaries_there(observed: &Observed, migration: &Migration, live: &
     let is_away = |n: &i64| running(observed).all(|(there, _)| there != *n);
     let away = down(observed, migration).into_iter().filter(|n| !live.set.holds(*n)).find(is_away);
     away.and_then(|n| awaited(observed, n)).map_or(HOLDS, |on| Stage::Await.wait(on))
+}
+
+/// No pod that is yet to restart or to be scaled away has a PVC that lasts only while it does.
+pub(super) fn claims_stay(observed: &Observed, migration: &Migration) -> Flow {
+    if observed.deleted_pvcs().next().is_none() {
+        return HOLDS;
+    }
+    let present = &observed.live.as_ref().unwrap_or(&migration.before).set;
+    let (pending, target) = (pending(observed, migration), migration.target(observed));
+    let is_ended = |n: i64| pending.contains_key(&n) || (present.wants(n) && !target.wants(n));
+    let ended = running(observed).filter(|(ordinal, _)| is_ended(*ordinal));
+    fate::none_deleted(observed, ended.map(|(_, pod)| pod), &migration.consent)
 }
 
 /// No pod is terminating. A new StatefulSet would not adopt it, and so would not see it go.

@@ -13,7 +13,7 @@ use super::observed::Observed;
 use super::queue::pending_resize;
 use super::record::{Rolling, Turn};
 use super::step::{Check, Flow, HOLDS, Progress, Stage, Step, Write, overtaken};
-use super::volumes::{fate, guard};
+use super::volumes::{Consent, fate, guard};
 use super::wanted::Roll;
 use super::{pods, wake};
 use crate::k8s::ownership::Custody;
@@ -31,8 +31,8 @@ pub(super) fn rolled(observed: &Observed, roll: &Roll) -> Flow {
     }
     // Under `whenScaled: Delete`, a scale-down that is called off leaves a pod the owner of its PVCs.
     if roll.guards && observed.rolling.is_some() && guard::are_due(observed) {
-        let agreed = observed.pending.iter().flat_map(|it| it.consent.pvcs.clone());
-        guard::guarded(observed, &guard::at_stake(observed, &[&live.set]), &agreed.collect())?;
+        let pvcs = guard::at_stake(observed, &[&live.set]);
+        guard::guarded(observed, &pvcs, &Consent::of_pending(observed))?;
     }
     pods::settled(live, Stage::Await)?;
     wake::woken(observed, live)?;

@@ -9,7 +9,7 @@ use crate::k8s::{
     Field, Id, Meta, Retention, Server, StatefulSet, Strategy, annotate, annotation, graft, managed,
 };
 use crate::plan::held::{self, named};
-use crate::plan::{has_acknowledgement, newly_acknowledged};
+use crate::plan::newly_acknowledged;
 use crate::reconcile::{Consent, Pending, Record};
 
 /// What the server allows one object, keys and values together.
@@ -56,7 +56,7 @@ impl Reading {
             warnings: called_off.collect(),
             consent: earlier
                 .as_ref()
-                .map(|it| standing(it.consent.clone(), &wanted))
+                .map(|it| it.consent.standing_on(&Meta::of(&wanted)))
                 .unwrap_or_default(),
             earlier,
             wanted,
@@ -71,7 +71,7 @@ impl Reading {
         if let Some(count) = record.replicas.filter(|_| has_default_count(&request.new)) {
             Field::Replicas.set(&mut wanted, count);
         }
-        let consent = standing(record.consent.clone(), &wanted);
+        let consent = record.consent.standing_on(&Meta::of(&wanted));
         Self { stored: wanted.clone(), wanted, consent, ..Self::plain(request) }
     }
 
@@ -199,17 +199,6 @@ impl Reading {
 
 fn pending_on(object: &Value) -> Option<Pending> {
     stored::pending(&Meta::of(object)).ok().flatten()
-}
-
-/// `consent`, as far as `object` still has the annotations that gave it.
-fn standing(consent: Consent, object: &Value) -> Consent {
-    let mut acknowledged = consent.acknowledged.clone();
-    acknowledged.retain(|id| has_acknowledgement(object, id));
-    if acknowledged == consent.acknowledged {
-        consent
-    } else {
-        Consent { acknowledged, ..Consent::default() }
-    }
 }
 
 fn held_fields(old: &Value, new: &Value, server: &Server) -> Vec<Text> {

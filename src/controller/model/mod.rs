@@ -1,6 +1,7 @@
 //! Admission and the controller on a model cluster. A seed picks commits, scales, deletes and outages,
 //! and how they interleave with each step of Kubernetes, the garbage collector and the controller.
 
+mod commit;
 mod kubernetes;
 mod server;
 mod trial;

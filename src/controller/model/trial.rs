@@ -1,18 +1,19 @@
 //! One seeded sequence.
 
-use std::fmt;
-
 use fastrand::Rng;
 use futures_util::FutureExt;
 
+use super::commit::Commit;
 use super::server::{ApiServer, DEPLOYER};
 use super::witness::Witness;
 use super::worker::{Lookups, Worker};
 use crate::cluster::stored;
 use crate::controller::admission::{Request, Ruling, Webhook};
-use crate::data::{Value, object};
+use crate::data::Value;
 use crate::k8s::ownership::Custody;
-use crate::k8s::{Field, Health, LiveSet, Meta, Retention, Server, StatefulSet, annotate, marks};
+use crate::k8s::{
+    Field, Health, LiveSet, Meta, Pod, Retention, Server, StatefulSet, annotate, marks,
+};
 use crate::reconcile::volumes::guard;
 use crate::reconcile::{Observed, Write, pods};
 
@@ -21,72 +22,6 @@ pub enum Rules {
     Present,
     /// An acknowledgement that is pending covers its risk, whichever PVCs that comes to name.
     ConsentByRisk,
-}
-
-/// What is in git.
-#[derive(Clone, Copy, Default)]
-struct Commit {
-    count: i64,
-    first: i64,
-    size: i64,
-    has_wal: bool,
-    is_parallel: bool,
-    policy: Retention,
-    /// The reason of its acknowledgement. It has none at 0.
-    reason: usize,
-}
-
-impl fmt::Display for Commit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { count, first, size, has_wal, is_parallel, policy, .. } = *self;
-        let policy = Value::from(policy);
-        write!(
-            f,
-            "{count} from {first}, {size}Gi, wal: {has_wal}, parallel: {is_parallel}, {policy}"
-        )
-    }
-}
-
-impl Commit {
-    fn manifest(self) -> Value {
-        let claim = |name: &str, size: i64| {
-            let mut spec = Value::nested("resources.requests.storage", format!("{size}Gi"));
-            spec.set("accessModes", vec![Value::from("ReadWriteOnce")]);
-            spec.set("storageClassName", "fast");
-            object! { "metadata" => object! { "name" => name }, "spec" => spec }
-        };
-        let claims =
-            [("data", self.size), ("wal", 1)].into_iter().take(1 + usize::from(self.has_wal));
-        let mounts = claims
-            .clone()
-            .map(|(name, _)| object! { "name" => name, "mountPath" => format!("/{name}") });
-        let container =
-            object! { "name" => "db", "image" => "db", "volumeMounts" => Value::from_iter(mounts) };
-        let mut template = Value::nested("metadata.labels.app", "db");
-        template.set("spec", object! { "containers" => vec![container] });
-        let spec = object! {
-            "replicas" => self.count,
-            "ordinals" => object! { "start" => self.first },
-            "podManagementPolicy" => if self.is_parallel { "Parallel" } else { "OrderedReady" },
-            "persistentVolumeClaimRetentionPolicy" => self.policy,
-            "selector" => Value::nested("matchLabels.app", "db"),
-            "serviceName" => "db",
-            "template" => template,
-            "volumeClaimTemplates" => Value::from_iter(claims.map(|(name, size)| claim(name, size))),
-        };
-        let metadata = object! { "name" => "db" };
-        let mut set = object! { "apiVersion" => "apps/v1", "kind" => "StatefulSet", "metadata" => metadata, "spec" => spec };
-        if self.reason > 0 {
-            for id in ["scale-down-deletes-claims", "empty-disks"] {
-                annotate(
-                    &mut set,
-                    &format!("acknowledge.stskit.dev/{id}"),
-                    self.reason.to_string(),
-                );
-            }
-        }
-        set
-    }
 }
 
 pub struct Trial {
@@ -212,24 +147,8 @@ impl Trial {
         self.is_overruled = true;
     }
 
-    fn next_commit(&mut self, must_be_held: bool) -> Commit {
-        let (mut commit, rng) = (self.commit, &mut self.rng);
-        match rng.u8(..if must_be_held { 3 } else { 6 }) {
-            0 => commit.size = 3 - commit.size,
-            1 => commit.has_wal ^= true,
-            2 => commit.is_parallel ^= true,
-            _ => {}
-        }
-        commit.count = if rng.bool() { rng.i64(1..=4) } else { commit.count };
-        commit.first ^= i64::from(rng.u8(..8) == 0);
-        commit.policy.deletes_when_deleted ^= rng.u8(..6) == 0;
-        commit.policy.deletes_when_scaled ^= rng.u8(..6) == 0;
-        commit.reason = if rng.bool() { self.story.len() } else { commit.reason };
-        commit
-    }
-
     fn apply(&mut self, must_be_held: bool) {
-        let commit = self.next_commit(must_be_held);
+        let commit = self.commit.next(&mut self.rng, must_be_held, self.story.len());
         let is_fresh = commit.reason != self.commit.reason;
         let kind = if is_fresh {
             "a new"
@@ -425,7 +344,7 @@ impl Trial {
         let Some(live) = &observed.live else {
             return (!self.is_overruled).then_some("it is gone");
         };
-        let is_done = |(n, pod): (&i64, &crate::k8s::Pod)| live.set.wants(*n) && pod.is_ready();
+        let is_done = |(n, pod): (&i64, &Pod)| live.set.wants(*n) && pod.is_ready();
         if live.custody != Custody::Deployer || !observed.pods.iter().all(is_done) {
             return Some("it is not at rest");
         }

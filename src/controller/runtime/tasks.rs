@@ -93,21 +93,19 @@ impl<'a, 'n> Tasks<'a, 'n> {
     }
 
     async fn migrate(&mut self) -> Result<()> {
-        let observed = self.session.observe(self.id).await?;
-        let task = Task::of(&observed, self.oversight, &self.shared.server);
-        let Change { wanted, consent, is_owed, is_called_off } =
-            match task.map_err(Error::Unusable)? {
-                None => return Ok(()),
-                Some(Task::Change(change)) => change,
-                Some(Task::Release(release)) => {
-                    let mut observed = observed;
-                    observed.dependents = self.session.dependents(&observed).await?;
-                    return self
-                        .reach("migration", &observed, Wanted::Released(release))
-                        .await
-                        .map(drop);
-                }
-            };
+        let mut observed = self.session.observe(self.id).await?;
+        match Task::of(&observed, self.oversight, &self.shared.server).map_err(Error::Unusable)? {
+            Some(Task::Change(change)) => self.change(observed, change).await,
+            Some(Task::Release(release)) => {
+                observed.dependents = self.session.dependents(&observed).await?;
+                self.reach("migration", &observed, Wanted::Released(release)).await.map(drop)
+            }
+            None => Ok(()),
+        }
+    }
+
+    async fn change(&mut self, observed: Observed, change: Change) -> Result<()> {
+        let Change { wanted, consent, is_owed, is_called_off } = change;
         let is_new = observed.record().is_none();
         let mut proposal = self.session.propose_applied(observed, &wanted, &consent).await?;
         if is_owed && proposal.plan.work.is_some() {

@@ -6,7 +6,7 @@ use super::world::{
     Command, DELETING, GROWN, NEW_IMAGE, NEW_SELECTOR, THIRD_CLAIM, World, db, with,
 };
 use crate::data::Value;
-use crate::k8s::{Driver, Field, Health, Owner, Retention, StatefulSet, annotate};
+use crate::k8s::{Driver, Field, Health, Meta, Owner, Retention, StatefulSet, annotate};
 use crate::reconcile::volumes::guard;
 use crate::reconcile::{Carrier, Cascade, SetPatch, Stage, Step, Stop, Write};
 
@@ -95,6 +95,27 @@ fn a_pvc_that_is_deleted_after_the_plan_stops_the_run_before_its_pod_does() {
         world.pvc("data-db-2").meta.is_terminating = true;
         assert!(matches!(world.next(), Step::Stop(Stop::Failed(why)) if why.contains("data-db-2")));
     }
+}
+
+#[test]
+fn a_pvc_that_is_deleted_in_the_gap_holds_the_new_template_back_under_a_stand_in() {
+    let mut world = migrating(&db(""), &format!("{GROWN}, {NEW_IMAGE}"));
+    open_the_gap(&mut world);
+    world.pvc("data-db-1").meta.is_terminating = true;
+    let pod = world.pod(1).meta.uid.clone();
+    let stop = world.run_until(|step| matches!(step, Step::Stop(_)));
+    assert!(matches!(stop, Step::Stop(Stop::Failed(why)) if why.contains("data-db-1")));
+    assert!(world.observed().live.is_some() && world.pod(1).meta.uid == pod);
+}
+
+#[test]
+fn a_pvc_that_outlives_a_delete_keeps_no_owner_that_may_go_with_that() {
+    let mut world = World::running(&db(""), 3);
+    let config = Owner::new(("v1", "ConfigMap"), &Meta { uid: "config".into(), ..Meta::default() });
+    world.pvc("data-db-0").meta.owners.push(config);
+    world.plan(&Command::Delete(Cascade::Ordered));
+    world.run_until(is_done);
+    assert_eq!(world.pvc("data-db-0").meta.owners, []);
 }
 
 #[test]

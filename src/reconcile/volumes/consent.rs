@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::fate::{self, Fate};
 use crate::data::Text;
+use crate::k8s::{Meta, Server, StatefulSet, managed};
+use crate::reconcile::Observed;
 
 /// An acknowledgement covers the PVCs that the plan named when it was given, and no others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +21,30 @@ pub struct Consent {
 }
 
 impl Consent {
+    /// What is left of it on `set`. It lasts only while the annotations that gave it do.
+    pub fn standing_on(&self, set: &Meta) -> Self {
+        let mut acknowledged = self.acknowledged.clone();
+        acknowledged.retain(|id| managed::acknowledges(set, id));
+        let pvcs =
+            if acknowledged == self.acknowledged { self.pvcs.clone() } else { BTreeSet::new() };
+        Self { acknowledged, pvcs }
+    }
+
+    /// The UIDs of the PVCs that the pending change may destroy, and would as things stand.
+    pub(in crate::reconcile) fn of_pending(observed: &Observed) -> BTreeSet<Text> {
+        let pending = observed.pending.as_ref().filter(|it| !it.consent.pvcs.is_empty());
+        let Some((pending, live)) = pending.zip(observed.live.as_ref()) else {
+            return BTreeSet::new();
+        };
+        let agreed = pending.consent.standing_on(&live.meta).pvcs;
+        let wanted = StatefulSet::stored(&pending.over(&live.object), &Server::default());
+        let going = observed.pvcs.values().filter(|pvc| {
+            agreed.contains(&pvc.meta.uid)
+                && fate::unguarded(observed, pvc, Some(&wanted)) != Fate::Stays
+        });
+        going.map(|pvc| pvc.meta.uid.clone()).collect()
+    }
+
     /// Whether it extends to the risk `id`, where that destroys the PVCs with these UIDs.
     pub fn covers(&self, id: &str, pvcs: &BTreeSet<Text>) -> bool {
         self.acknowledged.contains(id) && self.pvcs.is_superset(pvcs)

@@ -141,6 +141,9 @@ pub fn liftable(observed: &Observed) -> impl Iterator<Item = &Pvc> {
 pub(in crate::reconcile) fn release(observed: &Observed, pvc: &Pvc) -> PvcEdit {
     let user = observed.live.as_ref().filter(|live| pvc.is_wanted_by(&live.set));
     let mut edit = lift(&pvc.meta);
+    // Any other owner may be going with a StatefulSet that has taken its pods along.
+    let has_all_gone = observed.live.is_none() && pods::running(observed).next().is_none();
+    edit.owners.retain(|_| !has_all_gone);
     edit.owners.retain(|owner| {
         !is_by_policy(observed, pvc, owner) || user.is_some_and(|it| it.meta.uid == owner.uid())
     });

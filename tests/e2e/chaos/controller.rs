@@ -213,7 +213,9 @@ impl Stage {
     fn is_done(&self, Trial { scenario, namespace, .. }: &Trial, said: &mut String) -> bool {
         let set = namespace.set();
         if scenario.new_manifest().is_null() {
-            return set.is_null();
+            // Guards that were up at the delete can go only after the StatefulSet has.
+            *said = "the StatefulSet or a guard is still there".into();
+            return set.is_null() && namespace.leftovers().is_empty();
         }
         if self.installation.has_vault_of(namespace)
             || set.to_string().contains("stskit.dev/rolling")

@@ -62,3 +62,23 @@ fn a_retain_that_is_applied_behind_an_unready_pod_keeps_the_pvcs_from_a_delete()
     eventually("the pods to go", || namespace.list("pods").is_empty());
     namespace.assert_kept(&pvcs);
 }
+
+#[test]
+fn consent_ends_with_its_annotation_and_with_the_count_that_it_was_for() {
+    const AGREED: &str = "acknowledge.stskit.dev/scale-down-deletes-claims";
+    // That field manager gets past the webhook, as anything does while it is down.
+    let withdraw = format!("kubectl annotate sts/db --field-manager stskit-notes {AGREED}-");
+    each(&[&withdraw, "kubectl scale sts/db --replicas 4"], |command| {
+        let old = patched(&managed(ARMED), PAUSED);
+        let change = format!(
+            "{{metadata: {{annotations: {{{AGREED}: spare}}}}, spec: {{replicas: 2, serviceName: peers}}}}"
+        );
+        let namespace = running(&old, &patched(&old, &change), "");
+        namespace
+            .run("kubectl apply -f new.yaml")
+            .exits(0)
+            .says("destroys the PVCs data-db-2, wal-db-2");
+        namespace.ok(command);
+        namespace.await_guards("persistentvolumeclaims");
+    });
+}

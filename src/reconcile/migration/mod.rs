@@ -1,32 +1,20 @@
-//! The states of a migration, and what each must reach before it is left.
+//! What each state of a migration must reach before it is left.
+
+mod state;
 
 use std::borrow::Cow;
 
-use super::interim::{interim, needs_shelter};
+use self::state::{State, original, state};
+use super::interim::interim;
 use super::observed::{Carrier, Observed};
 use super::record::{Phase, Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Stage, Write, overtaken};
-use super::volumes::{fate, guard, owners, resize};
-use super::wanted::{Migration, Start};
+use super::volumes::{guard, owners, resize};
+use super::wanted::Migration;
 use super::{Runner, carriers, dependents, pods, release, termination, wake};
-use crate::data::{FieldPath, listing};
+use crate::data::listing;
 use crate::k8s::ownership::Custody;
-use crate::k8s::{self, Field, LiveSet, Retention, StatefulSet, Strategy};
-
-enum State<'o> {
-    /// It differs in a field that cannot change, cannot replace a pod that it has lost, or has a
-    /// status that is not its own.
-    MustGo(&'o LiveSet),
-    Going(&'o LiveSet),
-    /// There is no StatefulSet.
-    Gap,
-    /// It differs only in fields that can change.
-    MustChange(&'o LiveSet),
-    /// The object is as wanted. Its managers, pods and PVCs may not be yet.
-    Arrived(&'o LiveSet),
-    /// Someone else has done this to it, so the plan no longer holds.
-    Overtaken(String),
-}
+use crate::k8s::{Field, LiveSet, Retention, Strategy};
 
 pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
     succession_noted(observed)?;
@@ -85,104 +73,6 @@ fn under_latest_policy<'m>(observed: &Observed, migration: &'m Migration) -> Cow
     }
 }
 
-fn state<'o>(observed: &'o Observed, migration: &Migration) -> State<'o> {
-    let Some(live) = &observed.live else {
-        return if is_our_gap(observed, migration) {
-            State::Gap
-        } else {
-            State::Overtaken("deleted".into())
-        };
-    };
-    if live.meta.is_terminating {
-        return State::Going(live);
-    }
-    let differences = differences(migration, live);
-    if !differences.is_empty()
-        && let Some(how) = interference(migration, live)
-    {
-        return State::Overtaken(how);
-    }
-    if needs_shelter(observed, migration)
-        || has_inherited_status(observed, migration, live)
-        || differences.iter().any(|path| k8s::is_immutable(path, &migration.server))
-    {
-        State::MustGo(live)
-    } else if differences.is_empty() {
-        State::Arrived(live)
-    } else {
-        State::MustChange(live)
-    }
-}
-
-/// The controller's last write for the deleted object can land on its successor, with a generation
-/// that is yet to come. That stays until a pod changes, and until then Flux never calls it healthy.
-fn has_inherited_status(observed: &Observed, migration: &Migration, live: &LiveSet) -> bool {
-    live.status.observed_generation > live.generation
-        && migration.restarts.is_empty()
-        && observed.record().is_some_and(Record::is_replacing)
-}
-
-/// Whether the StatefulSet is gone by this run's doing, or by that of the run that it finishes.
-fn is_our_gap(observed: &Observed, migration: &Migration) -> bool {
-    match (observed.record(), &migration.start) {
-        (Some(record), _) => record.awaits_successor(),
-        (None, Start::Gap) => true,
-        (None, Start::Written) => false,
-        // With nothing to carry it, there is no record.
-        (None, Start::Live { .. }) => {
-            migration.recreates
-                && observed.runner == Runner::Person
-                && migration.at_stake(observed).iter().all(|pvc| pvc.meta.is_terminating)
-                && pods::running(observed).next().is_none()
-        }
-    }
-}
-
-/// The StatefulSet as it was planned against, if `live` still is that object.
-fn original<'m>(migration: &'m Migration, live: &LiveSet) -> Option<&'m StatefulSet> {
-    match &migration.start {
-        Start::Live { uid, set } if *uid == live.meta.uid => Some(set),
-        _ => None,
-    }
-}
-
-/// The fields in which `live` is not as wanted. Once the wanted object is there, its count and its
-/// metadata are for others to change.
-fn differences(migration: &Migration, live: &LiveSet) -> Vec<FieldPath> {
-    let original = original(migration, live);
-    let is_count_ours = migration.replicas.is_some()
-        && original.is_some_and(|set| set.replicas() == live.set.replicas());
-    let paths = migration.compared.paths(&live.set, &migration.set).into_iter();
-    paths
-        .filter(|path| {
-            if Field::Replicas.holds(path) {
-                is_count_ours
-            } else {
-                original.is_some() || path.is_under("spec")
-            }
-        })
-        .collect()
-}
-
-/// What someone else has done to `live`, which is not as wanted.
-fn interference(migration: &Migration, live: &LiveSet) -> Option<String> {
-    let Some(original) = original(migration, live) else {
-        let how =
-            if matches!(migration.start, Start::Written) { "changed" } else { "created another" };
-        return (live.custody == Custody::Deployer).then(|| how.into());
-    };
-    // Writing the wanted count over a higher one would stop pods that nobody announced.
-    let ceiling = migration.replicas.max(migration.before.set.replicas());
-    let is_harmless = |path: &FieldPath| {
-        Field::Replicas.holds(path)
-            && (migration.replicas.is_none() || live.set.replicas() <= ceiling)
-    };
-    let mut changed: Vec<FieldPath> =
-        k8s::changes(original, &live.set).into_iter().map(|change| change.path).collect();
-    changed.retain(|path| !is_harmless(path));
-    (!changed.is_empty()).then(|| format!("changed {} of", listing(changed)))
-}
-
 /// The cluster has the run's record, in this `phase`.
 fn recorded(observed: &Observed, migration: &Migration, phase: Phase, stage: Stage) -> Flow {
     // Once the StatefulSet stands, an autoscaler's moves are nothing to record.
@@ -210,20 +100,9 @@ fn phase_so_far(observed: &Observed) -> Phase {
     replacing.map_or(Phase::Preparing, |record| record.phase.clone())
 }
 
-/// No pod that is yet to restart or to be scaled away has a PVC that lasts only while it does.
-fn claims_stay(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
-    if observed.pvcs.values().all(|pvc| !pvc.meta.is_terminating) {
-        return HOLDS;
-    }
-    let (pending, target) = (pods::pending(observed, migration), migration.target(observed));
-    let is_ended = |n: i64| pending.contains_key(&n) || (live.set.wants(n) && !target.wants(n));
-    let ended = pods::running(observed).filter(|(ordinal, _)| is_ended(*ordinal));
-    fate::none_deleted(observed, ended.map(|(_, pod)| pod), &migration.consent)
-}
-
 /// Writing the wanted object restarts only pods that were announced, and none is down.
 fn ready_for_restarts(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
-    claims_stay(observed, migration, live)?;
+    pods::claims_stay(observed, migration)?;
     if !pods::needs_all_up(observed, migration) {
         return HOLDS;
     }
@@ -288,7 +167,10 @@ fn create(observed: &Observed, migration: &Migration) -> Flow {
     pods::relabelled(observed, &migration.selectors, &migration.set, Stage::Recreate)?;
     match interim(observed, migration) {
         Some(object) => Stage::Recreate.write(Write::CreateInterim(object)),
-        None => Stage::Recreate.write(Write::Create(migration.body(observed))),
+        None => {
+            pods::claims_stay(observed, migration)?;
+            Stage::Recreate.write(Write::Create(migration.body(observed)))
+        }
     }
 }
 
@@ -341,7 +223,7 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
         recorded(observed, migration, Phase::Finishing, stage)?;
     }
     guard::lifted(observed, stage)?;
-    claims_stay(observed, migration, live)?;
+    pods::claims_stay(observed, migration)?;
     pods::restarted(observed, migration, live, &pending)?;
     resize::delivered(observed, &own, &migration.resizes)?;
     guard::all_lifted(observed)?;
