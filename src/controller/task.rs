@@ -58,12 +58,7 @@ impl Task {
         let mut consent = consent.standing_on(&before.meta);
         if let Some(record) = record {
             consent.acknowledged.extend(record.consent.acknowledged.iter().cloned());
-            let new = plan::newly_acknowledged(&record.before, &wanted);
-            // With nothing pending, the webhook has had no place to name the PVCs.
-            if !is_pending && new.iter().any(|id| id == Risk::ClaimTerminating.id()) {
-                consent.pvcs.extend(observed.deleted_pvcs());
-            }
-            consent.acknowledged.extend(new);
+            consent.acknowledged.extend(plan::newly_acknowledged(&record.before, &wanted));
         }
         // Unseen, a successor may have come and gone that wanted those pods again.
         if matches!(start, Start::Gap) {
@@ -74,9 +69,15 @@ impl Task {
     }
 }
 
-/// Why the controller may not carry `plan` out. A PVC whose loss was not agreed to is no reason, as
-/// it stays guarded.
+/// Why the controller may not carry `plan` out. Only the webhook takes consent to the loss of a PVC,
+/// so none is asked for here: one that lacks it stays guarded, or its pod is not stopped.
 pub fn obstacles(observed: &Observed, plan: &mut Plan) -> Vec<String> {
-    plan.risks.retain(|concern| concern.risk != Risk::ScaleDownDeletesClaims);
-    Runner::holds_up_the_controller(observed).map_or_else(|| plan.obstacles(), |why| vec![why])
+    if let Some(why) = Runner::holds_up_the_controller(observed) {
+        return vec![why];
+    }
+    let is_deleted = plan.risks.iter().any(|concern| concern.risk == Risk::ClaimTerminating);
+    plan.risks
+        .retain(|it| !matches!(it.risk, Risk::ScaleDownDeletesClaims | Risk::ClaimTerminating));
+    let stop = plan.work.iter().filter(|_| is_deleted).find_map(|work| work.course.failure());
+    stop.map_or_else(|| plan.obstacles(), |why| vec![why.into()])
 }

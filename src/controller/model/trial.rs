@@ -323,7 +323,7 @@ impl Trial {
         // A scale can give new ordinals new disks, and a PVC that was given up can be wanted again too late.
         let obstacles = &self.worker.as_ref().unwrap().obstacles;
         let is_for_a_person =
-            |why: &String| why.contains("empty-disks") || why.contains("claim-terminating");
+            |why: &String| why.contains("empty-disks") || why.contains("has deleted the PVC");
         if obstacles.iter().any(is_for_a_person) {
             return Ok(());
         }

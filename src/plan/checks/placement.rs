@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::case::Case;
 use crate::k8s::placement::{Node, StorageClass, most_apart};
-use crate::k8s::{Claim, StatefulSet};
+use crate::k8s::{Claim, Driver, StatefulSet};
 use crate::plan::risk::{Concern, Risk};
 use crate::plan::surroundings::{Lookup, Name, Surroundings};
 use crate::reconcile::Observed;
@@ -94,10 +94,11 @@ pub(super) fn volumes(case: &Case<'_>) -> Vec<Concern> {
 }
 
 pub(super) fn driver(case: &Case<'_>) -> Vec<Concern> {
+    let is_refused =
+        case.observed.pvcs.values().any(|pvc| matches!(pvc.driver, Driver::Refuses(_)));
+    let why = case.course.failure().filter(|_| is_refused);
     Vec::from_iter(
-        case.course
-            .failure()
-            .map(|why| Risk::DriverRefuses.because(format!("Since the last run, {why}."))),
+        why.map(|why| Risk::DriverRefuses.because(format!("Since the last run, {why}."))),
     )
 }
 

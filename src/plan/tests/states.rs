@@ -119,6 +119,16 @@ fn a_pvc_that_outlives_a_delete_keeps_no_owner_that_may_go_with_that() {
 }
 
 #[test]
+fn the_count_of_its_own_successor_is_no_count_that_was_lost() {
+    for (from, to) in [(3, 1), (0, 1), (3, 0), (1, 3)] {
+        let mut world =
+            migrating(&db(&format!("replicas: {from}")), &format!("{GROWN}, replicas: {to}"));
+        world.run_until(is_done);
+        assert_eq!(world.live().set.replicas(), Some(to), "from {from}");
+    }
+}
+
+#[test]
 fn a_pvc_holds_no_secret_and_a_run_is_finished_from_it_when_every_pod_is_lost() {
     let secrets = "template: {metadata: {annotations: {a: hunter2}},
         spec: {containers: [{name: db, args: [hunter2], env: [{name: A, value: hunter2}]}]}}";

@@ -35,21 +35,26 @@ pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
     }
 }
 
-/// After a restart, the controller creates any StatefulSet that it had deleted. So it must note at
-/// once that there is a successor, and any count that it has lowered itself.
+/// The record has the count of a successor that the run has created, which is no count that was lost.
+/// And as the controller creates after a restart any StatefulSet that it had deleted, its record says
+/// at once that there is a successor.
 fn succession_noted(observed: &Observed) -> Flow {
-    let record = observed.record().filter(|_| observed.runner == Runner::Controller);
-    let Some((record, live)) = record.zip(observed.live.as_ref()) else { return HOLDS };
+    let Some((record, live)) = observed.record().zip(observed.live.as_ref()) else { return HOLDS };
     let Some(uid) = record.phase.replaces().filter(|uid| **uid != live.meta.uid) else {
         return HOLDS;
     };
     let is_own = matches!(live.custody, Custody::Created { .. });
     let replicas = if is_own { live.set.replicas() } else { record.replicas };
-    let noted = Record { phase: Phase::Replaced(uid.clone()), replicas, ..record.clone() };
-    if noted == *record {
+    let (phase, mut stale) = match observed.runner {
+        Runner::Controller => (Phase::Replaced(uid.clone()), vec![Carrier::Vault]),
+        Runner::Person => (record.phase.clone(), observed.records.keys().cloned().collect()),
+    };
+    stale.retain(|it| observed.records[it].replicas != replicas || phase != record.phase);
+    if stale.is_empty() {
         return HOLDS;
     }
-    Stage::Recreate.write(Write::Record(vec![Carrier::Vault], Some(noted.into())))
+    let noted = Record { phase, replicas, ..record.clone() };
+    Stage::Recreate.write(Write::Record(stale, Some(noted.into())))
 }
 
 /// The retention policy is the user's. A new one on the StatefulSet that was planned against voids the

@@ -69,7 +69,8 @@ pub(in crate::reconcile) fn none_deleted<'o>(
         let is_lost = |pvc: &&Pvc| pvc.meta.is_terminating && !consent.pvcs.contains(&pvc.meta.uid);
         observed.pvcs_in(pod).find(is_lost).map_or(HOLDS, |pvc| {
             failed(format!(
-                "someone has deleted the PVC {}, which goes as soon as pod {} stops. Save its data first",
+                "someone has deleted the PVC {}, which goes as soon as pod {} stops. Save its data, and then \
+                 delete that pod",
                 pvc.meta.name, pod.meta.name
             ))
         })
