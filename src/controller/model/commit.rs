@@ -41,7 +41,11 @@ impl Commit {
             2 => commit.is_parallel ^= true,
             _ => {}
         }
-        commit.count = if rng.bool() { rng.i64(1..=4) } else { commit.count };
+        commit.count = match rng.u8(..4) {
+            0 => rng.i64(1..=4),
+            1 => (commit.count - 1).max(1),
+            _ => commit.count,
+        };
         commit.first ^= i64::from(rng.u8(..8) == 0);
         commit.policy.deletes_when_deleted ^= rng.u8(..6) == 0;
         commit.policy.deletes_when_scaled ^= rng.u8(..6) == 0;

@@ -47,7 +47,8 @@ fn no_sequence_loses_a_pvc_or_leaves_work_undone() {
 
 #[test]
 fn it_finds_the_loss_where_an_acknowledgement_covers_any_pvc() {
-    let mut stories = (0..2000).filter_map(|seed| Trial::run(seed, Rules::ConsentByRisk).err());
+    let stories =
+        (0..2000).into_par_iter().filter_map(|seed| Trial::run(seed, Rules::ConsentByRisk).err());
     assert!(
         stories.any(|story| story.contains("a stale acknowledgement") && story.contains("is lost"))
     );

@@ -12,7 +12,7 @@ use crate::controller::admission::{Request, Ruling, Webhook};
 use crate::data::Value;
 use crate::k8s::ownership::Custody;
 use crate::k8s::{
-    Field, Health, LiveSet, Meta, Pod, Retention, Server, StatefulSet, annotate, marks,
+    Field, Health, LiveSet, Meta, Owner, Pod, Retention, Server, StatefulSet, annotate, marks,
 };
 use crate::reconcile::volumes::guard;
 use crate::reconcile::{Observed, Write, pods};
@@ -197,7 +197,7 @@ impl Trial {
             false => self.witness.see_commit(),
         }
         if self.rules == Rules::ConsentByRisk {
-            self.widen_consent();
+            self.widen_consent(&new);
         }
     }
 
@@ -214,7 +214,8 @@ impl Trial {
         ruling
     }
 
-    fn widen_consent(&mut self) {
+    /// Extends a pending consent to every PVC, and takes the guard from those that `new` drops.
+    fn widen_consent(&mut self, new: &StatefulSet) {
         let Observed { pending, pvcs, .. } = self.server.observed();
         let Some(mut pending) = pending.clone().filter(|it| !it.consent.pvcs.is_empty()) else {
             return;
@@ -222,6 +223,11 @@ impl Trial {
         pending.consent.pvcs.extend(pvcs.values().map(|pvc| pvc.meta.uid.clone()));
         let text = stored::encode_pending(&pending, "db").unwrap();
         self.server.update(|object| annotate(object, marks::PENDING, text));
+        for pvc in self.server.model.observed.pvcs.values_mut() {
+            if new.retention().deletes_when_scaled && !new.wants(pvc.ordinal().unwrap()) {
+                pvc.meta.owners.retain(|owner| owner.kind() != Owner::NAMESPACE.1);
+            }
+        }
     }
 
     /// One step of whichever part of the cluster is next.
