@@ -32,6 +32,11 @@ pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
         None => {}
     }
     dependents::handed_over(observed, Stage::Release)?;
+    if let Some(pod) = guard::stranded_pod(observed) {
+        let name = &pod.meta.name;
+        Stage::Release
+            .wait(format!("someone to delete pod {name}, or to create its StatefulSet again"))?;
+    }
     carriers::forgotten(observed)?;
     observed.live.iter().try_for_each(|live| wake::woken(observed, live))?;
     guard::all_lifted(observed)

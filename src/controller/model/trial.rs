@@ -306,6 +306,12 @@ impl Trial {
             if round % 10 == 9 {
                 self.worker = Some(Worker::default());
             }
+            // Whoever has deleted it sees at last that its pods are still there.
+            if round == 5 && self.server.observed().live.is_none() && self.has_orphans {
+                self.story.push("the pods are deleted".into());
+                let pods = self.server.model.observed.pods.values_mut();
+                pods.for_each(|pod| pod.meta.is_terminating = true);
+            }
             self.collect()?;
             self.sync();
             self.mention("nodes");

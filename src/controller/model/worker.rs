@@ -53,7 +53,7 @@ fn plan(server: &ApiServer, wanted: &Value, consent: &Consent) -> Plan {
 pub struct Worker {
     /// What it has planned on, and what it is to reach.
     run: Option<(Observed, Wanted)>,
-    /// Why it cannot start.
+    /// Why it cannot start, or go on.
     pub obstacles: Vec<String>,
 }
 
@@ -78,7 +78,12 @@ impl Worker {
         let wanted = self.task(server)?;
         let step = next_of_run(observed, observed, None, &wanted);
         self.run = Some((observed.clone(), wanted));
-        if let Ok(Step::Write(_, write)) = step { Some(write) } else { None }
+        match step {
+            Ok(Step::Write(_, write)) => return Some(write),
+            Ok(Step::Stop(why)) => self.obstacles.push(format!("{why:?}")),
+            _ => {}
+        }
+        None
     }
 
     fn task(&mut self, server: &ApiServer) -> Option<Wanted> {

@@ -9,7 +9,7 @@ use super::fate::is_by_policy;
 use crate::data::{Text, Value, object};
 use crate::k8s::marks::{self, GUARD, PENDING};
 use crate::k8s::ownership::Custody;
-use crate::k8s::{Meta, Owner, Pvc, Retention, StatefulSet, deployers};
+use crate::k8s::{Meta, Owner, Pod, Pvc, Retention, StatefulSet, deployers};
 use crate::reconcile::step::{Flow, HOLDS, Ownership, Progress, PvcEdit, Stage, Write};
 use crate::reconcile::{Observed, Phase, Record, Runner, pods};
 
@@ -112,12 +112,22 @@ pub(in crate::reconcile) fn edited(stage: Stage, edits: Vec<PvcEdit>) -> Flow {
 /// Whether a change is pending or under way, or a restart is ahead.
 pub(in crate::reconcile) fn are_due(observed: &Observed) -> bool {
     let mut records = observed.records.values();
-    let Some(live) = &observed.live else { return records.any(Record::awaits_successor) };
+    let Some(live) = &observed.live else {
+        return records.any(Record::awaits_successor) || stranded_pod(observed).is_some();
+    };
     let is_there =
         |(n, uid): (&i64, &Text)| observed.pods.get(n).is_some_and(|p| p.meta.uid == *uid);
     !live.meta.annotations[PENDING].is_null()
         || records.any(|record| record.phase != Phase::Finishing)
         || observed.rolling.iter().flat_map(|rolling| &rolling.pods).any(is_there)
+}
+
+/// A pod that runs on although a replacement was deleted halfway. Nothing then shows that Kubernetes has
+/// ended its last sync of the StatefulSet that was replaced.
+pub(in crate::reconcile) fn stranded_pod(observed: &Observed) -> Option<&Pod> {
+    let is_cut_short =
+        observed.live.is_none() && observed.record().is_some_and(Record::is_replacing);
+    pods::running(observed).map(|(_, pod)| pod).find(|_| is_cut_short)
 }
 
 /// The one rule by which a guard goes. It does not read the policy, which may change at any time.

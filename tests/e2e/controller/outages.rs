@@ -93,7 +93,8 @@ fn a_count_of_one_stands() {
 }
 
 /// It is killed before it has noted the successor, or after that. The pods are guarded in the first case,
-/// so the delete ends none, and nothing shows that there was a successor.
+/// so the delete ends none, and nothing shows that there was a successor. In the second, the PVCs stay guarded
+/// until the pods have a StatefulSet again.
 #[test]
 fn a_delete_of_the_successor_stands_once_that_is_noted_and_costs_no_pod_before() {
     let installation = Installation::lend();
@@ -114,8 +115,19 @@ fn a_delete_of_the_successor_stands_once_that_is_noted_and_costs_no_pod_before()
         namespace.ok(&format!("kubectl delete sts/db --cascade={cascade}"));
         namespace.await_collection();
         let _replica = installation.start("account");
+        if write != THE_CREATE {
+            let guarded = |kind| {
+                let all = namespace.list(kind).into_iter();
+                all.filter(|it| it["metadata"]["ownerReferences"].to_string().contains("Namespace"))
+                    .count()
+            };
+            eventually("the pods' guards to go", || guarded("pods") == 0);
+            assert!(namespace.set().is_null() && installation.has_vault_of(&namespace));
+            assert_eq!(guarded("persistentvolumeclaims"), pvcs.len());
+            namespace.ok("kubectl apply -f new.yaml");
+        }
         eventually("the vault to go", || !installation.has_vault_of(&namespace));
-        assert_eq!((namespace.set().is_null(), namespace.pods()), (write != THE_CREATE, pods));
+        assert_eq!((namespace.set().is_null(), namespace.pods()), (false, pods));
         eventually("the guards to go", || namespace.leftovers().is_empty());
         namespace.assert_kept(&pvcs);
     }
