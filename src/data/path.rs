@@ -81,6 +81,16 @@ impl FieldPath {
         keys.into_iter().all(|key| matches!(segments.next(), Some(Segment::Key(own)) if own == key))
     }
 
+    /// Whether one is at or below the other. An item that has a name goes by that.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|pair| match pair {
+            (Segment::Item { name: Some(one), .. }, Segment::Item { name: Some(other), .. }) => {
+                one == other
+            }
+            (one, other) => one == other,
+        })
+    }
+
     /// The path of the list or mapping that holds this.
     pub fn parent(&self) -> Self {
         Self(self.0[..self.0.len().saturating_sub(1)].to_vec())

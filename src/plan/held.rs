@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::risk::Risk;
-use crate::data::{Change, Segment, Text, listing};
+use crate::data::{Change, Segment, Text, Value, listing};
 use crate::k8s::{self, Field, Meta, Server, StatefulSet, managed};
 
 /// The keys of the spec in which `new` must stay as `old` for now. Empty if the server takes it.
@@ -34,6 +34,29 @@ fn new_pvcs_can_follow(old: &StatefulSet, new: &StatefulSet) -> bool {
     !adds_pods
         || (sizes.all(|(was, is)| was.size() <= is.size())
             && !managed::acknowledges(&Meta::of(new), Risk::ClaimCannotChange.id()))
+}
+
+/// The changes from `old` to `pending` of which `new` has nothing.
+pub fn left_out([old, pending, new]: [&StatefulSet; 3]) -> Vec<Change> {
+    let (mut changes, made) = (k8s::changes(old, pending), k8s::changes(old, new));
+    changes.retain(|it| {
+        it.path.is_under("spec") && !made.iter().any(|own| own.path.overlaps(&it.path))
+    });
+    changes
+}
+
+/// Whether a manifest that gives `new` may make this change by leaving the field out.
+pub fn may_be_unstated(change: &Change, new: &StatefulSet, server: &Server) -> bool {
+    // The claims are one value.
+    if Field::Claims.holds(&change.path) {
+        return new.claims().is_empty();
+    }
+    let mut bare = Value::clone(new);
+    bare.remove_at(&change.path);
+    change
+        .new
+        .as_ref()
+        .is_none_or(|value| StatefulSet::stored(&bare, server).at(&change.path) == value)
 }
 
 pub fn named(fields: &[Text]) -> String {

@@ -2,7 +2,7 @@
 
 use super::review::Request;
 use crate::cluster::stored;
-use crate::data::{Text, Value, object};
+use crate::data::{Text, Value, listing, object};
 use crate::k8s::marks::{PENDING, STALLED};
 use crate::k8s::ownership::has_default_count;
 use crate::k8s::{
@@ -81,9 +81,9 @@ impl Reading {
         clear_rolling_update(&mut reading.wanted);
         reading.stored = reading.wanted.clone();
         let mut fields = held_fields(old, &reading.wanted, server);
-        let is_revert = request.is_helms()
+        let is_restated = request.is_helms()
             && reading.earlier.as_ref().is_some_and(|it| it.manager == request.manager);
-        if fields.is_empty() && !annotation(&request.new, PENDING).is_null() && !is_revert {
+        if fields.is_empty() && !annotation(&request.new, PENDING).is_null() && !is_restated {
             // Flux corrects drift by sending what its dry run gave, which is only the annotation.
             let is_brought = annotation(&request.new, PENDING) != annotation(old, PENDING);
             let brought = is_brought.then(|| pending_on(&request.new)).flatten();
@@ -93,6 +93,9 @@ impl Reading {
                 Some(wanted) => reading.wanted = wanted,
                 None => reading.carry_on(request),
             }
+        }
+        if !fields.is_empty() || is_restated {
+            reading.denial = reading.refuse_to_drop(request, is_restated, server);
         }
         if !fields.is_empty() {
             reading.hold(request, fields);
@@ -116,13 +119,27 @@ impl Reading {
         self.wanted = pending.over(&self.wanted);
         // The write would be lost when the value that is held takes its place.
         if pending.is_overtaken_in(&request.new) && !pending.is_overtaken_in(&request.old) {
-            self.denial = Some(format!(
-                "It changes part of a change to {} by `{}` that is still pending. Wait for that with \
-                 `stskit status --wait`, or call it off by removing the annotation {PENDING}.",
-                named(&pending.fields),
-                pending.manager
-            ));
+            self.denial = Some(format!("It changes part of {}", in_the_way(pending)));
         }
+    }
+
+    /// A write that leaves the annotation was worked out from the stored object, which has the old values.
+    /// So where it has those too, that is no wish to go back. Helm states its values again, but sends a
+    /// removal only once.
+    fn refuse_to_drop(
+        &self,
+        request: &Request,
+        is_restated: bool,
+        server: &Server,
+    ) -> Option<String> {
+        let is_left = annotation(&request.new, PENDING) == annotation(&request.old, PENDING);
+        let earlier = self.earlier.as_ref().filter(|_| is_left)?;
+        let sets = [&request.old, &earlier.over(&request.old), &self.wanted];
+        let sets = sets.map(|object| StatefulSet::stored(object, server));
+        let mut lost = held::left_out(sets.each_ref());
+        lost.retain(|change| !is_restated || held::may_be_unstated(change, &sets[1], server));
+        let paths = listing(lost.iter().map(|change| format!("{:#}", change.path)));
+        (!lost.is_empty()).then(|| format!("It would drop {paths} from {}", in_the_way(earlier)))
     }
 
     fn hold(&mut self, request: &Request, fields: Vec<Text>) {
@@ -195,6 +212,15 @@ impl Reading {
         let differs = |key| stored["metadata"][key].entries() != old["metadata"][key].entries();
         stored["spec"] != old["spec"] || differs("annotations") || differs("labels")
     }
+}
+
+fn in_the_way(pending: &Pending) -> String {
+    format!(
+        "a change to {} by `{}` that is still pending. Wait for that with `stskit status --wait`, or call it \
+         off by removing the annotation {PENDING}.",
+        named(&pending.fields),
+        pending.manager
+    )
 }
 
 fn pending_on(object: &Value) -> Option<Pending> {

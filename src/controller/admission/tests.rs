@@ -191,6 +191,50 @@ fn a_write_that_leaves_the_held_values_leaves_what_is_pending_whoever_sends_it()
     }
 }
 
+/// `stored` after a patch, which knows nothing of what is pending.
+fn patched(stored: &Value, from: &str, to: &str) -> Value {
+    let mut object = stored.clone();
+    let spec = stored["spec"].to_string();
+    assert!(spec.contains(from), "{spec}");
+    object.set("spec", yaml::value(&spec.replacen(from, to, 1)));
+    object
+}
+
+#[test]
+fn a_patch_drops_no_part_of_what_is_pending() {
+    let [.., stored] = held();
+    let why = denial(&stored, &patched(&stored, "512Mi", "3Gi"), "kubectl-patch").unwrap();
+    assert!(why.starts_with("It would drop spec.volumeClaimTemplates[data].spec"), "{why}");
+    let mut parallel = stored.clone();
+    parallel.entry("spec").set("podManagementPolicy", "Parallel");
+    assert!(denial(&stored, &parallel, "kubectl-patch").unwrap().contains("[data]"));
+
+    let both = patched(&patched(&stored, "1Gi", "3Gi"), "512Mi", "3Gi");
+    let live = read(&stored, &both, "kubectl-patch").stored;
+    assert_eq!(pending(&live).unwrap().released(&live).unwrap()["spec"], both["spec"]);
+}
+
+#[test]
+fn a_later_upgrade_by_helm_drops_no_removal_that_is_pending() {
+    let with_env = DB.replace("image: postgres:16", "image: postgres:16\n        env: [{name: A}]");
+    let renamed = DB.replace("serviceName: db", "serviceName: peers");
+    let stored = read(&yaml::value(&with_env), &yaml::value(&renamed), "helm").stored;
+    let again = patched(&stored, r#""serviceName":"db""#, r#""serviceName":"peers""#);
+    let why = denial(&stored, &patched(&again, ":16", ":17"), "helm").unwrap();
+    assert!(
+        why.starts_with("It would drop spec.template.spec.containers[db].env[A] from"),
+        "{why}"
+    );
+
+    let parallel = yaml::value(&format!("{DB}  podManagementPolicy: Parallel\n"));
+    let stored = read(&parallel, &yaml::value(DB), "helm").stored;
+    let why = denial(&stored, &patched(&stored, ":16", ":17"), "helm").unwrap();
+    assert!(why.starts_with("It would drop spec.podManagementPolicy from"), "{why}");
+
+    let stored = read(&yaml::value(DB), &parallel, "helm").stored;
+    assert_eq!(pending(&read(&stored, &stored, "helm").stored), None);
+}
+
 #[test]
 fn a_write_of_the_annotation_alone_is_judged_as_the_apply_that_it_stands_for() {
     let [old, new, stored] = held();

@@ -48,6 +48,30 @@ fn helm_upgrades_and_rolls_back() {
 }
 
 #[test]
+fn helm_3_drops_no_removal_that_is_pending() {
+    let helm = std::env::var("HELM_3_BIN").expect("scripts/e2e sets HELM_3_BIN") + "/helm";
+    let namespace = Namespace::new(CONTROLLER.0.admin.cluster).with_node();
+    namespace.write("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
+    let release = |set: &serde_json::Value| {
+        namespace.write("chart/templates/db.yaml", set.to_string());
+        namespace.run(&format!("{helm} upgrade --install db ./chart"))
+    };
+    let ordered = managed("{}");
+    release(&patched(&ordered, "spec: {podManagementPolicy: Parallel}")).exits(0);
+    finish(&namespace);
+    namespace.ok("kubectl annotate sts/db stskit.dev/paused=true");
+    release(&ordered).exits(0);
+    let later = with_image(&ordered, "postgres:17");
+    release(&later).exits(1).says("It would drop spec.podManagementPolicy");
+    namespace.ok("kubectl annotate sts/db stskit.dev/paused-");
+    finish(&namespace);
+    release(&later).exits(0);
+    finish(&namespace);
+    assert_eq!(namespace.set()["spec"]["podManagementPolicy"], "OrderedReady");
+    assert_eq!(namespace.images(), vec!["postgres:17"; 3]);
+}
+
+#[test]
 fn flux_applies_in_a_tight_loop_with_no_count() {
     each(&["", "-force"], |flag| {
         let namespace = Namespace::new(CONTROLLER.0.admin.cluster).with_node();
