@@ -17,6 +17,16 @@
   types_or: [yaml, json]
   require_serial: true
 
+- &compile
+  id: stskit-compile
+  name: stskit compile
+  description: Keep compiled overrides current. It uses your kustomize.
+  entry: stskit compile
+  language: rust
+  pass_filenames: false
+  # A base that is deleted or renamed makes a compiled file stale too.
+  always_run: true
+
 - &plan
   id: stskit-plan
   name: stskit plan
@@ -39,5 +49,6 @@
 # The same, with the stskit that is on PATH, so that nothing is compiled.
 - {<<: *lint, id: stskit-lint-system, language: system}
 - {<<: *fix, id: stskit-fix-system, language: system}
+- {<<: *compile, id: stskit-compile-system, language: system}
 - {<<: *plan, id: stskit-plan-system, language: system}
 - {<<: *plan-build, id: stskit-plan-build-system, language: system}

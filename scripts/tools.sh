@@ -69,6 +69,25 @@ promtool_bin() {
   echo "$prefix/usr/bin"
 }
 
+# operator_crds: prints a folder with the CRDs of the operators that are published as Go modules.
+operator_crds() {
+  local folder=$tools_cache/crds module file source
+  use_go && mkdir -p "$folder" || return
+  while read -r module file; do
+    source=$(cd / && go mod download -json "github.com/$module" | jq -er .Dir) || return
+    install --compare --mode 644 "$source/$file" "$folder" || return
+  done <<END
+cloudnative-pg/cloudnative-pg@v1.30.0 config/crd/bases/postgresql.cnpg.io_clusters.yaml
+elastic/cloud-on-k8s/v3@v3.5.0 config/crds/v1/resources/elasticsearch.k8s.elastic.co_elasticsearches.yaml
+openkruise/kruise@v1.9.0 config/crd/bases/apps.kruise.io_statefulsets.yaml
+prometheus-operator/prometheus-operator@v0.93.0 example/prometheus-operator-crd/monitoring.coreos.com_alertmanagers.yaml
+prometheus-operator/prometheus-operator@v0.93.0 example/prometheus-operator-crd/monitoring.coreos.com_prometheuses.yaml
+prometheus-operator/prometheus-operator@v0.93.0 example/prometheus-operator-crd/monitoring.coreos.com_thanosrulers.yaml
+zalando/postgres-operator@v1.15.1 manifests/postgresql.crd.yaml
+END
+  echo "$folder"
+}
+
 # go_build MODULE OUTPUT [PACKAGE...]: builds tests/MODULE into target/tools/OUTPUT. Go does nothing
 # for a program whose sources are as they were.
 go_build() {

@@ -8,12 +8,14 @@ mod build;
 mod cli;
 #[cfg(feature = "cluster")]
 mod cluster;
+mod compile;
 mod config;
 #[cfg(feature = "cluster")]
 mod controller;
 mod data;
 mod finding;
 mod k8s;
+mod kinds;
 mod krm;
 mod lint;
 mod manifest;
@@ -22,7 +24,6 @@ mod overrides;
 mod plan;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
-mod rabbitmq;
 mod reconcile;
 mod render;
 mod repo;

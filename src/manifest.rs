@@ -5,9 +5,10 @@ use rayon::prelude::*;
 
 use crate::data::{Fault, FieldPath, Severity, Text, Value};
 use crate::finding::{Failure, Finding, ResourceRef};
-use crate::k8s::{Id, containers, schema};
+use crate::k8s::{Id, containers};
+use crate::kinds::{self, Holder, Kind};
+use crate::merge;
 use crate::yaml::{self, Edit, Edited, Node, NodeId, Problem, Stream};
-use crate::{merge, rabbitmq};
 
 /// A parsed file or stream.
 pub struct Source {
@@ -43,6 +44,10 @@ impl Source {
             }
         }
         Ok(source)
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.stream.documents().all(|document| document.is_omitted())
     }
 
     /// Every document, with the items of a `List` in the list's place.
@@ -169,10 +174,14 @@ impl<'s> Resource<'s> {
         self.is("apps/v1", "Deployment") && !self.is_local_config()
     }
 
-    pub fn is_rabbitmq_cluster(self) -> bool {
-        self.kind() == rabbitmq::KIND
-            && self.api_version().starts_with(rabbitmq::GROUP)
-            && !self.is_local_config()
+    /// Its row in the table of kinds, unless it is only a config.
+    pub fn known_kind(self) -> Option<&'static Kind> {
+        Kind::of(self.api_version, self.kind).filter(|_| !self.is_local_config())
+    }
+
+    /// Where it holds a partial StatefulSet, what its operator does with that.
+    pub fn holder(self) -> Option<&'static Holder> {
+        Kind::of(self.api_version, self.kind)?.holder().filter(|_| !self.is_local_config())
     }
 
     /// Whether this is meant for a cluster, unlike a kustomization or other YAML.
@@ -273,7 +282,7 @@ impl<'s> Resource<'s> {
                 self.failure(self.node.get("sops").unwrap_or(self.node).error(Problem::Encrypted))
             );
         }
-        self.node.edit(old, new, respell, schema::identity).map(Some).map_err(|e| self.failure(e))
+        self.node.edit(old, new, respell, kinds::identity).map(Some).map_err(|e| self.failure(e))
     }
 
     pub fn reference(self) -> ResourceRef {

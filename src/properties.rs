@@ -4,8 +4,10 @@
 use fastrand::Rng;
 
 use crate::data::{Value, object};
+use crate::k8s::schema::ROOT;
 use crate::k8s::{Quantity, Selector, schema};
 use crate::merge;
+use crate::merge::Order;
 use crate::yaml::Stream;
 use crate::yaml::properties::{
     edited, edits_read_back, scanning_equals_parsing, string_reads_back,
@@ -39,10 +41,10 @@ fn merging(text: &str) -> Option<()> {
     let mut documents = stream.documents().filter(|document| document.is_map());
     let (node, patch) = (documents.next()?, documents.next()?.value().ok()?);
     let base = node.value().ok().filter(|base| !merge::has_directive(base))?;
-    merge::check(&patch).ok()?;
-    let merged = merge::merge(&base, &patch, &mut Vec::new()).ok()?;
+    merge::check(&patch, &ROOT).ok()?;
+    let merged = merge::merge(&base, &patch, &ROOT, Order::Base, &mut Vec::new()).ok()?;
     assert!(!merge::has_directive(&merged), "{merged}");
-    if let Ok(again) = merge::merge(&merged, &patch, &mut Vec::new()) {
+    if let Ok(again) = merge::merge(&merged, &patch, &ROOT, Order::Base, &mut Vec::new()) {
         assert!(again == merged, "{merged}\nbecame\n{again}");
     }
     if base.has_children() && merged.has_children() {

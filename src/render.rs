@@ -1,15 +1,16 @@
-//! The main job: overrides and then the strategy fix, on every StatefulSet of an input.
+//! The main job: overrides and then the strategy fix, on the resources of an input.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 
-use crate::config::{Origin, OverrideConfig};
-use crate::data::{Fault, Severity, Value};
+use crate::config::{self, Config, OVERRIDE_KIND, Origin, OverrideConfig};
+use crate::data::{Fault, FieldPath, Severity, Value, listing};
 use crate::finding::{Failure, Finding};
-use crate::k8s::{ApplyMode, Id};
+use crate::k8s::{ApplyMode, Id, names_of};
+use crate::kinds::{Kind, STATEFUL_SET, Shape};
 use crate::manifest::{Resource, Source};
-use crate::overrides::{Kind, Overrides};
+use crate::overrides::{Override, Overrides};
 use crate::strategy::Workload;
 use crate::yaml::Edit;
 
@@ -18,40 +19,130 @@ pub struct Job<'c> {
     overrides: Overrides,
     /// For each override, its config and its place there.
     origins: Vec<(Resource<'c>, Origin)>,
-    pub apply_mode: ApplyMode,
+    /// Those that the overrides are for.
+    kinds: Vec<&'static Kind>,
+    /// `None` where nothing states it.
+    pub apply_mode: Option<ApplyMode>,
     /// Whether Deployments get the strategy fix too.
     pub deployments: bool,
     /// About the configs themselves.
     pub warnings: Vec<Finding>,
 }
 
-/// What became of one StatefulSet.
+/// What became of one resource.
 pub struct Rendered<T> {
     pub edit: Option<Edit>,
     pub warnings: Vec<Finding>,
     pub summary: T,
-    matched: Vec<usize>,
+    /// The positions of the overrides that were applied to it.
+    pub matched: Vec<usize>,
+}
+
+/// For a subject of this kind, what the strategy fix takes it for. One of no known kind is a Deployment.
+pub fn workload(kind: Option<&Kind>) -> Option<Workload> {
+    match kind.map(|kind| &kind.shape) {
+        Some(Shape::StatefulSet) => Some(Workload::StatefulSet),
+        Some(_) => None,
+        None => Some(Workload::Deployment),
+    }
 }
 
 impl<'c> Job<'c> {
+    /// Of those overrides in these config files that are wanted. `flag` wins over their apply mode.
+    pub fn of(
+        configs: impl IntoIterator<Item = &'c Source>,
+        flag: Option<ApplyMode>,
+        is_wanted: impl Fn(&Override) -> bool,
+    ) -> Result<Self, Failure> {
+        let mut job = Self::default();
+        for source in configs {
+            let mut is_used = false;
+            for (config, document) in config::documents(source)? {
+                let Config::Override(mut config) = config else { continue };
+                if flag.is_none()
+                    && config.apply_mode.zip(job.apply_mode).is_some_and(|(a, b)| a != b)
+                {
+                    let path = FieldPath::of("spec.applyMode");
+                    let fault = Fault::new(&path, "an earlier config names the other apply mode");
+                    return Err(document
+                        .finding(Severity::Error, fault.help("make them agree"))
+                        .into());
+                }
+                config.overrides.retain(|(entry, _)| is_wanted(entry));
+                job.add(config, document);
+                is_used = true;
+            }
+            if !is_used {
+                return Err(config::lacks(source, OVERRIDE_KIND));
+            }
+        }
+        job.apply_mode = flag.or(job.apply_mode);
+        Ok(job)
+    }
+
     pub fn add(&mut self, config: OverrideConfig, written_at: Resource<'c>) {
-        self.apply_mode = config.apply_mode.unwrap_or(self.apply_mode);
+        self.apply_mode = config.apply_mode.or(self.apply_mode);
         self.deployments |= config.deployments;
         for (entry, origin) in config.overrides {
             let slips = entry.slips().into_iter().map(|fault| origin.place(fault));
             self.warnings.extend(slips.map(|fault| written_at.finding(Severity::Warning, fault)));
+            if !self.kinds.contains(&entry.kind()) {
+                self.kinds.push(entry.kind());
+            }
             self.overrides.push(entry);
             self.origins.push((written_at, origin));
         }
     }
 
+    pub fn overrides(&self) -> &[Override] {
+        self.overrides.all()
+    }
+
+    /// Those of all its subjects.
+    pub fn kind_names(&self) -> Vec<&'static str> {
+        let names = self.kinds.iter().chain([&STATEFUL_SET]).map(|kind| kind.name);
+        Vec::from_iter(BTreeSet::from_iter(names.chain(self.deployments.then_some("Deployment"))))
+    }
+
+    /// For a caller that has no chart to look into.
+    pub fn refuse_releases(&self) -> Result<(), Failure> {
+        let Some(at) = self.overrides().iter().position(|it| it.helm_release().is_some()) else {
+            return Ok(());
+        };
+        let path = FieldPath::of("target.helmRelease");
+        let fault = Fault::new(&path, "only `stskit compile` can reach a release's chart")
+            .help("compile this config, or remove the key to apply it to the input");
+        Err(self.finding(Severity::Error, at, fault).into())
+    }
+
+    /// Each target that names a release must find one among these.
+    pub fn require_releases(&self, releases: &[Value]) -> Result<(), Failure> {
+        let each = self.overrides().iter().enumerate().map(|(at, entry)| {
+            let wanted = entry.target.as_ref().filter(|it| !it.optional).and(entry.helm_release());
+            let mut names = releases.iter().flat_map(names_of);
+            let Some(wanted) = wanted.filter(|it| !names.any(|name| it.matches(name))) else {
+                return Ok(());
+            };
+            let present = if releases.is_empty() {
+                "none".into()
+            } else {
+                listing(releases.iter().map(Id::of))
+            };
+            let message =
+                format!("no HelmRelease is called `{wanted}`; the kustomization has {present}");
+            let fault = Fault::new(&FieldPath::of("target.helmRelease"), message)
+                .help("put the config beside a kustomization that includes the release")
+                .suggest(wanted.text(), releases.iter().flat_map(names_of));
+            Err(self.finding(Severity::Error, at, fault).into())
+        });
+        Failure::gather(each).map(drop)
+    }
+
     /// The resources of `source` that the job may change.
     pub fn subjects<'s>(&self, source: &'s Source) -> Vec<Resource<'s>> {
-        let operators = self.overrides.is_any_for(Kind::RabbitmqCluster);
-        source.those(|resource| {
-            resource.is_stateful_set()
-                || (self.deployments && resource.is_deployment())
-                || (operators && resource.is_rabbitmq_cluster())
+        source.those(|resource| match resource.known_kind() {
+            Some(kind) => kind == STATEFUL_SET || self.kinds.contains(&kind),
+            None => self.deployments && resource.is_deployment(),
         })
     }
 
@@ -83,11 +174,7 @@ impl<'c> Job<'c> {
             resource: Some(set.reference()),
             ..self.finding(severity, position, fault)
         };
-        let (kind, workload) = match set.kind() {
-            "StatefulSet" => (Some(Kind::StatefulSet), Some(Workload::StatefulSet)),
-            "Deployment" => (None, Some(Workload::Deployment)),
-            _ => (Some(Kind::RabbitmqCluster), None),
-        };
+        let kind = set.known_kind();
         let (mut new, mut warnings, mut matched) = (old.clone(), Vec::new(), Vec::new());
         if let Some(kind) = kind {
             let done =
@@ -96,8 +183,8 @@ impl<'c> Job<'c> {
             (new, matched) = (done.value, done.matched);
         }
         let mut respell = Vec::new();
-        if let Some(workload) = workload {
-            let cleared = workload.fix(&old, &mut new, self.apply_mode);
+        if let Some(workload) = workload(kind) {
+            let cleared = workload.fix(&old, &mut new, self.apply_mode.unwrap_or_default());
             warnings.extend(cleared.map(|fault| set.finding(Severity::Warning, fault)));
             // kustomize drops a bare `rollingUpdate:` at its next patch, and keeps a spelt-out null.
             let path = workload.rolling_update_path();
@@ -110,7 +197,7 @@ impl<'c> Job<'c> {
         Ok(Rendered { edit, warnings, summary: summarise(set, &old, &new), matched })
     }
 
-    /// Each target must have matched something, and that of a patch just one StatefulSet.
+    /// Each target must have matched something, and that of a patch just one resource.
     fn require_matches(
         &self,
         matches: &[Vec<Resource<'_>>],
@@ -118,15 +205,19 @@ impl<'c> Job<'c> {
     ) -> Result<(), Failure> {
         // Each one is compared with every name, so a config that is all wrong is cut short.
         const MOST_REPORTED: usize = 20;
-        let mut present = BTreeMap::<&str, Vec<Id>>::new();
-        let targets = self.overrides.targets().zip(matches).enumerate();
+        let mut present = BTreeMap::<(&str, &str), Vec<Id>>::new();
+        let targets = self.overrides().iter().map(|it| it.target.as_ref()).zip(matches).enumerate();
         let faults = targets.filter_map(|(at, (target, matched))| {
             let fault = match target? {
                 target if matched.is_empty() && !target.optional => {
-                    let kind = target.kind.name();
-                    let ids =
-                        || all.iter().filter(|it| it.kind() == kind).map(|it| it.id()).collect();
-                    target.unmatched(present.entry(kind).or_insert_with(ids))
+                    let kind = target.kind;
+                    let ids = || {
+                        all.iter()
+                            .filter(|it| it.known_kind() == Some(kind))
+                            .map(|it| it.id())
+                            .collect()
+                    };
+                    target.unmatched(present.entry((kind.group, kind.name)).or_insert_with(ids))
                 }
                 target if target.is_namesake => {
                     target.ambiguous(&BTreeSet::from_iter(matched.iter().map(|it| it.id())))?

@@ -214,6 +214,13 @@ spec:
                     - ignore
                     - warning
                     - error
+                  unknown-kind:
+                    description: The `kind` or the `apiVersion` of a StatefulSet is misspelt.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
                   unknown-field:
                     description: A field is misspelt, misplaced, or not in the cluster's version.
                     type: string
@@ -447,6 +454,20 @@ spec:
                     - error
                   rabbitmq-override:
                     description: The RabbitMQ operator cannot use this `spec.override.statefulSet`.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  patch-replaces-claims:
+                    description: A kustomize patch drops a claim, or fields of one.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
+                  stale-compiled-file:
+                    description: A compiled file no longer does what its config says.
                     type: string
                     enum:
                     - ignore

@@ -69,21 +69,47 @@ spec:
                           enum:
                           - StatefulSet
                           - RabbitmqCluster
+                          - Prometheus
+                          - Alertmanager
+                          - ThanosRuler
+                          - Elasticsearch
+                          - Cluster
+                          - Kafka
+                          - KafkaNodePool
+                          - postgresql
+                        group:
+                          description: The kind's API group, for a StatefulSet that is not that of apps.
+                          type: string
+                          enum:
+                          - apps
+                          - apps.kruise.io
+                          - rabbitmq.com
+                          - monitoring.coreos.com
+                          - elasticsearch.k8s.elastic.co
+                          - postgresql.cnpg.io
+                          - kafka.strimzi.io
+                          - acid.zalan.do
                         name:
-                          description: An exact name or a glob. Earlier names under kustomize match too.
+                          description: A name, a glob, or several joined by |. Earlier names under kustomize match too.
                           type: string
                         namespace:
-                          description: An exact namespace or a glob.
+                          description: The same for the namespace.
                           type: string
                         labelSelector:
-                          description: A selector on the StatefulSet's labels, as kubectl -l takes it.
+                          description: A selector on the resource's labels, as kubectl -l takes it.
+                          type: string
+                        annotationSelector:
+                          description: The same for its annotations.
+                          type: string
+                        helmRelease:
+                          description: 'For stskit compile: the Flux HelmRelease whose chart has the resource.'
                           type: string
                         optional:
                           description: Whether matching nothing is fine.
                           type: boolean
                       additionalProperties: false
                     statefulSet:
-                      description: A partial StatefulSet. `stskit schema` prints its fields.
+                      description: The fields to merge into the target.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                     jsonPatch:

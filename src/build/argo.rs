@@ -136,7 +136,7 @@ impl Reader<'_> {
         let overlay = Overlay::of(
             self.survey.tree,
             folder,
-            edited,
+            edited.into_iter().map(|it| (folder.into(), it)).collect(),
             self.survey.options.is_trusted,
             &mut self.recipe.needs,
         );

@@ -8,6 +8,7 @@ use super::explore::Explorer;
 use super::output::is_shared;
 use super::root::{Key, Root, Roots};
 use crate::k8s::Id;
+use crate::kinds::Kind;
 use crate::plan::ChangedFile;
 
 pub(super) fn changed_files(explorer: &Explorer<'_>, key: &Key) -> Vec<ChangedFile> {
@@ -82,9 +83,7 @@ fn subjects(explorer: &Explorer<'_>, key: &Key, file: &PathBuf) -> Option<Vec<St
         .collect();
     let objects: Vec<_> =
         holders.iter().flat_map(|(roots, _)| objects_in(roots.survey.tree, file)).collect();
-    let sets = objects
-        .iter()
-        .filter(|object| ["StatefulSet", crate::rabbitmq::KIND].contains(&object["kind"].text()));
+    let sets = objects.iter().filter(|object| Kind::of_value(object).is_some_and(Kind::is_judged));
     (!holders.is_empty() && !objects.iter().any(is_shared))
         .then(|| sets.map(|set| Id::of(set).name.into()).collect())
 }

@@ -34,6 +34,13 @@ pub struct Options {
     pub only: Option<PathBuf>,
 }
 
+impl Default for Options {
+    fn default() -> Self {
+        let (api_versions, namespace, roots, only) = Default::default();
+        Self { is_trusted: false, version: Version::TESTED, api_versions, namespace, roots, only }
+    }
+}
+
 /// Why a build failed.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{reason}")]
@@ -69,10 +76,7 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
 
 /// On threads of its own. A rayon worker that waits for a tool would steal a job, which could then
 /// wait for the very build that it has interrupted.
-pub(super) fn in_parallel<T: Sync, R: Send + Sync>(
-    items: &[T],
-    work: impl Fn(&T) -> R + Sync,
-) -> Vec<R> {
+pub fn in_parallel<T: Sync, R: Send + Sync>(items: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
     let (next, results) =
         (AtomicUsize::new(0), Vec::from_iter(items.iter().map(|_| OnceLock::new())));
     thread::scope(|scope| {
@@ -91,7 +95,7 @@ pub(super) fn in_parallel<T: Sync, R: Send + Sync>(
 
 pub(super) struct Builder<'b> {
     pub options: &'b Options,
-    changed: &'b BTreeSet<PathBuf>,
+    pub changed: &'b BTreeSet<PathBuf>,
     scratch: TempDir,
     /// By the parts and files of a recipe, and by its side where the files differ.
     builds: Memo<(String, Option<usize>), Result<Arc<Rendered>, Trouble>>,

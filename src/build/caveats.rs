@@ -82,7 +82,7 @@ pub(super) fn included_environments(
         let is_plain = |site: &String| {
             roots.all.values().all(|root| root.key.site != *site || root.parent.is_none())
         };
-        kustomize::Reach::of(survey.tree, folder, None, &mut needs);
+        kustomize::Reach::of(survey.tree, folder, &Default::default(), &mut needs);
         let is_affected =
             !needs.files.is_disjoint(changed) && needs.mentions(survey.tree, &["StatefulSet"]);
         (is_affected && coverage.sites(&file).any(is_plain)).then_some(file)

@@ -26,14 +26,14 @@ pub(super) fn explained(error: yaml::Error) -> anyhow::Error {
 }
 
 /// The mappings of a text as they stand. A repeated key has its last value, as it has for Helm.
-pub(super) fn mappings(bytes: &[u8]) -> Result<Vec<Value>> {
+pub fn mappings(bytes: &[u8]) -> Result<Vec<Value>> {
     let stream = parse(bytes)?;
     let values = stream.documents().map(|node| node.lenient_value());
     Ok(values.filter(|value| value.as_map().is_some()).collect())
 }
 
 /// The mappings of a text, with the items of a list in its place.
-pub(super) fn objects(bytes: &[u8]) -> Result<Vec<Value>> {
+pub fn objects(bytes: &[u8]) -> Result<Vec<Value>> {
     fn collect(value: Value, all: &mut Vec<Value>) {
         match (&value["items"], value["kind"].text().strip_suffix("List")) {
             (Value::List(items), Some(kind)) => {
@@ -59,7 +59,7 @@ pub(super) fn objects(bytes: &[u8]) -> Result<Vec<Value>> {
 }
 
 /// The objects of a file. One that cannot be read has none.
-pub(super) fn objects_in(tree: &Tree, file: &Path) -> Vec<Value> {
+pub fn objects_in(tree: &Tree, file: &Path) -> Vec<Value> {
     tree.read(file).and_then(objects).unwrap_or_default()
 }
 
@@ -67,7 +67,7 @@ pub(super) fn first_in(tree: &Tree, file: &Path) -> Value {
     objects_in(tree, file).into_iter().next().unwrap_or_default()
 }
 
-pub(super) fn to_text(objects: &[Value]) -> String {
+pub fn to_text(objects: &[Value]) -> String {
     objects.iter().map(yaml::to_yaml).collect::<Vec<_>>().join("---\n")
 }
 

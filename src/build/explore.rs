@@ -7,12 +7,14 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::builder::in_parallel;
+use super::builder::{Builder, in_parallel};
 use super::chart;
 use super::ripples::Ripples;
 use super::root::{Key, Root, Roots};
 use super::sites;
+use super::survey::Survey;
 use crate::k8s::gitops::Declaration;
+use crate::repo::Checkout;
 
 pub(super) struct Explorer<'e> {
     /// The old one and the new.
@@ -24,8 +26,15 @@ pub(super) struct Explorer<'e> {
     pub reached: BTreeSet<Key>,
 }
 
-impl Explorer<'_> {
-    pub fn explore(&mut self) {
+impl<'e> Explorer<'e> {
+    pub fn new(checkouts: [&'e Checkout; 2], builder: &'e Builder<'e>) -> Self {
+        let survey = |side: usize| Survey::of(checkouts[side], builder.options);
+        let sides = [0, 1].map(|side| Roots::new(survey(side), builder, side));
+        Self { sides, changed: builder.changed, opened: BTreeSet::new(), reached: BTreeSet::new() }
+    }
+
+    /// Finds the roots that are no releases. It leaves out the charts, and returns those.
+    pub fn find_roots(&mut self) -> [Vec<Root>; 2] {
         let old = sites::candidates(&self.sides[0].survey, 0, &[]);
         let new = sites::candidates(&self.sides[1].survey, 1, &old);
         let mut waiting = [old, new];
@@ -37,6 +46,11 @@ impl Explorer<'_> {
         self.admit(&mut waiting, declares_roots);
         self.open_declaring();
         self.admit(&mut waiting, |root, _| !is_chart(root));
+        waiting
+    }
+
+    pub fn explore(&mut self) {
+        let mut waiting = self.find_roots();
         let mut ripples = Ripples::default();
         self.sides.iter().for_each(|roots| ripples.add_files(roots, self.changed));
         self.open_reached(&mut ripples);
@@ -65,7 +79,7 @@ impl Explorer<'_> {
         keys.collect::<BTreeSet<_>>().into_iter().cloned().collect()
     }
 
-    fn open(&mut self, keys: &[Key]) {
+    pub fn open(&mut self, keys: &[Key]) {
         let builds: Vec<_> = keys.iter().flat_map(|key| self.both(key)).collect();
         in_parallel(&builds, |(roots, root)| roots.output(root).is_ok());
         for key in keys.iter().filter(|key| self.opened.insert((*key).clone())) {

@@ -79,7 +79,7 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
     let overlay = Overlay::of(
         tree,
         &folder,
-        Some(kustomization),
+        [(folder.clone(), kustomization)].into(),
         survey.options.is_trusted,
         &mut recipe.needs,
     );

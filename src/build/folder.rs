@@ -43,7 +43,13 @@ pub(super) fn configured(root: &ConfiguredRoot, survey: &Survey<'_>) -> Recipe {
             };
             needs.folders.push(folder.clone());
             if kustomize::file_in(tree, &folder).is_some() && root.values.is_empty() {
-                let overlay = Overlay::of(tree, &folder, None, survey.options.is_trusted, needs);
+                let overlay = Overlay::of(
+                    tree,
+                    &folder,
+                    Default::default(),
+                    survey.options.is_trusted,
+                    needs,
+                );
                 recipe.parts.push(Part::Kustomize(overlay));
                 return recipe;
             }

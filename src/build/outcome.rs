@@ -7,13 +7,13 @@ use anyhow::Result;
 
 use super::blame::changed_files;
 use super::builder::{Builder, Options, Trouble};
-use super::caveats;
 use super::describe::{described, title};
 use super::explore::Explorer;
 use super::recipe::Recipe;
 use super::root::{Key, Root, Roots};
 use super::sites::Coverage;
-use super::survey::Survey;
+use super::{caveats, compiled};
+use crate::k8s::gitops::Declaration;
 use crate::plan::{self, Unbuilt, Unevaluated};
 use crate::repo::{Change, Checkout};
 
@@ -31,6 +31,8 @@ pub struct Outcome {
     /// For each side, the files that are part of a root and so are not manifests on their own.
     pub covered: [BTreeSet<PathBuf>; 2],
     pub unevaluated: Vec<Unevaluated>,
+    /// The compiled files that went into what was built for the new side.
+    pub compiled: BTreeSet<PathBuf>,
     /// For each side.
     pub unbuilt: [Vec<Unbuilt>; 2],
 }
@@ -58,9 +60,7 @@ fn explore(
             .map(|checkout| checkout.tree.under(Path::new("")).map(Path::to_owned).collect());
         return Ok(Outcome { covered: all, ..Outcome::default() });
     }
-    let sides = [0, 1].map(|side| Roots::new(Survey::of(checkouts[side], options), &builder, side));
-    let mut explorer =
-        Explorer { sides, changed, opened: BTreeSet::new(), reached: BTreeSet::new() };
+    let mut explorer = Explorer::new(checkouts, &builder);
     explorer.explore();
 
     let mut outcome = Outcome { covered: covered(&explorer), ..Outcome::default() };
@@ -107,6 +107,12 @@ impl Outcome {
     fn add(&mut self, explorer: &Explorer<'_>, key: &Key) {
         let sides = &explorer.sides;
         let roots = sides.each_ref().map(|roots| roots.all.get(key));
+        // A release is made of what its parent reads.
+        let readers = roots[1].into_iter().flat_map(|root| {
+            sides[1].lineage(root).take(if root.is(Declaration::HelmRelease) { 2 } else { 1 })
+        });
+        let files = readers.flat_map(|root| &root.outline.needs.files);
+        self.compiled.extend(files.filter(|file| compiled::is_compiled(file)).cloned());
         let present = || (0..2).filter_map(|side| Some((side, roots[side]?)));
         if present().any(|(side, root)| {
             roots[1 - side].is_none() && may_be_hidden(root, &sides[side], &sides[1 - side])

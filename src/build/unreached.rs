@@ -13,8 +13,8 @@ use super::survey::{folders_with, holds_declarations};
 use crate::config::OVERRIDE_KIND;
 use crate::data::{Text, Value};
 use crate::k8s::Id;
+use crate::kinds::KINDS;
 use crate::plan::Unevaluated;
-use crate::rabbitmq;
 use crate::repo::{Change, Tree};
 
 /// `covered` is what the roots of each side read, if they were built. Manifests on their own are
@@ -84,7 +84,6 @@ struct Users<'u> {
 fn may_be_stateful(tree: &Tree, needs: &Needs) -> bool {
     let kinds = [
         "StatefulSet",
-        rabbitmq::KIND,
         "olumeClaim",
         "storage",
         "kind: Namespace",
@@ -92,6 +91,7 @@ fn may_be_stateful(tree: &Tree, needs: &Needs) -> bool {
         "argoproj.io/v",
     ];
     kinds.iter().any(|kind| needs.mentions(tree, &[kind]))
+        || KINDS.iter().any(|kind| needs.mentions(tree, &[kind.name, kind.group]))
         || needs
             .files
             .iter()
@@ -104,7 +104,7 @@ impl<'u> Users<'u> {
             <(BTreeSet<_>, BTreeSet<_>, BTreeSet<_>)>::default();
         for folder in folders_with(tree, &kustomize::FILE_NAMES) {
             let mut needs = Needs::default();
-            let reach = Reach::of(tree, &folder, None, &mut needs);
+            let reach = Reach::of(tree, &folder, &Default::default(), &mut needs);
             known.extend(needs.files.iter().cloned());
             let is_open = reach.remote.is_some()
                 || reach.has_charts

@@ -10,8 +10,9 @@ use super::documents::{objects, text};
 use super::recipe::{Unknown, Unknowns};
 use super::tool::Tool;
 use crate::data::Value;
+use crate::k8s::Id;
 use crate::k8s::placeholder::{Variable, substitute};
-use crate::k8s::{Id, is_stateful_kind};
+use crate::kinds;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Variables {
@@ -115,5 +116,5 @@ fn is_exempt(object: &Value) -> bool {
 fn is_judged(object: &Value, text: &str) -> bool {
     let kind = object["kind"].text();
     ["StatefulSet", "PersistentVolumeClaim", "HelmRelease", "Kustomization"].contains(&kind)
-        || is_stateful_kind(object["apiVersion"].text(), kind, text)
+        || kinds::is_stateful(object["apiVersion"].text(), kind, text)
 }

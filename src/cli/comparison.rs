@@ -7,9 +7,10 @@ use anyhow::Result;
 
 use super::gate::Gate;
 use super::side;
-use crate::build::{self, Outcome};
+use crate::build::{self, Options, Outcome};
+use crate::compile::{self, Wipe};
 use crate::finding::Finding;
-use crate::plan::{Side, Unbuilt, Unevaluated};
+use crate::plan::{Side, Stale, Unbuilt, Unevaluated};
 use crate::repo::{Change, Checkout};
 
 #[derive(Default)]
@@ -19,6 +20,9 @@ pub struct Comparison {
     pub unevaluated: Vec<Unevaluated>,
     /// On the old side, and on the new.
     pub unbuilt: [Vec<Unbuilt>; 2],
+    pub stale: Vec<Stale>,
+    /// The new side's patches that drop claims, each with the names of the files that this takes.
+    pub wipes: Vec<(Wipe, Vec<String>)>,
 }
 
 impl Comparison {
@@ -31,11 +35,8 @@ impl Comparison {
     ) -> Result<Self> {
         let change = Change::since(reference, paths)?;
         gate.keep_strictness_of(&change.old, notices);
-        let outcome = gate
-            .building
-            .build
-            .then(|| build::build_change(&change, &gate.options(change.sides())?));
-        Self::of(&change, &format!("{reference}:"), outcome.transpose()?, notices)
+        let options = gate.building.build.then(|| gate.options(change.sides())).transpose()?;
+        Self::of(&change, &format!("{reference}:"), options.as_ref(), notices)
     }
 
     /// Two files, folders or streams.
@@ -81,19 +82,27 @@ impl Comparison {
             let name = if side::is_nothing(new) { old } else { new };
             (options.only, options.roots) = (Some(name.into()), Default::default());
         }
-        Self::of(&change, "", Some(build::build_change(&change, &options)?), notices)
+        Self::of(&change, "", Some(&options), notices)
     }
 
-    /// `prefix` marks the names of the old files.
+    /// `prefix` marks the names of the old files. With `options`, the sides are built.
     fn of(
         change: &Change,
         prefix: &str,
-        outcome: Option<Outcome>,
+        options: Option<&Options>,
         notices: &mut Vec<Finding>,
     ) -> Result<Self> {
-        let is_built = outcome.is_some();
-        let Outcome { built: [old_roots, new_roots], covered, mut unevaluated, unbuilt } =
+        let is_built = options.is_some();
+        let outcome = options.map(|options| build::build_change(change, options)).transpose()?;
+        let Outcome { built: [old_roots, new_roots], covered, mut unevaluated, unbuilt, compiled } =
             outcome.unwrap_or_default();
+        let stale =
+            options.map(|options| compile::stale(&change.new, options, &compiled)).transpose()?;
+        let wipes = if new_roots.is_empty() { Vec::new() } else { compile::wipes(&change.new) };
+        let with_names = |wipe: Wipe| {
+            let names = wipe.files.iter().map(|file| change.new.shown(file)).collect();
+            (wipe, names)
+        };
         unevaluated.extend(build::unreached(change, is_built.then_some(&covered)));
         let side =
             |checkout, prefix, covered: &BTreeSet<PathBuf>, roots, notices: &mut Vec<Finding>| {
@@ -109,6 +118,8 @@ impl Comparison {
             new: side(&change.new, "", &covered[1], new_roots, notices)?,
             unevaluated,
             unbuilt,
+            stale: stale.unwrap_or_default(),
+            wipes: wipes.into_iter().map(with_names).collect(),
         })
     }
 }

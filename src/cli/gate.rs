@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::args::{Assumptions, Building};
 use super::{configs, input};
 use crate::build::Options;
-use crate::config::{ConfiguredRoot, PlanConfig};
+use crate::config::{self, ConfiguredRoot, PlanConfig, SETTINGS_FILES};
 use crate::finding::Finding;
 use crate::lint::Settings;
 use crate::repo::{Checkout, within};
@@ -41,7 +41,7 @@ impl<'g> Gate<'g> {
             None => checkout
                 .here
                 .ancestors()
-                .flat_map(|folder| configs::NAMES.map(|name| folder.join(name)))
+                .flat_map(|folder| SETTINGS_FILES.map(|name| folder.join(name)))
                 .collect(),
         };
         let (path, bytes) = candidates
@@ -49,7 +49,7 @@ impl<'g> Gate<'g> {
             .find_map(|path| Some((path.clone(), checkout.tree.read(&path).ok()?)))?;
         let source = input::parse(&checkout.shown(&path), bytes.to_vec())
             .map_err(|unread| unread.finding.into());
-        match source.and_then(|source| configs::lint_config(&source, false)) {
+        match source.and_then(|source| config::settings(&source, false)) {
             Ok((_, config)) => Some((path, config)),
             // The change may be the one that mends it.
             Err(failure) => {

@@ -12,9 +12,10 @@ use super::kustomization;
 use crate::build::is_manifest_name;
 use crate::data::Severity;
 use crate::finding::{Failure, Finding};
+use crate::kinds::KINDS;
 use crate::manifest::Source;
+use crate::repo;
 use crate::yaml::{self, MAX_INPUT_BYTES, Problem};
-use crate::{rabbitmq, repo};
 
 /// A file to read, or stdin.
 pub struct Input {
@@ -107,6 +108,36 @@ impl Input {
         self.path.as_os_str() == "-"
     }
 
+    /// Whether it is a file or a folder, and not a stream. A `/dev/fd/63` can be read only once,
+    /// whatever stands behind it.
+    pub fn is_on_disk(&self) -> bool {
+        let path = &self.path;
+        (path.is_file() || path.is_dir())
+            && !(self.is_stdin() || path.starts_with("/dev") || path.starts_with("/proc"))
+    }
+
+    /// A failed build leaves nothing in its pipe or file. `otherwise` is the way out for someone who meant it.
+    pub fn refuse_empty(&self, source: &Source, otherwise: &str) -> anyhow::Result<()> {
+        // A file with only a comment is someone's word that it is meant.
+        let is_empty =
+            source.is_blank() && (source.stream.text().trim().is_empty() || !self.is_on_disk());
+        anyhow::ensure!(
+            !is_empty || self.path == Path::new("/dev/null"),
+            "{} is empty; did the command that writes it fail?{otherwise}",
+            source.name
+        );
+        Ok(())
+    }
+
+    /// Among the files of a repository, an empty one is nothing unusual.
+    pub fn refuse_empty_stream(&self, source: &Source, otherwise: &str) -> anyhow::Result<()> {
+        if source.is_blank() && !self.is_on_disk() {
+            self.refuse_empty(source, otherwise)
+        } else {
+            Ok(())
+        }
+    }
+
     pub fn load(&self) -> Result<Source, Failure> {
         self.read().map_err(|unread| unread.finding.into())
     }
@@ -156,8 +187,10 @@ pub fn parse(name: &str, bytes: Vec<u8>) -> Loaded {
         })
     };
     let lacks_stateful_set = |bytes: &[u8]| {
-        ["StatefulSet", rabbitmq::KIND, "\0"]
-            .iter()
+        let groups = KINDS.iter().map(|kind| kind.group).filter(|group| group.contains('.'));
+        ["StatefulSet", "\0"]
+            .into_iter()
+            .chain(groups)
             .all(|sign| memmem::find(bytes, sign.as_bytes()).is_none())
     };
     let text = yaml::decode(&bytes).map_err(|error| unread(error, lacks_stateful_set(&bytes)))?;

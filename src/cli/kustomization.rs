@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 
-use crate::build::KUSTOMIZATION_NAMES;
+use crate::build::{compiled, kustomize};
 use crate::manifest::pipeline_configs;
 use crate::yaml::{self, Stream};
 
@@ -40,9 +40,9 @@ impl<R: Fn(&Path) -> Option<Vec<u8>>> Patches<R> {
     }
 }
 
-fn listed_in(folder: &Path, read: impl Fn(&Path) -> Option<Vec<u8>>) -> HashSet<PathBuf> {
-    let read = |name: &str| Stream::parse(yaml::decode(&read(&folder.join(name))?).ok()?).ok();
-    let kustomization = KUSTOMIZATION_NAMES.into_iter().find_map(read);
+fn listed_in(folder: &Path, read_file: impl Fn(&Path) -> Option<Vec<u8>>) -> HashSet<PathBuf> {
+    let read = |name: &str| Stream::parse(yaml::decode(&read_file(&folder.join(name))?).ok()?).ok();
+    let kustomization = kustomize::FILE_NAMES.into_iter().find_map(read);
     let kptfile = read("Kptfile");
     let lists = kustomization.iter().flat_map(Stream::documents).flat_map(|root| {
         ["patches", "patchesStrategicMerge", "transformers"].map(|key| root.get(key))
@@ -52,5 +52,11 @@ fn listed_in(folder: &Path, read: impl Fn(&Path) -> Option<Vec<u8>>) -> HashSet<
         .flat_map(|list| list.items())
         .map(|entry| entry.scalar().unwrap_or(entry.text_of("path")));
     let configs = kptfile.iter().flat_map(Stream::documents).flat_map(pipeline_configs);
-    patches.chain(configs).map(|path| folder.join(path)).collect()
+    let files = patches.chain(configs).map(|path| folder.join(path));
+    let with_source = |file: PathBuf| {
+        let text = compiled::is_compiled(&file).then(|| read_file(&file)).flatten();
+        let header = text.and_then(|text| compiled::Header::of(&file, &text));
+        header.map(|header| header.source).into_iter().chain([file])
+    };
+    files.flat_map(with_source).collect()
 }

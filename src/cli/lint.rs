@@ -11,13 +11,16 @@ use super::args::{self, LintFormat};
 use super::gate::Gate;
 use super::input::{self, Input};
 use super::outcome::Outcome;
+use super::surroundings::{self, Surroundings};
 use super::{output, side};
 use crate::config;
 use crate::data::{Severity, counted};
 use crate::finding::{Failure, Finding};
-use crate::lint::{self, Linted, Neighbours, Settings, UNREADABLE_FILE};
+use crate::k8s::ApplyMode;
+use crate::lint::{self, Linted, Neighbours, STALE_COMPILED_FILE, Settings, UNREADABLE_FILE};
 use crate::manifest::Source;
-use crate::plan::{File, Mode, Unbuilt, Unevaluated};
+use crate::plan::{File, Mode, Stale, Unbuilt, Unevaluated};
+use crate::repo::Checkout;
 use crate::report::{findings, sarif};
 
 pub fn run(args: &args::Lint) -> Result<Outcome> {
@@ -49,7 +52,14 @@ pub fn run(args: &args::Lint) -> Result<Outcome> {
 /// Each root's output is judged as its deployer applies it, and its findings point at the root.
 fn built(paths: &[PathBuf], gate: &Gate<'_>, settings: &Settings) -> Result<Linted> {
     let mut all = Linted::default();
-    let (side, review) = side::built(paths, gate, &mut all.notices)?;
+    let checkout = Checkout::around(paths)?;
+    let (side, review) = side::built(&checkout, gate, &mut all.notices)?;
+    all.findings = surroundings::wipes(&checkout, settings, |file| checkout.is_in_scope(file));
+    for Stale { file, reason } in review.stale {
+        let severity = settings.level(&STALE_COMPILED_FILE, STALE_COMPILED_FILE.severity);
+        let finding = severity.map(|severity| Finding::about(&file, severity, reason));
+        all.findings.extend(finding.map(|it| Finding { rule: Some(STALE_COMPILED_FILE.id), ..it }));
+    }
     let mut sites = BTreeMap::<_, Vec<&File>>::new();
     side.files.iter().for_each(|file| {
         sites.entry(file.root.as_ref().map(|root| &root.site)).or_default().push(file)
@@ -98,7 +108,10 @@ fn written(args: &args::Lint, settings: &Settings) -> Result<Linted> {
     let (mut files, mut found, mut notices) = (Vec::new(), Vec::new(), Vec::new());
     for (input, loaded) in inputs.iter().zip(input::load_all(&inputs)) {
         match loaded {
-            Ok(source) => files.push((input, source)),
+            Ok(source) => {
+                input.refuse_empty_stream(&source, " To lint files, name their folder")?;
+                files.push((input, source));
+            }
             Err(unread) if unread.is_template && unread.is_irrelevant && !input.is_stdin() => {}
             Err(unread) if unread.is_template || (unread.is_irrelevant && !input.is_stdin()) => {
                 notices.push(unread.into_notice())
@@ -110,37 +123,55 @@ fn written(args: &args::Lint, settings: &Settings) -> Result<Linted> {
     for (_, source) in files.iter().filter(|(input, _)| input.is_stdin()) {
         notices.extend(lint::taken_for_patches(source));
     }
+    let Surroundings { mut modes, findings: of_patches } = Surroundings::of(&files, settings);
+    if args.assumptions.apply_mode.is_some() {
+        modes.fill(None);
+    }
     if args.fix {
-        fix(&mut files, &Settings { fix: true, ..settings.clone() })?;
+        fix(&mut files, &modes, &Settings { fix: true, ..settings.clone() })?;
     }
     let mut all = Linted { findings: found, notices, ..Linted::default() };
-    check(&files, settings)?.into_iter().for_each(|linted| all.absorb(linted));
+    check(&files, &modes, settings)?.into_iter().for_each(|linted| all.absorb(linted));
+    all.findings.extend(of_patches);
     // The process is about to end, which frees them far faster.
     std::mem::forget(files);
     Ok(all)
 }
 
-/// In CI, stdin is often an empty pipe. Linting that would pass while checking nothing.
+/// An empty pipe is taken for a build that has failed. Any other stdin with nothing in it, such as
+/// the `/dev/null` of a cron job, was not meant as input.
 fn default_path() -> PathBuf {
     let mut stdin = std::io::stdin().lock();
-    if stdin.is_terminal() {
-        return ".".into();
-    }
-    if stdin.fill_buf().is_ok_and(|start| !start.is_empty()) {
-        return "-".into();
-    }
-    output::notify(&[Finding::about(
-        "<stdin>",
-        Severity::Info,
-        "it is empty, so the current directory is linted",
-    )]);
-    ".".into()
+    let is_input = !stdin.is_terminal()
+        && (is_stdin_a_pipe() || stdin.fill_buf().is_ok_and(|start| !start.is_empty()));
+    if is_input { "-".into() } else { ".".into() }
 }
 
-fn check(files: &[(&Input, Source)], settings: &Settings) -> Result<Vec<Linted>, Failure> {
+#[cfg(unix)]
+fn is_stdin_a_pipe() -> bool {
+    use std::os::unix::fs::FileTypeExt;
+    std::fs::metadata("/dev/stdin").is_ok_and(|stdin| stdin.file_type().is_fifo())
+}
+
+#[cfg(not(unix))]
+fn is_stdin_a_pipe() -> bool {
+    false
+}
+
+/// `modes` has, for each file, the apply mode that takes the place of that of the settings.
+fn check(
+    files: &[(&Input, Source)],
+    modes: &[Option<ApplyMode>],
+    settings: &Settings,
+) -> Result<Vec<Linted>, Failure> {
     let neighbours = Neighbours::of(files.iter().map(|(_, source)| source));
-    let batches = files.par_chunks(lint::BATCH).with_max_len(4).map(|batch| {
-        let sources: Vec<&Source> = batch.iter().map(|(_, source)| source).collect();
+    let files = Vec::from_iter(files.iter().map(|(_, source)| source).zip(modes));
+    let batches =
+        files.chunk_by(|(_, one), (_, other)| one == other).flat_map(|run| run.chunks(lint::BATCH));
+    let batches = Vec::from_iter(batches).into_par_iter().with_max_len(4).map(|batch| {
+        let sources: Vec<&Source> = batch.iter().map(|(source, _)| *source).collect();
+        let own = batch[0].1.map(|apply_mode| Settings { apply_mode, ..settings.clone() });
+        let settings = own.as_ref().unwrap_or(settings);
         let mut each = lint::check_each(&sources, &neighbours, settings)?;
         for (linted, source) in each.iter_mut().zip(sources) {
             linted.absorb(config::lint(source, settings));
@@ -151,12 +182,16 @@ fn check(files: &[(&Input, Source)], settings: &Settings) -> Result<Vec<Linted>,
 }
 
 /// Fixes the files, and puts their new text in place of the old.
-fn fix(files: &mut [(&Input, Source)], settings: &Settings) -> Result<()> {
+fn fix(
+    files: &mut [(&Input, Source)],
+    modes: &[Option<ApplyMode>],
+    settings: &Settings,
+) -> Result<()> {
     let mut is_changed = vec![false; files.len()];
     // One fix can bring the next to light, and a rule reports only so many at a time.
     const MOST_PASSES: usize = 10;
     for _ in 0..MOST_PASSES {
-        let linted = check(files, settings)?;
+        let linted = check(files, modes, settings)?;
         if linted.iter().all(|linted| linted.edits.is_empty()) {
             break;
         }

@@ -11,6 +11,7 @@ use crate::cluster::{Access, Api, Proposal, Session};
 use crate::finding::Finding;
 use crate::k8s::{StatefulSet, Version};
 use crate::plan::{self, Review, Settings, Side, Target, Unevaluated};
+use crate::repo::Checkout;
 use crate::report::one_line;
 
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
@@ -69,7 +70,7 @@ pub fn review(
     notices: &mut Vec<Finding>,
 ) -> Result<Review> {
     let (side, mut review) = match gate.building.build {
-        true => side::built(&[new.into()], gate, notices)?,
+        true => side::built(&Checkout::around(&[new.into()])?, gate, notices)?,
         false => (side::load(new, notices)?, Review::default()),
     };
     // One cluster holds one environment.

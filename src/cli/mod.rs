@@ -2,6 +2,7 @@
 
 mod args;
 mod comparison;
+mod compile;
 mod configs;
 #[cfg(feature = "cluster")]
 mod controller;
@@ -23,6 +24,7 @@ mod render;
 mod side;
 #[cfg(feature = "cluster")]
 mod status;
+mod surroundings;
 
 use std::process::ExitCode;
 
@@ -50,6 +52,7 @@ fn dispatch(command: Option<Command>) -> Result<Outcome> {
     let text = match command {
         None => return function::run(),
         Some(Command::Render(args)) => return render::run(&args),
+        Some(Command::Compile(args)) => return compile::run(&args),
         Some(Command::Lint(args)) => return lint::run(&args),
         Some(Command::Plan(args)) => return plan::run(&args),
         #[cfg(feature = "cluster")]

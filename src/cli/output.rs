@@ -78,8 +78,21 @@ pub fn replace_files<'a>(files: impl IntoIterator<Item = (&'a Path, &'a str)>) -
     Ok(())
 }
 
+/// With the permissions that any new file gets.
+fn stage_new(path: &Path, text: &str) -> Result<TempPath> {
+    let create = |path: &Path| fs::File::create_new(path);
+    let mut file =
+        tempfile::Builder::new().make_in(path.parent().unwrap_or(Path::new(".")), create)?;
+    file.write_all(text.as_bytes())?;
+    file.as_file().sync_all()?;
+    Ok(file.into_temp_path())
+}
+
 /// The new text beside the file that `path` leads to, so that a symlink stays one.
 fn stage(path: &Path, text: &str) -> Result<(TempPath, PathBuf)> {
+    if path.symlink_metadata().is_err() {
+        return Ok((stage_new(path, text)?, path.into()));
+    }
     let target = fs::canonicalize(path)?;
     let metadata = fs::metadata(&target)?;
     if !metadata.is_file() {

@@ -9,7 +9,10 @@ use super::gate::Gate;
 use super::live;
 use super::outcome::Outcome;
 use super::output;
+use crate::compile::Wipe;
+use crate::data::Change;
 use crate::finding::Finding;
+use crate::k8s::Field;
 use crate::plan::{self, OLD_SIDE_BROKEN, Review, Settings, Unbuilt, Unevaluated};
 use crate::report::{plan_json, plan_markdown, plan_text};
 
@@ -25,9 +28,7 @@ pub fn run(args: &args::Plan) -> Result<Outcome> {
     }?;
     output::tell(&plan_text::failures(&review.unbuilt));
     let outcome = match review.unbuilt.is_empty() {
-        true => {
-            Outcome::found_if(!review.objections().is_empty() || review.fails_for_unevaluated())
-        }
+        true => Outcome::found_if(review.fails()),
         false => Outcome::Failed,
     };
     // The process is about to end, which frees it far faster.
@@ -57,7 +58,7 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
     if let Some(namespace) = &args.connection.namespace {
         gate.config.namespace = namespace.clone();
     }
-    let Comparison { mut old, mut new, unevaluated, unbuilt } =
+    let Comparison { mut old, mut new, unevaluated, unbuilt, stale, wipes } =
         match (&args.git_base, &args.paths[..]) {
             (Some(reference), paths) => Comparison::since(reference, paths, &mut gate, notices)?,
             (None, [old, new]) => Comparison::between(old, new, &mut gate, notices)?,
@@ -79,7 +80,19 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
     add_failures(&mut review, unbuilt, args.acknowledge.iter().any(|id| id == OLD_SIDE_BROKEN));
     review.unevaluated.sort();
     review.unevaluated.dedup();
-    Ok(Review { fail_on: gate.config.fail_on, ..review })
+    wipes.iter().for_each(|wipe| blame(wipe, &mut review));
+    Ok(Review { fail_on: gate.config.fail_on, stale, ..review })
+}
+
+/// Names a patch that drops claims in each plan that it may be behind.
+fn blame((wipe, files): &(Wipe, Vec<String>), review: &mut Review) {
+    for plan in &mut review.plans {
+        let loses = |(it, _): &(Change, bool)| Field::Claims.holds(&it.path) && it.new.is_none();
+        let is_behind = files.iter().any(|file| plan.changed_files().contains(&file.as_str()));
+        if is_behind && plan.id.name.contains(&*wipe.name) && plan.changes.iter().any(loses) {
+            plan.notes.push(format!("In {}, {}.", wipe.finding.file, wipe.finding.sentence()));
+        }
+    }
 }
 
 fn add_failures(review: &mut Review, [old, new]: [Vec<Unbuilt>; 2], may_old_fail: bool) {

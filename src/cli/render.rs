@@ -7,11 +7,9 @@ use anyhow::{Result, bail};
 
 use super::input::{self, Input};
 use super::outcome::Outcome;
-use super::{args, configs, output};
-use crate::config::{Config, OVERRIDE_KIND};
-use crate::data::{Fault, FieldPath, Severity, counted};
+use super::{args, output};
+use crate::data::{Severity, counted};
 use crate::finding::{Failure, Finding};
-use crate::k8s::ApplyMode;
 use crate::manifest::{Resource, Source};
 use crate::render::Job;
 use crate::report::{findings, one_line};
@@ -26,7 +24,8 @@ pub fn run(args: &args::Render) -> Result<Outcome> {
         bail!("--in-place needs files, and cannot change stdin");
     }
     let configs = Failure::gather(args.config.iter().map(|path| Input::named(path).load()))?;
-    let mut job = job(&configs, args.apply_mode)?;
+    let mut job = Job::of(&configs, args.apply_mode, |_| true)?;
+    job.refuse_releases()?;
     job.deployments |= args.deployments;
     let mut notices = Vec::new();
     // A patch that stands among the manifests would be taken for the StatefulSet that it is for.
@@ -40,11 +39,7 @@ pub fn run(args: &args::Render) -> Result<Outcome> {
     };
     inputs.retain(|input| input.found_as.is_none() || !is_config(input));
     let mut files = input::load_strictly(inputs, &mut notices)?;
-    // It is no error, as Helm pipes in nothing for a chart whose resources are all switched off.
-    if files.iter().any(|(input, source)| input.is_stdin() && source.stream.text().is_empty()) {
-        let message = "it is empty; did the command that writes it fail?";
-        notices.push(Finding::about("<stdin>", Severity::Warning, message));
-    }
+    files.iter().try_for_each(|(input, source)| input.refuse_empty_stream(source, ""))?;
     files.retain(|(input, source)| input.found_as.is_none() || is_manifest(source, &mut notices));
     output::notify(&notices);
 
@@ -75,34 +70,6 @@ pub fn run(args: &args::Render) -> Result<Outcome> {
         print_stream(texts.iter().map(|(_, source, text)| (*source, text.as_str())).collect())?;
     }
     Ok(Outcome::found_if(args.diff && changed().next().is_some()))
-}
-
-fn job(configs: &[Source], flag: Option<ApplyMode>) -> Result<Job<'_>, Failure> {
-    let (mut job, mut stated) = (Job::default(), None);
-    for source in configs {
-        let mut is_used = false;
-        for (config, document) in configs::documents(source)? {
-            let Config::Override(config) = config else { continue };
-            if flag.is_none()
-                && config.apply_mode.is_some_and(|mode| *stated.get_or_insert(mode) != mode)
-            {
-                let fault = Fault::new(
-                    &FieldPath::of("spec.applyMode"),
-                    "an earlier config names the other apply mode",
-                );
-                return Err(document
-                    .finding(Severity::Error, fault.help("make them agree, or pass --apply-mode"))
-                    .into());
-            }
-            job.add(config, document);
-            is_used = true;
-        }
-        if !is_used {
-            return Err(configs::lacks(source, OVERRIDE_KIND));
-        }
-    }
-    job.apply_mode = flag.unwrap_or(job.apply_mode);
-    Ok(job)
 }
 
 /// Whether a file that a walk found is meant for the cluster as it stands.

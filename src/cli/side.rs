@@ -7,9 +7,10 @@ use anyhow::{Result, bail};
 use rayon::prelude::*;
 
 use super::gate::Gate;
-use super::input;
+use super::input::{self, Input};
 use super::kustomization::Patches;
 use crate::build::{self, Built, Outcome, is_manifest_name};
+use crate::compile;
 use crate::data::Severity;
 use crate::finding::{Failure, Finding};
 use crate::plan::{File, Review, Side};
@@ -21,21 +22,12 @@ pub fn is_nothing(path: &Path) -> bool {
 
 pub fn load(path: &Path, notices: &mut Vec<Finding>) -> Result<Side> {
     let files = input::load_strictly(input::expand(&[path.into()])?, notices)?;
-    // A `/dev/fd/63` can be read only once, whatever stands behind it.
-    let is_on_disk = (path.is_file() || path.is_dir())
-        && !path.starts_with("/dev")
-        && !path.starts_with("/proc");
-    if let [(_, source)] = &files[..]
+    let is_on_disk = Input::named(path).is_on_disk();
+    if let [(input, source)] = &files[..]
         && !path.is_dir()
     {
-        let is_blank = source.stream.documents().all(|document| document.is_omitted());
-        if is_blank && !is_on_disk && !is_nothing(path) {
-            bail!(
-                "{} is empty; did the command that writes it fail? For a side with nothing, give /dev/null",
-                source.name
-            );
-        }
-        if !is_blank
+        input.refuse_empty(source, " For a side with nothing, give /dev/null")?;
+        if !source.is_blank()
             && source.stream.documents().all(|document| document.text_of("kind").is_empty())
         {
             bail!("{} holds no Kubernetes resource; is it the right file?", source.name);
@@ -115,22 +107,28 @@ pub fn outputs(built: Vec<Built>) -> Result<Vec<File>, Failure> {
     Failure::gather(files.collect::<Vec<_>>())
 }
 
-/// All that `paths` deploy, and the roots among them that are in no output.
+/// All that the paths of `checkout` deploy, and the roots among them that are in no output.
 pub fn built(
-    paths: &[PathBuf],
+    checkout: &Checkout,
     gate: &Gate<'_>,
     notices: &mut Vec<Finding>,
 ) -> Result<(Side, Review)> {
-    let checkout = Checkout::around(paths)?;
-    let outcome = build::build(&checkout, &gate.options([&Checkout::default(), &checkout])?)?;
-    let Outcome { built: [_, built], covered: [_, covered], unevaluated, unbuilt: [_, unbuilt] } =
-        outcome;
+    let options = gate.options([&Checkout::default(), checkout])?;
+    let outcome = build::build(checkout, &options)?;
+    let Outcome {
+        built: [_, built],
+        covered: [_, covered],
+        unevaluated,
+        unbuilt: [_, unbuilt],
+        compiled,
+    } = outcome;
     let all = checkout
         .tree
         .under(Path::new(""))
         .filter(|path| !checkout.tree.is_link(path))
         .map(Path::to_owned);
-    let mut side = loose(&checkout, "", &covered, &all.collect(), notices)?;
+    let mut side = loose(checkout, "", &covered, &all.collect(), notices)?;
     side.files.extend(outputs(built)?);
-    Ok((side, Review { unevaluated, unbuilt, ..Review::default() }))
+    let stale = compile::stale(checkout, &options, &compiled)?;
+    Ok((side, Review { unevaluated, unbuilt, stale, ..Review::default() }))
 }

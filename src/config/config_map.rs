@@ -4,11 +4,12 @@ use super::fields::{Fields, unknown_key};
 use super::overrides::{Origin, OverrideConfig, parse_override};
 use crate::data::{Fault, FieldPath, Value, nearest, object};
 
-const KEYS: [&str; 13] = [
+const KEYS: [&str; 14] = [
     "name",
     "namespace",
     "labelSelector",
     "kind",
+    "group",
     "applyMode",
     "deployments",
     "replicas",
@@ -30,7 +31,7 @@ pub(super) fn parse(config: &Value) -> Result<OverrideConfig, Fault> {
         let number = || value.text().parse::<i64>().map_or(value.clone(), Value::from);
         let (path, value) = match key.split_once('.').unwrap_or((key, "")) {
             ("applyMode" | "deployments", "") => continue,
-            ("name" | "namespace" | "labelSelector" | "kind", "") => {
+            ("name" | "namespace" | "labelSelector" | "kind" | "group", "") => {
                 (FieldPath::of("target").key(key), value.clone())
             }
             ("replicas", "") => (set.keys("spec.replicas"), number()),

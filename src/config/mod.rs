@@ -2,6 +2,7 @@
 
 mod config_map;
 mod fields;
+mod file;
 mod lint_settings;
 mod overrides;
 mod patch;
@@ -9,13 +10,16 @@ mod plan_settings;
 mod review;
 mod schema;
 
-pub use overrides::{Origin, OverrideConfig};
+pub use file::{SETTINGS_FILES, documents, lacks, settings};
+pub use overrides::{Origin, OverrideConfig, parse_target};
+pub use patch::{ORDER, PATCH_FIRST, TARGET};
 pub use plan_settings::{ConfiguredRoot, PlanConfig};
 pub use review::lint;
 pub use schema::json_schema;
 
 use self::fields::Fields;
 use crate::data::{Fault, FieldPath, Value};
+use crate::kinds::Kind;
 use crate::lint::Settings;
 
 pub const API_VERSION: &str = "stskit.dev/v1";
@@ -36,7 +40,9 @@ impl Config {
         let kind = config["kind"].text();
         match kind {
             "ConfigMap" => return config_map::parse(config).map(Self::Override),
-            "StatefulSet" => return patch::parse(config).map(Self::Override),
+            _ if kind == "StatefulSet" || Kind::of_value(config).is_some() => {
+                return patch::parse(config).map(Self::Override);
+            }
             _ => {}
         }
         if ![OVERRIDE_KIND, LINT_KIND].contains(&kind) {
@@ -46,7 +52,7 @@ impl Config {
             };
             let is_resource = !kind.is_empty() && config["apiVersion"] != API_VERSION;
             let help = match is_resource {
-                true => "stskit patches StatefulSets alone; give this a file of its own, under `patches`".into(),
+                true => "stskit patches only the kinds that have disks; give this a file of its own, under `patches`".into(),
                 false => format!("use {OVERRIDE_KIND}, {LINT_KIND}, ConfigMap, or a patch of a StatefulSet"),
             };
             return Err(Fault::new(&FieldPath::of("kind"), message)

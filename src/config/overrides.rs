@@ -3,6 +3,7 @@
 use super::fields::Fields;
 use crate::data::{Fault, FieldPath, Segment, Value};
 use crate::k8s::ApplyMode;
+use crate::kinds::{Kind, STATEFUL_SET};
 use crate::merge::JsonPatch;
 use crate::overrides::{Override, Target};
 
@@ -17,7 +18,7 @@ pub struct OverrideConfig {
 /// Where an override is written in its config.
 pub enum Origin {
     Item(usize),
-    /// The config is itself the partial StatefulSet.
+    /// The config is itself the partial resource.
     Patch,
     /// The keys of a ConfigMap, each with the place in the override that it fills.
     Keys(Vec<(FieldPath, String)>),
@@ -67,30 +68,52 @@ pub(super) fn parse_override(entry: &Value, allow_unknown_fields: bool) -> Resul
     let entry = Fields::new(FieldPath::default(), entry, &["target", "statefulSet", "jsonPatch"])?;
     let json_patch = JsonPatch::parse(entry.list("jsonPatch")?);
     let parsed = Override {
-        target: entry.value.get("target").map(parse_target).transpose()?,
-        stateful_set: entry.mapping("statefulSet")?.value.clone(),
+        target: entry
+            .value
+            .get("target")
+            .map(|target| parse_target(target, STATEFUL_SET))
+            .transpose()?,
+        partial: entry.mapping("statefulSet")?.value.clone(),
         json_patch: json_patch.map_err(|fault| fault.under(&FieldPath::of("jsonPatch")))?,
         allow_unknown_fields,
-        is_patch: false,
+        ..Override::default()
     };
     parsed.check()?;
     Ok(parsed)
 }
 
-fn parse_target(target: &Value) -> Result<Target, Fault> {
-    let known = ["name", "namespace", "labelSelector", "kind", "optional"];
-    let target = Fields::new(FieldPath::of("target"), target, &known)?;
+const TARGET_KEYS: [&str; 8] = [
+    "name",
+    "namespace",
+    "labelSelector",
+    "annotationSelector",
+    "kind",
+    "group",
+    "helmRelease",
+    "optional",
+];
+
+/// `kind` is the one that it means if it names none.
+pub fn parse_target(target: &Value, kind: &'static Kind) -> Result<Target, Fault> {
+    let target = Fields::new(FieldPath::of("target"), target, &TARGET_KEYS)?;
     // An unset variable in a template leaves a blank, which must not widen the target.
-    let blank = known[..4].iter().find(|key| target.value.get(key).is_some_and(Value::is_unset));
-    if let Some(key) = blank {
+    let mut entries = target.value.entries().iter();
+    if let Some((key, _)) = entries.find(|(key, value)| *key != "optional" && value.is_unset()) {
         let fault = Fault::new(&target.path.key(key), format!("`{key}` is empty"));
         return Err(fault.help("fill it in, or remove the key to match every StatefulSet"));
     }
+    let kind = match (&*target.text("group")?, &*target.text("kind")?) {
+        ("", "") => Ok(kind),
+        (group, "") => Kind::named(Some(group), kind.name),
+        (group, name) => Kind::named(Some(group).filter(|group| !group.is_empty()), name),
+    };
     Ok(Target {
+        kind: kind.map_err(|fault| fault.under(&target.path))?,
         name: target.parsed("name")?,
         namespace: target.parsed("namespace")?,
         labels: target.parsed("labelSelector")?.unwrap_or_default(),
-        kind: target.parsed("kind")?.unwrap_or_default(),
+        annotations: target.parsed("annotationSelector")?.unwrap_or_default(),
+        helm_release: target.parsed("helmRelease")?,
         optional: target.flag("optional")?,
         is_namesake: false,
     })

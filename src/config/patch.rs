@@ -1,52 +1,92 @@
 //! An ordinary strategic-merge patch as a config: an override of its namesake.
 
 use super::fields::Fields;
-use super::overrides::{Origin, OverrideConfig};
+use super::overrides::{Origin, OverrideConfig, parse_target};
 use crate::data::{Fault, FieldPath, Value};
 use crate::k8s::is_host_annotation;
+use crate::kinds::Kind;
+use crate::merge::Order;
 use crate::overrides::{Override, Target};
+use crate::yaml::Stream;
 
-/// Names the target in place of `metadata.name`, since kustomize takes no two configs of one name.
-const TARGET: &str = "stskit.dev/target";
+/// Stands for `metadata.name`: a name, or a whole target in YAML.
+pub const TARGET: &str = "stskit.dev/target";
+/// With the value [`PATCH_FIRST`], lists come out in the order that kustomize gives them.
+pub const ORDER: &str = "stskit.dev/order";
+pub const PATCH_FIRST: &str = "patch-first";
 
 pub(super) fn parse(patch: &Value) -> Result<OverrideConfig, Fault> {
-    if patch["apiVersion"] != "apps/v1" {
+    let Some(kind) = Kind::of_value(patch) else {
         let message = format!(
             "a patch of a StatefulSet cannot have the apiVersion {}",
             patch["apiVersion"].brief()
         );
         return Err(Fault::new(&FieldPath::of("apiVersion"), message).help("use apps/v1"));
-    }
+    };
     if patch["$patch"] == "delete" {
-        let fault = Fault::new(&FieldPath::of("$patch"), "stskit does not delete a StatefulSet");
+        let fault = Fault::new(&FieldPath::of("$patch"), "stskit does not delete a resource");
         return Err(fault.help("leave this patch under `patches`"));
     }
+    let metadata = Fields::open(FieldPath::of("metadata"), &patch["metadata"])?;
     let entry = Override {
-        target: Some(target(patch)?),
-        stateful_set: body(patch),
+        target: Some(target(&metadata, kind)?),
+        partial: body(patch),
         is_patch: true,
+        order: order(&metadata.mapping("annotations")?)?,
         ..Override::default()
     };
     entry.check().map_err(|fault| Origin::Patch.place(fault))?;
     Ok(OverrideConfig { overrides: vec![(entry, Origin::Patch)], ..OverrideConfig::default() })
 }
 
-fn target(patch: &Value) -> Result<Target, Fault> {
-    let metadata = Fields::open(FieldPath::of("metadata"), &patch["metadata"])?;
+fn order(annotations: &Fields<'_>) -> Result<Order, Fault> {
+    match &*annotations.text(ORDER)? {
+        "" => Ok(Order::Base),
+        PATCH_FIRST => Ok(Order::PatchFirst),
+        other => Err(Fault::new(&annotations.path.key(ORDER), format!("`{other}` is no order"))
+            .help(format!("use `{PATCH_FIRST}`, or remove the annotation"))),
+    }
+}
+
+fn target(metadata: &Fields<'_>, kind: &'static Kind) -> Result<Target, Fault> {
     let annotations = metadata.mapping("annotations")?;
+    let stated = annotations.text(TARGET)?;
+    // No name looks like a mapping.
+    if stated.contains(": ") || stated == "{}" {
+        return whole_target(stated, kind)
+            .map_err(|fault| Fault { path: annotations.path.key(TARGET), ..fault });
+    }
     let is_aimed = annotations.value.get(TARGET).is_some();
-    let (fields, key) = if is_aimed { (&annotations, TARGET) } else { (&metadata, "name") };
+    let (fields, key) = if is_aimed { (&annotations, TARGET) } else { (metadata, "name") };
     if fields.value[key].is_unset() {
-        let fault = Fault::new(&fields.path.key(key), "the patch names no StatefulSet");
+        let fault = Fault::new(&fields.path.key(key), format!("the patch names no {}", kind.name));
         return Err(fault.help("give it the name of the one that it changes"));
     }
     let has_namespace = !metadata.value["namespace"].is_unset();
     Ok(Target {
+        kind,
         name: fields.parsed(key)?,
         namespace: if has_namespace { metadata.parsed("namespace")? } else { None },
         is_namesake: !is_aimed,
         ..Target::default()
     })
+}
+
+fn whole_target(text: String, kind: &'static Kind) -> Result<Target, Fault> {
+    let fault = |message: String| Fault::new(&FieldPath::default(), message);
+    let read = Stream::parse(text).and_then(|stream| {
+        stream.documents().next().map_or(Ok(Value::Null), |document| document.value())
+    });
+    let value = read.map_err(|error| {
+        fault(format!("the target is not YAML: {}", error.problem))
+            .help("write it like `{name: db, labelSelector: tier=prod}`")
+    })?;
+    let target = parse_target(&value, kind)?;
+    match target.kind == kind {
+        true => Ok(target),
+        false => Err(fault("the target is of another kind than the patch".into())
+            .help("leave `kind` and `group` out")),
+    }
 }
 
 /// The patch without what only identifies it, or speaks to its host.
@@ -55,7 +95,9 @@ fn body(patch: &Value) -> Value {
     let metadata = body.entry("metadata");
     if metadata["annotations"].has_children() {
         let is_own = |key: &str| {
-            key == TARGET || is_host_annotation(key) || key.starts_with("internal.kpt.dev/")
+            [TARGET, ORDER].contains(&key)
+                || is_host_annotation(key)
+                || key.starts_with("internal.kpt.dev/")
         };
         metadata.entry("annotations").entries_mut().retain(|key, _| !is_own(key));
         if !metadata["annotations"].has_children() {

@@ -2,6 +2,7 @@
 
 use super::{API_VERSION, Config, Origin};
 use crate::data::{Fault, FieldPath, Severity, Value};
+use crate::kinds::Kind;
 use crate::lint::{self, INVALID_CONFIG, Linted, Settings};
 use crate::manifest::{Resource, Source};
 
@@ -24,7 +25,8 @@ fn is_config(resource: Resource<'_>) -> bool {
     let (group, _) = API_VERSION.split_once('/').unwrap_or_default();
     let is_own = resource.api_version().split('/').next() == Some(group)
         || [super::OVERRIDE_KIND, super::LINT_KIND].contains(&resource.kind());
-    let is_borrowed = ["ConfigMap", "StatefulSet"].contains(&resource.kind())
+    let is_borrowed = (resource.kind() == "ConfigMap"
+        || Kind::names().any(|name| name == resource.kind()))
         && resource.function().is_some_and(|function| function.contains("stskit"));
     (is_own || is_borrowed) && !resource.is_encrypted()
 }
@@ -47,7 +49,9 @@ fn review(resource: Resource<'_>, value: &Value, settings: &Settings) -> Linted 
                     Origin::Patch => FieldPath::default(),
                     Origin::Keys(_) => continue,
                 };
-                if !entry.allow_unknown_fields {
+                let is_checked = entry.kind().is_judged() && !entry.allow_unknown_fields;
+                if let Some(path) = entry.stateful_set_path().filter(|_| is_checked) {
+                    let root = root.join(path.segments().iter().cloned());
                     linted.findings.extend(lint::check_override(resource, value, &root, settings));
                 }
             }

@@ -4,9 +4,9 @@ use super::{API_VERSION, LINT_KIND, OVERRIDE_KIND};
 use crate::data::{Map, Value, object};
 use crate::k8s::Gate;
 use crate::k8s::schema::json_schema as stateful_set_schema;
+use crate::kinds::{KINDS, Kind};
 use crate::lint::RULES;
 use crate::plan::FailOn;
-use crate::rabbitmq;
 
 /// One schema for both kinds, in draft 7, which editors know best.
 pub fn json_schema() -> Value {
@@ -62,11 +62,16 @@ fn apply_mode() -> Value {
 }
 
 fn override_spec(stateful_set: Value) -> Value {
+    let mut groups = Vec::from_iter(KINDS.iter().map(|kind| kind.group));
+    groups.dedup();
     let target = closed(object! {
-        "kind" => choice("What to change. The default is StatefulSet.", &["StatefulSet", rabbitmq::KIND]),
-        "name" => typed("string", "An exact name or a glob. Earlier names under kustomize match too."),
-        "namespace" => typed("string", "An exact namespace or a glob."),
-        "labelSelector" => typed("string", "A selector on the StatefulSet's labels, as kubectl -l takes it."),
+        "kind" => choice("What to change. The default is StatefulSet.", &Vec::from_iter(Kind::names())),
+        "group" => choice("The kind's API group, for a StatefulSet that is not that of apps.", &groups),
+        "name" => typed("string", "A name, a glob, or several joined by |. Earlier names under kustomize match too."),
+        "namespace" => typed("string", "The same for the namespace."),
+        "labelSelector" => typed("string", "A selector on the resource's labels, as kubectl -l takes it."),
+        "annotationSelector" => typed("string", "The same for its annotations."),
+        "helmRelease" => typed("string", "For stskit compile: the Flux HelmRelease whose chart has the resource."),
         "optional" => typed("boolean", "Whether matching nothing is fine."),
     });
     let operation = closed(object! {
@@ -75,11 +80,19 @@ fn override_spec(stateful_set: Value) -> Value {
         "from" => typed("string", "The source of a move or a copy."),
         "value" => object! { "description" => "The value to add, write or test for." },
     });
-    let entry = closed(object! {
+    let mut entry = closed(object! {
         "target" => target,
-        "statefulSet" => stateful_set,
+        "statefulSet" => typed("object", "The fields to merge into the target."),
         "jsonPatch" => list("RFC 6902 operations, applied after statefulSet.", operation),
     });
+    // The fields of the other kinds are their operators' to check.
+    let judged = || KINDS.iter().filter(|kind| kind.is_judged());
+    let is_judged = object! {
+        "kind" => object! { "enum" => Value::from_iter(judged().map(|kind| kind.name)) },
+        "group" => object! { "enum" => Value::from_iter(judged().map(|kind| kind.group)) },
+    };
+    entry.set("if", Value::nested("properties.target.properties", is_judged));
+    entry.set("then", Value::nested("properties.statefulSet", stateful_set));
     closed(object! {
         "applyMode" => apply_mode(),
         "deployments" => typed("boolean", "Give Deployments the strategy fix too."),

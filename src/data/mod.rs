@@ -7,6 +7,7 @@ mod json;
 pub mod key;
 mod map;
 mod path;
+mod pattern;
 mod value;
 
 pub use align::{Identity, align};
@@ -14,5 +15,6 @@ pub use diff::{Change, diff};
 pub use fault::{Fault, Severity, counted, did_you_mean, listing, nearest};
 pub use map::Map;
 pub use path::{FieldPath, Segment, dotted};
+pub use pattern::Pattern;
 pub(crate) use value::object;
 pub use value::{Text, Value};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::data::{Text, Value};
+use crate::data::{Text, Value, object};
 
 /// Displays as `namespace/name`, or as the name alone where no namespace is written.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -39,6 +39,38 @@ impl fmt::Display for Id {
         }
         write!(f, "{}", self.name.escape_debug())
     }
+}
+
+const PREVIOUS_NAMES: &str = "internal.config.kubernetes.io/previousNames";
+const PREVIOUS_NAMESPACES: &str = "internal.config.kubernetes.io/previousNamespaces";
+
+/// Its name, and then those that it had before kustomize changed it, the oldest first.
+pub fn names_of(resource: &Value) -> impl Iterator<Item = &str> {
+    let current = resource["metadata"]["name"].as_str().filter(|name| !name.is_empty());
+    current.into_iter().chain(previous(resource, PREVIOUS_NAMES))
+}
+
+/// The same for its namespace. None counts as `default`.
+pub fn namespaces_of(resource: &Value) -> impl Iterator<Item = &str> {
+    let current = resource["metadata"]["namespace"].as_str().filter(|name| !name.is_empty());
+    let previous = previous(resource, PREVIOUS_NAMESPACES);
+    [current.unwrap_or("default")].into_iter().chain(previous)
+}
+
+/// As kustomize does it, which remembers the old name and namespace.
+pub fn rename(resource: &mut Value, namespace: &str, name: &str) {
+    let old = Id::of(resource);
+    for (key, last) in
+        [(PREVIOUS_NAMES, &*old.name), (PREVIOUS_NAMESPACES, old.namespace_or_default())]
+    {
+        let all = Vec::from_iter(previous(resource, key).chain([last])).join(",");
+        resource.entry("metadata").entry("annotations").set(key, all);
+    }
+    resource.entry("metadata").merge_flat(&object! { "name" => name, "namespace" => namespace });
+}
+
+fn previous<'v>(resource: &'v Value, key: &str) -> impl Iterator<Item = &'v str> + use<'v> {
+    resource["metadata"]["annotations"][key].text().split(',').filter(|name| !name.is_empty())
 }
 
 /// Whether kustomize, kpt or Helm put this annotation on for its own bookkeeping.

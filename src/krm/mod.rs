@@ -109,6 +109,7 @@ fn render(
 ) -> Result<Work, Failure> {
     let mut job = Job::default();
     job.add(config, written_at);
+    job.refuse_releases()?;
     let mut work = Work::default();
     let mut subjects = job.subjects(input);
     work.findings.append(&mut job.warnings);

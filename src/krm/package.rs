@@ -1,4 +1,4 @@
-//! kpt hands a function all of a package, its configs too. A patch looks like the StatefulSet that
+//! kpt hands a function all of a package, its configs too. A patch looks like the resource that
 //! it is for, and must not be taken for one.
 
 use std::path::{Path, PathBuf};
@@ -8,6 +8,7 @@ use foldhash::HashSet;
 use crate::data::{Fault, FieldPath, Severity, Value};
 use crate::finding::Finding;
 use crate::k8s::is_host_annotation;
+use crate::kinds::Kind;
 use crate::manifest::{Resource, Source, pipeline_configs};
 
 /// Takes the patches out of `subjects`, and warns if `config` is one that kpt would deploy.
@@ -26,7 +27,7 @@ pub(super) fn set_patches_aside(
                 .map(|path| folder.join(path).components().collect::<PathBuf>()),
         );
     }
-    let is_patch = config.kind() == "StatefulSet";
+    let is_patch = Kind::of(config.api_version(), config.kind()).is_some();
     if listed.is_empty() && !is_patch {
         return None;
     }
@@ -42,7 +43,7 @@ pub(super) fn set_patches_aside(
     is_among_items.then(|| {
         let fault = Fault::new(
             &FieldPath::of("metadata"),
-            "`kpt live apply` would deploy this patch as a StatefulSet",
+            format!("`kpt live apply` would deploy this patch as a {}", config.kind()),
         );
         config.finding(
             Severity::Warning,

@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use crate::data::{Change, Map, Text, Value, diff, object};
 use crate::finding::{Finding, ResourceRef};
-use crate::k8s::schema;
+use crate::kinds;
 use crate::manifest::Resource;
 use crate::yaml::{Edit, Node};
 
@@ -34,7 +34,7 @@ pub(super) fn of_changes(set: Resource<'_>, old: &Value, new: &Value) -> Vec<Val
         let shared = about.entries().iter().map(|(key, value)| (key.clone(), value.clone()));
         own.chain(shared).collect::<Map>().into()
     };
-    diff(old, new, schema::identity).into_iter().map(result).collect()
+    diff(old, new, kinds::identity).into_iter().map(result).collect()
 }
 
 pub(super) fn of_finding(finding: &Finding) -> Value {

@@ -1,5 +1,6 @@
 //! Lint: finds the StatefulSets of a source, whole or partial, and has the rules judge each.
 
+mod misspelt;
 mod neighbours;
 mod place;
 mod rule;
@@ -10,7 +11,9 @@ use rayon::prelude::*;
 
 pub use neighbours::Neighbours;
 pub use rule::Rule;
-pub use rules::{INVALID_CONFIG, RULES, UNREADABLE_FILE, rule};
+pub use rules::{
+    INVALID_CONFIG, PATCH_REPLACES_CLAIMS, RULES, STALE_COMPILED_FILE, UNREADABLE_FILE, rule,
+};
 pub use settings::{FailOn, Level, Settings};
 
 use self::neighbours::Around;
@@ -20,11 +23,16 @@ use crate::data::{Fault, FieldPath, Severity, Value};
 use crate::finding::{Failure, Finding};
 use crate::k8s::Field;
 use crate::manifest::{Resource, Source};
+use crate::merge;
 use crate::yaml::Edit;
-use crate::{merge, rabbitmq};
 
 /// An annotation with this prefix and a rule's id gives the reason to ignore that rule.
 const IGNORE_PREFIX: &str = "ignore.stskit.dev/";
+
+pub fn is_ignored(resource: &Value, rule: &Rule) -> bool {
+    let reason = &resource["metadata"]["annotations"][format!("{IGNORE_PREFIX}{}", rule.id)];
+    !reason.text().trim().is_empty()
+}
 
 /// How many StatefulSets are judged together.
 pub const BATCH: usize = 16;
@@ -68,7 +76,8 @@ pub fn check_each<'s>(
     let (mut linted, mut sets) = (Vec::new(), Vec::new());
     for (index, (source, own)) in sources.iter().zip(&own).enumerate() {
         let (found, notices) = stateful_sets(source);
-        linted.push(Linted { stateful_sets: found.len(), notices, ..Linted::default() });
+        let findings = misspelt::check(source, settings);
+        linted.push(Linted { findings, stateful_sets: found.len(), notices, ..Linted::default() });
         sets.extend(found.into_iter().map(|set| (index, Around { own, all, set })));
     }
     let batches = sets
@@ -85,8 +94,7 @@ pub fn check_each<'s>(
 /// Those that can be checked, and a notice for each of the others.
 fn stateful_sets(source: &Source) -> (Vec<Resource<'_>>, Vec<Finding>) {
     let (mut sets, mut notices) = (Vec::new(), Vec::new());
-    for resource in
-        source.resources().filter(|r| matches!(r.kind(), "StatefulSet" | rabbitmq::KIND))
+    for resource in source.resources().filter(|r| r.kind() == "StatefulSet" || r.holder().is_some())
     {
         let skip = |key: &str, why: &str| {
             resource
@@ -130,7 +138,7 @@ pub fn taken_for_patches(source: &Source) -> Vec<Finding> {
 }
 
 fn has_block(resource: Resource<'_>) -> bool {
-    resource.is_rabbitmq_cluster() && resource.node.at(&rabbitmq::block_path()).is_some()
+    resource.holder().is_some_and(|holder| resource.node.at(&holder.path()).is_some())
 }
 
 /// The findings in the partial StatefulSet at `root` of a config, whose value is `written`.

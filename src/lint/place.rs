@@ -4,14 +4,14 @@ use std::cell::OnceCell;
 
 use super::neighbours::Around;
 use super::rule::{Fix, Form, Issue, Rule, Subject};
-use super::{IGNORE_PREFIX, RULES, Settings};
+use super::{RULES, Settings, is_ignored};
 use crate::data::{FieldPath, Value};
 use crate::finding::{Failure, Finding};
 use crate::k8s::StatefulSet;
 use crate::k8s::validate::{self, Review};
 use crate::manifest::Resource;
+use crate::merge;
 use crate::yaml::Edit;
-use crate::{merge, rabbitmq};
 
 /// Placing a finding takes a walk through its object, so one rule reports at most so many there.
 const MOST_PER_RULE: usize = 200;
@@ -62,14 +62,14 @@ impl<'a, 's> Place<'a, 's> {
     /// Of the resource `around.set`, whose value is `written`.
     pub fn of(around: Around<'a, 's>, written: Value) -> Self {
         let resource = around.set;
-        let is_operated = resource.kind() == rabbitmq::KIND;
-        let root = if is_operated { rabbitmq::block_path() } else { FieldPath::default() };
+        let holder = resource.holder();
+        let root = holder.map(|holder| holder.path()).unwrap_or_default();
         let is_partial =
-            if is_operated { resource.source.is_patch } else { resource.is_partial(&written) };
-        let (manifest, form) = match (is_partial, is_operated) {
+            holder.map_or_else(|| resource.is_partial(&written), |_| resource.source.is_patch);
+        let (manifest, form) = match (is_partial, holder) {
             (true, _) => (merge::without_directives(written.at(&root)), Form::Patch),
-            (false, true) => (rabbitmq::stateful_set(&written), Form::Operated(written.clone())),
-            (false, false) => (written.clone(), Form::Whole),
+            (false, Some(it)) => ((it.stateful_set)(&written), Form::Operated(it, written.clone())),
+            (false, None) => (written.clone(), Form::Whole),
         };
         Self { resource, written, root, manifest, form, around: Some(around) }
     }
@@ -103,7 +103,7 @@ impl<'a, 's> Place<'a, 's> {
     ) {
         let mut issues = (rule.check)(subject);
         issues.retain(|issue| !self.is_operators_own(&issue.fault.path));
-        if issues.is_empty() || self.ignores(rule) {
+        if issues.is_empty() || is_ignored(&self.written, rule) {
             return;
         }
         for Issue { fault, fix, severity } in issues.into_iter().take(MOST_PER_RULE) {
@@ -119,15 +119,9 @@ impl<'a, 's> Place<'a, 's> {
     }
 
     fn is_operators_own(&self, path: &FieldPath) -> bool {
-        matches!(self.form, Form::Operated(_))
+        matches!(self.form, Form::Operated(..))
             && self.written.at(&self.root).at(path).is_null()
             && !self.manifest.at(path).is_null()
-    }
-
-    fn ignores(&self, rule: &Rule) -> bool {
-        let reason =
-            &self.written["metadata"]["annotations"][format!("{IGNORE_PREFIX}{}", rule.id)];
-        !reason.text().trim().is_empty()
     }
 
     pub fn edit(&self, fixes: Vec<(FieldPath, Fix)>) -> Result<Option<Edit>, Failure> {

@@ -6,6 +6,7 @@ use super::neighbours::{Around, Kind, only};
 use crate::data::{Fault, Severity, Value};
 use crate::k8s::validate::Review;
 use crate::k8s::{ApplyMode, Server, StatefulSet};
+use crate::kinds::Holder;
 
 pub struct Rule {
     /// Stable: configs, annotations and other programs refer to it.
@@ -30,8 +31,8 @@ pub(super) enum Scope {
 /// How a StatefulSet is written.
 pub(super) enum Form {
     Whole,
-    /// The RabbitMQ operator makes it of this resource.
-    Operated(Value),
+    /// An operator makes it of this resource.
+    Operated(&'static Holder, Value),
     Patch,
 }
 
@@ -39,7 +40,7 @@ impl Scope {
     pub fn covers(self, form: &Form) -> bool {
         match self {
             Self::AppliedObjects => matches!(form, Form::Whole),
-            Self::WholeObjects => matches!(form, Form::Whole | Form::Operated(_)),
+            Self::WholeObjects => matches!(form, Form::Whole | Form::Operated(..)),
             Self::AlsoPatches => true,
         }
     }

@@ -29,8 +29,13 @@ impl Settings {
         resource: Resource<'_>,
         fault: Fault,
     ) -> Option<Finding> {
-        let severity = self.levels.get(rule.id).map_or(Some(severity), |level| level.0)?;
+        let severity = self.level(rule, severity)?;
         Some(Finding { rule: Some(rule.id), ..resource.finding(severity, fault) })
+    }
+
+    /// For a finding of `rule`, which gives it `severity`. `None` if the rule is ignored.
+    pub fn level(&self, rule: &Rule, severity: Severity) -> Option<Severity> {
+        self.levels.get(rule.id).map_or(Some(severity), |level| level.0)
     }
 
     pub fn fails(&self, findings: &[Finding]) -> bool {

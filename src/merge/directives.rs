@@ -106,7 +106,7 @@ impl<'p> Directives<'p> {
             if !matches!(value, Value::List(_)) {
                 return Err(fault(format!("`{name}` takes a list")).help("write it as [a, b]"));
             }
-            if let Some(object) = ty.object().filter(|_| name != "$retainKeys") {
+            if let Some(object) = ty.object().filter(|it| !it.is_open && name != "$retainKeys") {
                 let lists = object.fields.iter().filter(|(_, f)| matches!(f.ty, Type::List(_)));
                 let lists: Vec<&str> = lists.map(|(name, _)| *name).collect();
                 if !lists.contains(&list) {
@@ -157,7 +157,7 @@ impl<'p> Directives<'p> {
 
 /// The listed items in the given order. As in kubectl, an unlisted item goes before the first
 /// listed one that it preceded in the base.
-fn reorder(
+pub(super) fn reorder(
     items: &[Value],
     order: &[Value],
     base: &[Value],

@@ -24,6 +24,17 @@ impl JsonPatch {
         self.0.is_empty()
     }
 
+    /// The pointers to the values that it has spelt out, and that `result` still has there.
+    pub fn written_in(&self, result: &Value) -> Vec<String> {
+        let json = if self.is_empty() { Json::Null } else { result.to_json() };
+        let written = self.0.iter().filter_map(|operation| match operation {
+            PatchOperation::Add(it) => Some((it.path.as_str(), &it.value)),
+            PatchOperation::Replace(it) => Some((it.path.as_str(), &it.value)),
+            _ => None,
+        });
+        written.filter(|(at, it)| json.pointer(at) == Some(it)).map(|(at, _)| at.into()).collect()
+    }
+
     pub fn apply(&self, base: &Value) -> Result<Value, Fault> {
         let mut json = base.to_json();
         let mut copied = 0;

@@ -2,8 +2,8 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Merger;
-use super::directives::Action;
+use super::directives::{Action, reorder};
+use super::{Merger, Order, globs};
 use crate::data::{Fault, FieldPath, Text, Value, listing, nearest};
 use crate::k8s::schema::{ANY, Field};
 
@@ -70,26 +70,66 @@ impl Merger<'_> {
         for deleting in [true, false] {
             for Entry { index, item, .. } in entries.iter().filter(|e| e.deletes == deleting) {
                 path.within(*index, |path| {
-                    let found = slots.find(path, item)?;
-                    if found.is_none() {
-                        self.warn_of_slip(path, base, item, field, deleting);
+                    let Some(named) = globs::expand(path, item, &slots.items, field)? else {
+                        return self.keyed_item(path, &mut slots, base, item, deleting);
+                    };
+                    if named.is_empty() && !deleting {
+                        self.unmatched(path, base, item, field)?;
                     }
-                    let old = found.map_or(&Value::Null, |slot| &slots.items[slot]);
-                    match (found, deleting) {
-                        (Some(slot), true) => slots.items[slot] = Value::Null,
-                        (None, true) => {}
-                        (_, false) => {
-                            let new = self.mapping(path, old, item, field.ty.item())?;
-                            slots.put(found, new);
-                        }
-                    }
-                    Ok(())
+                    named
+                        .iter()
+                        .try_for_each(|it| self.keyed_item(path, &mut slots, base, it, deleting))
                 })?;
             }
         }
-        let mut items = slots.items.into_iter().enumerate();
         let is_deleted = |slot: usize, item: &Value| item.is_null() && base.get(slot) != Some(item);
-        Ok(items.by_ref().filter(|(slot, item)| !is_deleted(*slot, item)).map(|(_, i)| i).collect())
+        let kept = slots.items.into_iter().enumerate().filter(|(slot, it)| !is_deleted(*slot, it));
+        let items = kept.map(|(_, item)| item).collect();
+        Ok(match self.order {
+            Order::Base => items,
+            Order::PatchFirst => patch_first(items, base, entries, field),
+        })
+    }
+
+    fn keyed_item(
+        &mut self,
+        path: &mut FieldPath,
+        slots: &mut Slots,
+        base: &[Value],
+        item: &Value,
+        deleting: bool,
+    ) -> Result<(), Fault> {
+        let (field, found) = (slots.field, slots.find(path, item)?);
+        if found.is_none() {
+            self.warn_of_slip(path, base, item, field, deleting);
+        }
+        match (found, deleting) {
+            (Some(slot), true) => slots.items[slot] = Value::Null,
+            (None, true) => {}
+            (_, false) => {
+                let old = found.map_or(&Value::Null, |slot| &slots.items[slot]);
+                let new = self.mapping(path, old, item, field.ty.item())?;
+                slots.put(found, new);
+            }
+        }
+        Ok(())
+    }
+
+    /// An item whose pattern matches nothing changes nothing, and must still be a valid patch.
+    fn unmatched(
+        &mut self,
+        path: &mut FieldPath,
+        base: &[Value],
+        item: &Value,
+        field: &'static Field,
+    ) -> Result<(), Fault> {
+        if !base.is_empty() {
+            let pattern = field.identify(item).unwrap_or_default();
+            let names = listing(base.iter().filter_map(|item| field.identify(item)));
+            let fault = Fault::new(path, format!("`{pattern}` matches none of {names}"));
+            self.warnings.push(fault.help("correct it, or narrow the target"));
+        }
+        self.mapping(path, &Value::Null, item, field.ty.item()).map(drop)
     }
 
     /// A deletion that finds nothing is no error, as it must be repeatable. But when it, or a new
@@ -104,7 +144,8 @@ impl Merger<'_> {
     ) {
         const MOST_COMPARED: usize = 50;
         let kind = field.ty.item().object().map_or("", |object| object.name);
-        let is_watched = kind == "Container" || (deleting && kind == "PersistentVolumeClaim");
+        let is_watched =
+            kind == "Container" || (deleting && field.holds_disks && field.keys != ["id"]);
         if !is_watched || base.len() > MOST_COMPARED {
             return;
         }
@@ -116,6 +157,24 @@ impl Merger<'_> {
             self.warnings.push(fault.help(format!("did you mean `{near}`?")));
         }
     }
+}
+
+/// kustomize replaces a list of disks, so it knows no place for one that the patch leaves out.
+/// That one keeps its own, as the order of claims cannot change.
+fn patch_first(
+    mut items: Vec<Value>,
+    base: &[Value],
+    entries: &[Entry<'_>],
+    field: &'static Field,
+) -> Vec<Value> {
+    let listed: Vec<Value> = entries.iter().map(|entry| entry.item.clone()).collect();
+    if field.holds_disks {
+        return reorder(&items, &listed, base, Some(field)).items().to_vec();
+    }
+    let first_part = |item: &Value| field.key_parts(item).next().map(Value::bare);
+    let places: HashMap<_, _> = listed.iter().map(first_part).zip(0..listed.len()).rev().collect();
+    items.sort_by_cached_key(|item| places.get(&first_part(item)).copied().unwrap_or(usize::MAX));
+    items
 }
 
 fn union(path: &FieldPath, base: &[Value], entries: &[Entry<'_>]) -> Result<Vec<Value>, Fault> {
@@ -192,7 +251,7 @@ impl Slots {
             [] => Ok(None),
             [(slot, _)] => Ok(Some(*slot)),
             [(_, first), (_, second), ..] if first == second => {
-                let fault = Fault::new(path, format!("the StatefulSet lists `{first}` twice"));
+                let fault = Fault::new(path, format!("the base lists `{first}` twice"));
                 Err(fault
                     .help("remove one of them there, or address one by index in a `jsonPatch`"))
             }

@@ -2,29 +2,48 @@
 //! A fault's path points into the patch.
 
 mod directives;
+mod globs;
 mod json_patch;
 mod list;
 #[cfg(test)]
 mod tests;
 
 pub use directives::{has_directive, without_directives};
+pub use globs::applies_to;
 pub use json_patch::JsonPatch;
 
 use self::directives::{Action, Directives, is_directive};
 use crate::data::{Fault, FieldPath, Value};
-use crate::k8s::schema::{Object, ROOT, Type};
+use crate::k8s::schema::{Object, Type};
 
-/// `patch` merged into the StatefulSet `base`. What may be a slip goes to `warnings`.
-pub fn merge(base: &Value, patch: &Value, warnings: &mut Vec<Fault>) -> Result<Value, Fault> {
-    Merger { warnings }.mapping(&mut FieldPath::default(), base, patch, &ROOT)
+/// Where the items of a patch go in a keyed list.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Order {
+    /// The list keeps its order, and new items go last.
+    #[default]
+    Base,
+    /// They go first, as they do under kustomize.
+    PatchFirst,
+}
+
+/// `patch` merged into `base`, which is a `ty`. What may be a slip goes to `warnings`.
+pub fn merge(
+    base: &Value,
+    patch: &Value,
+    ty: &'static Type,
+    order: Order,
+    warnings: &mut Vec<Fault>,
+) -> Result<Value, Fault> {
+    Merger { order, warnings }.mapping(&mut FieldPath::default(), base, patch, ty)
 }
 
 /// Finds the faults of a patch that show whatever it is merged into.
-pub fn check(patch: &Value) -> Result<(), Fault> {
-    merge(&Value::Null, patch, &mut Vec::new()).map(drop)
+pub fn check(patch: &Value, ty: &'static Type) -> Result<(), Fault> {
+    merge(&Value::Null, patch, ty, Order::Base, &mut Vec::new()).map(drop)
 }
 
 struct Merger<'w> {
+    order: Order,
     warnings: &'w mut Vec<Fault>,
 }
 

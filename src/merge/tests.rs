@@ -1,4 +1,5 @@
 use super::*;
+use crate::k8s::schema::ROOT;
 use crate::yaml::value;
 
 fn in_pod(pod: &str) -> Value {
@@ -16,13 +17,13 @@ fn claims(list: &str) -> Value {
 /// Also checks that a second merge changes nothing.
 #[track_caller]
 fn assert_merges(wrap: fn(&str) -> Value, base: &str, patch: &str, expected: &str) {
-    let merged = merge(&wrap(base), &wrap(patch), &mut vec![]).unwrap();
+    let merged = merge(&wrap(base), &wrap(patch), &ROOT, Order::Base, &mut vec![]).unwrap();
     assert_eq!(merged, wrap(expected), "{merged}");
-    assert_eq!(merge(&merged, &wrap(patch), &mut vec![]).unwrap(), merged);
+    assert_eq!(merge(&merged, &wrap(patch), &ROOT, Order::Base, &mut vec![]).unwrap(), merged);
 }
 
 fn refusal(wrap: fn(&str) -> Value, base: &str, patch: &str) -> String {
-    merge(&wrap(base), &wrap(patch), &mut vec![]).unwrap_err().to_string()
+    merge(&wrap(base), &wrap(patch), &ROOT, Order::Base, &mut vec![]).unwrap_err().to_string()
 }
 
 #[test]

@@ -1,17 +1,21 @@
-//! Refuses overrides that would break a StatefulSet. Faults that the base already had are left
-//! to lint.
+//! Refuses overrides that would break a resource. Faults that the base already had are left to lint.
 
 use foldhash::{HashMap, HashSet};
 
-use crate::data::{Fault, FieldPath, Value, listing};
-use crate::k8s::schema::{self, Mismatch, ROOT};
+use crate::data::{Fault, FieldPath, Segment, Value, listing};
+use crate::k8s::schema::{self, Mismatch, Type};
 use crate::k8s::validate::{claims, spec};
 use crate::k8s::{Server, StatefulSet, claim_name, containers};
+use crate::kinds::{self, Kind, disks};
 use crate::merge;
 use crate::strategy::Workload;
 
-fn mismatches(value: &Value, allow_unknown_fields: bool) -> impl Iterator<Item = Fault> {
-    schema::check(value, &ROOT, None).into_iter().filter_map(move |(kind, fault)| match kind {
+fn mismatches(
+    value: &Value,
+    ty: &'static Type,
+    allow_unknown_fields: bool,
+) -> impl Iterator<Item = Fault> {
+    schema::check(value, ty, None).into_iter().filter_map(move |(kind, fault)| match kind {
         Mismatch::Unknown | Mismatch::Misnamed | Mismatch::Enumeration if allow_unknown_fields => None,
         Mismatch::Unknown => Some(fault.help(
             "check its spelling and indentation; for a field newer than stskit, set `allowUnknownFields: true`",
@@ -20,13 +24,39 @@ fn mismatches(value: &Value, allow_unknown_fields: bool) -> impl Iterator<Item =
     })
 }
 
-/// Checks a partial StatefulSet on its own.
-pub(super) fn patch(patch: &Value, allow_unknown_fields: bool) -> Result<(), Fault> {
-    let plain = merge::without_directives(patch);
-    if let Some(fault) = mismatches(&plain, allow_unknown_fields).next() {
+/// Checks a partial resource on its own.
+pub(super) fn patch(
+    patch: &Value,
+    ty: &'static Type,
+    allow_unknown_fields: bool,
+) -> Result<(), Fault> {
+    if let Some(fault) =
+        mismatches(&merge::without_directives(patch), ty, allow_unknown_fields).next()
+    {
         return Err(fault);
     }
-    merge::check(patch)?;
+    merge::check(patch, ty)
+}
+
+/// An operator's resource may have any field, so one of a StatefulSet would pass and do nothing.
+pub(super) fn own_fields(patch: &Value, kind: &'static Kind) -> Result<(), Fault> {
+    let is_foreign = |key: &&str| {
+        patch["spec"].get(key).is_some() && kind.ty().child("spec").field(key).is_none()
+    };
+    let Some(key) = ["volumeClaimTemplates", "template"].into_iter().find(is_foreign) else {
+        return Ok(());
+    };
+    let message = format!("the kind {} has no `spec.{key}`", kind.name);
+    let help = format!(
+        "write the fields of that kind; its disks are under {}",
+        listing(kind.disks_at.iter().map(|it| format!("`{it}`")))
+    );
+    Err(Fault::new(&FieldPath::of("spec").key(key), message).help(help))
+}
+
+/// Checks the strategy of a partial StatefulSet.
+pub(super) fn strategy(patch: &Value) -> Result<(), Fault> {
+    let plain = merge::without_directives(patch);
     match Workload::StatefulSet
         .tuning(&plain)
         .filter(|_| Workload::StatefulSet.is_non_rolling(&plain))
@@ -45,12 +75,14 @@ pub(super) fn patch(patch: &Value, allow_unknown_fields: bool) -> Result<(), Fau
 pub(super) fn shape(
     before: &Value,
     after: &Value,
+    ty: &'static Type,
     allow_unknown_fields: bool,
 ) -> Result<(), Fault> {
     // Items may have moved, so the old faults are known by their message and not their path.
     let known: HashSet<String> =
-        mismatches(before, allow_unknown_fields).map(|f| f.message).collect();
-    match mismatches(after, allow_unknown_fields).find(|fault| !known.contains(&fault.message)) {
+        mismatches(before, ty, allow_unknown_fields).map(|f| f.message).collect();
+    match mismatches(after, ty, allow_unknown_fields).find(|fault| !known.contains(&fault.message))
+    {
         Some(Fault { path, message, help }) => Err(Fault {
             path: FieldPath::default(),
             message: format!("at {path}: {message}"),
@@ -60,15 +92,86 @@ pub(super) fn shape(
     }
 }
 
-/// Checks what a whole override did. Paths are relative to the override.
-pub(super) fn result(base: &Value, result: &Value, patch: &Value) -> Result<(), Fault> {
-    let whole = FieldPath::default();
+/// Checks that the result is still the resource that it was.
+pub(super) fn identity(base: &Value, result: &Value) -> Result<(), Fault> {
     let is_named = |value: &Value| !value["metadata"]["name"].is_unset();
     let is_retyped = ["apiVersion", "kind"].iter().any(|key| base[key] != result[key]);
     if is_retyped || (is_named(base) && !is_named(result)) {
         let message = "the override changes the apiVersion or kind, or removes the name";
-        return Err(Fault::new(&whole, message).help("leave those fields out"));
+        return Err(Fault::new(&FieldPath::default(), message).help("leave those fields out"));
     }
+    Ok(())
+}
+
+/// Checks the disks that an override adds to an operator's resource. A mistyped name adds one that
+/// lacks what every one needs.
+pub(super) fn new_disks(
+    ty: &'static Type,
+    base: &Value,
+    result: &Value,
+    patch: &Value,
+) -> Result<(), Fault> {
+    for list in disks(ty, base, result) {
+        let lacks = |item: &Value| match list.field.ty.item() {
+            Type::Open(object) => object.required.iter().copied().find(|key| item[key].is_null()),
+            _ => (CLAIMS.lacks)(item),
+        };
+        for (place, _, item) in list.pairs().into_iter().filter(|(_, was, _)| was.is_none()) {
+            let Some(what) = lacks(item) else { continue };
+            let (name, known) =
+                (list.field.identify(item).unwrap_or_default(), list.names(list.old));
+            let names = known.iter().map(|name| name.as_str());
+            let path = place_in(patch, &list.path.join([place]));
+            return Err(incomplete(&path, list.noun(), &name, what, names));
+        }
+    }
+    Ok(())
+}
+
+/// As much of `path`, whose items have names, as `patch` states.
+pub(super) fn place_in(patch: &Value, path: &FieldPath) -> FieldPath {
+    let (mut place, mut list) = (FieldPath::default(), "");
+    for segment in path.segments() {
+        let here = patch.at(&place);
+        place = match segment {
+            Segment::Key(key) if here.get(key).is_some() => {
+                list = key;
+                place.key(key)
+            }
+            Segment::Item { name, .. }
+                if let Some(index) =
+                    here.items().iter().position(|it| kinds::identity(list, it) == *name) =>
+            {
+                place.item(index)
+            }
+            _ => break,
+        };
+    }
+    place
+}
+
+fn incomplete<'n>(
+    path: &FieldPath,
+    noun: &str,
+    name: &str,
+    what: &str,
+    known: impl Iterator<Item = &'n str> + Clone,
+) -> Fault {
+    let help = match listing(known.clone()) {
+        none if none.is_empty() => {
+            format!("there is no {noun} to change; to add one, state it in full")
+        }
+        names => format!("to change one, name one of {names}; to add one, state it in full"),
+    };
+    // Every digit is one slip away from every other.
+    let near = known.filter(|known| known.parse::<u64>().is_err());
+    Fault::new(path, format!("the override adds the {noun} `{name}` with no {what}"))
+        .help(help)
+        .suggest(name, near)
+}
+
+/// Checks what an override did to a StatefulSet. Paths are within the partial one, which is `patch`.
+pub(super) fn stateful_set(base: &Value, result: &Value, patch: &Value) -> Result<(), Fault> {
     for list in [&CONTAINERS, &INIT_CONTAINERS, &CLAIMS] {
         list.check(base, result, patch)?;
     }
@@ -82,32 +185,14 @@ pub(super) fn result(base: &Value, result: &Value, patch: &Value) -> Result<(), 
     {
         let culprit = [fault.path.clone(), FieldPath::of("spec.selector")];
         let culprit = culprit.into_iter().find(|path| !patch.at(path).is_null());
-        return Err(culprit.map_or(Fault { path: whole, ..fault.clone() }, |path| {
-            super::in_stateful_set(Fault { path, ..fault })
-        }));
+        return Err(Fault { path: culprit.unwrap_or_default(), ..fault });
     }
     Ok(())
 }
 
-/// kustomize puts the items of a patch first, and stskit keeps the order of the base. Between init
-/// containers, that changes what runs when.
-pub(super) fn init_order(result: &Value, patch: &Value) -> Option<Fault> {
-    let path = FieldPath::of(INIT_CONTAINERS.keys);
-    let names = |set: &Value| -> Vec<String> {
-        let items = set.at(&path).items().iter().filter(|item| item["$patch"].is_null());
-        items.map(|item| item["name"].text().into()).collect()
-    };
-    let (ours, listed) = (names(result), names(patch));
-    let is_stated = patch.at(&path.parent()).get("$setElementOrder/initContainers").is_some();
-    (!is_stated && !ours.starts_with(&listed)).then(|| {
-        let message = format!("the init containers run as {}, where kustomize would put those of the patch first", listing(&ours));
-        Fault::new(&path, message).help("state the order beside the list: `$setElementOrder/initContainers: [{name: NAME}, ...]`")
-    })
-}
-
 /// A list whose items are incomplete when a mistyped name adds one instead of changing one.
-struct NamedList {
-    keys: &'static str,
+pub(super) struct NamedList {
+    pub keys: &'static str,
     noun: &'static str,
     name: fn(&Value) -> &str,
     lacks: fn(&Value) -> Option<&'static str>,
@@ -119,7 +204,7 @@ const CONTAINERS: NamedList = NamedList {
     name: |container| container["name"].text(),
     lacks: |container| container["image"].is_unset().then_some("image"),
 };
-const INIT_CONTAINERS: NamedList =
+pub(super) const INIT_CONTAINERS: NamedList =
     NamedList { keys: "spec.template.spec.initContainers", noun: "init container", ..CONTAINERS };
 const CLAIMS: NamedList = NamedList {
     keys: "spec.volumeClaimTemplates",
@@ -147,7 +232,7 @@ impl NamedList {
             return Ok(());
         };
         let path = match items(patch).iter().rposition(|item| (self.name)(item) == name) {
-            Some(index) => FieldPath::of("statefulSet").keys(self.keys).item(index),
+            Some(index) => FieldPath::of(self.keys).item(index),
             None => FieldPath::default(),
         };
         let noun = self.noun;
@@ -155,21 +240,13 @@ impl NamedList {
             let fault = Fault::new(&path, format!("the {noun} `{name}` is left with no {what}"));
             return Err(fault.help("give it one"));
         }
-        let names = || items(base).iter().map(self.name);
-        let namesake =
-            containers(base).find(|(_, it)| self.noun != CLAIMS.noun && it["name"] == name);
-        let help = match items(base) {
-            _ if let Some((path, _)) = namesake => {
-                format!("the one of that name is under `{}`", path.parent())
+        let fault = incomplete(&path, noun, name, what, items(base).iter().map(self.name));
+        let namesake = containers(base).find(|(_, it)| noun != CLAIMS.noun && it["name"] == name);
+        Err(match namesake {
+            Some((path, _)) => {
+                fault.help(format!("the one of that name is under `{}`", path.parent()))
             }
-            [] => format!("there is no {noun} to change; to add one, state it in full"),
-            _ => format!(
-                "to change one, name one of {}; to add one, state it in full",
-                listing(names())
-            ),
-        };
-        let fault =
-            Fault::new(&path, format!("the override adds the {noun} `{name}` with no {what}"));
-        Err(fault.help(help).suggest(name, names()))
+            None => fault,
+        })
     }
 }

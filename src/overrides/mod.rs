@@ -1,38 +1,75 @@
-//! Overrides: which StatefulSets each one changes, and how. A fault's path points into the config.
+//! Overrides: which resources each one changes, and how. A fault's path points into the config.
 
 mod guard;
-mod operator;
+mod slips;
 mod target;
 
 use foldhash::HashMap;
 
-pub use target::{Kind, Target};
+pub use target::Target;
 
-use self::target::names_of;
-use crate::data::{Fault, FieldPath, Text, Value, object};
-use crate::k8s::{Field, is_host_annotation};
-use crate::merge::{self, JsonPatch};
+use crate::data::{Fault, FieldPath, Pattern, Text, Value, object};
+use crate::k8s::schema::Type;
+use crate::k8s::{Field, is_host_annotation, names_of};
+use crate::kinds::{Kind, STATEFUL_SET, Shape};
+use crate::merge::{self, JsonPatch, Order};
 
 #[derive(Debug, Default)]
 pub struct Override {
     /// `None` is every StatefulSet.
     pub target: Option<Target>,
-    pub stateful_set: Value,
+    /// A part of the resource, or of the StatefulSet that the resource holds.
+    pub partial: Value,
     pub json_patch: JsonPatch,
     pub allow_unknown_fields: bool,
     /// Whether it was written for kustomize, so that its name and namespace only say what it is for.
     pub is_patch: bool,
+    pub order: Order,
 }
 
 impl Override {
-    /// The faults that show before it meets a StatefulSet, with paths relative to this override.
+    pub fn kind(&self) -> &'static Kind {
+        self.target.as_ref().map_or(STATEFUL_SET, |target| target.kind)
+    }
+
+    pub fn helm_release(&self) -> Option<&Pattern> {
+        self.target.as_ref()?.helm_release.as_ref()
+    }
+
+    /// Where in the resource its partial and its JSON patch start.
+    pub fn start(&self) -> FieldPath {
+        self.kind().holder().filter(|_| !self.is_patch).map(|it| it.path()).unwrap_or_default()
+    }
+
+    fn ty(&self) -> &'static Type {
+        self.kind().ty().at(&self.start())
+    }
+
+    /// Where in its partial a partial StatefulSet is, if the kind has one.
+    pub fn stateful_set_path(&self) -> Option<FieldPath> {
+        match &self.kind().shape {
+            Shape::Holder(holder) if self.is_patch => Some(holder.path()),
+            Shape::Holder(_) | Shape::StatefulSet => Some(FieldPath::default()),
+            Shape::Other => None,
+        }
+    }
+
+    /// The faults that show before it meets a resource, with paths relative to this override.
     pub fn check(&self) -> Result<(), Fault> {
-        guard::patch(&self.stateful_set, self.allow_unknown_fields).map_err(in_stateful_set)
+        let checked = || {
+            guard::patch(&self.partial, self.ty(), self.allow_unknown_fields)?;
+            if self.start().is_root() {
+                guard::own_fields(&self.partial, self.kind())?;
+            }
+            let Some(path) = self.stateful_set_path() else { return Ok(()) };
+            guard::strategy(self.partial.at(&path)).map_err(|fault| fault.under(&path))
+        };
+        checked().map_err(in_partial)
     }
 
     /// What it does not do, though it seems to, whatever it meets.
     pub fn slips(&self) -> Vec<Fault> {
-        let patch = &self.stateful_set;
+        let patch = &self.partial;
         let is_merged = [patch, &patch["spec"]].iter().all(|part| part["$patch"] != "replace");
         Vec::from_iter((is_merged && *Field::Claims.of(patch) == Value::from(Vec::new())).then(
             || {
@@ -46,30 +83,65 @@ impl Override {
     }
 
     fn apply(&self, base: &Value, warnings: &mut Vec<Fault>) -> Result<Value, Fault> {
-        if self.kind() == Kind::RabbitmqCluster {
-            return operator::apply(self, base, warnings);
+        let (kind, start, mut result) = (self.kind(), self.start(), base.clone());
+        let mut whole = Value::Null;
+        whole.put(&start, self.partial.clone());
+        (kind.list_default_claims)(&mut result, &whole);
+        let before = result.at(&start).clone();
+        let after = self.patch(&before, warnings)?;
+        if after.has_children() || !before.is_null() {
+            result.put(&start, after.clone());
         }
-        let mut result = self.patch(base, warnings)?;
-        guard::result(base, &result, &self.stateful_set)?;
+        kind.holder().into_iter().for_each(|holder| (holder.complete)(&mut result));
+        guard::identity(base, &result)?;
         keep_host_annotations(base, &mut result);
-        if self.is_patch {
-            warnings.extend(guard::init_order(&result, &self.stateful_set).map(in_stateful_set));
+
+        let mut slips = match self.stateful_set_path() {
+            Some(path) => self.judge_stateful_set(base, &result, &path),
+            None => guard::new_disks(self.ty(), &before, &after, &self.partial).map(|()| vec![]),
         }
+        .map_err(in_partial)?;
+        slips.extend(slips::misspelt_disks(self.ty(), &before, &after, &self.partial));
+        warnings.extend(slips.into_iter().map(in_partial));
         Ok(result)
     }
 
-    fn kind(&self) -> Kind {
-        self.target.as_ref().map_or(Kind::StatefulSet, |target| target.kind)
+    /// Checks the StatefulSet that the resource is or makes, and returns the warnings.
+    fn judge_stateful_set(
+        &self,
+        base: &Value,
+        result: &Value,
+        path: &FieldPath,
+    ) -> Result<Vec<Fault>, Fault> {
+        let (holder, patch) = (self.kind().holder(), self.partial.at(path));
+        let [before, after] =
+            [base, result].map(|it| holder.map_or(it.clone(), |holder| (holder.stateful_set)(it)));
+        guard::stateful_set(&before, &after, patch).map_err(|fault| fault.under(path))?;
+        let mut slips = slips::doubled_mounts(&before, &after, patch);
+        if let Some(holder) = holder {
+            let new = |find: fn(&Value) -> Vec<Fault>| {
+                let known = find(base);
+                find(result).into_iter().filter(move |fault| !known.contains(fault))
+            };
+            new(holder.faults).next().map_or(Ok(()), |fault| Err(fault.under(path)))?;
+            slips.extend(new(holder.warnings));
+        } else if self.is_patch && self.order == Order::Base {
+            slips.extend(slips::init_order(&after, patch));
+        }
+        Ok(slips.into_iter().map(|fault| fault.under(path)).collect())
     }
 
     /// The merge, and then the JSON patch.
     fn patch(&self, base: &Value, warnings: &mut Vec<Fault>) -> Result<Value, Fault> {
         let mut slips = Vec::new();
-        let mut merged =
-            merge::merge(base, &self.stateful_set, &mut slips).map_err(in_stateful_set)?;
-        warnings.extend(slips.into_iter().map(in_stateful_set));
+        let mut merged = merge::merge(base, &self.partial, self.ty(), self.order, &mut slips)
+            .map_err(in_partial)?;
+        warnings.extend(slips.into_iter().map(in_partial));
         if self.is_patch {
             let metadata = &base["metadata"];
+            merged.merge_flat(
+                &object! { "apiVersion" => &base["apiVersion"], "kind" => &base["kind"] },
+            );
             merged.entry("metadata").merge_flat(
                 &object! { "name" => &metadata["name"], "namespace" => &metadata["namespace"] },
             );
@@ -79,13 +151,15 @@ impl Override {
         }
         let in_json_patch = |fault: Fault| fault.under(&FieldPath::of("jsonPatch"));
         let result = self.json_patch.apply(&merged).map_err(in_json_patch)?;
-        guard::shape(&merged, &result, self.allow_unknown_fields).map_err(in_json_patch)?;
+        guard::shape(&merged, &result, self.ty(), self.allow_unknown_fields)
+            .map_err(in_json_patch)?;
         Ok(result)
     }
 }
 
-fn in_stateful_set(fault: Fault) -> Fault {
-    fault.under(&FieldPath::of("statefulSet"))
+/// A fault that is at no field of the partial is the whole override's.
+fn in_partial(fault: Fault) -> Fault {
+    if fault.path.is_root() { fault } else { fault.under(&FieldPath::of("statefulSet")) }
 }
 
 /// kpt would move a resource that lost these to another file, and kustomize would lose track of it.
@@ -98,7 +172,7 @@ fn keep_host_annotations(base: &Value, result: &mut Value) {
     }
 }
 
-/// Overrides in the order that they apply, indexed so that each StatefulSet meets only those
+/// Overrides in the order that they apply, indexed so that each resource meets only those
 /// that may name it.
 #[derive(Default)]
 pub struct Overrides {
@@ -107,7 +181,7 @@ pub struct Overrides {
     unnamed: Vec<usize>,
 }
 
-/// What the overrides made of one StatefulSet. Each `usize` is the position of an override.
+/// What the overrides made of one resource. Each `usize` is the position of an override.
 pub struct Overridden {
     pub value: Value,
     pub matched: Vec<usize>,
@@ -116,22 +190,20 @@ pub struct Overridden {
 
 impl Overrides {
     pub fn push(&mut self, entry: Override) {
-        match entry.target.as_ref().and_then(Target::exact_name) {
-            Some(name) => self.by_name.entry(name.into()).or_default().push(self.all.len()),
+        match entry.target.as_ref().and_then(|target| target.name.as_ref()?.names()) {
+            Some(names) => names.iter().for_each(|name| {
+                self.by_name.entry(name.clone()).or_default().push(self.all.len())
+            }),
             None => self.unnamed.push(self.all.len()),
         }
         self.all.push(entry);
     }
 
-    pub fn is_any_for(&self, kind: Kind) -> bool {
-        self.all.iter().any(|entry| entry.kind() == kind)
+    pub fn all(&self) -> &[Override] {
+        &self.all
     }
 
-    pub fn targets(&self) -> impl Iterator<Item = Option<&Target>> {
-        self.all.iter().map(|entry| entry.target.as_ref())
-    }
-
-    pub fn apply(&self, kind: Kind, base: &Value) -> Result<Overridden, (usize, Fault)> {
+    pub fn apply(&self, kind: &Kind, base: &Value) -> Result<Overridden, (usize, Fault)> {
         let mut done = Overridden { value: base.clone(), matched: vec![], warnings: vec![] };
         let mut next = 0;
         while let Some(position) = self.candidate(&done.value, next) {
@@ -150,8 +222,8 @@ impl Overrides {
     }
 
     /// The first override at or after `from` that may match.
-    fn candidate(&self, stateful_set: &Value, from: usize) -> Option<usize> {
-        let named = names_of(stateful_set).filter_map(|name| self.by_name.get(name));
+    fn candidate(&self, resource: &Value, from: usize) -> Option<usize> {
+        let named = names_of(resource).filter_map(|name| self.by_name.get(name));
         let first = |list: &Vec<usize>| list.get(list.partition_point(|&at| at < from)).copied();
         named.chain([&self.unnamed]).filter_map(first).min()
     }

@@ -8,20 +8,26 @@ use super::risk::{Concern, Risk};
 use super::verdict::Verdict;
 use crate::data::{Segment, Value};
 use crate::k8s::{Claim, Field, Quantity, StatefulSet};
-use crate::rabbitmq::{self, PERSISTENCE};
+use crate::kinds::Holder;
+use crate::kinds::rabbitmq::PERSISTENCE;
 
 /// Corrects `plan`, which takes the operator's StatefulSet for one that is applied. `old` and `new`
 /// are the resources, or null.
-pub(super) fn revise(plan: &mut Plan, old: &Value, new: &Value, settings: &Settings) {
+pub(super) fn revise(
+    plan: &mut Plan,
+    holder: &Holder,
+    old: &Value,
+    new: &Value,
+    settings: &Settings,
+) {
     plan.work = None;
     if old == new {
         return;
     }
     plan.notes.retain(|note| !note.contains("stskit"));
     let [before, after] = [old, new]
-        .map(|cluster| StatefulSet::stored(&rabbitmq::stateful_set(cluster), &settings.server));
-    let faults =
-        rabbitmq::faults(new).into_iter().map(|fault| fault.under(&rabbitmq::block_path()));
+        .map(|cluster| StatefulSet::stored(&(holder.stateful_set)(cluster), &settings.server));
+    let faults = (holder.faults)(new).into_iter().map(|fault| fault.under(&holder.path()));
     let faults: Vec<_> = faults
         .map(|fault| {
             Risk::InvalidManifest.because(format!("The operator cannot use it at {fault}"))
@@ -36,10 +42,9 @@ pub(super) fn revise(plan: &mut Plan, old: &Value, new: &Value, settings: &Setti
             )];
         plan.risks.retain(|_| !before.claims().is_empty());
     } else if !old.is_null() {
-        let known = rabbitmq::warnings(old);
-        let warnings = rabbitmq::warnings(new).into_iter().filter(|fault| !known.contains(fault));
-        plan.notes
-            .extend(warnings.map(|fault| format!("At {}", fault.under(&rabbitmq::block_path()))));
+        let known = (holder.warnings)(old);
+        let warnings = (holder.warnings)(new).into_iter().filter(|fault| !known.contains(fault));
+        plan.notes.extend(warnings.map(|fault| format!("At {}", fault.under(&holder.path()))));
         plan.risks.extend(refusals(&before, &after));
         revise_change(plan, &before, &after, old["spec"] != new["spec"]);
     }

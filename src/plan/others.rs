@@ -10,7 +10,8 @@ use super::side::{Entry, File, Side};
 use crate::data::Value;
 use crate::k8s::deployers::is_kept;
 use crate::k8s::gitops::{Declaration, is_other_deployment};
-use crate::k8s::{Id, Meta, is_stateful_kind, managed};
+use crate::k8s::{Id, Meta, managed};
+use crate::kinds;
 use crate::manifest::Resource;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,14 +35,14 @@ impl Role {
             ("v1", "Namespace") if !resource.source.is_patch => Some(Self::Namespace),
             ("v1", _) => None,
             ("apps/v1", "Deployment") if !resource.source.is_patch => Some(Self::Deployment),
-            _ if !resource.is_deployable() || resource.is_rabbitmq_cluster() => None,
+            _ if !resource.is_deployable() || resource.holder().is_some() => None,
             // A build has followed it, and finds a source wherever that is.
             _ if let Some(declaration) = Declaration::of(api_version, kind) => {
                 (file.root.is_none() && !(side.is_built && declaration == Declaration::Source))
                     .then_some(Self::Declaration)
             }
             _ if is_other_deployment(api_version, kind) => Some(Self::ForeignDeclaration),
-            _ => is_stateful_kind(api_version, kind, resource.node.source())
+            _ => kinds::is_stateful(api_version, kind, resource.node.source())
                 .then_some(Self::Stateful),
         }
     }

@@ -89,9 +89,9 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
             |entry: Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |it| it.resource.value());
         Ok((value(before)?, value(after)?))
     };
-    if entry.is_some_and(|entry| entry.is_operated()) {
+    if let Some(holder) = entry.and_then(|entry| entry.resource.holder()) {
         let (old, new) = resources()?;
-        operator::revise(&mut plan, &old, &new, settings);
+        operator::revise(&mut plan, holder, &old, &new, settings);
     }
     let judged = (plan.verdict, plan.risks.len());
     if !assumed.is_empty() {

@@ -12,7 +12,8 @@ pub struct Review {
     pub plans: Vec<Plan>,
     pub unevaluated: Vec<Unevaluated>,
     pub unbuilt: Vec<Unbuilt>,
-    /// Whether some of those did not build before the change.
+    pub stale: Vec<Stale>,
+    /// Whether some roots did not build before the change.
     pub is_old_side_broken: bool,
     /// Whether its plans are only those that the change reaches.
     pub is_built: bool,
@@ -36,6 +37,12 @@ pub struct Unbuilt {
     pub reason: String,
 }
 
+/// A compiled file that does not do what its config says.
+pub struct Stale {
+    pub file: Text,
+    pub reason: String,
+}
+
 impl Review {
     /// The ids that stop a merge, sorted.
     pub fn objections(&self) -> Vec<&'static str> {
@@ -44,6 +51,10 @@ impl Review {
         all.sort_unstable();
         all.dedup();
         all
+    }
+
+    pub fn fails(&self) -> bool {
+        !self.objections().is_empty() || self.fails_for_unevaluated() || !self.stale.is_empty()
     }
 
     pub fn fails_for_unevaluated(&self) -> bool {

@@ -55,7 +55,7 @@ impl fmt::Display for Command {
 }
 
 /// Single quotes, in which no shell expands anything, not even an interactive one's `!`.
-fn quoted(word: &str) -> Cow<'_, str> {
+pub fn quoted(word: &str) -> Cow<'_, str> {
     let is_plain = |byte: u8| {
         byte.is_ascii_alphanumeric()
             || matches!(byte, b'-' | b'_' | b'.' | b'/' | b'=' | b':' | b',' | b'@' | b'%' | b'+')

@@ -13,7 +13,6 @@ use crate::finding::{Failure, Finding};
 use crate::k8s::references::{Reference, Referent, references};
 use crate::k8s::{Id, StatefulSet};
 use crate::manifest::{Resource, Source};
-use crate::rabbitmq;
 
 /// The files of one side.
 #[derive(Default)]
@@ -79,9 +78,9 @@ impl<'s> Entry<'s> {
         self.root.filter(|root| !root.is_site_transient).map_or("", |root| &root.site)
     }
 
-    /// Whether it is a RabbitmqCluster, and stands for the StatefulSet that is made of that.
+    /// Whether it is an operator's resource, and stands for the StatefulSet that is made of that.
     pub(super) fn is_operated(&self) -> bool {
-        self.resource.kind() == rabbitmq::KIND
+        self.resource.holder().is_some()
     }
 
     pub(super) fn id(&self) -> Id {
@@ -89,10 +88,9 @@ impl<'s> Entry<'s> {
         if id.namespace.is_empty() {
             id.namespace = self.namespace.into();
         }
-        if self.is_operated() {
-            Id { name: rabbitmq::stateful_set_name(&id.name), ..id }
-        } else {
-            id
+        match self.resource.holder() {
+            Some(holder) => Id { name: (holder.name)(&id.name), ..id },
+            None => id,
         }
     }
 
@@ -107,8 +105,8 @@ impl<'s> Entry<'s> {
         if !self.namespace.is_empty() && manifest["metadata"]["namespace"].is_unset() {
             manifest.entry("metadata").set("namespace", self.namespace);
         }
-        if self.is_operated() {
-            return Ok(rabbitmq::stateful_set(&manifest));
+        if let Some(holder) = self.resource.holder() {
+            return Ok((holder.stateful_set)(&manifest));
         }
         if manifest.get("kind").is_none() {
             manifest.set("apiVersion", self.resource.api_version());
@@ -139,7 +137,7 @@ impl Side {
         let sets = self.files.par_iter().flat_map_iter(|file| {
             let source = &file.source;
             let sets = source
-                .those(|r| r.is_stateful_set() || (r.is_rabbitmq_cluster() && !r.is_encrypted()));
+                .those(|r| r.is_stateful_set() || (r.holder().is_some() && !r.is_encrypted()));
             let is_own = self.is_on_disk
                 && file.root.is_none()
                 && sets.len() == 1
@@ -214,11 +212,9 @@ impl Side {
             self.entries()?.into_iter().partition(Entry::is_operated);
         let help =
             "its StatefulSet is the operator's, so plan it from two files or with --git-base";
-        notices.extend(
-            operated
-                .iter()
-                .map(|entry| entry.about(Severity::Info, "skipped a RabbitmqCluster".into(), help)),
-        );
+        notices.extend(operated.iter().map(|entry| {
+            entry.about(Severity::Info, format!("skipped a {}", entry.resource.kind()), help)
+        }));
         let (whole, partial) = self.whole(own, |_| false)?;
         notices.extend(partial.iter().map(Entry::skipped));
         Ok(whole)

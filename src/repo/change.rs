@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
@@ -47,6 +48,16 @@ impl Change {
         Ok(Self::between(old, new))
     }
 
+    /// With all of the tree in scope, whatever the user has named.
+    pub fn everywhere(old: &Checkout, new: &Checkout) -> Self {
+        let [old, new] = [old, new].map(|side| {
+            let mut side = side.clone();
+            side.paths = vec![PathBuf::new()];
+            side
+        });
+        Self::between(old, new)
+    }
+
     pub fn between(mut old: Checkout, new: Checkout) -> Self {
         let (before, after) = (&mut old.tree.0, &new.tree.0);
         let mut changed: BTreeSet<PathBuf> =
@@ -68,6 +79,7 @@ impl Change {
 
 fn is_same(old: &Entry, new: &Entry) -> bool {
     match (old, new) {
+        (Entry::File(old), Entry::File(new)) if Arc::ptr_eq(old, new) => true,
         (Entry::File(old), Entry::File(new)) => match (&old.id, &new.id) {
             (Some(old), Some(new)) => old == new,
             _ => matches!((old.read(), new.read()), (Ok(old), Ok(new)) if old == new),

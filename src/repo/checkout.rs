@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use super::git::Repository;
 use super::tree::Tree;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Checkout {
     pub tree: Tree,
     /// Those that the user named, from the top of the tree.
@@ -94,6 +94,11 @@ impl Checkout {
         }
         let top = if first.starts_with(&current) { &current } else { folder };
         Ok(Self { tree: Tree::of_folder(top)?, ..Self::below(top, paths)? })
+    }
+
+    /// Where a file of the tree is on disk.
+    pub fn on_disk(&self, path: &Path) -> PathBuf {
+        self.top.join(path)
     }
 
     /// What the user asks about.

@@ -12,7 +12,7 @@ use super::git::Objects;
 use crate::data::Text;
 use crate::yaml::MAX_INPUT_BYTES;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tree(pub(super) BTreeMap<PathBuf, Entry>);
 
 #[derive(Clone)]
@@ -34,6 +34,8 @@ pub(super) struct File {
 pub(super) enum Store {
     Disk(PathBuf),
     Git(Arc<Objects>),
+    /// It is not written yet.
+    Memory(String),
 }
 
 impl Entry {
@@ -66,6 +68,7 @@ impl File {
                 bail!("it is larger than {} MiB", MAX_INPUT_BYTES >> 20)
             }
             Store::Disk(path) => fs::read(path)?,
+            Store::Memory(text) => return Ok(text.as_bytes()),
             Store::Git(objects) => objects.read(self.id.as_deref().unwrap_or_default())?,
         };
         Ok(self.content.get_or_init(|| content))
@@ -131,6 +134,20 @@ impl Tree {
             refuse_ignored(top)?;
         }
         Ok(Self(entries))
+    }
+
+    /// Gives the file at `path` this text, in the tree alone.
+    pub fn put(&mut self, path: &Path, text: String) {
+        let real = self.resolve(path, &mut BTreeSet::new()).unwrap_or(path.into());
+        self.0.insert(real, Entry::file(None, Store::Memory(text), false));
+    }
+
+    /// The files that [`Self::put`] has given a text.
+    pub fn unwritten(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.0.iter().filter_map(|(path, entry)| match entry {
+            Entry::File(file) if let Store::Memory(text) = &file.store => Some((&**path, &**text)),
+            _ => None,
+        })
     }
 
     /// Every file, link and submodule at or below `path`. No link is followed.

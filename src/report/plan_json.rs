@@ -2,7 +2,7 @@
 
 use super::namespace;
 use crate::data::{Change, Value, object};
-use crate::plan::{Concern, Instruction, Plan, Review, Unbuilt, Unevaluated};
+use crate::plan::{Concern, Instruction, Plan, Review, Stale, Unbuilt, Unevaluated};
 
 /// Written plan by plan, so that a large one is never held twice.
 pub fn json(review: &Review) -> String {
@@ -10,10 +10,12 @@ pub fn json(review: &Review) -> String {
         object! { "file" => it.file.clone(), "resource" => optional(&it.resource), "reason" => it.reason.as_str() }
     };
     let failure = |it: &Unbuilt| object! { "root" => it.root.as_str(), "file" => it.file.clone(), "reason" => it.reason.as_str() };
+    let stale = |it: &Stale| object! { "file" => it.file.clone(), "reason" => it.reason.as_str() };
     let lists = [
         list("statefulSets", review.plans.iter().map(plan)),
         list("notEvaluated", review.unevaluated.iter().map(gap)),
         list("notBuilt", review.unbuilt.iter().map(failure)),
+        list("stale", review.stale.iter().map(stale)),
     ];
     format!("{{\n{}\n}}\n", lists.join(",\n"))
 }

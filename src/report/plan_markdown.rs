@@ -10,7 +10,7 @@ use super::markup::{cell, code, html, prose};
 use super::one_line;
 use super::plan_text::{acknowledgement, advice, restarts, summary};
 use crate::data::{counted, listing};
-use crate::plan::{Plan, Review, Unbuilt, Unevaluated};
+use crate::plan::{Plan, Review, Stale, Unbuilt, Unevaluated};
 
 /// GitHub takes 65,536 characters. The rest is for what is said of the cuts, and for a marker.
 const MOST_BYTES: usize = 60_000;
@@ -34,6 +34,7 @@ pub fn markdown(review: &Review) -> String {
         MOST_BYTES / 6,
         "failed build",
     );
+    page.list("\n### Stale\n\n", review.stale.iter().map(stale), MOST_BYTES / 12, "stale file");
     page.list(
         "\n### Not evaluated\n\n",
         review.unevaluated.iter().map(gap),
@@ -152,6 +153,10 @@ fn row(group: &Group<'_>, review: &Review) -> String {
 
 fn failure(Unbuilt { root, file, reason }: &Unbuilt) -> String {
     format!("- {} ({}): {}\n", code(root), code(file), prose(&format!("{reason:.2000}")))
+}
+
+fn stale(Stale { file, reason }: &Stale) -> String {
+    format!("- {}: {}\n", code(file), prose(&format!("{reason:.2000}")))
 }
 
 fn gap(Unevaluated { file, resource, reason }: &Unevaluated) -> String {

@@ -30,6 +30,8 @@ pub fn text(review: &Review) -> impl Iterator<Item = String> {
 fn conclusion(review: &Review) -> String {
     let unbuilt = review.unbuilt.iter().map(|it| format!("{} ({})", it.root, it.file));
     let mut out = section("Not built", RED, unbuilt);
+    out +=
+        &section("Stale", RED, review.stale.iter().map(|it| format!("{}: {}", it.file, it.reason)));
     let unevaluated =
         review.unevaluated.iter().map(|Unevaluated { file, resource, reason }| match resource {
             Some(resource) => format!("{file} ({resource}): {reason}"),
@@ -141,7 +143,11 @@ pub(super) fn restarts(plan: &Plan) -> Option<String> {
 pub(super) fn summary(review: &Review) -> String {
     let mut counts = BTreeMap::<Verdict, usize>::new();
     review.plans.iter().for_each(|plan| *counts.entry(plan.verdict).or_default() += 1);
-    let others = [(review.unbuilt.len(), "not built"), (review.unevaluated.len(), "not evaluated")];
+    let others = [
+        (review.unbuilt.len(), "not built"),
+        (review.stale.len(), "stale"),
+        (review.unevaluated.len(), "not evaluated"),
+    ];
     let is_quiet = review.plans.iter().all(|plan| !plan.is_eventful());
     if is_quiet && others.iter().all(|(count, _)| *count == 0) {
         return match review.plans.len() {
@@ -181,5 +187,9 @@ pub(super) fn advice(review: &Review) -> Vec<String> {
     let broken = review.is_old_side_broken.then(|| {
         format!("To merge with no plan for what did not build before this change, pass `--acknowledge {OLD_SIDE_BROKEN}`.")
     });
-    acknowledge.into_iter().chain(strict).chain(broken).collect()
+    let stale = (!review.stale.is_empty()).then(|| {
+        "A stale compiled file fails the gate. Run `stskit compile`, and commit what it writes."
+            .into()
+    });
+    acknowledge.into_iter().chain(stale).chain(strict).chain(broken).collect()
 }

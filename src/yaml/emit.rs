@@ -17,6 +17,11 @@ pub fn to_yaml(value: &Value) -> String {
     out
 }
 
+/// A value on one line.
+pub fn to_flow(value: &Value) -> String {
+    Style::default().flow(value, false)
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Style<'t> {
     pub newline: &'static str,

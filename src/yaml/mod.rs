@@ -11,7 +11,7 @@ mod scan;
 mod syntax;
 
 pub use edit::{Edit, Edited};
-pub use emit::to_yaml;
+pub use emit::{to_flow, to_yaml};
 pub use error::{Error, MAX_ALIAS_NODES, MAX_DEPTH, MAX_INPUT_BYTES, Problem};
 pub use layout::{Place, Position};
 pub use parse::decode;

@@ -63,11 +63,9 @@ fn the_rule_reference_is_current() {
 fn config_schema(kind: &str) -> Value {
     let mut schema =
         Sandbox::new().run("stskit schema").exits(0).json()["definitions"][kind].take();
-    if let Some(partial) =
-        schema.pointer_mut("/properties/spec/properties/overrides/items/properties/statefulSet")
-    {
-        let description = "A partial StatefulSet. `stskit schema` prints its fields.";
-        *partial = json!({"description": description, "type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    if let Some(entry) = schema.pointer_mut("/properties/spec/properties/overrides/items") {
+        entry.as_object_mut().unwrap().retain(|key, _| !["if", "then"].contains(&key.as_str()));
+        entry["properties"]["statefulSet"]["x-kubernetes-preserve-unknown-fields"] = true.into();
     }
     schema
 }

@@ -86,8 +86,14 @@ fn a_patch_among_the_manifests_is_not_taken_for_one() {
 }
 
 #[test]
-fn an_empty_pipe_is_warned_of() {
-    let ran = Sandbox::new().run("true | stskit render").exits(0);
-    assert_eq!(ran.stdout, "");
-    ran.says("did the command that writes it fail?");
+fn an_empty_stream_is_an_error_and_an_empty_file_is_not() {
+    let sandbox = Sandbox::with(&[("db.yaml", DB), ("empty.yaml", "")]);
+    for command in ["render", "render -", "render <(true)", "lint", "lint -", "lint <(true)"] {
+        for pipe in ["true", "printf -- '---\\n# nothing\\n'"] {
+            let ran = sandbox.run(&format!("{pipe} | stskit {command}")).exits(2);
+            assert_eq!(ran.says("did the command that writes it fail?").stdout, "");
+        }
+    }
+    sandbox.ok("stskit render empty.yaml && stskit lint empty.yaml && true | stskit lint .");
+    sandbox.run("stskit lint < /dev/null").exits(0).says("Checked 1 StatefulSet");
 }

@@ -8,7 +8,8 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
-use crate::harness::{Sandbox, files_under, overrides};
+use crate::compile::assert_compiles_to_the_function;
+use crate::harness::{Sandbox, files_under, overrides, yaml};
 use crate::rig::each;
 
 fn manifests() -> Vec<PathBuf> {
@@ -192,15 +193,69 @@ fn comparable(value: &Value, key: &str, keeps_order: bool) -> Value {
     }
 }
 
+/// The first StatefulSet of `in.yaml`, with two finalizers. It goes to `set.json` too.
+fn first_set(sandbox: &Sandbox) -> Value {
+    let first = r#"yq ea '[.. | select(tag == "!!map") | select(.kind == "StatefulSet" and .spec.template != null)] | .[0] | explode(.)' in.yaml"#;
+    let read = r#"kubectl patch --local -f - -o json --type merge -p '{"metadata":{"finalizers":["test/a","test/b"]}}'"#;
+    sandbox.run(&format!("{first} | {read} | tee set.json")).exits(0).json()
+}
+
+/// A change to the claims or to the strategy.
+fn random_disks(rng: &mut Rng, set: &Value) -> Value {
+    let claims = set["spec"]["volumeClaimTemplates"].as_array();
+    let name = claims
+        .and_then(|all| rng.choice(all))
+        .map_or(json!("*"), |it| it["metadata"]["name"].clone());
+    let size =
+        json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "77Gi"}}});
+    let claims = [
+        json!([{"metadata": {"name": name, "labels": {"tier": "fast"}}, "spec": size}]),
+        json!([{"metadata": {"name": "*"}, "spec": {"storageClassName": "encrypted"}}]),
+        json!([{"metadata": {"name": "an-added-claim"}, "spec": size}]),
+        json!([{"metadata": {"name": name}, "$patch": "delete"}]),
+        Value::Null,
+    ];
+    let strategies = [
+        json!({"type": "OnDelete"}),
+        json!({"type": "RollingUpdate", "rollingUpdate": {"partition": 2}}),
+        json!({}),
+    ];
+    json!({"spec": {"volumeClaimTemplates": rng.choice(claims), "updateStrategy": rng.choice(strategies)}})
+}
+
+/// `COMPILE_SEEDS=N` tries more than one override on each file.
+#[test]
+#[ignore = "needs CORPUS"]
+fn a_compiled_override_builds_what_the_function_does() {
+    let rounds = std::env::var("COMPILE_SEEDS").map_or(1, |it| it.parse().unwrap());
+    let paths = manifests().into_iter().filter(|path| !is_refused(path));
+    let cases = Vec::from_iter(paths.flat_map(|path| std::iter::repeat_n(path, rounds)).zip(0..));
+    let outcomes = std::sync::Mutex::new(Vec::new());
+    each(&cases, |(path, seed)| {
+        let (sandbox, text) = holding(path);
+        let (set, mut rng) = (first_set(&sandbox), Rng::with_seed(*seed));
+        let partials = [random_patch(&mut rng, &set).0, random_disks(&mut rng, &set)];
+        let entries = partials
+            .map(|it| json!({"target": {"name": set["metadata"]["name"]}, "statefulSet": it}));
+        let mut config = yaml(&overrides(&json!(entries).to_string()));
+        config["spec"]["applyMode"] = rng.choice(["client", "server"]).into();
+        let context = format!("{path:?}, seed {seed}\n{config}");
+        let outcome = assert_compiles_to_the_function(&text, &[config], &context);
+        outcomes.lock().unwrap().push(outcome);
+    });
+    let count = |outcome| outcomes.lock().unwrap().iter().filter(|it| **it == outcome).count();
+    let [equal, refused, unbuilt] = [Some(true), Some(false), None].map(count);
+    println!("{equal} equal, {refused} refused by both, {unbuilt} that kustomize cannot read");
+    assert!(equal * 10 > cases.len() * 8);
+}
+
 #[test]
 #[ignore = "needs CORPUS"]
 fn merging_equals_kubectl_patch() {
     let paths: Vec<_> = manifests().into_iter().filter(|path| !is_refused(path)).zip(0..).collect();
     each(&paths, |(path, seed)| {
         let (sandbox, _) = holding(path);
-        let first = r#"yq ea '[.. | select(tag == "!!map") | select(.kind == "StatefulSet" and .spec.template != null)] | .[0] | explode(.)' in.yaml"#;
-        let read = r#"kubectl patch --local -f - -o json --type merge -p '{"metadata":{"finalizers":["test/a","test/b"]}}'"#;
-        let set = sandbox.run(&format!("{first} | {read} | tee set.json")).exits(0).json();
+        let set = first_set(&sandbox);
         let mut rng = Rng::with_seed(*seed);
         for _ in 0..6 {
             let (patch, keeps_order) = random_patch(&mut rng, &set);

@@ -93,7 +93,8 @@ fn the_hooks_install_from_a_git_url_and_guard_commits() {
 
 /// A repository that uses each hook of `source` whose id has this suffix.
 pub fn guarded_by(source: &Sandbox, suffix: &str) -> Sandbox {
-    let hooks = ["lint", "fix", "plan", "plan-build"].map(|id| format!("id: stskit-{id}{suffix}"));
+    let hooks = ["lint", "fix", "compile", "plan", "plan-build"]
+        .map(|id| format!("id: stskit-{id}{suffix}"));
     let config = format!(
         "repos:\n- repo: file://{}\n  rev: '{}'\n  hooks: [{}]\n",
         source.path("").display(),
@@ -131,6 +132,12 @@ pub fn hooks_guard_commits(sandbox: &Sandbox, suffix: &str, run: &dyn Fn(&str) -
     sandbox.write("kustomization.yaml", "resources: [db.yaml]\ncommonLabels: {team: a}\n");
     hook("stskit-plan").exits(0);
     hook("stskit-plan-build").exits(1).says("recreate: ");
-    sandbox.ok("rm db.yaml kustomization.yaml");
+    sandbox.write("count.yaml", overrides("[{statefulSet: {spec: {replicas: 5}}}]"));
+    sandbox.ok("stskit compile count.yaml");
+    hook("stskit-compile").exits(0);
+    sandbox.ok("sed -i s/5/7/ count.yaml");
+    hook("stskit-compile").exits(1).says("files were modified by this hook");
+    assert_has(&sandbox.ok("kustomize build"), "replicas: 7");
+    sandbox.ok("rm db.yaml kustomization.yaml count.*");
     hook("stskit-plan").exits(1).says("delete: ");
 }

@@ -5,12 +5,14 @@ mod plugins;
 mod reach;
 mod remote;
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 pub(super) use self::reach::Reach;
+pub use self::reach::{is_inline, texts};
 use super::documents::first_in;
 use super::recipe::Needs;
 use super::tool::{Missing, Tool};
@@ -21,26 +23,30 @@ use crate::repo::Tree;
 pub const FILE_NAMES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
 /// The kustomization of `folder`, if it has one.
-pub(super) fn file_in(tree: &Tree, folder: &Path) -> Option<PathBuf> {
+pub fn file_in(tree: &Tree, folder: &Path) -> Option<PathBuf> {
     FILE_NAMES
         .iter()
         .map(|name| folder.join(name))
         .find(|file| tree.is_file(file) || tree.is_link(file))
 }
 
-pub(super) fn value_in(tree: &Tree, folder: &Path) -> Value {
+pub fn value_in(tree: &Tree, folder: &Path) -> Value {
     file_in(tree, folder).map(|file| first_in(tree, &file)).unwrap_or_default()
 }
 
+/// For some folders, what stands in for their own kustomization. A deployer edits that of its root.
+pub(super) type Edits = BTreeMap<PathBuf, Value>;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Overlay {
-    folder: PathBuf,
-    /// What a deployer puts in the place of the folder's own kustomization.
-    edited: Option<Value>,
+    pub folder: PathBuf,
+    pub edits: Edits,
     runs_functions: bool,
     /// Whether it runs a program of the user's, which may read any file.
     runs_programs: bool,
     runs_helm: bool,
+    /// Whether it reads anything but the files of the repository.
+    pub is_open: bool,
     reads_other_folders: bool,
 }
 
@@ -49,11 +55,11 @@ impl Overlay {
     pub fn of(
         tree: &Tree,
         folder: &Path,
-        edited: Option<Value>,
+        edits: Edits,
         is_trusted: bool,
         needs: &mut Needs,
     ) -> Self {
-        let reach = Reach::of(tree, folder, edited.as_ref(), needs);
+        let reach = Reach::of(tree, folder, &edits, needs);
         let runs_programs = !reach.programs.is_empty();
         let runs_functions = reach.has_function || runs_programs;
         let distrusted = match (&reach.remote, &reach.computed_plugins) {
@@ -85,11 +91,15 @@ impl Overlay {
         }
         Self {
             folder: folder.into(),
-            edited,
+            edits,
             runs_functions: runs_functions
                 || (is_trusted && reach.computed_plugins.is_some() && reach.remote.is_none()),
             runs_programs,
             runs_helm: reach.has_charts,
+            is_open: runs_programs
+                || reach.has_charts
+                || reach.remote.is_some()
+                || reach.fetches_files,
             reads_other_folders: reach.reads_other_folders,
         }
     }
@@ -105,13 +115,13 @@ impl Overlay {
             true => tree.export(tree.under(Path::new("")), scratch)?,
             false => tree.export(needs.files.iter().map(PathBuf::as_path), scratch)?,
         }
-        let folder = scratch.join(&self.folder);
-        if let Some(edited) = &self.edited {
+        for (folder, edited) in &self.edits {
+            let folder = scratch.join(folder);
             fs::create_dir_all(&folder)?;
             FILE_NAMES.iter().for_each(|name| _ = fs::remove_file(folder.join(name)));
             fs::write(folder.join(FILE_NAMES[0]), edited.to_string())?;
         }
-        let mut flags = Vec::new();
+        let (folder, mut flags) = (scratch.join(&self.folder), Vec::new());
         if self.reads_other_folders {
             flags.push("--load-restrictor=LoadRestrictionsNone".to_owned());
         }
@@ -158,7 +168,7 @@ pub(super) fn post_render(
     run(scratch, &[], scratch)
 }
 
-pub(super) fn append(kustomization: &mut Value, key: &str, items: impl IntoIterator<Item = Value>) {
+pub fn append(kustomization: &mut Value, key: &str, items: impl IntoIterator<Item = Value>) {
     let all: Value = kustomization[key].items().iter().cloned().chain(items).collect();
     if all.has_children() {
         kustomization.set(key, all);

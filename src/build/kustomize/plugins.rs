@@ -5,9 +5,11 @@ use std::path::Path;
 
 use super::charts;
 use super::reach::{Place, Walk, all, is_inline, texts};
+use crate::build::compiled;
 use crate::build::documents::{explained, mappings, parse};
 use crate::config::{LINT_KIND, OVERRIDE_KIND};
 use crate::data::{Value, object};
+use crate::kinds::Kind;
 
 pub(super) fn visit(walk: &mut Walk<'_>, place: &Place<'_>, entry: &str) {
     if is_inline(entry) && !super::remote::is_url(entry) {
@@ -25,6 +27,8 @@ fn listed(walk: &mut Walk<'_>, user: &Place<'_>, at: &Place<'_>, entry: &str, de
     };
     let name = real.display().to_string();
     if let Ok(text) = walk.tree.read(&real) {
+        // The build does not read the source, but a change to it is a change to the root.
+        walk.needs.files.extend(compiled::Header::of(&real, text).map(|header| header.source));
         return configs(walk, user, text, &name);
     }
     let Some(kustomization) = walk.read(&real, false) else { return };
@@ -38,7 +42,7 @@ fn listed(walk: &mut Walk<'_>, user: &Place<'_>, at: &Place<'_>, entry: &str, de
             .iter()
             .for_each(|entry| listed(walk, user, &at, entry, depth + 1));
     } else {
-        walk.kustomization(&real, None);
+        walk.kustomization(&real);
         walk.reach.computed_plugins = Some(real);
     }
 }
@@ -113,7 +117,8 @@ fn functions(plugin: &Value) -> Vec<Option<Value>> {
 fn is_stskit(plugin: &Value) -> bool {
     let own = Some(object! { "exec" => object! { "path" => "stskit" } });
     let annotations = &plugin["metadata"]["annotations"];
-    [OVERRIDE_KIND, LINT_KIND, "ConfigMap", "StatefulSet"].contains(&plugin["kind"].text())
+    let mut kinds = [OVERRIDE_KIND, LINT_KIND, "ConfigMap"].into_iter().chain(Kind::names());
+    kinds.any(|kind| plugin["kind"] == kind)
         && ["config.kubernetes.io/function", "config.k8s.io/function"]
             .iter()
             .any(|key| annotations.get(key).is_some())

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use super::{charts, file_in, plugins, remote};
+use super::{Edits, charts, file_in, plugins, remote};
 use crate::build::documents::{explained, mappings, objects, parse};
 use crate::build::recipe::Needs;
 use crate::data::Value;
@@ -20,6 +20,7 @@ pub(in crate::build) struct Reach {
     pub computed_plugins: Option<PathBuf>,
     pub has_charts: bool,
     pub remote: Option<String>,
+    pub fetches_files: bool,
     pub reads_other_folders: bool,
     /// Whether it copies values from one resource into another.
     pub copies_values: bool,
@@ -45,14 +46,14 @@ pub(super) fn all<'v>(value: &'v Value, keys: &str) -> Vec<&'v Value> {
 }
 
 /// The same as text. A name such as `2024` is one too.
-pub(super) fn texts(value: &Value, keys: &str) -> Vec<String> {
+pub fn texts(value: &Value, keys: &str) -> Vec<String> {
     let scalars =
         all(value, keys).into_iter().filter(|value| !value.is_unset() && !value.is_collection());
     scalars.map(Value::bare).collect()
 }
 
 /// Whether an entry that could be a path holds resources itself.
-pub(super) fn is_inline(entry: &str) -> bool {
+pub fn is_inline(entry: &str) -> bool {
     mappings(entry.as_bytes()).is_ok_and(|all| all.iter().any(|it| it.get("kind").is_some()))
 }
 
@@ -60,6 +61,7 @@ pub(super) struct Walk<'w> {
     pub tree: &'w Tree,
     pub needs: &'w mut Needs,
     pub reach: Reach,
+    edits: &'w Edits,
     seen: BTreeSet<PathBuf>,
 }
 
@@ -70,19 +72,19 @@ pub(super) struct Place<'p> {
 }
 
 impl Reach {
-    /// `edited` stands in for the kustomization of `folder`.
-    pub fn of(tree: &Tree, folder: &Path, edited: Option<&Value>, needs: &mut Needs) -> Self {
-        let mut walk = Walk { tree, needs, reach: Self::default(), seen: BTreeSet::new() };
-        walk.kustomization(folder, edited);
+    pub fn of(tree: &Tree, folder: &Path, edits: &Edits, needs: &mut Needs) -> Self {
+        let mut walk = Walk { tree, needs, reach: Self::default(), edits, seen: BTreeSet::new() };
+        walk.kustomization(folder);
         walk.reach
     }
 }
 
 impl Walk<'_> {
-    pub fn kustomization(&mut self, folder: &Path, edited: Option<&Value>) {
+    pub fn kustomization(&mut self, folder: &Path) {
         if !self.seen.insert(folder.into()) {
             return;
         }
+        let edited = self.edits.get(folder);
         let own = self.read(folder, edited.is_some());
         let Some(kustomization) = edited.or(own.as_ref()) else { return };
         let holder = file_in(self.tree, folder).unwrap_or(folder.into()).display().to_string();
@@ -92,7 +94,7 @@ impl Walk<'_> {
             ["resources", "bases", "components"].iter().flat_map(|key| texts(kustomization, key))
         {
             match self.locate(place, &entry) {
-                Some(real) if self.tree.is_folder(&real) => self.kustomization(&real, None),
+                Some(real) if self.tree.is_folder(&real) => self.kustomization(&real),
                 real => self.needs.resources.extend(real),
             }
         }
@@ -181,8 +183,10 @@ impl Walk<'_> {
 
     /// A file that is read and no more, from the repository or over HTTP.
     pub fn file(&mut self, place: &Place<'_>, entry: &str) {
-        if !remote::is_url(entry)
-            && let Some(real) = self.needs.file(self.tree, place.folder, entry, place.holder, false)
+        if remote::is_url(entry) {
+            self.reach.fetches_files = true;
+        } else if let Some(real) =
+            self.needs.file(self.tree, place.folder, entry, place.holder, false)
         {
             self.reach.reads_other_folders |= !real.starts_with(place.folder);
         }

@@ -67,6 +67,11 @@ pub enum Command {
     /// Apply overrides and the strategy fix to manifests
     #[command(after_help = "Example:\n  stskit render -c override.yaml manifests/")]
     Render(Render),
+    /// Write an override as plain kustomize transformers, which Flux and Argo CD can run
+    #[command(
+        after_help = "Example:\n  stskit compile overlays/prod/disk.yaml\n  stskit compile --check"
+    )]
+    Compile(Compile),
     /// Find what will be refused, can never run, or will hurt later
     #[command(after_help = "Example:\n  stskit lint --fix --kube-version 1.33 manifests/")]
     Lint(Lint),
@@ -122,7 +127,7 @@ pub struct Render {
     /// Files or directories; stdin if there is none, or for `-`
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
-    /// A patch of a StatefulSet, a StatefulSetOverride or a ConfigMap; several apply in order
+    /// A patch, a StatefulSetOverride or a ConfigMap; several apply in order
     #[arg(short, long, value_name = "CONFIG")]
     pub config: Vec<PathBuf>,
     /// Change the files instead of printing
@@ -137,6 +142,20 @@ pub struct Render {
     /// Give Deployments the strategy fix too, for a switch to Recreate
     #[arg(long)]
     pub deployments: bool,
+}
+
+#[derive(Args)]
+pub struct Compile {
+    /// An override or a patch in a kustomization's folder; a kustomization, to adopt its patches; or a
+    /// folder, to renew the compiled files below it [default: `.`]
+    #[arg(value_name = "CONFIG")]
+    pub configs: Vec<PathBuf>,
+    /// Write nothing, and exit 1 if a compiled file is stale
+    #[arg(long)]
+    pub check: bool,
+    /// Let a kustomization run any program. Only for a repository that you trust
+    #[arg(long)]
+    pub enable_exec: bool,
 }
 
 /// What the manifests are judged for. Each flag overrides the config.
@@ -173,7 +192,7 @@ pub struct Building {
 
 #[derive(Args)]
 pub struct Lint {
-    /// Files or directories, or `-` for stdin [default: stdin if it has input, else `.`]
+    /// Files or directories, or `-` for stdin [default: stdin if it is a pipe or has input, else `.`]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
     /// Make the fixes that keep the author's meaning

@@ -21,7 +21,9 @@ pub(super) fn complete(object: &mut Object) {
     };
     for (name, field) in object.fields.iter_mut() {
         match (object.name, *name) {
-            ("StatefulSetSpec", "volumeClaimTemplates") => field.keys = vec!["metadata.name"],
+            ("StatefulSetSpec", "volumeClaimTemplates") => {
+                (field.keys, field.holds_disks) = (vec!["metadata.name"], true);
+            }
             (_, "whenDeleted" | "whenScaled") => field.allowed = vec!["Delete", "Retain"],
             ("LabelSelectorRequirement", "operator") => {
                 field.allowed = vec!["DoesNotExist", "Exists", "In", "NotIn"];

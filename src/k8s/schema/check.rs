@@ -52,7 +52,7 @@ impl Checker<'_> {
             (Type::Int64, Value::Int(_)) | (Type::IntOrString, Value::String(_)) => {}
             (Type::Time, Value::String(text)) if is_time(text) => {}
             (Type::Int32 | Type::IntOrString, Value::Int(n)) if i32::try_from(*n).is_ok() => {}
-            (Type::Object(_) | Type::Map(_), Value::Map(entries)) => {
+            (Type::Object(_) | Type::Open(_) | Type::Map(_), Value::Map(entries)) => {
                 let object = ty.object();
                 for (key, child) in entries.iter() {
                     self.within(key, |checker| match object {
@@ -108,6 +108,7 @@ impl Checker<'_> {
                 self.found.extend(dropped.map(|fault| (Mismatch::Dropped, fault)));
                 return self.value(value, &field.ty, Some(field));
             }
+            (None, _) if object.is_open => return,
             (None, _) => {
                 let fault = here(format!("unknown field `{key}` in {}", object.name));
                 match did_you_mean(key, object.fields.keys().copied()).or(misplaced(object, key)) {
@@ -178,7 +179,7 @@ fn wrong_type(value: &Value, ty: &Type) -> Fault {
         Type::Bool => "true or false",
         Type::Quantity => "a quantity",
         Type::IntOrString => "an integer or a string",
-        Type::Object(_) | Type::Map(_) => "a mapping",
+        Type::Object(_) | Type::Open(_) | Type::Map(_) => "a mapping",
         Type::List(_) => "a list",
     };
     let help = match (ty, value) {

@@ -49,7 +49,7 @@ fn of_type(ty: &Type, allowed: &[&str]) -> Value {
         Type::Bool => or_placeholder(typed(&["boolean"])),
         Type::Quantity => typed(&["string", "number"]),
         Type::IntOrString => typed(&["string", "integer"]),
-        Type::Any => Value::empty_map(),
+        Type::Any | Type::Open(_) => Value::empty_map(),
         Type::Object(_) => reference(ty.object().map_or("", |object| object.name)),
         Type::List(item) => holding("array", "items", item),
         Type::Map(values) => holding("object", "additionalProperties", values),

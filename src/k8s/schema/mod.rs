@@ -4,6 +4,7 @@ mod additions;
 mod check;
 mod fields;
 mod json_schema;
+mod open;
 
 use std::ops::RangeInclusive;
 use std::sync::{LazyLock, OnceLock};
@@ -12,6 +13,7 @@ use indexmap::IndexMap;
 
 pub use check::{Mismatch, check};
 pub use json_schema::json_schema;
+pub use open::open;
 
 use self::fields::Fields;
 use super::Gate;
@@ -31,6 +33,8 @@ pub enum Type {
     Any,
     /// An index into the table of objects.
     Object(usize),
+    /// A part of a custom resource.
+    Open(&'static Object),
     List(Box<Type>),
     Map(Box<Type>),
 }
@@ -44,6 +48,8 @@ pub struct Object {
     /// What the server fills in where a field is unset.
     pub defaults: Vec<(&'static str, Value)>,
     pub required: Vec<&'static str>,
+    /// Whether it may have other fields too.
+    pub is_open: bool,
 }
 
 #[derive(Debug)]
@@ -51,6 +57,8 @@ pub struct Field {
     pub ty: Type,
     /// The fields that identify an item of this list. None: the list is replaced whole.
     pub keys: Vec<&'static str>,
+    /// Whether the items of this list have PVCs.
+    pub holds_disks: bool,
     /// Whether this list of scalars merges as a set.
     pub is_set: bool,
     /// Whether the server tells a zero value from an unset one.
@@ -88,6 +96,7 @@ impl Type {
     pub fn object(&self) -> Option<&'static Object> {
         match self {
             Self::Object(index) => object_at(*index),
+            Self::Open(object) => Some(object),
             _ => None,
         }
     }
@@ -138,6 +147,11 @@ impl Type {
 }
 
 impl Object {
+    fn empty(name: &'static str) -> Self {
+        let (fields, alternatives, defaults, required) = Default::default();
+        Self { name, fields, alternatives, defaults, required, is_open: false }
+    }
+
     #[cfg(test)]
     pub fn named(name: &str) -> Option<&'static Self> {
         object_at(OBJECTS.get_index_of(name)?)
@@ -198,8 +212,7 @@ fn split(mut table: &'static str) -> Table<Entry> {
 }
 
 fn parse(name: &'static str, lines: &'static str) -> Object {
-    let (alternatives, defaults, required) = Default::default();
-    let mut object = Object { name, fields: Fields::default(), alternatives, defaults, required };
+    let mut object = Object::empty(name);
     for mut words in lines.lines().map(str::split_ascii_whitespace) {
         if let Some((name, ty)) = words.next().zip(words.next()) {
             add_field(&mut object, name, parse_type(ty), words);
@@ -218,6 +231,7 @@ fn add_field(
     let mut field = Field {
         ty,
         keys: vec![],
+        holds_disks: false,
         is_set: false,
         nullable: false,
         allowed: vec![],
@@ -237,6 +251,8 @@ fn add_field(
             ("gate", name) => field.gate = Some(Gate::Template(name)),
             ("default", value) => object.defaults.push((name, value.into())),
             ("required", _) => object.required.push(name),
+            ("alternative", _) => object.alternatives.push(name),
+            ("disks", _) => field.holds_disks = true,
             ("set", _) => field.is_set = true,
             ("nullable", _) => field.nullable = true,
             _ => {}

@@ -51,9 +51,13 @@ fn volumes_exist(site: &mut Site<'_>) {
                             &at("name"),
                             format!("no volume or claim is named `{name}`"),
                         );
-                        site.extend([fault
-                            .help("add it, or remove the mount")
-                            .suggest(name, near)]);
+                        let help = match site.set.claims() {
+                            [] => "add it, or remove the mount",
+                            _ => {
+                                "add it; if a kustomize patch has replaced the claims, adopt that patch with `stskit compile`"
+                            }
+                        };
+                        site.extend([fault.help(help).suggest(name, near)]);
                     }
                     Some(false) if list == "volumeDevices" => {
                         let message = format!("`{name}` is no PVC, so it cannot be a block device");

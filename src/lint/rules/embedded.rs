@@ -2,7 +2,6 @@
 
 use crate::data::Severity::{Error, Warning};
 use crate::lint::rule::{Form, Issue, Rule, Scope, unfixable};
-use crate::rabbitmq;
 
 pub const INVALID_CONFIG: Rule = Rule {
     id: "invalid-config",
@@ -22,10 +21,10 @@ pub const RABBITMQ_OVERRIDE: Rule = Rule {
         takes only some fields of a StatefulSet. What it ignores, or refuses only from 2.22, is a warning.",
     scope: Scope::WholeObjects,
     check: |subject| {
-        let Form::Operated(cluster) = subject.form else { return Vec::new() };
+        let Form::Operated(holder, cluster) = subject.form else { return Vec::new() };
         let warning = |fault| Issue { severity: Some(Warning), ..Issue::new(fault, None) };
-        let mut issues = unfixable(rabbitmq::faults(cluster));
-        issues.extend(rabbitmq::warnings(cluster).into_iter().map(warning));
+        let mut issues = unfixable((holder.faults)(cluster));
+        issues.extend((holder.warnings)(cluster).into_iter().map(warning));
         issues
     },
 };

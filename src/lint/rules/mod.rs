@@ -2,6 +2,7 @@
 
 mod deployers;
 mod embedded;
+mod kustomize;
 mod pod;
 mod refused;
 mod service;
@@ -13,13 +14,15 @@ mod text;
 mod upgrades;
 
 pub use embedded::INVALID_CONFIG;
-pub use text::UNREADABLE_FILE;
+pub use kustomize::{PATCH_REPLACES_CLAIMS, STALE_COMPILED_FILE};
+pub use text::{UNKNOWN_KIND, UNREADABLE_FILE};
 
 use super::Rule;
 use crate::data::did_you_mean;
 
 pub static RULES: &[Rule] = &[
     UNREADABLE_FILE,
+    UNKNOWN_KIND,
     text::UNKNOWN_FIELD,
     text::WRONG_TYPE,
     text::INVALID_QUANTITY,
@@ -54,6 +57,8 @@ pub static RULES: &[Rule] = &[
     refused::REPEATED_KEY,
     INVALID_CONFIG,
     embedded::RABBITMQ_OVERRIDE,
+    PATCH_REPLACES_CLAIMS,
+    STALE_COMPILED_FILE,
     startup::UNDECLARED_PORT,
     startup::ROOT_FORBIDDEN,
     startup::INCOMPLETE_IMAGE,

@@ -29,6 +29,16 @@ pub const UNREADABLE_FILE: Rule = Rule {
     check: |_| Vec::new(),
 };
 
+pub const UNKNOWN_KIND: Rule = Rule {
+    id: "unknown-kind",
+    severity: Error,
+    summary: "The `kind` or the `apiVersion` of a StatefulSet is misspelt.",
+    explanation: "The server knows no such type, and no other rule sees the manifest. A deployer that \
+        prunes may take the StatefulSet for removed.",
+    scope: Scope::AlsoPatches,
+    check: |_| Vec::new(),
+};
+
 pub const UNKNOWN_FIELD: Rule = Rule {
     id: "unknown-field",
     severity: Error,

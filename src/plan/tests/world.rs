@@ -2,8 +2,9 @@
 
 use crate::data::{Value, object};
 use crate::k8s::placement::{Node, ZONE_LABEL};
+use crate::k8s::schema::ROOT;
 use crate::k8s::{Field, LiveSet, Pod, Pvc, Server};
-use crate::merge::merge;
+use crate::merge::{Order, merge};
 use crate::plan::{
     Input, Plan, Removal, Settings, Surroundings, plan_change, plan_deletion, plan_roll,
 };
@@ -18,7 +19,7 @@ pub fn db(spec: &str) -> Value {
 }
 
 pub fn with(set: &Value, spec: &str) -> Value {
-    merge(set, &value(&format!("spec: {{{spec}}}")), &mut vec![]).unwrap()
+    merge(set, &value(&format!("spec: {{{spec}}}")), &ROOT, Order::Base, &mut vec![]).unwrap()
 }
 
 pub const GROWN: &str = "volumeClaimTemplates: [{metadata: {name: data}, spec: {resources: {requests: {storage: 2Gi}}}}]";

@@ -44,7 +44,7 @@ fn after(sandbox: &Sandbox, edit: &str) -> Vec<String> {
 }
 
 /// A chart with one StatefulSet, named after the release, whose claim `data` has the value `size`.
-fn write_chart(sandbox: &Sandbox, folder: &str, version: &str, size: &str) {
+pub fn write_chart(sandbox: &Sandbox, folder: &str, version: &str, size: &str) {
     let template = DB
         .replacen("name: db", "name: {{ .Release.Name }}", 1)
         .replace("1Gi", "{{ .Values.size }}");
@@ -58,7 +58,7 @@ fn write_chart(sandbox: &Sandbox, folder: &str, version: &str, size: &str) {
 
 /// The URL of a chart repository in which `db` has 2Gi in 1.0.0, 4Gi in 2.0.0 and 1Gi in 3.0.0.
 /// It is an OCI registry too.
-fn chart_repository() -> String {
+pub fn chart_repository() -> String {
     const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
     let digest = |bytes: &[u8]| format!("sha256:{:x}", Sha256::digest(bytes));
     let (sandbox, mut files) = (Sandbox::new(), BTreeMap::new());
@@ -93,7 +93,7 @@ fn chart_repository() -> String {
 }
 
 /// A script's start that has each run of `tool` write its last argument to `~/runs`.
-fn counting(sandbox: &Sandbox, tool: &str) -> String {
+pub fn counting(sandbox: &Sandbox, tool: &str) -> String {
     let script = format!(
         r#"printf '#!/bin/bash\necho "${{@: -1}}" >> ~/runs\nexec %s "$@"\n' "$(command -v {tool})""#
     );

@@ -87,6 +87,15 @@ impl<'a> Application<'a> {
         Self { namespace, tracking, mode, revision: RefCell::default() }
     }
 
+    /// Commits the folder `source` as it is.
+    pub fn publish(&self) {
+        let revision = self.namespace.ok(
+            "cd source && git add . && git commit --allow-empty -qm next && git rev-parse HEAD",
+        );
+        self.revision.replace(revision.trim().into());
+        self.refresh();
+    }
+
     fn get(&self) -> Value {
         self.namespace.cluster.get(&format!("{APPLICATIONS}/{}", self.namespace.name))
     }
@@ -141,11 +150,7 @@ fn is_refreshing(application: &Value) -> bool {
 impl Deployer for Application<'_> {
     fn commit(&self, objects: &[Value]) {
         self.namespace.write("source/all.yaml", super::stream(objects));
-        let revision = self
-            .namespace
-            .ok("cd source && git add . && git commit -qm next && git rev-parse HEAD");
-        self.revision.replace(revision.trim().into());
-        self.refresh();
+        self.publish();
     }
 
     fn sync(&self) {

@@ -8,19 +8,12 @@ use super::argo::{Application, Mode, Tracking};
 use super::kustomization::Kustomization;
 use super::stories::Story;
 use super::trial::Trial;
-use super::{Deployer, Health};
-use crate::harness::{repository, yaml};
+use super::{Deployer, Health, documented};
+use crate::harness::yaml;
 use crate::rig::{
     CRASHING, Installation, Namespace, TOO_LARGE, grown, replaced, side_by_side, with_deployers,
     with_image,
 };
-
-/// The YAML block of that page that has this `part`.
-fn documented(part: &str) -> Value {
-    let page = std::fs::read_to_string(repository("docs/deployers.md")).unwrap();
-    let mut blocks = page.split("```").filter_map(|block| block.strip_prefix("yaml\n"));
-    yaml(blocks.find(|block| block.contains(part)).unwrap())
-}
 
 fn argo(namespace: &Namespace) -> Application<'_> {
     Application::new(namespace, Tracking::Annotation, Mode::Client)
@@ -28,7 +21,7 @@ fn argo(namespace: &Namespace) -> Application<'_> {
 
 fn flux(namespace: &Namespace) -> Kustomization<'_> {
     let kustomization = Kustomization::new(namespace);
-    kustomization.patch(&documented("healthCheckExprs"));
+    kustomization.patch(&documented("deployers.md", "healthCheckExprs"));
     kustomization
 }
 
@@ -36,7 +29,7 @@ fn flux(namespace: &Namespace) -> Kustomization<'_> {
 fn each_deployer_waits_for_the_disks_shows_a_stall_and_takes_a_revert() {
     with_deployers(|cluster| {
         let settings = "/api/v1/namespaces/argocd/configmaps/argocd-cm";
-        cluster.send("PATCH", settings, &documented("resource.customizations"));
+        cluster.send("PATCH", settings, &documented("deployers.md", "resource.customizations"));
         let installation = Installation::new(cluster);
         let _replica = installation.start("account");
         let stories: [(&str, Story); 3] =

@@ -40,26 +40,11 @@ impl<'a> Kustomization<'a> {
         assert_eq!(answer["kind"], "Kustomization", "{answer}");
     }
 
-    fn status(&self) -> Value {
-        self.namespace.cluster.get(&self.path("kustomize", "kustomizations/db"))["status"].take()
-    }
-
-    /// Returns the token that its status has once it is done.
-    fn request_sync(&self) -> String {
-        let token = fastrand::u64(..).to_string();
-        self.patch(
-            &json!({"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": token}}}),
-        );
-        token
-    }
-}
-
-impl Deployer for Kustomization<'_> {
-    fn commit(&self, objects: &[Value]) {
+    /// Makes the folder `source` the artifact.
+    pub fn publish(&self) {
         let served = std::env::var("DEPLOYERS_DIR").unwrap() + "/www";
-        self.namespace.write("source/all.yaml", super::stream(objects));
         let digest = self.namespace.ok(&format!(
-            "tar -C source -czf artifact all.yaml && digest=$(sha256sum artifact | cut -c-64) &&
+            "tar -C source -czf artifact . && digest=$(sha256sum artifact | cut -c-64) &&
              mv artifact {served}/$digest && printf $digest"
         ));
         let revision = format!("main@sha256:{digest}");
@@ -76,6 +61,26 @@ impl Deployer for Kustomization<'_> {
         assert_eq!(answer["kind"], "GitRepository", "{answer}");
         self.revision.replace(revision);
         self.request_sync();
+    }
+
+    fn status(&self) -> Value {
+        self.namespace.cluster.get(&self.path("kustomize", "kustomizations/db"))["status"].take()
+    }
+
+    /// Returns the token that its status has once it is done.
+    fn request_sync(&self) -> String {
+        let token = fastrand::u64(..).to_string();
+        self.patch(
+            &json!({"metadata": {"annotations": {"reconcile.fluxcd.io/requestedAt": token}}}),
+        );
+        token
+    }
+}
+
+impl Deployer for Kustomization<'_> {
+    fn commit(&self, objects: &[Value]) {
+        self.namespace.write("source/all.yaml", super::stream(objects));
+        self.publish();
     }
 
     fn sync(&self) {

@@ -5,6 +5,7 @@
 //! default gives each method half of them. `CASES=PART` runs only the cases with that in their name.
 
 mod argo;
+mod compiled;
 mod gap;
 mod health;
 mod installation;
@@ -15,6 +16,7 @@ mod trial;
 
 use serde_json::Value;
 
+use crate::harness::{repository, yaml};
 use crate::rig::{Installation, Namespace, is_full_matrix, side_by_side, with_deployers};
 use argo::{Application, Mode, Tracking};
 use kustomization::Kustomization;
@@ -47,6 +49,13 @@ enum Health {
     Healthy,
     Progressing,
     Degraded,
+}
+
+/// The YAML block of a page of the docs that has this `part`.
+fn documented(page: &str, part: &str) -> Value {
+    let page = std::fs::read_to_string(repository("docs").join(page)).unwrap();
+    let mut blocks = page.split("```").filter_map(|block| block.strip_prefix("yaml\n"));
+    yaml(blocks.find(|block| block.contains(part)).unwrap())
 }
 
 fn stream(objects: &[Value]) -> String {

@@ -1,0 +1,50 @@
+//! How a compiled file is known: by its name, and by the comment that it opens with.
+
+use std::path::{Path, PathBuf};
+
+use crate::yaml;
+
+const ENDING: &str = ".compiled.yaml";
+const OPENING: &str = "# Compiled from ";
+const ADVICE: &str = " by stskit. Change that file, and run `stskit compile`.";
+
+pub fn is_compiled(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(ENDING.as_bytes())
+}
+
+/// Where the compiled form of `source` goes.
+pub fn path_for(source: &Path) -> PathBuf {
+    source.with_extension(&ENDING[1..])
+}
+
+pub struct Header {
+    pub source: PathBuf,
+    pub format: u32,
+    /// Of all that the file was compiled from, where all that is in the repository.
+    pub stamp: Option<String>,
+}
+
+impl Header {
+    pub const FORMAT: u32 = 1;
+
+    /// `None` for a file that stskit has not compiled.
+    pub fn of(path: &Path, content: &[u8]) -> Option<Self> {
+        let text = yaml::decode(is_compiled(path).then_some(content)?).ok()?;
+        // A formatter may put a `---` first, and a licence check its notice.
+        let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_end);
+        let name = lines.find_map(|line| line.strip_prefix(OPENING)?.strip_suffix(ADVICE))?;
+        let facts = lines.next().and_then(|line| line.strip_prefix("# format: "));
+        let mut facts = facts.unwrap_or_default().split(", inputs: ");
+        Some(Self {
+            source: path.with_file_name(Path::new(name).file_name()?),
+            format: facts.next().and_then(|format| format.parse().ok()).unwrap_or(Self::FORMAT),
+            stamp: facts.next().map(String::from),
+        })
+    }
+
+    pub fn text(&self) -> String {
+        let name = self.source.file_name().unwrap_or_default().display();
+        let stamp = self.stamp.as_ref().map_or(String::new(), |it| format!(", inputs: {it}"));
+        format!("{OPENING}{name}{ADVICE}\n# format: {}{stamp}\n", self.format)
+    }
+}

@@ -1,0 +1,196 @@
+//! What kustomize gives to one of a kustomization's transformers.
+//!
+//! The output of a build differs from that: references have their final names, and earlier names
+//! are forgotten. So a probe takes the transformer's place. It is a plain patch, which copies each
+//! resource to a key of its own where no later step looks. That needs no plugin and no flag.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use tempfile::TempDir;
+
+use super::builder::Options;
+use super::deployments::Deployment;
+use super::documents::{declaration, objects};
+use super::kustomize::{self, Edits, Overlay};
+use super::recipe::Needs;
+use super::survey::folders_with;
+use crate::data::{Value, object};
+use crate::repo::{Tree, within};
+
+const COPY: &str = "stskit-probe";
+const COPIED: [&str; 2] = ["metadata", "spec"];
+
+/// The patch and its target. `label` tells it from other probes.
+pub fn probe<'k>(kinds: impl IntoIterator<Item = &'k str>, label: &str) -> Value {
+    let start = object! { "op" => "add", "path" => format!("/{COPY}"), "value" => object! { "label" => label } };
+    let copies = COPIED.map(|key| {
+        object! { "op" => "copy", "from" => format!("/{key}"), "path" => format!("/{COPY}/{key}") }
+    });
+    object! {
+        "target" => object! { "kind" => Vec::from_iter(kinds).join("|") },
+        "patch" => Value::from_iter([start].into_iter().chain(copies)).to_string(),
+    }
+}
+
+pub(super) fn label_of(patch: &Value) -> Option<String> {
+    let operations: Value = serde_json::from_str(patch["patch"].as_str()?).ok()?;
+    let start = operations.items().first().filter(|it| it["path"] == &*format!("/{COPY}"))?;
+    Some(start["value"]["label"].text().into())
+}
+
+/// The resources in a build's output that a probe has seen, as it saw them.
+pub(super) fn probed(output: &str) -> Result<Vec<Value>> {
+    let restored = objects(output.as_bytes())?.into_iter().filter_map(|mut resource| {
+        let copy = resource.remove(COPY)?;
+        COPIED.iter().for_each(|key| resource.merge_flat(&object! { *key => &copy[key] }));
+        Some(resource)
+    });
+    Ok(restored.collect())
+}
+
+/// Each kustomization of the tree, components too, by its folder.
+pub fn kustomizations(tree: &Tree) -> BTreeMap<PathBuf, Value> {
+    let folders = folders_with(tree, &kustomize::FILE_NAMES).into_iter();
+    let read = folders.map(|folder| (kustomize::value_in(tree, &folder), folder));
+    read.filter(|(own, _)| declaration(own).is_none()).map(|(own, it)| (it, own)).collect()
+}
+
+/// One build in which a transformer runs, up to that transformer.
+#[derive(Clone, PartialEq)]
+pub struct Stage {
+    /// Where the build starts.
+    pub start: PathBuf,
+    /// The kustomization that lists the transformer. It is the start's, or a component of that.
+    pub lister: PathBuf,
+    edits: Edits,
+}
+
+/// For each file that is listed under `transformers`, the builds that it runs in. An overlay adds
+/// none, as its bases are built before it.
+pub fn stages(tree: &Tree, deployments: &[Deployment]) -> BTreeMap<PathBuf, Vec<Stage>> {
+    let kustomizations = kustomizations(tree);
+    let overlays = || deployments.iter().flat_map(|deployment| &deployment.overlays);
+    let deployed: BTreeSet<&PathBuf> = overlays().map(|overlay| &overlay.folder).collect();
+    let as_deployed = overlays().filter_map(|Overlay { folder, edits, .. }| {
+        Some((folder, edits.get(folder).or(kustomizations.get(folder))?))
+    });
+    let others = kustomizations.iter();
+    let others = others.filter(|(it, own)| own["kind"] != "Component" && !deployed.contains(it));
+    let mut search = Search { tree, kustomizations: &kustomizations, found: BTreeMap::new() };
+    for (start, kustomization) in as_deployed.chain(others) {
+        let stage = Stage { start: start.clone(), lister: start.clone(), edits: Edits::new() };
+        search.visit(&stage, kustomization);
+    }
+    search.found
+}
+
+struct Search<'s> {
+    tree: &'s Tree,
+    kustomizations: &'s BTreeMap<PathBuf, Value>,
+    found: BTreeMap<PathBuf, Vec<Stage>>,
+}
+
+impl Search<'_> {
+    /// `kustomization` is that of `stage.lister`, and the edits of `stage` lead up to it.
+    fn visit(&mut self, stage: &Stage, kustomization: &Value) {
+        let (tree, folder) = (self.tree, &stage.lister);
+        let real =
+            |entry: &Value| tree.resolve(&within(folder, &entry.bare())?, &mut BTreeSet::new());
+        let cut = |key: &str, length: usize, dropped: &[&str]| {
+            let (mut stage, mut cut) = (stage.clone(), kustomization.clone());
+            cut.set(key, Value::from_iter(&kustomization[key].items()[..length]));
+            cut.entries_mut().retain(|key, _| !dropped.contains(&key.as_str()));
+            stage.edits.insert(folder.clone(), cut);
+            stage
+        };
+        for (index, entry) in kustomization["components"].items().iter().enumerate() {
+            let Some(component) =
+                real(entry).filter(|it| it != folder && !stage.edits.contains_key(it))
+            else {
+                continue;
+            };
+            if let Some(own) = self.kustomizations.get(&component) {
+                let later = [AFTER_COMPONENTS, AFTER_TRANSFORMERS].concat();
+                self.visit(
+                    &Stage { lister: component, ..cut("components", index + 1, &later) },
+                    own,
+                );
+            }
+        }
+        for (index, entry) in kustomization["transformers"].items().iter().enumerate() {
+            let Some(file) = real(entry) else { continue };
+            let (stage, known) = (
+                cut("transformers", index, AFTER_TRANSFORMERS),
+                self.found.entry(file).or_default(),
+            );
+            if !known.contains(&stage) {
+                known.push(stage);
+            }
+        }
+    }
+}
+
+/// The later steps that fail if what they expect is not there.
+const AFTER_COMPONENTS: &[&str] = &[
+    "patches",
+    "patchesJson6902",
+    "patchesStrategicMerge",
+    "replacements",
+    "replicas",
+    "transformers",
+];
+const AFTER_TRANSFORMERS: &[&str] = &["validators", "vars"];
+
+/// What a stage reads.
+pub struct Reading {
+    /// Its kustomizations, as far as they count.
+    pub edits: Vec<Value>,
+    /// The other files.
+    pub files: BTreeSet<PathBuf>,
+    /// Whether it also reads what is in no file, such as a remote base.
+    pub is_open: bool,
+}
+
+impl Stage {
+    pub fn reading(&self, tree: &Tree) -> Reading {
+        let mut needs = Needs::default();
+        let overlay = Overlay::of(tree, &self.start, self.edits.clone(), true, &mut needs);
+        for folder in self.edits.keys() {
+            kustomize::file_in(tree, folder).into_iter().for_each(|it| _ = needs.files.remove(&it));
+        }
+        let edits = self.edits.values().cloned().collect();
+        Reading { edits, files: needs.files, is_open: overlay.is_open }
+    }
+
+    /// The resources of these kinds that the transformer gets.
+    pub fn inputs<'k>(
+        &self,
+        tree: &Tree,
+        options: &Options,
+        kinds: impl IntoIterator<Item = &'k str>,
+    ) -> Result<Vec<Value>> {
+        let mut transformer = object! { "apiVersion" => "builtin", "kind" => "PatchTransformer", "metadata" => object! { "name" => COPY } };
+        transformer.merge_flat(&probe(kinds, ""));
+        let mut edits = self.edits.clone();
+        let lister = edits.entry(self.lister.clone()).or_default();
+        kustomize::append(lister, "transformers", [transformer.to_string().into()]);
+        probed(&build(tree, &self.start, edits, options)?)
+    }
+
+    /// The output of the folder that it starts from, whole and as it stands in `tree`.
+    pub fn output(&self, tree: &Tree, options: &Options) -> Result<Vec<Value>> {
+        objects(build(tree, &self.start, Edits::new(), options)?.as_bytes())
+    }
+}
+
+fn build(tree: &Tree, folder: &Path, edits: Edits, options: &Options) -> Result<String> {
+    let mut needs = Needs::default();
+    let overlay = Overlay::of(tree, folder, edits, options.is_trusted, &mut needs);
+    if let Some(problem) = needs.problems.first() {
+        bail!("{problem}");
+    }
+    let scratch = TempDir::with_prefix("stskit-")?;
+    overlay.build(tree, &needs, options.version, &scratch.path().canonicalize()?)
+}

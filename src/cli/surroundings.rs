@@ -1,0 +1,74 @@
+//! What `lint` learns from the repository around the files that it is given. No tool is run.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::input::Input;
+use crate::build::{self, Options, kustomize};
+use crate::compile::{self, Modes};
+use crate::finding::Finding;
+use crate::k8s::ApplyMode;
+use crate::lint::{PATCH_REPLACES_CLAIMS, Settings};
+use crate::manifest::Source;
+use crate::repo::Checkout;
+
+#[derive(Default)]
+pub struct Surroundings {
+    /// For each file, the mode of the Flux and Argo CD resources that deploy it.
+    pub modes: Vec<Option<ApplyMode>>,
+    pub findings: Vec<Finding>,
+}
+
+impl Surroundings {
+    /// A repository may be large, so it is read only for files to which it can make a difference.
+    pub fn of(files: &[(&Input, Source)], settings: &Settings) -> Self {
+        let on_disk =
+            || files.iter().filter(|(input, _)| input.found_as.is_some() || input.is_on_disk());
+        let depends_on_mode = |source: &Source| {
+            ["OnDelete", "Recreate", "rollingUpdate"]
+                .iter()
+                .any(|word| source.stream.text().contains(word))
+        };
+        let needs_modes = on_disk().any(|(_, source)| depends_on_mode(source));
+        let folders =
+            BTreeSet::from_iter(on_disk().flat_map(|(it, _)| it.path.ancestors().skip(1)));
+        let needs_patches = folders
+            .iter()
+            .any(|it| kustomize::FILE_NAMES.iter().any(|name| it.join(name).exists()))
+            || on_disk().any(|(_, source)| source.is_patch);
+        let first = on_disk().next().filter(|_| needs_modes || needs_patches);
+        let Some(checkout) =
+            first.and_then(|(it, _)| Checkout::around(std::slice::from_ref(&it.path)).ok())
+        else {
+            return Self { modes: vec![None; files.len()], ..Self::default() };
+        };
+        let paths = Vec::from_iter(files.iter().map(|(input, _)| checkout.locate(&input.path)));
+        let deployments =
+            needs_modes.then(|| build::declared_deployments(&checkout, &Options::default()));
+        let modes = Modes(deployments.unwrap_or_default());
+        let given = BTreeSet::<&PathBuf>::from_iter(paths.iter().flatten());
+        Self {
+            modes: paths.iter().map(|path| modes.agreed(path.as_ref()?)).collect(),
+            findings: if needs_patches {
+                wipes(&checkout, settings, |it| given.contains(it))
+            } else {
+                Vec::new()
+            },
+        }
+    }
+}
+
+/// The patches that drop claims, where one of the files that this takes `is_given`.
+pub fn wipes(
+    checkout: &Checkout,
+    settings: &Settings,
+    is_given: impl Fn(&PathBuf) -> bool,
+) -> Vec<Finding> {
+    let Some(severity) = settings.level(&PATCH_REPLACES_CLAIMS, PATCH_REPLACES_CLAIMS.severity)
+    else {
+        return Vec::new();
+    };
+    let wipes =
+        compile::wipes(checkout).into_iter().filter(|wipe| wipe.files.iter().any(&is_given));
+    wipes.map(|wipe| Finding { severity, ..wipe.finding }).collect()
+}

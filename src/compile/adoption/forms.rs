@@ -1,0 +1,176 @@
+//! The texts that a patch can become. Each keeps the patch's comments.
+
+use anyhow::Result;
+
+use crate::build::mappings;
+use crate::compile::listing::edited;
+use crate::compile::patches::{Listed, delicate_parts, is_stated};
+use crate::config::{API_VERSION, ORDER, OVERRIDE_KIND, PATCH_FIRST, TARGET};
+use crate::data::{FieldPath, Value, object};
+use crate::k8s::Field;
+use crate::kinds::{Kind, STATEFUL_SET};
+use crate::merge::Order;
+use crate::yaml::{to_flow, to_yaml};
+
+#[derive(PartialEq)]
+pub(super) struct Form {
+    pub config: String,
+    /// What stays a patch.
+    pub rest: Option<String>,
+}
+
+/// How much of a document becomes the config.
+#[derive(Clone, Copy, PartialEq)]
+enum Share {
+    Whole,
+    DisksAndStrategy,
+}
+
+/// `name` is that of the config's file. A patch that `is_shared` between builds need not match in each.
+pub(super) fn of(
+    patch: &Listed,
+    name: &str,
+    mut target: Value,
+    is_shared: bool,
+) -> Result<Vec<Form>> {
+    if is_shared && !target.is_null() {
+        target.set("optional", true);
+    }
+    let mut forms = Vec::new();
+    if let Some(operations) = patch.operations() {
+        for config in of_json_patch(patch, operations, name, target)? {
+            forms.push(Form { config, rest: None });
+        }
+    } else {
+        for share in [Share::Whole, Share::DisksAndStrategy] {
+            for order in [Order::Base, Order::PatchFirst] {
+                let form = of_merge_patch(patch, name, &target, share, order)?;
+                forms.extend(form.filter(|form| !forms.contains(form)));
+            }
+        }
+    }
+    forms.dedup();
+    Ok(forms)
+}
+
+/// `None` if nothing of it can be a config.
+fn of_merge_patch(
+    patch: &Listed,
+    name: &str,
+    target: &Value,
+    share: Share,
+    order: Order,
+) -> Result<Option<Form>> {
+    let (mut config, mut rest, mut has) = (String::new(), String::new(), [false; 2]);
+    for text in documents(&patch.text) {
+        let Some(document) = mappings(text.as_bytes())?.pop() else {
+            config += text;
+            continue;
+        };
+        let kind = patch.kind_of(&document).filter(|_| document["$patch"] != "delete");
+        let (ours, theirs) = match (kind, share) {
+            (None, _) => (None, Some(document)),
+            (Some(_), Share::Whole) => (Some(document), None),
+            (Some(kind), Share::DisksAndStrategy) => divide(&document, kind),
+        };
+        if let Some((ours, kind)) = ours.zip(kind) {
+            config +=
+                &edited(name, text.as_bytes(), |it| *it = as_config(ours, kind, target, order))?;
+            has[0] = true;
+        }
+        if let Some(theirs) = theirs {
+            rest += &edited(name, text.as_bytes(), |it| *it = theirs)?;
+            has[1] = true;
+        }
+    }
+    Ok(has[0].then(|| Form { config, rest: has[1].then_some(rest) }))
+}
+
+/// Each with the `---` that opens it.
+fn documents(text: &str) -> Vec<&str> {
+    let opens = |at: &usize| text[at + 3..].chars().next().is_none_or(char::is_whitespace);
+    let starts = text.match_indices("\n---").map(|(at, _)| at + 1).filter(opens);
+    let bounds = Vec::from_iter([0].into_iter().chain(starts).chain([text.len()]));
+    bounds.windows(2).map(|pair| &text[pair[0]..pair[1]]).collect()
+}
+
+/// Its disks and strategy, and all the rest. Each is `None` if it would change nothing.
+fn divide(document: &Value, kind: &Kind) -> (Option<Value>, Option<Value>) {
+    let mut identity = Value::empty_map();
+    for path in ["apiVersion", "kind", "metadata.name", "metadata.namespace"].map(FieldPath::of) {
+        if is_stated(document, &path) {
+            identity.put(&path, document.at(&path).clone());
+        }
+    }
+    let (mut ours, mut theirs) = (identity.clone(), document.clone());
+    for mut path in delicate_parts(kind).filter(|path| is_stated(document, path)) {
+        ours.put(&path, document.at(&path).clone());
+        theirs.remove_at(&path);
+        while !path.parent().is_root() && !theirs.at(&path.parent()).has_children() {
+            path = path.parent();
+            theirs.remove_at(&path);
+        }
+    }
+    ((ours != identity).then_some(ours), (theirs != identity).then_some(theirs))
+}
+
+/// With what the kustomization said of it, and with kustomize's meaning where stskit has another.
+fn as_config(mut document: Value, kind: &Kind, target: &Value, order: Order) -> Value {
+    if kind == STATEFUL_SET && Kind::of_value(&document) != Some(kind) {
+        document.merge_flat(&object! { "apiVersion" => "apps/v1", "kind" => kind.name });
+    }
+    if *Field::Claims.of(&document) == Value::from(Vec::new()) {
+        document.put(&Field::Claims.path(), Value::Null);
+    }
+    let own = &document["metadata"];
+    let is_by_name = target.entries().keys().eq(["name"]) && own["namespace"].is_unset();
+    let target = match target {
+        Value::Null => None,
+        _ if is_by_name => (target["name"] != own["name"]).then(|| target["name"].clone()),
+        _ => Some(to_flow(target).into()),
+    };
+    let order = (order == Order::PatchFirst).then(|| PATCH_FIRST.into());
+    for (key, value) in [(TARGET, target), (ORDER, order)] {
+        if let Some(value) = value {
+            document.entry("metadata").entry("annotations").set(key, value);
+        }
+    }
+    document
+}
+
+/// A list has no place for a target, so it goes into a `StatefulSetOverride`.
+fn of_json_patch(
+    patch: &Listed,
+    operations: &[Value],
+    name: &str,
+    mut target: Value,
+) -> Result<Vec<String>> {
+    let Some(kind) = patch.kind_of(&Value::Null) else { return Ok(Vec::new()) };
+    target.set("kind", kind.name);
+    if Kind::named(None, kind.name).ok() != Some(kind) {
+        target.set("group", kind.group);
+    }
+    let overrides = Value::from_iter([object! { "target" => target }]);
+    let mut config = object! { "apiVersion" => API_VERSION, "kind" => OVERRIDE_KIND, "spec" => object! { "overrides" => overrides } };
+    let list = FieldPath::of("spec.overrides").item(0).key("jsonPatch");
+    let text = if name.ends_with(".json") {
+        config.put(&list, operations.iter().collect());
+        format!("{config:#}\n")
+    } else {
+        let lines =
+            patch.text.trim_start_matches('\u{feff}').lines().filter(|it| it.trim_end() != "---");
+        let indented: String =
+            lines.map(|line| format!("      {line}").trim_end().to_owned() + "\n").collect();
+        format!("{}    jsonPatch:\n{indented}", to_yaml(&config))
+    };
+    // kustomize replaces a field that is not there, which RFC 6902 does not allow.
+    let lenient = edited(name, text.as_bytes(), |config| {
+        for (index, operation) in operations.iter().enumerate() {
+            let last = operation["path"].text().rsplit('/').next().unwrap_or_default();
+            if operation["op"] == "replace" && last.parse::<usize>().is_err() {
+                config.put(&list.item(index).key("op"), "add".into());
+            }
+        }
+    })?;
+    Ok(vec![text, lenient])
+}

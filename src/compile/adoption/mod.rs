@@ -1,0 +1,115 @@
+//! Turns a patch that a kustomization lists into a config, and compiles that.
+//!
+//! A transformer runs later than a patch, and stskit merges a little differently. So an adoption is
+//! proved: the builds before and after may differ only in what the patch had been dropping. The forms
+//! that a patch can take are tried in turn, from the one that changes its text the least.
+
+mod forms;
+mod kustomization;
+mod proof;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+
+use self::forms::Form;
+use super::listing;
+use super::patches::{Listed, listings_of};
+use super::renewal::renew;
+use crate::build::{Options, compiled, kustomize};
+use crate::data::Value;
+use crate::finding::Finding;
+use crate::repo::Checkout;
+
+pub struct Adopted {
+    pub config: PathBuf,
+    /// The file for the part that stays a patch.
+    pub rest: Option<PathBuf>,
+    /// A phrase for each thing that the patch had been dropping.
+    pub restored: BTreeSet<String>,
+    pub warnings: Vec<Finding>,
+}
+
+/// Of several patches of one kustomization, the last must be adopted first.
+pub fn adopt(checkout: &mut Checkout, options: &Options, patch: &Listed) -> Result<Adopted> {
+    let mut stated = patch.entry["options"].entries().iter().filter(|(_, it)| it.is_true());
+    if let Some((option, _)) = stated.next() {
+        return Err(anyhow!(
+            "it has the option `{option}`, and an override cannot rename a resource"
+        ));
+    }
+    let target = patch.target().map_err(|expression| {
+        anyhow!("no glob can stand for its target `{expression}`; write the names as `a|b`")
+    })?;
+    let config = config_path(checkout, patch, &target);
+    let is_shared = kustomize::value_in(&checkout.tree, &patch.folder)["kind"] == "Component";
+    let mut outcome =
+        Err(anyhow!("it patches no kind that has disks, or deletes a whole resource"));
+    for form in forms::of(patch, &checkout.shown(&config), target, is_shared)? {
+        let mut trial = checkout.clone();
+        outcome = attempt(checkout, &mut trial, options, patch, config.clone(), form);
+        if outcome.is_ok() {
+            *checkout = trial;
+            break;
+        }
+    }
+    outcome
+}
+
+/// A patch keeps its file, unless it has none or shares that with another entry.
+fn config_path(checkout: &Checkout, patch: &Listed, target: &Value) -> PathBuf {
+    let is_own = |file: &&PathBuf| {
+        file.starts_with(&patch.folder) && listings_of(&checkout.tree, file).len() == 1
+    };
+    if let Some(file) = patch.file.as_ref().filter(is_own) {
+        return file.clone();
+    }
+    let first = patch.documents.first().unwrap_or(&Value::Null);
+    let name =
+        target["name"].as_str().or(first["metadata"]["name"].as_str().filter(|_| target.is_null()));
+    let name = name.filter(|it| it.chars().all(|it| it.is_ascii_alphanumeric() || it == '-'));
+    let stem = patch.file.as_ref().and_then(|file| file.file_stem()?.to_str());
+    let stem = stem.map_or(name.map_or("disks".into(), |it| format!("{it}-disks")), String::from);
+    unused(checkout, &patch.folder.join(format!("{stem}.yaml")), "")
+}
+
+/// `like` with `.suffix` before its extension, and with a number if that is taken.
+fn unused(checkout: &Checkout, like: &Path, suffix: &str) -> PathBuf {
+    let [stem, extension] =
+        [like.file_stem(), like.extension()].map(|it| it.unwrap_or("yaml".as_ref()).display());
+    let numbers = [String::new()].into_iter().chain((2..).map(|number| format!("-{number}")));
+    let mut paths =
+        numbers.map(|it| like.with_file_name(format!("{stem}{it}{suffix}.{extension}")));
+    let is_taken =
+        |path: &PathBuf| checkout.tree.has_any_under(path) || checkout.on_disk(path).exists();
+    paths.find(|path| !is_taken(path) && !is_taken(&compiled::path_for(path))).unwrap_or_default()
+}
+
+fn attempt(
+    before: &Checkout,
+    after: &mut Checkout,
+    options: &Options,
+    patch: &Listed,
+    config: PathBuf,
+    form: Form,
+) -> Result<Adopted> {
+    if patch.file.as_ref() != Some(&config) || form.config != patch.text {
+        after.tree.put(&config, form.config);
+    }
+    let rest = form.rest.map(|text| {
+        let rest = unused(after, &config, ".rest");
+        after.tree.put(&rest, text);
+        rest
+    });
+    let file = listing::start(after, &config)?;
+    kustomization::relist(after, patch, &file, rest.as_deref())?;
+
+    let (files, mut warnings) = (BTreeSet::from([file.clone()]), Vec::new());
+    for renewed in renew(after, options, &files, &files)? {
+        renewed.state?;
+        warnings.extend(renewed.warnings);
+    }
+    let restored = proof::only_restores(before, after, options, &file)?;
+    Ok(Adopted { config, rest, restored, warnings })
+}

@@ -1,0 +1,107 @@
+//! Compares the builds before and after an adoption.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+use crate::build::{self, Options, Outcome, objects};
+use crate::data::{self, FieldPath, Segment, Value, diff};
+use crate::k8s::{ApplyMode, Field, Id};
+use crate::kinds::{self, Kind};
+use crate::render::workload;
+use crate::repo::{Change, Checkout};
+
+/// Fails unless every build that `file` is part of stays as it is, but for the strategy fix and for
+/// what comes back to a resource's disks. Returns a phrase for each of those.
+pub(super) fn only_restores(
+    before: &Checkout,
+    after: &Checkout,
+    options: &Options,
+    file: &Path,
+) -> Result<BTreeSet<String>> {
+    let mut restored = BTreeSet::new();
+    for stage in build::stages(&after.tree, &[]).remove(file).unwrap_or_default() {
+        let name = after.shown(&stage.start);
+        let [old, new] = [before, after].map(|side| stage.output(&side.tree, options));
+        let old = old.with_context(|| format!("{name} does not build as it is"))?;
+        compare(
+            &name,
+            &old,
+            &new.with_context(|| format!("{name} would not build"))?,
+            &mut restored,
+        )?;
+    }
+    // The overlays above those, and what their deployers add.
+    let Outcome { built: [old, new], unbuilt: [was_broken, is_broken], .. } =
+        build::build_change(&Change::everywhere(before, after), options)?;
+    if let Some(it) = is_broken.iter().find(|it| was_broken.iter().all(|old| old.root != it.root)) {
+        bail!("{} would not build: {}", it.root, it.reason);
+    }
+    for (old, new) in
+        old.iter().filter_map(|old| Some((old, new.iter().find(|it| it.path == old.path)?)))
+    {
+        let (before, after) = (objects(old.text.as_bytes())?, objects(new.text.as_bytes())?);
+        compare(&new.root.title(), &before, &after, &mut BTreeSet::new())?;
+    }
+    Ok(restored)
+}
+
+fn compare(
+    build: &str,
+    old: &[Value],
+    new: &[Value],
+    restored: &mut BTreeSet<String>,
+) -> Result<()> {
+    let mut pairs = BTreeMap::<_, [&Value; 2]>::new();
+    for (side, resources) in [old, new].into_iter().enumerate() {
+        for resource in resources {
+            let key = (resource["kind"].text(), Id::of(resource), resource["apiVersion"].text());
+            pairs.entry(key).or_insert([&Value::Null; 2])[side] = resource;
+        }
+    }
+    for ((name, id, _), [old, new]) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
+        let kind = Kind::of_value(old);
+        for change in
+            diff(&comparable(old, old, kind), &comparable(new, old, kind), kinds::identity)
+        {
+            let Some(part) = kind.and_then(|kind| restored_part(&change, kind)) else {
+                let [old, new] = [&change.old, &change.new]
+                    .map(|it| it.as_ref().map_or("nothing".into(), Value::brief));
+                bail!(
+                    "it would change `{:#}` of {name} {id} in {build} from {old} to {new}. A compiled file runs after \
+                     every patch and after `replacements`, so move what sets that value into this patch",
+                    change.path
+                );
+            };
+            restored.insert(format!("{name} {id} gets back `{part:#}`"));
+        }
+    }
+    Ok(())
+}
+
+/// Without what the strategy fix writes, and without an empty list of claims.
+fn comparable(resource: &Value, old: &Value, kind: Option<&Kind>) -> Value {
+    let mut resource = resource.clone();
+    if let Some(workload) = kind.and_then(|kind| workload(Some(kind))) {
+        // An overlay above may set OnDelete beside a block that the fix has added, which is refused.
+        let path = workload.rolling_update_path();
+        let is_spoilt = workload.is_non_rolling(&resource)
+            && !resource.at(&path).is_null()
+            && old.at(&path).is_null();
+        if !is_spoilt {
+            workload.fix(&resource.clone(), &mut resource, ApplyMode::Server);
+        }
+        if !Field::Claims.of(&resource).has_children() {
+            resource.remove_at(&Field::Claims.path());
+        }
+    }
+    resource
+}
+
+/// Where the change only adds to a resource's disks, the item or the field that it adds.
+fn restored_part(change: &data::Change, kind: &Kind) -> Option<FieldPath> {
+    let is_of_disks = kind.disks_at.iter().any(|keys| change.path.is_under(keys));
+    let is_in_item = change.path.segments().iter().any(|it| matches!(it, Segment::Item { .. }));
+    (change.old.is_none() && is_of_disks && is_in_item).then(|| change.path.clone())
+}

@@ -1,0 +1,166 @@
+//! Brings compiled files up to date, each after those that it is built on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::load;
+use super::modes::Modes;
+use super::stamp::{self, Inputs};
+use super::translation::{Translated, Translation};
+use crate::build::compiled::{Header, is_compiled};
+use crate::build::{self, Options, Reading, Stage, in_parallel, to_text};
+use crate::finding::{Failure, Finding};
+use crate::plan::Stale;
+use crate::render::Job;
+use crate::repo::Checkout;
+
+/// What became of one compiled file.
+pub struct Renewed {
+    pub file: PathBuf,
+    pub state: Result<State>,
+    pub warnings: Vec<Finding>,
+}
+
+pub enum State {
+    Current,
+    /// It took a build to know that it is current. This stamp would save the next one.
+    Confirmed(String),
+    /// This is its new text.
+    Stale(String),
+}
+
+impl Renewed {
+    /// Whether it is not known if the file is current, as when a build fails.
+    pub fn is_unchecked(&self) -> bool {
+        self.state.as_ref().is_err_and(|error| !error.is::<Failure>() && !error.is::<Orphaned>())
+    }
+
+    pub fn stale(&self, checkout: &Checkout) -> Option<Stale> {
+        let reason = match &self.state {
+            Ok(State::Current | State::Confirmed(_)) => return None,
+            Ok(State::Stale(_)) => "its config or a base has changed; run `stskit compile`".into(),
+            Err(error) if self.is_unchecked() => format!("it cannot be checked: {error:#}"),
+            Err(error) if let Some(Failure(reasons)) = error.downcast_ref() => {
+                let each = reasons.iter().map(|it| format!("{}: {}", it.file, it.sentence()));
+                format!("it does not compile any more: {}", Vec::from_iter(each).join(". "))
+            }
+            Err(error) => error.to_string(),
+        };
+        Some(Stale { file: checkout.shown(&self.file).into(), reason })
+    }
+}
+
+/// Renews `files` in the tree, and the compiled files that are built on them. Those that are
+/// `forced` are compiled even if their stamp says that they are current.
+pub fn renew(
+    checkout: &mut Checkout,
+    options: &Options,
+    files: &BTreeSet<PathBuf>,
+    forced: &BTreeSet<PathBuf>,
+) -> Result<Vec<Renewed>> {
+    let modes = Modes(build::deployments(checkout, options)?);
+    let mut stages = build::stages(&checkout.tree, &modes.0);
+    stages
+        .retain(|file, _| checkout.tree.read(file).is_ok_and(|it| Header::of(file, it).is_some()));
+    let listed = Vec::from_iter(&stages);
+    let readings = in_parallel(&listed, |(_, stages)| {
+        Vec::from_iter(stages.iter().map(|stage| stage.reading(&checkout.tree)))
+    });
+    let readings: BTreeMap<&PathBuf, _> = stages.keys().zip(readings).collect();
+    let bases = |file: &PathBuf| {
+        let read = readings.get(file).into_iter().flatten().flat_map(|reading| &reading.files);
+        read.filter(|base| is_compiled(base))
+    };
+    let mut waiting = files.clone();
+    waiting.extend(stages.keys().filter(|it| bases(it).any(|base| files.contains(base))).cloned());
+
+    let mut all = Vec::new();
+    while !waiting.is_empty() {
+        let is_ready = |file: &&PathBuf| bases(file).all(|it| it == *file || !waiting.contains(it));
+        let ready = Vec::from_iter(waiting.iter().filter(is_ready).cloned());
+        ensure!(
+            !ready.is_empty(),
+            "two builds list the same compiled files in another order; give each its own"
+        );
+        let wave = in_parallel(&ready, |file| {
+            let stages = stages.get(file).map_or(&[][..], Vec::as_slice);
+            let readings = readings.get(file).map_or(&[][..], Vec::as_slice);
+            let one = Renewal { checkout, options, modes: &modes, file, stages, readings };
+            let mut warnings = Vec::new();
+            let state = one.run(forced.contains(file), &mut warnings);
+            Renewed { file: file.clone(), state, warnings }
+        });
+        for renewed in wave {
+            if let Ok(State::Stale(text)) = &renewed.state {
+                checkout.tree.put(&renewed.file, text.clone());
+            }
+            waiting.remove(&renewed.file);
+            all.push(renewed);
+        }
+    }
+    Ok(all)
+}
+
+/// A compiled file whose config or kustomization does not go with it any more.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Orphaned(String);
+
+struct Renewal<'r> {
+    checkout: &'r Checkout,
+    options: &'r Options,
+    modes: &'r Modes,
+    file: &'r Path,
+    stages: &'r [Stage],
+    readings: &'r [Reading],
+}
+
+impl Renewal<'_> {
+    fn run(&self, is_forced: bool, warnings: &mut Vec<Finding>) -> Result<State> {
+        let Self { checkout, options, modes, file, stages, readings } = *self;
+        let content = checkout.tree.read(file)?;
+        let header = Header::of(file, content).context("it does not name its source")?;
+        ensure!(
+            header.format <= Header::FORMAT,
+            "a later release of stskit has written it; upgrade"
+        );
+        let name = checkout.shown(&header.source);
+        let config = checkout.tree.read(&header.source).map_err(|_| {
+            Orphaned(format!("its source {name} is gone; restore that, or delete this file and its entry under `transformers`"))
+        })?;
+        if stages.is_empty() {
+            return Err(anyhow!(Orphaned(format!(
+                "no build runs it, so {name} has no effect; list it under `transformers` of a kustomization or of a \
+                 component that is in use, or delete it"
+            ))));
+        }
+        let config = load(&name, config)?;
+        let job = Job::of([&config], None, |_| true)?;
+        let is_for_charts = job.overrides().iter().any(|entry| entry.helm_release().is_some());
+        let mode = job.apply_mode.or_else(|| modes.of(checkout, file).ok());
+        let inputs = Inputs::of(&checkout.tree, config.stream.text(), mode, readings)
+            .filter(|_| !is_for_charts);
+        drop(job);
+
+        // By value, so that a formatter or other line ends make no difference.
+        let present = build::mappings(content).ok();
+        let stamp = inputs.as_ref().zip(present.as_ref()).map(|(inputs, it)| inputs.stamp(it));
+        let is_known = |it: &String| {
+            header.stamp.as_ref() == Some(it) || stamp::is_remembered(&checkout.on_disk(file), it)
+        };
+        if !is_forced && stamp.as_ref().is_some_and(is_known) {
+            return Ok(State::Current);
+        }
+        let translation = Translation { checkout, options, modes, file, config, stages };
+        let Translated { transformers, warnings: found } = translation.run()?;
+        *warnings = found;
+        if present.as_ref() == Some(&transformers) {
+            return Ok(stamp.map_or(State::Current, State::Confirmed));
+        }
+        let stamp = inputs.map(|inputs| inputs.stamp(&transformers));
+        let header = Header { format: Header::FORMAT, stamp, ..header };
+        Ok(State::Stale(header.text() + &to_text(&transformers)))
+    }
+}

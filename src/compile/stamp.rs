@@ -1,0 +1,77 @@
+//! Tells without a build that a compiled file is current.
+//!
+//! A stamp is a digest of the file's transformers and of all that they were made from. The file holds
+//! the one from when it was written. Most later changes, such as a new image in the base, leave the
+//! transformers as they are. Then the file is left alone, and the new stamp goes to the user's cache.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::build::Reading;
+use crate::data::Value;
+use crate::k8s::ApplyMode;
+use crate::repo::Tree;
+
+/// All but the transformers.
+#[derive(Clone)]
+pub(super) struct Inputs(Sha256);
+
+impl Inputs {
+    /// `None` where a build reads what is in no file.
+    pub fn of(
+        tree: &Tree,
+        config: &str,
+        mode: Option<ApplyMode>,
+        builds: &[Reading],
+    ) -> Option<Self> {
+        let mut inputs = Self(Sha256::new());
+        inputs.add(format!("{} {mode:?}", env!("CARGO_PKG_VERSION")));
+        inputs.add(config);
+        for build in builds {
+            if build.is_open {
+                return None;
+            }
+            inputs.add(Value::from_iter(&build.edits).to_string());
+            for file in &build.files {
+                inputs.add(file.as_os_str().as_encoded_bytes());
+                inputs.add(tree.read(file).unwrap_or_default());
+            }
+        }
+        Some(inputs)
+    }
+
+    fn add(&mut self, part: impl AsRef<[u8]>) {
+        self.0.update((part.as_ref().len() as u64).to_le_bytes());
+        self.0.update(part);
+    }
+
+    pub fn stamp(&self, transformers: &[Value]) -> String {
+        let mut all = self.clone();
+        all.add(Value::from_iter(transformers).to_string());
+        short(all.0)
+    }
+}
+
+fn short(digest: Sha256) -> String {
+    digest.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// For the compiled file at this absolute path.
+fn in_cache(file: &Path) -> Option<PathBuf> {
+    let name = short(Sha256::new_with_prefix(file.as_os_str().as_encoded_bytes()));
+    Some(dirs::cache_dir()?.join("stskit/compiled-v1").join(name))
+}
+
+pub(super) fn is_remembered(file: &Path, stamp: &str) -> bool {
+    in_cache(file).and_then(|it| fs::read_to_string(it).ok()).is_some_and(|known| known == stamp)
+}
+
+/// If this fails, the next run only takes longer.
+pub fn remember(file: &Path, stamp: &str) {
+    if let Some(entry) = in_cache(file) {
+        _ = fs::create_dir_all(entry.parent().unwrap_or(&entry))
+            .and_then(|()| fs::write(&entry, stamp));
+    }
+}

@@ -1,0 +1,34 @@
+//! ECK gives a node set that lists no claims one of its own.
+
+use crate::data::{Pattern, Value, object};
+
+const DATA: &str = "elasticsearch-data";
+const CLAIMS: &str = "volumeClaimTemplates";
+
+pub(super) fn list_default_claim(cluster: &mut Value, patch: &Value) {
+    let is_given_claims = |set: &Value| {
+        patch["spec"]["nodeSets"].items().iter().any(|entry| {
+            let names = entry["name"].text().parse::<Pattern>();
+            entry[CLAIMS].has_children() && names.is_ok_and(|it| it.matches(set["name"].text()))
+        })
+    };
+    let has_default = |set: &Value| {
+        let mut volumes = set["podTemplate"]["spec"]["volumes"].items().iter();
+        !set[CLAIMS].has_children() && !volumes.any(|volume| volume["name"] == DATA)
+    };
+    if !cluster["spec"]["nodeSets"].has_children() {
+        return;
+    }
+    for set in cluster.entry("spec").entry("nodeSets").items_mut() {
+        if has_default(set) && is_given_claims(set) {
+            let spec = object! {
+                "accessModes" => Value::from_iter(["ReadWriteOnce"]),
+                "resources" => Value::nested("requests.storage", "1Gi"),
+            };
+            set.set(
+                CLAIMS,
+                vec![object! { "metadata" => object! { "name" => DATA }, "spec" => spec }],
+            );
+        }
+    }
+}

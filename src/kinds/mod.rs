@@ -1,0 +1,184 @@
+//! The kinds of resource that have disks, and what stskit knows of each. The function, `lint` and
+//! `plan` all read this one table.
+
+mod disks;
+mod elasticsearch;
+pub mod rabbitmq;
+mod table;
+
+use std::sync::{LazyLock, OnceLock};
+
+pub use disks::{Disks, disks};
+pub use table::{KINDS, STATEFUL_SET};
+
+use crate::data::{Fault, FieldPath, Text, Value, did_you_mean, listing};
+use crate::k8s::schema::{self, Field, ROOT, Type};
+
+#[derive(Debug)]
+pub struct Kind {
+    pub group: &'static str,
+    pub name: &'static str,
+    pub shape: Shape,
+    /// The fields that describe its disks.
+    pub disks_at: &'static [&'static str],
+    /// For [`schema::open`]. Empty for the StatefulSet itself.
+    fields: &'static str,
+    ty: OnceLock<Type>,
+    /// An operator may assume a claim only while none is listed. This lists that claim in the
+    /// resource, if the patch is about to list others.
+    pub list_default_claims: fn(resource: &mut Value, patch: &Value),
+}
+
+/// How a resource relates to a StatefulSet.
+#[derive(Debug)]
+pub enum Shape {
+    /// It has a StatefulSet's pod template, claims and strategy, in the same places.
+    StatefulSet,
+    /// It holds a partial StatefulSet, which its operator merges into one of its own.
+    Holder(Holder),
+    Other,
+}
+
+/// What an operator does with the partial StatefulSet in its resource. Each function takes that resource.
+#[derive(Debug)]
+pub struct Holder {
+    keys: &'static str,
+    /// The name of the StatefulSet, from that of the resource.
+    pub name: fn(&str) -> Text,
+    pub stateful_set: fn(&Value) -> Value,
+    /// Adds what the operator's schema demands of the partial StatefulSet, and drops what it refuses.
+    pub complete: fn(&mut Value),
+    /// Why the resource is refused, or its pods cannot start. Paths are within the partial StatefulSet.
+    pub faults: fn(&Value) -> Vec<Fault>,
+    pub warnings: fn(&Value) -> Vec<Fault>,
+}
+
+impl Holder {
+    /// Of the partial StatefulSet.
+    pub fn path(&self) -> FieldPath {
+        FieldPath::of(self.keys)
+    }
+}
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Kind {
+    pub fn of(api_version: &str, name: &str) -> Option<&'static Self> {
+        let (group, version) = api_version.split_once('/')?;
+        let kind = KINDS.iter().find(|kind| kind.name == name && kind.group == group)?;
+        (kind != STATEFUL_SET || version == "v1").then_some(kind)
+    }
+
+    pub fn of_value(resource: &Value) -> Option<&'static Self> {
+        Self::of(resource["apiVersion"].text(), resource["kind"].text())
+    }
+
+    /// As a target names it. With no group, it is the first of that name.
+    pub fn named(group: Option<&str>, name: &str) -> Result<&'static Self, Fault> {
+        let namesakes = || KINDS.iter().filter(|kind| kind.name == name);
+        if let Some(kind) = namesakes().find(|kind| group.is_none_or(|group| group == kind.group)) {
+            return Ok(kind);
+        }
+        Err(match group.filter(|_| namesakes().next().is_some()) {
+            Some(group) => {
+                Fault::new(&FieldPath::of("group"), format!("stskit knows no {name} of `{group}`"))
+                    .help(format!("use {}", listing(namesakes().map(|kind| kind.group))))
+            }
+            None => Fault::new(&FieldPath::of("kind"), format!("stskit knows no kind `{name}`"))
+                .help(
+                    did_you_mean(name, Self::names())
+                        .unwrap_or_else(|| format!("use one of {}", listing(Self::names()))),
+                ),
+        })
+    }
+
+    /// Each name once.
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        let is_first = |kind: &&Self| KINDS.iter().find(|it| it.name == kind.name) == Some(kind);
+        KINDS.iter().filter(is_first).map(|kind| kind.name)
+    }
+
+    pub fn ty(&'static self) -> &'static Type {
+        match self.fields {
+            "" => &ROOT,
+            fields => self.ty.get_or_init(|| schema::open(self.name, fields)),
+        }
+    }
+
+    pub fn holder(&self) -> Option<&Holder> {
+        match &self.shape {
+            Shape::Holder(holder) => Some(holder),
+            _ => None,
+        }
+    }
+
+    /// Whether its resources are or make a StatefulSet that `lint` and `plan` can judge.
+    pub fn is_judged(&self) -> bool {
+        self == STATEFUL_SET || self.holder().is_some()
+    }
+}
+
+/// Names an item of the keyed list called `field`, in a resource of any kind.
+pub fn identity(field: &str, item: &Value) -> Option<Text> {
+    fn collect(ty: &'static Type, all: &mut Vec<(&'static str, &'static Field)>) {
+        let Type::Open(object) = ty else { return };
+        for (name, field) in object.fields.iter() {
+            all.extend((!field.keys.is_empty()).then_some((*name, field)));
+            [&field.ty, field.ty.item()].into_iter().for_each(|ty| collect(ty, all));
+        }
+    }
+    static KEYED: LazyLock<Vec<(&str, &Field)>> = LazyLock::new(|| {
+        let mut all = Vec::new();
+        KINDS.iter().for_each(|kind| collect(kind.ty(), &mut all));
+        all
+    });
+    item.as_map()?;
+    schema::identity(field, item).or_else(|| {
+        KEYED.iter().filter(|(name, _)| *name == field).find_map(|(_, it)| it.identify(item))
+    })
+}
+
+/// Whether a resource that is no StatefulSet, written as `text`, stands for pods with disks.
+/// Operators are too many to list, so any custom resource that asks for storage counts.
+pub fn is_stateful(api_version: &str, kind: &str, text: &str) -> bool {
+    const NOT_IN_THE_TABLE: [&str; 7] = [
+        "CassandraDatacenter",
+        "ClickHouseInstallation",
+        "Dragonfly",
+        "InnoDBCluster",
+        "MariaDB",
+        "MongoDBCommunity",
+        "OpenSearchCluster",
+    ];
+    const SIGNS: [&str; 5] =
+        ["olumeClaim", "storageClass", "storage:", "\"storage\"", "persistence"];
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    if kind.ends_with("StatefulSet") {
+        return api_version != "apps/v1";
+    }
+    let is_known = Kind::of(api_version, kind).is_some() || NOT_IN_THE_TABLE.contains(&kind);
+    let is_custom = group.contains('.') && !group.ends_with(".k8s.io");
+    is_custom && (is_known || SIGNS.iter().any(|sign| text.contains(sign)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_of_the_table_names_a_type_that_exists() {
+        for kind in &KINDS {
+            for line in kind.fields.lines().map(str::trim).filter(|line| !line.is_empty()) {
+                let mut words = line.split(' ');
+                let (path, name) = (words.next().unwrap(), words.next().unwrap());
+                let within = |ty: &'static Type| if let Type::List(item) = ty { item } else { ty };
+                let ty = path.split('.').fold(kind.ty(), |ty, key| within(ty.child(key)));
+                assert_eq!(matches!(ty, Type::Any), name == "any", "{}: {line}", kind.name);
+            }
+        }
+    }
+}

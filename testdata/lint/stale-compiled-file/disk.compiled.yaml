@@ -1,0 +1,2 @@
+# Compiled from disk.yaml by stskit. Change that file, and run `stskit compile`.
+# format: 1

@@ -1,0 +1,1 @@
+transformers: [disk.compiled.yaml]
