@@ -240,7 +240,7 @@ fn a_compiled_override_builds_what_the_function_does() {
         let mut config = yaml(&overrides(&json!(entries).to_string()));
         config["spec"]["applyMode"] = rng.choice(["client", "server"]).into();
         let context = format!("{path:?}, seed {seed}\n{config}");
-        let outcome = assert_compiles_to_the_function(&text, &[config], &context);
+        let outcome = assert_compiles_to_the_function(&text, &config.to_string(), &context);
         outcomes.lock().unwrap().push(outcome);
     });
     let count = |outcome| outcomes.lock().unwrap().iter().filter(|it| **it == outcome).count();

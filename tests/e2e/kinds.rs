@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use crate::harness::{entries, patched, repository, yaml};
-use crate::rig::{Cluster, Namespace};
+use crate::rig::{Cluster, MODES, Namespace};
 
 /// Applies the input of each `testdata/render/kind-*` whose CRD is in the folder that `variable`
 /// names, and then the function's result. Returns the names of those cases.
@@ -37,9 +37,11 @@ fn judge(variable: &str) -> Vec<String> {
         if !served.contains(&json!([input["apiVersion"], input["kind"]])) {
             continue;
         }
-        let result =
-            yaml(&namespace.ok("stskit render -c config.yaml input.yaml | tee result.yaml"));
-        for flag in ["", "--server-side"] {
+        for (mode, flag) in MODES {
+            let render = format!(
+                "stskit render -c config.yaml --apply-mode {mode} input.yaml | tee result.yaml"
+            );
+            let result = yaml(&namespace.ok(&render));
             let apply = |file: &str| {
                 namespace
                     .run(&format!("kubectl apply --validate=strict {flag} -f {file} -o json"))

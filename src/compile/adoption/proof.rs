@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::build::{self, Options, Outcome, objects};
 use crate::data::{self, FieldPath, Segment, Value, diff};
-use crate::k8s::{ApplyMode, Field, Id};
+use crate::k8s::{ApplyMode, Field, Id, Strategy};
 use crate::kinds::{self, Kind};
 use crate::render::workload;
 use crate::repo::{Change, Checkout};
@@ -62,9 +62,17 @@ fn compare(
     }
     for ((name, id, _), [old, new]) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
         let kind = Kind::of_value(old);
-        for change in
-            diff(&comparable(old, old, kind), &comparable(new, old, kind), kinds::identity)
-        {
+        let is_refused = |set: &Value| {
+            Strategy::forbids_rolling_update(Field::Strategy.of(set))
+                && !Field::RollingUpdate.of(set).is_null()
+        };
+        if is_refused(new) && !is_refused(old) {
+            bail!(
+                "the strategy fix would give {name} {id} a `rollingUpdate`, beside which a later patch in {build} \
+                 sets another type. Adopt that patch first"
+            );
+        }
+        for change in diff(&comparable(old, kind), &comparable(new, kind), kinds::identity) {
             let Some(part) = kind.and_then(|kind| restored_part(&change, kind)) else {
                 let [old, new] = [&change.old, &change.new]
                     .map(|it| it.as_ref().map_or("nothing".into(), Value::brief));
@@ -81,17 +89,10 @@ fn compare(
 }
 
 /// Without what the strategy fix writes, and without an empty list of claims.
-fn comparable(resource: &Value, old: &Value, kind: Option<&Kind>) -> Value {
+fn comparable(resource: &Value, kind: Option<&Kind>) -> Value {
     let mut resource = resource.clone();
     if let Some(workload) = kind.and_then(|kind| workload(Some(kind))) {
-        // An overlay above may set OnDelete beside a block that the fix has added, which is refused.
-        let path = workload.rolling_update_path();
-        let is_spoilt = workload.is_non_rolling(&resource)
-            && !resource.at(&path).is_null()
-            && old.at(&path).is_null();
-        if !is_spoilt {
-            workload.fix(&resource.clone(), &mut resource, ApplyMode::Server);
-        }
+        workload.fix(&resource.clone(), &mut resource, ApplyMode::Server);
         if !Field::Claims.of(&resource).has_children() {
             resource.remove_at(&Field::Claims.path());
         }

@@ -28,6 +28,9 @@ kind: StatefulSet
 metadata:
   name: prod-mq
   namespace: prod
-  annotations: {internal.config.kubernetes.io/previousNames: mq}
+  annotations:
+    internal.config.kubernetes.io/previousKinds: StatefulSet
+    internal.config.kubernetes.io/previousNames: mq
+    internal.config.kubernetes.io/previousNamespaces: prod
 spec:
   replicas: 1

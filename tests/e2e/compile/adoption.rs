@@ -136,7 +136,7 @@ fn a_kustomization_has_all_its_patches_of_disks_adopted_in_their_order() {
     let inline = patch("db", "").replace('\n', "\n    ");
     let lines = format!(
         "patches:\n- patch: |\n    {inline}\n- path: count.yaml\n- {{path: class.yaml, target: {{kind: StatefulSet}}}}\n\
-         - target: {{kind: StatefulSet, name: db}}\n  patch: '[{{op: replace, path: /spec/volumeClaimTemplates/1/spec/resources/requests/storage, value: 9Gi}}]'"
+         - target: {{kind: StatefulSet, name: db}}\n  patch: '- {{op: replace, path: /spec/volumeClaimTemplates/1/spec/resources/requests/storage, value: 9Gi}}'"
     );
     let class = "# kustomize replaces what is not there.\n- op: replace\n  path: /spec/volumeClaimTemplates/0/spec/volumeMode\n  value: Filesystem\n";
     let count =
@@ -187,7 +187,7 @@ fn a_patch_to_one_node_set_gets_the_others_back() {
 
 #[test]
 fn an_adoption_that_would_change_a_build_is_refused() {
-    let resize = "[{op: replace, path: /spec/volumeClaimTemplates/0/spec/resources/requests/storage, value: 50Gi}]";
+    let resize = "- {op: replace, path: /spec/volumeClaimTemplates/0/spec/resources/requests/storage, value: 50Gi}";
     let flux = |path: &str, more: &str| {
         format!(
         "{{apiVersion: kustomize.toolkit.fluxcd.io/v1, kind: Kustomization, metadata: {{name: db}},
@@ -206,7 +206,7 @@ fn an_adoption_that_would_change_a_build_is_refused() {
         (
             "path: disk.yaml".into(),
             vec![("cluster/db.yaml", flux("eu", "")), ("eu/kustomization.yaml", switch.into())],
-            "rollingUpdate",
+            "Adopt that patch first",
         ),
         ("{path: disk.yaml, options: {allowNameChange: true}}".into(), vec![], "cannot rename"),
         (

@@ -14,7 +14,7 @@ const FUNCTION: &str = "kustomize build --enable-alpha-plugins --enable-exec";
 /// later. Returns whether the function takes the config, or `None` if kustomize takes not even the resources.
 pub fn assert_compiles_to_the_function(
     resources: &str,
-    config: &[Value],
+    config: &str,
     context: &str,
 ) -> Option<bool> {
     let sandbox = Sandbox::with(&[("base/all.yaml", resources)]);
@@ -25,16 +25,11 @@ pub fn assert_compiles_to_the_function(
     if sandbox.run("kustomize build base").code != 0 {
         return None;
     }
-    let as_function = config.iter().zip(0..).map(|(document, index)| {
-        let mut document = document.clone();
-        if document["apiVersion"] == "stskit.dev/v1" {
-            document["metadata"]["name"] = format!("config-{index}").into();
-        }
-        document["metadata"]["annotations"]["config.kubernetes.io/function"] =
-            "exec: {path: stskit}".into();
-        format!("---\n{document}\n")
-    });
-    sandbox.write("prod/config.yaml", String::from_iter(as_function));
+    sandbox.write("prod/config.yaml", config);
+    let named = r#"with(select(.apiVersion == "stskit.dev/v1"); .metadata.name = "config-" + (document_index | to_string))"#;
+    let annotated =
+        r#".metadata.annotations["config.kubernetes.io/function"] = "exec: {path: stskit}""#;
+    sandbox.ok(&format!("yq -i 'select(. != null) | {named} | {annotated}' prod/config.yaml"));
     sandbox.write(
         "prod/kustomization.yaml",
         "resources: [../base]\nnamePrefix: prod-\ntransformers: [config.yaml]\n",
@@ -62,9 +57,12 @@ pub fn assert_compiles_to_the_function(
 
 #[test]
 fn every_golden_test_of_the_function_compiles_to_the_same_build() {
-    // kustomize reads none of these inputs, or no two configs of one name.
-    const NOT_FOR_KUSTOMIZE: &[&str] = &[];
-    each(&entries(&repository("testdata/render")), |case| {
+    let mut cases = entries(&repository("testdata/render"));
+    // kustomize cannot read the first. In the second, it quotes the `on` before the function sees it.
+    cases.retain(|case| {
+        !["refused-broken-yaml", "refused-wrong-type"].iter().any(|it| case.ends_with(it))
+    });
+    each(&cases, |case| {
         let read = |name: &str| std::fs::read_to_string(case.join(name)).unwrap();
         let expected = read("expected.txt");
         let words =
@@ -72,17 +70,18 @@ fn every_golden_test_of_the_function_compiles_to_the_same_build() {
         let after = |flag: &'static str| {
             words.windows(2).filter(move |pair| pair[0] == flag).map(|pair| pair[1])
         };
-        let mut config = Vec::from_iter(after("-c").flat_map(|name| documents(&read(name))));
+        let mut config = Vec::from_iter(after("-c").map(read));
         let spec = json!({"applyMode": after("--apply-mode").next(), "deployments": words.contains(&"--deployments")});
         if config.is_empty() || spec != json!({"applyMode": null, "deployments": false}) {
             config.push(
-                json!({"apiVersion": "stskit.dev/v1", "kind": "StatefulSetOverride", "spec": spec}),
+                json!({"apiVersion": "stskit.dev/v1", "kind": "StatefulSetOverride", "spec": spec})
+                    .to_string(),
             );
         }
         let name = case.file_name().unwrap().to_str().unwrap();
-        let expected = (!NOT_FOR_KUSTOMIZE.contains(&name)).then(|| !name.starts_with("refused-"));
+        let expected = Some(!name.starts_with("refused-"));
         assert_eq!(
-            assert_compiles_to_the_function(&read("input.yaml"), &config, name),
+            assert_compiles_to_the_function(&read("input.yaml"), &config.join("\n---\n"), name),
             expected,
             "{name}"
         );

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{GROWTH, built, growth, overlay, sizes, snapshot};
-use crate::harness::{DB, Sandbox, assert_has, overrides, yaml};
+use super::{GROWTH, built, documents, growth, overlay, sizes, snapshot};
+use crate::harness::{DB, Sandbox, assert_has, overrides};
 
 const GROWN: &str = "db: data=1Gi wal=20Gi";
 const SWITCH: &str = "[{statefulSet: {spec: {updateStrategy: {type: OnDelete}}}}]";
@@ -114,7 +114,7 @@ fn a_compiled_file_is_renewed_after_those_that_it_is_built_on() {
 
 #[test]
 fn a_component_is_compiled_for_every_build_that_includes_it() {
-    let later = "patches: [{target: {name: db}, patch: '[{op: test, path: /spec/volumeClaimTemplates/1/spec/resources/requests/storage, value: 20Gi}]'}]";
+    let later = "patches: [{target: {name: db}, patch: '- {op: test, path: /spec/volumeClaimTemplates/1/spec/resources/requests/storage, value: 20Gi}'}]";
     let sandbox = overlay(
         &format!("components: [../big]\n{later}"),
         &[
@@ -145,7 +145,7 @@ fn the_apply_mode_is_the_deployers_unless_the_config_states_it() {
     let (client, server) =
         (json!({"type": "OnDelete", "rollingUpdate": null}), json!({"type": "OnDelete"}));
     let settings = "{apiVersion: stskit.dev/v1, kind: StatefulSetLint, spec: {applyMode: server}}";
-    let patched = "resources: [app.yaml]\npatches: [{target: {kind: Application}, patch: '[{op: add, path: /spec/syncPolicy/syncOptions/-, value: ServerSideApply=true}]'}]";
+    let patched = "resources: [app.yaml]\npatches: [{target: {kind: Application}, patch: '- {op: add, path: /spec/syncPolicy/syncOptions/-, value: ServerSideApply=true}'}]";
     let compile = |files: &[(&str, &str)], line: &str| {
         let sandbox = overlay("", files);
         sandbox.write("prod/switch.yaml", overrides(SWITCH) + line);
@@ -176,7 +176,7 @@ fn the_apply_mode_is_the_deployers_unless_the_config_states_it() {
 
 #[test]
 fn it_holds_under_what_flux_adds_to_the_kustomization() {
-    let front = "[{op: add, path: /spec/volumeClaimTemplates/0, value: {metadata: {name: logs}, spec: {resources: {requests: {storage: 3Gi}}}}}]";
+    let front = "- {op: add, path: /spec/volumeClaimTemplates/0, value: {metadata: {name: logs}, spec: {resources: {requests: {storage: 3Gi}}}}}";
     let lines = format!(
         "namePrefix: eu-, targetNamespace: eu, patches: [{{target: {{name: db}}, patch: '{front}'}}]"
     );
@@ -188,7 +188,7 @@ fn it_holds_under_what_flux_adds_to_the_kustomization() {
     let output = sandbox.ok(
         "flux build kustomization db --dry-run --path prod --kustomization-file cluster/db.yaml",
     );
-    assert_eq!(sizes(&[yaml(&output)]), ["eu-db: logs=3Gi data=1Gi wal=20Gi"]);
+    assert_eq!(sizes(&documents(&output)), ["eu-db: logs=3Gi data=1Gi wal=20Gi"]);
 }
 
 #[test]

@@ -45,7 +45,7 @@ fn deployed(sandbox: &Sandbox, name: &str) -> Vec<Value> {
 #[test]
 fn the_post_renderer_does_what_the_function_does_to_the_chart() {
     let reversal =
-        "[{op: move, from: /spec/volumeClaimTemplates/1, path: /spec/volumeClaimTemplates/0}]";
+        "- {op: move, from: /spec/volumeClaimTemplates/1, path: /spec/volumeClaimTemplates/0}";
     let earlier = format!(
         "postRenderers: [kustomize: {{patches: [{{target: {{kind: StatefulSet}}, patch: '{reversal}'}}]}}]"
     );

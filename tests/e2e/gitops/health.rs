@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::argo::{Application, Mode, Tracking};
 use super::kustomization::Kustomization;
