@@ -26,7 +26,7 @@ fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let mut targets = Targets::new();
     fleet(scratch.path(), &mut targets)?;
-    kustomize(&scratch.path().join("overlays"))?;
+    kustomize(&scratch.path().join("overlays"), &mut targets)?;
     shapes(scratch.path(), &mut targets)?;
     limits(&scratch.path().join("hostile"), &mut targets)?;
 
@@ -101,20 +101,27 @@ fn at_most(what: &str, figure: f64, bound: f64) -> (String, bool) {
     (format!("{what}: {figure:.1}, at most {bound}"), figure <= bound)
 }
 
-fn kustomize(folder: &Path) -> Result<()> {
+fn kustomize(folder: &Path, targets: &mut Targets) -> Result<()> {
     workload::overlays(folder, 200)?;
+    measure::once(folder, "stskit compile compiled/override.yaml", 0)?;
     println!("\n| `kustomize build`, 200 apps | Time | Peak memory |\n|---|--:|--:|");
     row("With no change", command(folder, "kustomize build base", 0)?);
     let mut outputs = Vec::new();
     for (name, script) in [
         ("With a JSON patch", "kustomize build patch"),
+        ("With the compiled file", "kustomize build compiled"),
         ("With the function", "kustomize build --enable-alpha-plugins --enable-exec function"),
         ("Piped into `render`", "kustomize build base | stskit render -c base/override.yaml"),
     ] {
         row(name, command(folder, script, 0)?);
         outputs.push(output(folder)?);
     }
-    ensure!(outputs.iter().all(|data| *data == outputs[0]), "the three ways give different data");
+    ensure!(outputs.iter().all(|data| *data == outputs[0]), "the four ways give different data");
+    let ratio = measure::ratio(folder, "kustomize build compiled", "kustomize build patch")?;
+    targets.push((
+        format!("the compiled build's time over the patch's: {ratio:.2}, at most 1.1"),
+        ratio <= 1.1,
+    ));
     Ok(())
 }
 

@@ -48,3 +48,13 @@ fn repeated(mut run: impl FnMut() -> Result<Cost>) -> Result<Cost> {
 pub fn command(folder: &Path, script: &str, exit_code: i32) -> Result<Cost> {
     repeated(|| once(folder, script, exit_code))
 }
+
+/// How many times as long one script takes as another. They run in turns, so that a machine that
+/// slows down meanwhile slows both.
+#[allow(dead_code, reason = "not every benchmark needs it")]
+pub fn ratio(folder: &Path, script: &str, other: &str) -> Result<f64> {
+    let pair = |_| Ok(once(folder, script, 0)?.seconds / once(folder, other, 0)?.seconds);
+    let mut ratios = (0..15).map(pair).collect::<Result<Vec<f64>>>()?;
+    ratios.sort_by(f64::total_cmp);
+    Ok(ratios[ratios.len() / 2])
+}

@@ -61,7 +61,7 @@ pub fn fleet(folder: &Path, count: usize) -> Result<()> {
     write_job(folder, &apps.join("---\n"), OVERRIDE)
 }
 
-/// The overlays `patch` and `function`, over the fleet in `base`.
+/// The overlays `patch`, `compiled` and `function`, over the fleet in `base`.
 pub fn overlays(folder: &Path, count: usize) -> Result<()> {
     let exec = "  annotations:\n    config.kubernetes.io/function: 'exec: {path: stskit}'\nspec:\n";
     fleet(&folder.join("base"), count)?;
@@ -69,6 +69,8 @@ pub fn overlays(folder: &Path, count: usize) -> Result<()> {
     write(folder, "patch/kustomization.yaml", &format!("resources: [../base]\n{PATCH}"))?;
     write(folder, "function/override.yaml", &OVERRIDE.replacen("spec:\n", exec, 1))?;
     let kustomization = "resources: [../base]\ntransformers: [override.yaml]\n";
+    write(folder, "compiled/override.yaml", OVERRIDE)?;
+    write(folder, "compiled/kustomization.yaml", kustomization)?;
     write(folder, "function/kustomization.yaml", kustomization)
 }
 

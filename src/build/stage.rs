@@ -36,7 +36,7 @@ pub fn probe<'k>(kinds: impl IntoIterator<Item = &'k str>, label: &str) -> Value
 
 pub(super) fn label_of(patch: &Value) -> Option<String> {
     let operations: Value = serde_json::from_str(patch["patch"].as_str()?).ok()?;
-    let start = operations.items().first().filter(|it| it["path"] == &*format!("/{COPY}"))?;
+    let start = operations.items().first().filter(|it| it["path"] == *format!("/{COPY}"))?;
     Some(start["value"]["label"].text().into())
 }
 

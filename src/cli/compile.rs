@@ -1,17 +1,15 @@
 //! `stskit compile`.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 
 use super::args::{self, Assumptions, Building};
 use super::gate::Gate;
 use super::outcome::Outcome;
 use super::{output, side};
-use crate::build::compiled::{self, Header};
-use crate::build::{self, Options, kustomize};
-use crate::compile::{self, Adopted, Listed, Renewed, State};
+use crate::build::{self, Options, compiled};
+use crate::compile::{self, Adopted, Listed, Renewed, Request, State};
 use crate::data::counted;
 use crate::finding::{Failure, Finding};
 use crate::plan::{self, Side, Stale};
@@ -29,68 +27,6 @@ pub fn run(args: &args::Compile) -> Result<Outcome> {
         check(&before, &options, request)
     } else {
         write(&before, &options, &gate, request)
-    }
-}
-
-/// What the arguments stand for.
-#[derive(Default)]
-struct Request {
-    /// The compiled files below the folders among them.
-    found: BTreeSet<PathBuf>,
-    /// Those that are no patch of a kustomization.
-    configs: Vec<PathBuf>,
-    /// Each to be adopted, and whether it was named itself. The last that applies comes first.
-    patches: Vec<(Listed, bool)>,
-}
-
-impl Request {
-    fn of(checkout: &Checkout) -> Result<Self> {
-        let (tree, mut request) = (&checkout.tree, Self::default());
-        for typed in checkout.scope() {
-            let path = &tree.resolve(typed, &mut BTreeSet::new()).unwrap_or(typed.clone());
-            if !tree.is_file(path) {
-                if !checkout.on_disk(path).is_dir() {
-                    bail!(
-                        "git ignores {}, or it leads out of the repository",
-                        checkout.shown(typed)
-                    );
-                }
-                let files = tree.under(path).filter(|file| compile::is_own(checkout, file));
-                request.found.extend(files.map(PathBuf::from));
-            } else if let Some(folder) =
-                typed.parent().filter(|it| kustomize::file_in(tree, it).as_ref() == Some(typed))
-            {
-                request.patches.extend(
-                    compile::touching_disks(tree, folder).into_iter().map(|it| (it, false)),
-                );
-                let files = tree
-                    .under(folder)
-                    .filter(|it| it.parent() == Some(folder) && compile::is_own(checkout, it));
-                request.found.extend(files.map(PathBuf::from));
-            } else if compiled::is_compiled(path) {
-                let header = Header::of(path, tree.read(path)?);
-                header.with_context(|| {
-                    format!("stskit has not compiled {}; name a config", checkout.shown(typed))
-                })?;
-                request.found.insert(path.clone());
-            } else {
-                let listings = compile::listings_of(tree, path);
-                request.configs.extend(listings.is_empty().then(|| path.clone()));
-                request.patches.extend(listings.into_iter().map(|patch| (patch, true)));
-            }
-        }
-        request
-            .patches
-            .sort_by_key(|(patch, is_named)| std::cmp::Reverse((patch.place(), *is_named)));
-        request.patches.dedup_by_key(|(patch, _)| patch.place());
-        Ok(request)
-    }
-
-    /// Lists the configs' compiled files, and then renews those and the ones that were found.
-    fn renew(&self, checkout: &mut Checkout, options: &Options) -> Result<Vec<Renewed>> {
-        let listed = self.configs.iter().map(|config| compile::list(checkout, config));
-        let named: BTreeSet<PathBuf> = listed.collect::<Result<_>>()?;
-        compile::renew(checkout, options, &(&named | &self.found), &named)
     }
 }
 
@@ -143,67 +79,81 @@ fn write(
     gate: &Gate<'_>,
     request: Request,
 ) -> Result<Outcome> {
-    let (mut after, mut warnings) = (before.clone(), Vec::<Finding>::new());
-    let (renewed, mut confirmed, mut is_failed) =
-        (request.renew(&mut after, options)?, Vec::new(), false);
-    let count = renewed.len();
-    for Renewed { file, state, warnings: own } in renewed {
-        warnings.extend(own);
-        match state {
-            Ok(State::Confirmed(stamp)) => confirmed.push((after.on_disk(&file), stamp)),
-            Ok(_) => {}
-            Err(error) => {
-                tell_of(&format!("cannot compile {}", before.shown(&file)), &error);
-                is_failed = true;
-            }
-        }
-    }
-    let (unadopted, mut adopted, mut is_any_left) = (after.clone(), Vec::new(), false);
-    for (patch, is_named) in request.patches.iter().filter(|_| !is_failed).collect::<Vec<_>>() {
-        match compile::adopt(&mut after, options, patch) {
-            Ok(one) => adopted.push(one),
-            Err(error) => {
-                tell_of(&format!("cannot adopt {}", title(before, patch)), &error);
-                *(if *is_named { &mut is_failed } else { &mut is_any_left }) = true;
-            }
-        }
-    }
-    if is_failed {
+    let mut after = before.clone();
+    let renewed = request.renew(&mut after, options)?;
+    let failures = renewed.iter().filter_map(|it| Some((&it.file, it.state.as_ref().err()?)));
+    let failures = failures
+        .map(|(file, error)| tell_of(&format!("cannot compile {}", before.shown(file)), error));
+    let (is_renewed, unadopted) = (failures.count() == 0, after.clone());
+    let Some(adopted) = is_renewed.then(|| adopt_all(&mut after, options, &request)).flatten()
+    else {
         output::tell("No file was changed.\n");
         return Ok(Outcome::Failed);
-    }
+    };
     let plan =
         (!adopted.is_empty()).then(|| plan(&unadopted, &after, options, gate)).transpose()?;
+    let written = save(before, &after, &renewed)?;
 
-    let written = Vec::from_iter(
-        after
-            .tree
-            .unwritten()
-            .filter(|(path, text)| before.tree.read(path).ok() != Some(text.as_bytes())),
-    );
-    let paths = Vec::from_iter(written.iter().map(|(path, _)| after.on_disk(path)));
-    output::replace_files(
-        paths.iter().map(PathBuf::as_path).zip(written.iter().map(|(_, text)| *text)),
-    )?;
-    confirmed.iter().for_each(|(file, stamp)| compile::remember(file, stamp));
-
-    warnings.extend(adopted.iter_mut().flat_map(|one| one.warnings.drain(..)));
-    output::tell(&findings::text(&warnings));
+    let warnings = renewed
+        .iter()
+        .flat_map(|it| &it.warnings)
+        .chain(adopted.iter().flat_map(|it| &it.warnings));
+    output::tell(&findings::text(&Vec::<Finding>::from_iter(warnings.cloned())));
     let mut lines = Vec::from_iter(adopted.iter().rev().flat_map(|one| account(&after, one)));
-    lines.extend(written.iter().map(|(path, _)| format!("Wrote {}.", after.shown(path))));
-    if lines.is_empty() && !is_any_left {
-        lines.push(format!("Checked {}: nothing to write.", counted(count, "compiled file")));
+    lines.extend(written.iter().map(|name| format!("Wrote {name}.")));
+    if lines.is_empty() {
+        lines.push(format!(
+            "Checked {}: nothing to write.",
+            counted(renewed.len(), "compiled file")
+        ));
     }
     output::tell(&lines.iter().map(|line| one_line(line) + "\n").collect::<String>());
     plan.map_or(Ok(()), |plan| output::show_all(plan_text::text(&plan)))?;
-    Ok(Outcome::found_if(is_any_left))
+    Ok(Outcome::found_if(adopted.len() < request.patches.len()))
+}
+
+/// `None` if a patch that the user has named cannot be adopted. Any other is left as it is.
+fn adopt_all(
+    checkout: &mut Checkout,
+    options: &Options,
+    request: &Request,
+) -> Option<Vec<Adopted>> {
+    let (mut adopted, mut is_failed) = (Vec::new(), false);
+    for (patch, is_named) in &request.patches {
+        match compile::adopt(checkout, options, patch) {
+            Ok(one) => adopted.push(one),
+            Err(error) => {
+                tell_of(&format!("cannot adopt {}", title(checkout, patch)), &error);
+                is_failed |= is_named;
+            }
+        }
+    }
+    (!is_failed).then_some(adopted)
+}
+
+/// Returns the names of the files that it has written.
+fn save(before: &Checkout, after: &Checkout, renewed: &[Renewed]) -> Result<Vec<String>> {
+    let changed = || {
+        after
+            .tree
+            .unwritten()
+            .filter(|(path, text)| before.tree.read(path).ok() != Some(text.as_bytes()))
+    };
+    let paths = Vec::from_iter(changed().map(|(path, _)| after.on_disk(path)));
+    output::replace_files(paths.iter().map(PathBuf::as_path).zip(changed().map(|(_, text)| text)))?;
+    for Renewed { file, state, .. } in renewed {
+        if let Ok(State::Confirmed(stamp)) = state {
+            compile::remember(&after.on_disk(file), stamp);
+        }
+    }
+    Ok(changed().map(|(path, _)| after.shown(path)).collect())
 }
 
 fn account(checkout: &Checkout, Adopted { config, rest, restored, .. }: &Adopted) -> Vec<String> {
     let mut lines = vec![format!("Adopted {}.", checkout.shown(config))];
     lines.extend(rest.iter().map(|rest| {
         format!(
-            "  What would come out differently in a compiled file stays a patch, in {}.",
+            "  Its other kinds, and what must run before a later step, stay a patch, in {}.",
             checkout.shown(rest)
         )
     }));

@@ -29,7 +29,13 @@ impl Surroundings {
                 .iter()
                 .any(|word| source.stream.text().contains(word))
         };
-        let needs_modes = on_disk().any(|(_, source)| depends_on_mode(source));
+        // Outside a repository, the current folder would be searched, however large it is.
+        let is_bounded = |input: &Input| {
+            let real = || input.path.canonicalize().unwrap_or_default();
+            input.found_as.is_some() || real().ancestors().any(|it| it.join(".git").exists())
+        };
+        let needs_modes =
+            on_disk().any(|(input, source)| depends_on_mode(source) && is_bounded(input));
         let folders =
             BTreeSet::from_iter(on_disk().flat_map(|(it, _)| it.path.ancestors().skip(1)));
         let needs_patches = folders

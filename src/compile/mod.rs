@@ -8,6 +8,7 @@ mod operations;
 mod patches;
 mod releases;
 mod renewal;
+mod request;
 mod stamp;
 mod targets;
 mod translation;
@@ -19,10 +20,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use adoption::{Adopted, adopt};
-pub use listing::list;
 pub use modes::Modes;
-pub use patches::{Listed, listings_of, touching_disks};
-pub use renewal::{Renewed, State, renew};
+pub use patches::Listed;
+pub use renewal::{Renewed, State};
+pub use request::Request;
 pub use stamp::remember;
 pub use wipes::{Wipe, wipes};
 
@@ -40,7 +41,7 @@ fn load(name: &str, content: &[u8]) -> Result<Source, Failure> {
 }
 
 /// Whether stskit has compiled this file.
-pub fn is_own(checkout: &Checkout, file: &Path) -> bool {
+fn is_own(checkout: &Checkout, file: &Path) -> bool {
     crate::build::compiled::is_compiled(file)
         && checkout.tree.read(file).is_ok_and(|content| Header::of(file, content).is_some())
 }
@@ -53,9 +54,6 @@ pub fn stale(
 ) -> Result<Vec<Stale>> {
     let files: BTreeSet<PathBuf> =
         files.iter().filter(|it| is_own(checkout, it)).cloned().collect();
-    if files.is_empty() {
-        return Ok(Vec::new());
-    }
-    let renewed = renew(&mut checkout.clone(), options, &files, &BTreeSet::new())?;
+    let renewed = renewal::renew(&mut checkout.clone(), options, &files, &BTreeSet::new())?;
     Ok(renewed.iter().filter_map(|one| one.stale(checkout)).collect())
 }

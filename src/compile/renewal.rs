@@ -60,6 +60,9 @@ pub fn renew(
     files: &BTreeSet<PathBuf>,
     forced: &BTreeSet<PathBuf>,
 ) -> Result<Vec<Renewed>> {
+    if files.is_empty() {
+        return Ok(Vec::new());
+    }
     let modes = Modes(build::deployments(checkout, options)?);
     let mut stages = build::stages(&checkout.tree, &modes.0);
     stages
@@ -156,7 +159,8 @@ impl Renewal<'_> {
         let translation = Translation { checkout, options, modes, file, config, stages };
         let Translated { transformers, warnings: found } = translation.run()?;
         *warnings = found;
-        if present.as_ref() == Some(&transformers) {
+        // One that is about to be written anyway gets the new stamp.
+        if present.as_ref() == Some(&transformers) && !checkout.tree.is_unwritten(file) {
             return Ok(stamp.map_or(State::Current, State::Confirmed));
         }
         let stamp = inputs.map(|inputs| inputs.stamp(&transformers));

@@ -142,6 +142,10 @@ impl Tree {
         self.0.insert(real, Entry::file(None, Store::Memory(text), false));
     }
 
+    pub fn is_unwritten(&self, real: &Path) -> bool {
+        matches!(self.0.get(real), Some(Entry::File(file)) if matches!(file.store, Store::Memory(_)))
+    }
+
     /// The files that [`Self::put`] has given a text.
     pub fn unwritten(&self) -> impl Iterator<Item = (&Path, &str)> {
         self.0.iter().filter_map(|(path, entry)| match entry {

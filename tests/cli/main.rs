@@ -19,3 +19,4 @@ mod lint;
 mod plan;
 mod render;
 mod risks;
+mod surroundings;

@@ -1,6 +1,8 @@
 //! `stskit render`: streams, directories and several configs.
 
-use crate::harness::{DB, Sandbox, assert_has, overrides};
+use serde_json::json;
+
+use crate::harness::{DB, Sandbox, assert_has, entries, overrides, repository, yaml};
 
 fn scaling(replicas: u32) -> String {
     overrides(&format!("[{{statefulSet: {{spec: {{replicas: {replicas}}}}}}}]"))
@@ -86,7 +88,27 @@ fn a_patch_among_the_manifests_is_not_taken_for_one() {
 }
 
 #[test]
-fn an_empty_stream_is_an_error_and_an_empty_file_is_not() {
+fn each_kind_takes_a_target_as_it_takes_a_patch() {
+    let cases = entries(&repository("testdata/render")).into_iter();
+    let cases = Vec::from_iter(cases.filter(|case| case.to_str().unwrap().contains("/kind-")));
+    assert_eq!(cases.len(), 10);
+    // An override of a RabbitmqCluster starts at the StatefulSet in it.
+    for case in cases.iter().filter(|case| !case.ends_with("kind-rabbitmq")) {
+        let sandbox = Sandbox::new();
+        sandbox.copy(case, "");
+        let patch = yaml(&sandbox.read("config.yaml"));
+        let group = patch["apiVersion"].as_str().unwrap().split('/').next();
+        let entry = json!({"target": {"group": group, "kind": patch["kind"]}, "statefulSet": {"spec": patch["spec"]}});
+        sandbox.write("target.yaml", overrides(&format!("[{entry}]")));
+        let [by_patch, by_target] = ["config", "target"]
+            .map(|it| sandbox.ok(&format!("stskit render -c {it}.yaml input.yaml")));
+        assert_eq!(by_target, by_patch, "{case:?}");
+        sandbox.run("stskit lint target.yaml").exits(0).says("1 config: no findings");
+    }
+}
+
+#[test]
+fn what_a_failed_build_leaves_is_an_error() {
     let sandbox = Sandbox::with(&[("db.yaml", DB), ("empty.yaml", "")]);
     for command in ["render", "render -", "render <(true)", "lint", "lint -", "lint <(true)"] {
         for pipe in ["true", "printf -- '---\\n# nothing\\n'"] {
@@ -95,5 +117,6 @@ fn an_empty_stream_is_an_error_and_an_empty_file_is_not() {
         }
     }
     sandbox.ok("stskit render empty.yaml && stskit lint empty.yaml && true | stskit lint .");
+    sandbox.run("stskit plan empty.yaml db.yaml").exits(2).says("give /dev/null");
     sandbox.run("stskit lint < /dev/null").exits(0).says("Checked 1 StatefulSet");
 }

@@ -13,8 +13,16 @@ use super::{Sandbox, assert_current, files_under, repository, transcript};
 
 /// The pages whose examples need more than stskit and a shell, or else the others.
 pub fn pages(need_hosts: bool) -> Vec<PathBuf> {
-    const HOSTS: [&str; 7] =
-        ["kustomize ", "kpt ", "helm ", "kubectl ", "git ", "migrate ", "stskit delete "];
+    const HOSTS: [&str; 8] = [
+        "kustomize ",
+        "kpt ",
+        "helm ",
+        "kubectl ",
+        "git ",
+        "migrate ",
+        "stskit delete ",
+        "stskit compile",
+    ];
     let mut all = ["docs", "functions"].map(|folder| files_under(&repository(folder))).concat();
     all.push(repository("README.md"));
     all.retain(|path| path.extension().is_some_and(|extension| extension == "md"));

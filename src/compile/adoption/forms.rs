@@ -120,7 +120,7 @@ fn as_config(mut document: Value, kind: &Kind, target: &Value, order: Order) -> 
         document.merge_flat(&object! { "apiVersion" => "apps/v1", "kind" => kind.name });
     }
     if *Field::Claims.of(&document) == Value::from(Vec::new()) {
-        document.put(&Field::Claims.path(), Value::Null);
+        Field::Claims.set(&mut document, vec![object! { "$patch" => "replace" }]);
     }
     let own = &document["metadata"];
     let is_by_name = target.entries().keys().eq(["name"]) && own["namespace"].is_unset();

@@ -11,13 +11,13 @@ mod proof;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use self::forms::Form;
 use super::listing;
 use super::patches::{Listed, listings_of};
 use super::renewal::renew;
-use crate::build::{Options, compiled, kustomize};
+use crate::build::{self, Options, compiled, kustomize};
 use crate::data::Value;
 use crate::finding::Finding;
 use crate::repo::Checkout;
@@ -105,6 +105,10 @@ fn attempt(
     let file = listing::start(after, &config)?;
     kustomization::relist(after, patch, &file, rest.as_deref())?;
 
+    ensure!(
+        build::stages(&after.tree, &[]).contains_key(&file),
+        "no kustomization of the repository includes its component, so what it patches is not known"
+    );
     let (files, mut warnings) = (BTreeSet::from([file.clone()]), Vec::new());
     for renewed in renew(after, options, &files, &files)? {
         renewed.state?;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::build::{self, Options, Outcome, objects};
 use crate::data::{self, FieldPath, Segment, Value, diff};
+use crate::k8s::schema::Type;
 use crate::k8s::{ApplyMode, Field, Id, Strategy};
 use crate::kinds::{self, Kind};
 use crate::render::workload;
@@ -73,6 +74,13 @@ fn compare(
             );
         }
         for change in diff(&comparable(old, kind), &comparable(new, kind), kinds::identity) {
+            // kustomize gives a quantity the quotes that it had in the base.
+            let [was, is] = [&change.old, &change.new].map(|it| it.as_ref().map(Value::bare));
+            if was == is
+                && kind.is_some_and(|it| matches!(it.ty().at(&change.path), Type::Quantity))
+            {
+                continue;
+            }
             let Some(part) = kind.and_then(|kind| restored_part(&change, kind)) else {
                 let [old, new] = [&change.old, &change.new]
                     .map(|it| it.as_ref().map_or("nothing".into(), Value::brief));
@@ -88,14 +96,11 @@ fn compare(
     Ok(())
 }
 
-/// Without what the strategy fix writes, and without an empty list of claims.
+/// Without what the strategy fix writes.
 fn comparable(resource: &Value, kind: Option<&Kind>) -> Value {
     let mut resource = resource.clone();
     if let Some(workload) = kind.and_then(|kind| workload(Some(kind))) {
         workload.fix(&resource.clone(), &mut resource, ApplyMode::Server);
-        if !Field::Claims.of(&resource).has_children() {
-            resource.remove_at(&Field::Claims.path());
-        }
     }
     resource
 }

@@ -85,6 +85,16 @@ fn lists_keep_the_order_that_kustomize_gave_them() {
 }
 
 #[test]
+fn the_quotes_of_a_quantity_are_no_change() {
+    let text = patch("db", &pod("{name: db, resources: {limits: {cpu: 4}}}"));
+    let sandbox = overlay("patches: [path: disk.yaml]", &[("prod/disk.yaml", &text)]);
+    sandbox
+        .ok(r#"yq -i '.spec.template.spec.containers[0].resources.limits.cpu = "2"' base/db.yaml"#);
+    sandbox.run("stskit compile prod/disk.yaml").exits(0).says("No changes");
+    assert_eq!(sandbox.read("prod/disk.yaml"), text);
+}
+
+#[test]
 fn it_keeps_its_target() {
     for (target, annotation) in [
         ("{kind: StatefulSet, name: 'db|cache'}", "db|cache"),
@@ -168,7 +178,8 @@ fn a_file_with_two_entries_becomes_two_configs() {
 fn claims_that_a_patch_removes_on_purpose_stay_removed() {
     let text = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db}, spec: {volumeClaimTemplates: []}}";
     let sandbox = overlay("patches: [path: disk.yaml]", &[("prod/disk.yaml", text)]);
-    sandbox.ok("stskit lint . && stskit compile prod/disk.yaml");
+    sandbox.ok("stskit lint .");
+    assert_adopted_unchanged(&sandbox, "prod/disk.yaml");
     assert_eq!(sizes(&built(&sandbox, "prod")), ["db:"]);
 }
 

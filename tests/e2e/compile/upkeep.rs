@@ -2,7 +2,7 @@
 
 use super::{built, growth, overlay, sizes, snapshot};
 use crate::build::counting;
-use crate::harness::Sandbox;
+use crate::harness::{Sandbox, repository};
 
 fn compiled() -> Sandbox {
     let sandbox = overlay("", &[("prod/disk.yaml", &growth("{name: db}"))]);
@@ -80,10 +80,20 @@ fn a_formatter_or_other_line_ends_do_not_make_a_file_stale() {
 }
 
 #[test]
+fn a_file_of_the_first_format_is_current_and_one_of_a_later_format_is_left_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.copy(&repository("testdata/compiled/v1"), "");
+    sandbox.run("stskit compile --check").exits(0).says("Checked 1 compiled file");
+    assert_eq!(sizes(&built(&sandbox, ".")), ["db: data=1Gi wal=20Gi"]);
+    sandbox.ok("sed -i 's/format: 1/format: 2/' disk.compiled.yaml");
+    sandbox.run("stskit compile").exits(2).says("a later release of stskit has written it");
+}
+
+#[test]
 fn the_gate_names_the_patch_that_drops_a_claim() {
     let sandbox = overlay("", &[]);
     sandbox.ok("git init -q && git add . && git commit -qm start");
-    sandbox.copy(&crate::harness::repository("testdata/lint/patch-replaces-claims/prod"), "prod");
+    sandbox.copy(&repository("testdata/lint/patch-replaces-claims/prod"), "prod");
     for command in ["lint --build", "plan --build --git-base HEAD"] {
         let ran = sandbox
             .run(&format!("stskit {command}"))

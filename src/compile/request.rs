@@ -1,0 +1,76 @@
+//! What the arguments of `stskit compile` stand for.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail};
+
+use super::is_own;
+use super::listing::list;
+use super::patches::{Listed, listings_of, touching_disks};
+use super::renewal::{Renewed, renew};
+use crate::build::compiled::{self, Header};
+use crate::build::{Options, kustomize};
+use crate::repo::Checkout;
+
+/// The paths of a checkout, by what is to be done with each.
+#[derive(Default)]
+pub struct Request {
+    /// The compiled files below the folders among them.
+    found: BTreeSet<PathBuf>,
+    /// Those that are no patch of a kustomization.
+    configs: Vec<PathBuf>,
+    /// Each to be adopted, and whether it was named itself. The last that applies comes first.
+    pub patches: Vec<(Listed, bool)>,
+}
+
+impl Request {
+    pub fn of(checkout: &Checkout) -> Result<Self> {
+        let (tree, mut request) = (&checkout.tree, Self::default());
+        for typed in checkout.scope() {
+            let path = &tree.resolve(typed, &mut BTreeSet::new()).unwrap_or(typed.clone());
+            if !tree.is_file(path) {
+                if !checkout.on_disk(path).is_dir() {
+                    bail!(
+                        "git ignores {}, or it leads out of the repository",
+                        checkout.shown(typed)
+                    );
+                }
+                let files = tree.under(path).filter(|file| is_own(checkout, file));
+                request.found.extend(files.map(PathBuf::from));
+            } else if let Some(folder) =
+                typed.parent().filter(|it| kustomize::file_in(tree, it).as_ref() == Some(typed))
+            {
+                request
+                    .patches
+                    .extend(touching_disks(tree, folder).into_iter().map(|it| (it, false)));
+                let files = tree
+                    .under(folder)
+                    .filter(|it| it.parent() == Some(folder) && is_own(checkout, it));
+                request.found.extend(files.map(PathBuf::from));
+            } else if compiled::is_compiled(path) {
+                let header = Header::of(path, tree.read(path)?);
+                header.with_context(|| {
+                    format!("stskit has not compiled {}; name a config", checkout.shown(typed))
+                })?;
+                request.found.insert(path.clone());
+            } else {
+                let listings = listings_of(tree, path);
+                request.configs.extend(listings.is_empty().then(|| path.clone()));
+                request.patches.extend(listings.into_iter().map(|patch| (patch, true)));
+            }
+        }
+        request
+            .patches
+            .sort_by_key(|(patch, is_named)| std::cmp::Reverse((patch.place(), *is_named)));
+        request.patches.dedup_by_key(|(patch, _)| patch.place());
+        Ok(request)
+    }
+
+    /// Lists the configs' compiled files, and then renews those and the ones that were found.
+    pub fn renew(&self, checkout: &mut Checkout, options: &Options) -> Result<Vec<Renewed>> {
+        let listed = self.configs.iter().map(|config| list(checkout, config));
+        let named: BTreeSet<PathBuf> = listed.collect::<Result<_>>()?;
+        renew(checkout, options, &(&named | &self.found), &named)
+    }
+}

@@ -1,0 +1,3 @@
+resources: [db.yaml]
+transformers:
+- disk.compiled.yaml
