@@ -46,7 +46,8 @@ fn is_own(checkout: &Checkout, file: &Path) -> bool {
         && checkout.tree.read(file).is_ok_and(|content| Header::of(file, content).is_some())
 }
 
-/// Those of `files` that do not do what their configs say, or of which that cannot be known.
+/// Those of `files` that do not do what their configs say, or of which that cannot be known. No stamp
+/// is believed, as a pull request could bring any.
 pub fn stale(
     checkout: &Checkout,
     options: &Options,
@@ -54,6 +55,6 @@ pub fn stale(
 ) -> Result<Vec<Stale>> {
     let files: BTreeSet<PathBuf> =
         files.iter().filter(|it| is_own(checkout, it)).cloned().collect();
-    let renewed = renewal::renew(&mut checkout.clone(), options, &files, &BTreeSet::new())?;
+    let renewed = renewal::renew(&mut checkout.clone(), options, &files, &files)?;
     Ok(renewed.iter().filter_map(|one| one.stale(checkout)).collect())
 }

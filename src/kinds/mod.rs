@@ -3,6 +3,7 @@
 
 mod disks;
 mod elasticsearch;
+mod pvcs;
 pub mod rabbitmq;
 mod table;
 
@@ -23,7 +24,7 @@ pub struct Kind {
     pub disks_at: &'static [&'static str],
     /// For [`schema::open`]. Empty for the StatefulSet itself.
     fields: &'static str,
-    ty: OnceLock<Type>,
+    pub pvcs: pvcs::Pvcs,
     /// An operator may assume a claim only while none is listed. This lists that claim in the
     /// resource, if the patch is about to list others.
     pub list_default_claims: fn(resource: &mut Value, patch: &Value),
@@ -103,9 +104,10 @@ impl Kind {
     }
 
     pub fn ty(&'static self) -> &'static Type {
-        match self.fields {
-            "" => &ROOT,
-            fields => self.ty.get_or_init(|| schema::open(self.name, fields)),
+        static TYPES: [OnceLock<Type>; table::COUNT] = [const { OnceLock::new() }; _];
+        match KINDS.iter().position(|kind| kind == self).filter(|_| self != STATEFUL_SET) {
+            Some(row) => TYPES[row].get_or_init(|| schema::open(self.name, self.fields)),
+            None => &ROOT,
         }
     }
 

@@ -4,142 +4,199 @@
 //! A row's fields are those that are not merged as plain data: the parts that have a type of
 //! Kubernetes, and the lists that merge by a key. `disks` marks a list whose items have PVCs.
 
-use std::sync::OnceLock;
-
+use super::pvcs::Pvcs;
+use super::pvcs::When::{self, Always, If, Never, Unless};
 use super::{Holder, Kind, Shape, elasticsearch, rabbitmq};
 use crate::data::Value;
 
-const fn row(
-    group: &'static str,
-    name: &'static str,
-    disks_at: &'static [&'static str],
-    fields: &'static str,
-) -> Kind {
-    Kind {
-        group,
-        name,
-        shape: Shape::Other,
-        disks_at,
-        fields,
-        ty: OnceLock::new(),
-        list_default_claims: |_, _| {},
-    }
-}
-
-impl Kind {
-    const fn shaped(mut self, shape: Shape) -> Self {
-        self.shape = shape;
-        self
-    }
-
-    const fn with_default_claims(mut self, list: fn(&mut Value, &Value)) -> Self {
-        self.list_default_claims = list;
-        self
-    }
-}
-
 pub static STATEFUL_SET: &Kind = &KINDS[0];
 
-pub static KINDS: [Kind; 11] = [
-    row("apps", "StatefulSet", &["spec.volumeClaimTemplates"], "").shaped(Shape::StatefulSet),
-    row(
-        "apps.kruise.io",
-        "StatefulSet",
-&["spec.volumeClaimTemplates"],
-        "spec.selector LabelSelector
-         spec.template PodTemplateSpec
-         spec.volumeClaimTemplates []PersistentVolumeClaim key=metadata.name disks",
-    )
-    .shaped(Shape::StatefulSet),
-    row(
-        "rabbitmq.com",
-        "RabbitmqCluster",
-        &["spec.persistence", "spec.override.statefulSet.spec.volumeClaimTemplates"],
-        "spec.override.statefulSet StatefulSet",
-    )
-    .with_default_claims(rabbitmq::list_default_claim)
-    .shaped(Shape::Holder(Holder {
-        keys: "spec.override.statefulSet",
-        name: rabbitmq::stateful_set_name,
-        stateful_set: rabbitmq::stateful_set,
-        complete: rabbitmq::complete,
-        faults: rabbitmq::faults,
-        warnings: rabbitmq::warnings,
-    })),
-    row("monitoring.coreos.com", "Prometheus", &["spec.storage"], MONITORING),
-    row("monitoring.coreos.com", "Alertmanager", &["spec.storage"], MONITORING),
-    row("monitoring.coreos.com", "ThanosRuler", &["spec.storage"], MONITORING),
-    row(
-        "elasticsearch.k8s.elastic.co",
-        "Elasticsearch",
-        &["spec.nodeSets"],
-        "spec.nodeSets []open key=name disks
-         spec.nodeSets.count int32 required
-         spec.nodeSets.podTemplate PodTemplateSpec
-         spec.nodeSets.volumeClaimTemplates []PersistentVolumeClaim key=metadata.name disks
-         spec.remoteClusters []open key=name
-         spec.secureSettings []open key=secretName",
-    )
-    .with_default_claims(elasticsearch::list_default_claim),
-    row(
-        "postgresql.cnpg.io",
-        "Cluster",
-&["spec.storage", "spec.walStorage", "spec.tablespaces"],
-        "spec.storage.pvcTemplate PersistentVolumeClaimSpec
-         spec.storage.size string
-         spec.walStorage.pvcTemplate PersistentVolumeClaimSpec
-         spec.walStorage.size string
-         spec.tablespaces []open key=name disks
-         spec.tablespaces.storage open required
-         spec.tablespaces.storage.pvcTemplate PersistentVolumeClaimSpec
-         spec.tablespaces.storage.size string
-         spec.env []EnvVar key=name
-         spec.externalClusters []open key=name
-         spec.imagePullSecrets []LocalObjectReference key=name
-         spec.managed.roles []open key=name
-         spec.plugins []open key=name
-         spec.postgresql.extensions []open key=name
-         spec.topologySpreadConstraints []TopologySpreadConstraint key=topologyKey,whenUnsatisfiable",
-    ),
-    row(
-        "kafka.strimzi.io",
-        "Kafka",
-        &["spec.kafka.storage", "spec.zookeeper.storage"],
-        "spec.kafka.storage.volumes []open key=id disks
-         spec.kafka.storage.volumes.type string required
-         spec.kafka.listeners []open key=name
-         spec.kafka.template.pod.volumes []Volume key=name
-         spec.kafka.template.kafkaContainer.env []EnvVar key=name
-         spec.kafka.template.kafkaContainer.volumeMounts []VolumeMount key=mountPath
-         spec.kafka.template.initContainer.env []EnvVar key=name
-         spec.kafka.template.initContainer.volumeMounts []VolumeMount key=mountPath",
-    ),
-    row(
-        "kafka.strimzi.io",
-        "KafkaNodePool",
-&["spec.storage"],
-        "spec.storage.volumes []open key=id disks
-         spec.storage.volumes.type string required
-         spec.template.pod.volumes []Volume key=name
-         spec.template.kafkaContainer.env []EnvVar key=name
-         spec.template.kafkaContainer.volumeMounts []VolumeMount key=mountPath
-         spec.template.initContainer.env []EnvVar key=name
-         spec.template.initContainer.volumeMounts []VolumeMount key=mountPath",
-    ),
-    row(
-        "acid.zalan.do",
-        "postgresql",
-        &["spec.volume"],
-        "spec.volume.size string
-         spec.additionalVolumes []open key=name
-         spec.env []EnvVar key=name
-         spec.initContainers []Container key=name
-         spec.sidecars []open key=name
-         spec.sidecars.env []EnvVar key=name
-         spec.sidecars.ports []ContainerPort key=containerPort,protocol
-         spec.topologySpreadConstraints []TopologySpreadConstraint key=topologyKey,whenUnsatisfiable",
-    ),
+pub(super) const COUNT: usize = 11;
+
+pub static KINDS: [Kind; COUNT] = [
+    Kind {
+        group: "apps",
+        name: "StatefulSet",
+        shape: Shape::StatefulSet,
+        disks_at: &["spec.volumeClaimTemplates"],
+        pvcs: Pvcs { names: "CLAIM-NAME-N", grow: Never, go: BY_POLICY },
+        list_default_claims: no_default_claims,
+        fields: "",
+    },
+    Kind {
+        group: "apps.kruise.io",
+        name: "StatefulSet",
+        shape: Shape::StatefulSet,
+        disks_at: &["spec.volumeClaimTemplates"],
+        pvcs: Pvcs {
+            names: "CLAIM-NAME-N",
+            grow: If(&["spec.volumeClaimUpdateStrategy.type"], "OnPodRollingUpdate"),
+            go: BY_POLICY,
+        },
+        list_default_claims: no_default_claims,
+        fields: "spec.selector LabelSelector
+                 spec.template PodTemplateSpec
+                 spec.volumeClaimTemplates []PersistentVolumeClaim key=metadata.name disks",
+    },
+    Kind {
+        group: "rabbitmq.com",
+        name: "RabbitmqCluster",
+        shape: Shape::Holder(Holder {
+            keys: "spec.override.statefulSet",
+            name: rabbitmq::stateful_set_name,
+            stateful_set: rabbitmq::stateful_set,
+            complete: rabbitmq::complete,
+            faults: rabbitmq::faults,
+            warnings: rabbitmq::warnings,
+        }),
+        disks_at: &["spec.persistence", "spec.override.statefulSet.spec.volumeClaimTemplates"],
+        pvcs: Pvcs { names: "CLAIM-NAME-server-N", grow: Always, go: Always },
+        list_default_claims: rabbitmq::list_default_claim,
+        fields: "spec.override.statefulSet StatefulSet",
+    },
+    Kind {
+        group: "monitoring.coreos.com",
+        name: "Prometheus",
+        shape: Shape::Other,
+        disks_at: &["spec.storage"],
+        pvcs: Pvcs { names: "prometheus-NAME-db-prometheus-NAME-N", grow: Never, go: BY_POLICY },
+        list_default_claims: no_default_claims,
+        fields: MONITORING,
+    },
+    Kind {
+        group: "monitoring.coreos.com",
+        name: "Alertmanager",
+        shape: Shape::Other,
+        disks_at: &["spec.storage"],
+        pvcs: Pvcs {
+            names: "alertmanager-NAME-db-alertmanager-NAME-N",
+            grow: Never,
+            go: BY_POLICY,
+        },
+        list_default_claims: no_default_claims,
+        fields: MONITORING,
+    },
+    Kind {
+        group: "monitoring.coreos.com",
+        name: "ThanosRuler",
+        shape: Shape::Other,
+        disks_at: &["spec.storage"],
+        pvcs: Pvcs { names: "thanos-ruler-NAME-data-thanos-ruler-NAME-N", grow: Never, go: Never },
+        list_default_claims: no_default_claims,
+        fields: MONITORING,
+    },
+    Kind {
+        group: "elasticsearch.k8s.elastic.co",
+        name: "Elasticsearch",
+        shape: Shape::Other,
+        disks_at: &["spec.nodeSets"],
+        pvcs: Pvcs {
+            names: "CLAIM-NAME-es-NODESET-N",
+            grow: Always,
+            go: Unless(&["spec.volumeClaimDeletePolicy"], "DeleteOnScaledownOnly"),
+        },
+        list_default_claims: elasticsearch::list_default_claim,
+        fields: "spec.nodeSets []open key=name disks
+                 spec.nodeSets.count int32 required
+                 spec.nodeSets.podTemplate PodTemplateSpec
+                 spec.nodeSets.volumeClaimTemplates []PersistentVolumeClaim key=metadata.name disks
+                 spec.remoteClusters []open key=name
+                 spec.secureSettings []open key=secretName",
+    },
+    Kind {
+        group: "postgresql.cnpg.io",
+        name: "Cluster",
+        shape: Shape::Other,
+        disks_at: &["spec.storage", "spec.walStorage", "spec.tablespaces"],
+        pvcs: Pvcs {
+            names: "NAME-N",
+            grow: Unless(&["spec.storage.resizeInUseVolumes"], "false"),
+            go: Always,
+        },
+        list_default_claims: no_default_claims,
+        fields: "spec.storage.pvcTemplate PersistentVolumeClaimSpec
+                 spec.storage.size string
+                 spec.walStorage.pvcTemplate PersistentVolumeClaimSpec
+                 spec.walStorage.size string
+                 spec.tablespaces []open key=name disks
+                 spec.tablespaces.storage open required
+                 spec.tablespaces.storage.pvcTemplate PersistentVolumeClaimSpec
+                 spec.tablespaces.storage.size string
+                 spec.env []EnvVar key=name
+                 spec.externalClusters []open key=name
+                 spec.imagePullSecrets []LocalObjectReference key=name
+                 spec.managed.roles []open key=name
+                 spec.plugins []open key=name
+                 spec.postgresql.extensions []open key=name
+                 spec.topologySpreadConstraints []open key=topologyKey,whenUnsatisfiable",
+    },
+    Kind {
+        group: "kafka.strimzi.io",
+        name: "Kafka",
+        shape: Shape::Other,
+        disks_at: &["spec.kafka.storage", "spec.zookeeper.storage"],
+        pvcs: Pvcs {
+            names: "data-ID-NAME-kafka-N",
+            grow: Always,
+            go: If(
+                &[
+                    "spec.kafka.storage.deleteClaim",
+                    "spec.kafka.storage.volumes.deleteClaim",
+                    "spec.zookeeper.storage.deleteClaim",
+                ],
+                "true",
+            ),
+        },
+        list_default_claims: no_default_claims,
+        fields: "spec.kafka.storage.volumes []open key=id disks
+                 spec.kafka.storage.volumes.type string required
+                 spec.kafka.listeners []open key=name
+                 spec.kafka.template.pod.volumes []Volume key=name
+                 spec.kafka.template.kafkaContainer.env []EnvVar key=name
+                 spec.kafka.template.kafkaContainer.volumeMounts []VolumeMount key=mountPath
+                 spec.kafka.template.initContainer.env []EnvVar key=name
+                 spec.kafka.template.initContainer.volumeMounts []VolumeMount key=mountPath",
+    },
+    Kind {
+        group: "kafka.strimzi.io",
+        name: "KafkaNodePool",
+        shape: Shape::Other,
+        disks_at: &["spec.storage"],
+        pvcs: Pvcs {
+            names: "data-ID-CLUSTER-NAME-N",
+            grow: Always,
+            go: If(&["spec.storage.deleteClaim", "spec.storage.volumes.deleteClaim"], "true"),
+        },
+        list_default_claims: no_default_claims,
+        fields: "spec.storage.volumes []open key=id disks
+                 spec.storage.volumes.type string required
+                 spec.template.pod.volumes []Volume key=name
+                 spec.template.kafkaContainer.env []EnvVar key=name
+                 spec.template.kafkaContainer.volumeMounts []VolumeMount key=mountPath
+                 spec.template.initContainer.env []EnvVar key=name
+                 spec.template.initContainer.volumeMounts []VolumeMount key=mountPath",
+    },
+    Kind {
+        group: "acid.zalan.do",
+        name: "postgresql",
+        shape: Shape::Other,
+        disks_at: &["spec.volume"],
+        pvcs: Pvcs { names: "pgdata-NAME-N", grow: Always, go: Always },
+        list_default_claims: no_default_claims,
+        fields: "spec.volume.size string
+                 spec.additionalVolumes []open key=name
+                 spec.env []EnvVar key=name
+                 spec.initContainers []Container key=name
+                 spec.sidecars []open key=name
+                 spec.sidecars.env []EnvVar key=name
+                 spec.sidecars.ports []ContainerPort key=containerPort,protocol
+                 spec.topologySpreadConstraints []open key=topologyKey,whenUnsatisfiable",
+    },
 ];
+
+const BY_POLICY: When = If(&["spec.persistentVolumeClaimRetentionPolicy.whenDeleted"], "Delete");
+
+fn no_default_claims(_: &mut Value, _: &Value) {}
 
 /// The operator takes the first of the three kinds of storage that is there, so they are alternatives.
 const MONITORING: &str = "spec.storage.emptyDir EmptyDirVolumeSource alternative

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::pairing::{Pair, pair};
 use super::review::Unevaluated;
 use super::side::{Entry, File, Side};
-use crate::data::Value;
+use crate::data::{FieldPath, Value};
 use crate::k8s::deployers::is_kept;
 use crate::k8s::gitops::{Declaration, is_other_deployment};
 use crate::k8s::{Id, Meta, managed};
@@ -173,9 +173,9 @@ impl<'s> Others<'s> {
         ];
         let mut all = Vec::new();
         for (pairs, reason) in groups {
-            all.extend(pairs.into_iter().filter_map(|(old, new)| new.or(old)).map(|entry| {
-                let Entry { resource, .. } = entry;
-                Unevaluated {
+            all.extend(pairs.into_iter().filter_map(|pair| {
+                let entry @ Entry { resource, .. } = pair.1.or(pair.0)?;
+                Some(Unevaluated {
                     file: entry.file(),
                     resource: Some(format!(
                         "{} {} {}",
@@ -183,12 +183,29 @@ impl<'s> Others<'s> {
                         resource.kind(),
                         resource.id()
                     )),
-                    reason: reason.clone(),
-                }
+                    reason: of_known_kind(&pair).unwrap_or(reason.clone()),
+                })
             }));
         }
         all
     }
+}
+
+/// For an operator's resource that loses or changes its disks, what the table of kinds says of those.
+fn of_known_kind((old, new): &Pair<'_>) -> Option<String> {
+    let old = old.filter(|it| !it.is_partial && !it.resource.source.is_patch)?;
+    let (kind, before) = (old.resource.known_kind()?, old.resource.node.lenient_value());
+    let after = new.map(|it| it.resource.node.lenient_value()).unwrap_or_default();
+    let mut parts = kind.disks_at.iter().map(|keys| FieldPath::of(keys));
+    parts.find(|path| !before.at(path).is_null() && before.at(path) != after.at(path))?;
+    let fact = match (new.is_some(), kind.pvcs.grow.holds(&after), kind.pvcs.go.holds(&before)) {
+        (true, true, _) => "For a larger size, the operator grows",
+        (true, false, _) => "The operator does not grow",
+        (false, _, true) => "Deleting it destroys",
+        (false, _, false) => "Deleting it leaves",
+    };
+    let names = kind.pvcs.names.replace("NAME", &old.resource.id().name);
+    Some(format!("stskit does not judge this kind. {fact} PVCs such as `{names}`"))
 }
 
 /// The patches that differ. A file may have several of one name, and one that moves does

@@ -1,6 +1,6 @@
 //! `stskit plan`: pairing, the gate and bad input. The plans themselves are golden tests.
 
-use crate::harness::{DB, Ran, Sandbox, assert_has, patched, yaml};
+use crate::harness::{DB, Ran, Sandbox, assert_has, patched, repository, yaml};
 
 fn with(patch: &str) -> String {
     patched(&yaml(DB), patch).to_string()
@@ -101,5 +101,54 @@ fn a_key_that_stands_twice_fails_the_plan_whichever_side_has_it() {
         "/dev/null twice.yaml",
     ] {
         sandbox.run(&format!("stskit plan {sides}")).exits(2).says("twice.yaml").says("replicas");
+    }
+}
+
+#[test]
+fn it_says_what_an_operator_does_with_the_pvcs_of_a_resource_that_it_does_not_judge() {
+    for (case, setting, grown, removed) in [
+        (
+            "prometheus",
+            "{}",
+            "does not grow",
+            "leaves PVCs such as `prometheus-main-db-prometheus-main-N`",
+        ),
+        (
+            "prometheus",
+            "{persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}",
+            "does not grow",
+            "destroys",
+        ),
+        (
+            "elasticsearch",
+            "{}",
+            "operator grows",
+            "destroys PVCs such as `CLAIM-logs-es-NODESET-N`",
+        ),
+        (
+            "elasticsearch",
+            "{volumeClaimDeletePolicy: DeleteOnScaledownOnly}",
+            "operator grows",
+            "leaves",
+        ),
+        ("cloudnative-pg", "{storage: {resizeInUseVolumes: false}}", "does not grow", "destroys"),
+        ("kafka-node-pool", "{}", "operator grows", "leaves"),
+        (
+            "kafka-node-pool",
+            "{storage: {volumes: [{id: 1, deleteClaim: true}]}}",
+            "operator grows",
+            "destroys",
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.copy(&repository(&format!("testdata/render/kind-{case}")), "");
+        let old = patched(&yaml(&sandbox.read("input.yaml")), &format!("spec: {setting}"));
+        sandbox.write("old.json", old.to_string());
+        sandbox.ok("stskit render -c config.yaml old.json > new.json");
+        sandbox.run("stskit plan old.json new.json").exits(0).says("1 not evaluated").says(grown);
+        sandbox
+            .run("stskit plan old.json /dev/null")
+            .exits(0)
+            .says(&format!("Deleting it {removed}"));
     }
 }

@@ -26,14 +26,24 @@ enum Share {
     DisksAndStrategy,
 }
 
-/// `name` is that of the config's file. A patch that `is_shared` between builds need not match in each.
+/// What sets one form of a merge patch apart.
+#[derive(Clone, Copy)]
+struct Manner<'m> {
+    share: Share,
+    order: Order,
+    /// To be spelt out in each claim.
+    labels: &'m Value,
+}
+
+/// `name` is that of the config's file, and `kustomization` the one that lists the patch.
 pub(super) fn of(
     patch: &Listed,
     name: &str,
     mut target: Value,
-    is_shared: bool,
+    kustomization: &Value,
 ) -> Result<Vec<Form>> {
-    if is_shared && !target.is_null() {
+    // A component need not match in every build that includes it.
+    if kustomization["kind"] == "Component" && !target.is_null() {
         target.set("optional", true);
     }
     let mut forms = Vec::new();
@@ -41,16 +51,29 @@ pub(super) fn of(
         for config in of_json_patch(patch, operations, name, target)? {
             forms.push(Form { config, rest: None });
         }
-    } else {
-        for share in [Share::Whole, Share::DisksAndStrategy] {
+        forms.dedup();
+        return Ok(forms);
+    }
+    for share in [Share::Whole, Share::DisksAndStrategy] {
+        for labels in [&Value::Null, &claim_labels(kustomization)] {
             for order in [Order::Base, Order::PatchFirst] {
-                let form = of_merge_patch(patch, name, &target, share, order)?;
+                let form = of_merge_patch(patch, name, &target, Manner { share, order, labels })?;
                 forms.extend(form.filter(|form| !forms.contains(form)));
             }
         }
     }
-    forms.dedup();
     Ok(forms)
+}
+
+/// Those that the kustomization gives every claim. It does not see one that a transformer adds.
+fn claim_labels(kustomization: &Value) -> Value {
+    let reaches_claims =
+        |entry: &&Value| entry["includeSelectors"].is_true() || entry["includeTemplates"].is_true();
+    let listed =
+        kustomization["labels"].items().iter().filter(reaches_claims).map(|it| &it["pairs"]);
+    let mut labels = Value::Null;
+    listed.chain([&kustomization["commonLabels"]]).for_each(|pairs| labels.merge_flat(pairs));
+    labels
 }
 
 /// `None` if nothing of it can be a config.
@@ -58,8 +81,7 @@ fn of_merge_patch(
     patch: &Listed,
     name: &str,
     target: &Value,
-    share: Share,
-    order: Order,
+    manner: Manner<'_>,
 ) -> Result<Option<Form>> {
     let (mut config, mut rest, mut has) = (String::new(), String::new(), [false; 2]);
     for text in documents(&patch.text) {
@@ -68,14 +90,14 @@ fn of_merge_patch(
             continue;
         };
         let kind = patch.kind_of(&document).filter(|_| document["$patch"] != "delete");
-        let (ours, theirs) = match (kind, share) {
+        let (ours, theirs) = match (kind, manner.share) {
             (None, _) => (None, Some(document)),
             (Some(_), Share::Whole) => (Some(document), None),
             (Some(kind), Share::DisksAndStrategy) => divide(&document, kind),
         };
         if let Some((ours, kind)) = ours.zip(kind) {
             config +=
-                &edited(name, text.as_bytes(), |it| *it = as_config(ours, kind, target, order))?;
+                &edited(name, text.as_bytes(), |it| *it = as_config(ours, kind, target, manner))?;
             has[0] = true;
         }
         if let Some(theirs) = theirs {
@@ -115,9 +137,14 @@ fn divide(document: &Value, kind: &Kind) -> (Option<Value>, Option<Value>) {
 }
 
 /// With what the kustomization said of it, and with kustomize's meaning where stskit has another.
-fn as_config(mut document: Value, kind: &Kind, target: &Value, order: Order) -> Value {
+fn as_config(mut document: Value, kind: &Kind, target: &Value, manner: Manner<'_>) -> Value {
     if kind == STATEFUL_SET && Kind::of_value(&document) != Some(kind) {
         document.merge_flat(&object! { "apiVersion" => "apps/v1", "kind" => kind.name });
+    }
+    if manner.labels.has_children() && Field::Claims.of(&document).has_children() {
+        for claim in document.entry("spec").entry("volumeClaimTemplates").items_mut() {
+            claim.entry("metadata").entry("labels").merge_flat(manner.labels);
+        }
     }
     if *Field::Claims.of(&document) == Value::from(Vec::new()) {
         Field::Claims.set(&mut document, vec![object! { "$patch" => "replace" }]);
@@ -129,7 +156,7 @@ fn as_config(mut document: Value, kind: &Kind, target: &Value, order: Order) -> 
         _ if is_by_name => (target["name"] != own["name"]).then(|| target["name"].clone()),
         _ => Some(to_flow(target).into()),
     };
-    let order = (order == Order::PatchFirst).then(|| PATCH_FIRST.into());
+    let order = (manner.order == Order::PatchFirst).then(|| PATCH_FIRST.into());
     for (key, value) in [(TARGET, target), (ORDER, order)] {
         if let Some(value) = value {
             document.entry("metadata").entry("annotations").set(key, value);

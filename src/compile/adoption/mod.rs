@@ -18,7 +18,7 @@ use super::listing;
 use super::patches::{Listed, listings_of};
 use super::renewal::renew;
 use crate::build::{self, Options, compiled, kustomize};
-use crate::data::Value;
+use crate::data::{self, Value};
 use crate::finding::Finding;
 use crate::repo::Checkout;
 
@@ -43,10 +43,9 @@ pub fn adopt(checkout: &mut Checkout, options: &Options, patch: &Listed) -> Resu
         anyhow!("no glob can stand for its target `{expression}`; write the names as `a|b`")
     })?;
     let config = config_path(checkout, patch, &target);
-    let is_shared = kustomize::value_in(&checkout.tree, &patch.folder)["kind"] == "Component";
-    let mut outcome =
-        Err(anyhow!("it patches no kind that has disks, or deletes a whole resource"));
-    for form in forms::of(patch, &checkout.shown(&config), target, is_shared)? {
+    let kustomization = kustomize::value_in(&checkout.tree, &patch.folder);
+    let mut outcome = Err(no_form(patch));
+    for form in forms::of(patch, &checkout.shown(&config), target, &kustomization)? {
         let mut trial = checkout.clone();
         outcome = attempt(checkout, &mut trial, options, patch, config.clone(), form);
         if outcome.is_ok() {
@@ -55,6 +54,18 @@ pub fn adopt(checkout: &mut Checkout, options: &Options, patch: &Listed) -> Resu
         }
     }
     outcome
+}
+
+/// Why a patch may have no form at all.
+fn no_form(patch: &Listed) -> anyhow::Error {
+    let name = |it: &Value| format!("{} of {}", it["kind"].brief(), it["apiVersion"].brief());
+    match data::listing(patch.documents.iter().map(name)) {
+        _ if patch.operations().is_some() => anyhow!("its target names no kind that has disks"),
+        types if types.is_empty() => anyhow!("it is empty"),
+        types => {
+            anyhow!("it deletes a whole resource, or is for no kind that has disks: it has {types}")
+        }
+    }
 }
 
 /// A patch keeps its file, unless it has none or shares that with another entry.

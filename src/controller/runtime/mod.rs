@@ -36,6 +36,7 @@ use crate::k8s::{Server, Version};
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Each worker that waits holds three watches open.
 const SLOTS: usize = 128;
+
 #[derive(Clone)]
 pub struct Options {
     pub namespace: Text,

@@ -85,6 +85,19 @@ fn lists_keep_the_order_that_kustomize_gave_them() {
 }
 
 #[test]
+fn a_claim_that_it_adds_keeps_the_labels_of_the_kustomization() {
+    let text = patch("db", "").replace("] # why", &format!(", {}]", claim("logs", "3Gi")));
+    for labels in [
+        "commonLabels: {team: a}",
+        "labels: [{pairs: {team: a}, includeTemplates: true}, {pairs: {other: b}}]",
+    ] {
+        let sandbox =
+            overlay(&format!("patches: [path: disk.yaml]\n{labels}"), &[("prod/disk.yaml", &text)]);
+        assert!(assert_adopted_unchanged(&sandbox, "prod/disk.yaml")["patches"].is_null());
+    }
+}
+
+#[test]
 fn the_quotes_of_a_quantity_are_no_change() {
     let text = patch("db", &pod("{name: db, resources: {limits: {cpu: 4}}}"));
     let sandbox = overlay("patches: [path: disk.yaml]", &[("prod/disk.yaml", &text)]);

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{GROWTH, built, documents, growth, overlay, sizes, snapshot};
+use crate::build::write_chart;
 use crate::harness::{DB, Sandbox, assert_has, overrides};
 
 const GROWN: &str = "db: data=1Gi wal=20Gi";
@@ -138,6 +139,25 @@ fn a_component_is_compiled_for_every_build_that_includes_it() {
         .run("stskit compile")
         .exits(2)
         .says("StatefulSet db in cache and StatefulSet db in prod need different patches");
+}
+
+#[test]
+fn it_builds_on_a_chart_of_the_kustomization() {
+    let scaling = "{apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 7},
+        metadata: {name: db, annotations: {config.kubernetes.io/function: 'exec: {path: stskit}'}}}";
+    let sandbox =
+        overlay("", &[("prod/disk.yaml", &growth("{name: db}")), ("base/count.yaml", scaling)]);
+    write_chart(&sandbox, "base/charts/db", "1.0.0", "2Gi");
+    sandbox.write(
+        "base/kustomization.yaml",
+        "helmCharts: [{name: db, releaseName: db}]\ntransformers: [count.yaml]",
+    );
+    sandbox.ok("stskit compile prod/disk.yaml base/count.yaml");
+    let output = documents(&sandbox.ok("kustomize build --enable-helm prod"));
+    assert_eq!(
+        (sizes(&output), &output[0]["spec"]["replicas"]),
+        (vec!["db: data=2Gi wal=20Gi".into()], &json!(7))
+    );
 }
 
 #[test]

@@ -75,6 +75,19 @@ fn the_post_renderer_does_what_the_function_does_to_the_chart() {
 }
 
 #[test]
+fn a_second_file_builds_on_the_post_renderer_of_the_first() {
+    let logs = "{metadata: {name: logs}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 3Gi}}}}";
+    let sandbox =
+        repository(&release("db", LOCAL, ""), &growth("{helmRelease: db}").replace("wal", "logs"));
+    let entry = format!(
+        "[{{target: {{helmRelease: db}}, statefulSet: {{spec: {{volumeClaimTemplates: [{logs}]}}}}}}]"
+    );
+    sandbox.write("base/logs.yaml", overrides(&entry));
+    sandbox.ok("stskit compile prod/disk.yaml base/logs.yaml && stskit compile --check");
+    assert_eq!(sizes(&deployed(&sandbox, "db")), ["db: data=2Gi wal=512Mi logs=20Gi"]);
+}
+
+#[test]
 fn a_change_to_the_chart_or_the_values_makes_it_stale() {
     let sandbox = repository(&release("db", LOCAL, ""), &growth("{helmRelease: db}"));
     sandbox.ok("stskit compile prod/disk.yaml && git init -q && git add . && git commit -qm start");
