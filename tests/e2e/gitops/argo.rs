@@ -59,9 +59,19 @@ pub struct Application<'a> {
 
 impl<'a> Application<'a> {
     pub fn new(namespace: &'a Namespace, tracking: Tracking, mode: Mode) -> Self {
+        Self::patched(namespace, tracking, mode, &json!({}))
+    }
+
+    /// With `patch` from the start. One that comes later may lose the race with the first sync.
+    pub fn patched(
+        namespace: &'a Namespace,
+        tracking: Tracking,
+        mode: Mode,
+        patch: &Value,
+    ) -> Self {
         namespace
             .ok("git init -q -b main source && git -C source commit -q --allow-empty -m start");
-        let application = json!({
+        let mut application = json!({
             "apiVersion": "argoproj.io/v1alpha1",
             "kind": "Application",
             "metadata": {
@@ -82,6 +92,7 @@ impl<'a> Application<'a> {
                 },
             },
         });
+        json_patch::merge(&mut application, patch);
         let answer = namespace.cluster.send("POST", APPLICATIONS, &application);
         assert_eq!(answer["kind"], "Application", "{answer}");
         Self { namespace, tracking, mode, revision: RefCell::default() }

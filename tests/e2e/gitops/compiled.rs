@@ -13,6 +13,19 @@ use crate::rig::{Installation, MANAGED, Namespace, db, eventually, side_by_side,
 const SWITCH: &str = "spec: {updateStrategy: {type: OnDelete}}";
 const GROWTH: &str = "spec: {volumeClaimTemplates: [{metadata: {name: data}, spec: {resources: {requests: {storage: 2Gi}}}}]}";
 
+/// Prints what the deployer says, for a case that fails.
+#[track_caller]
+fn await_sync(deployer: &dyn Deployer) {
+    let mut last = String::new();
+    eventually("the deployer to be in sync", || {
+        let report = deployer.report();
+        if std::mem::replace(&mut last, report) != last {
+            println!("{last}");
+        }
+        deployer.is_in_sync()
+    });
+}
+
 /// The StatefulSet is not managed until after the switch, so that nothing but the compiled file helps with that.
 fn switch_and_grow(
     installation: &Installation,
@@ -30,7 +43,7 @@ fn switch_and_grow(
     namespace.write("source/kustomization.yaml", "resources: [base]\n");
     let deploy = || {
         publish();
-        eventually("the deployer to be in sync", || deployer.is_in_sync());
+        await_sync(deployer);
         namespace.settle();
     };
     deploy();
@@ -46,7 +59,7 @@ fn switch_and_grow(
         }
     }
     installation.finish(namespace);
-    eventually("the deployer to be in sync", || deployer.is_in_sync());
+    await_sync(deployer);
     let sizes = Vec::from_iter(namespace.capacities().into_values());
     assert_eq!(sizes, ["2Gi", "2Gi", "2Gi", "512Mi", "512Mi", "512Mi"]);
     assert_eq!((namespace.pods(), namespace.pvcs()), (pods, pvcs));
@@ -94,15 +107,16 @@ fn the_documented_plugin_overrides_a_chart_under_argo_cd() {
         // The sidecar. It ends with the namespaces that this test runs in.
         let sockets = std::env::var("DEPLOYERS_DIR").unwrap() + "/home";
         let script = format!(
-            "ARGOCD_PLUGINSOCKFILEPATH={sockets} exec argocd argocd-cmp-server --config-dir-path plugin"
+            "TMPDIR={sockets} ARGOCD_PLUGINSOCKFILEPATH={sockets} exec argocd argocd-cmp-server --config-dir-path plugin"
         );
         let mut sidecar = namespace.command(&script).stdout(Stdio::null()).spawn().unwrap();
         eventually("the plugin's socket", || {
             std::path::Path::new(&sockets).join("stskit-helm.sock").exists()
         });
 
-        let application = Application::new(&namespace, Tracking::Annotation, Mode::Client);
-        application.patch(&documented("override.md", "name: stskit-helm\n      env"));
+        let plugin = documented("override.md", "name: stskit-helm\n      env");
+        let application =
+            Application::patched(&namespace, Tracking::Annotation, Mode::Client, &plugin);
         namespace.write("source/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
         namespace.write(
             "source/templates/db.yaml",
@@ -114,7 +128,7 @@ fn the_documented_plugin_overrides_a_chart_under_argo_cd() {
                 [GROWTH, partial].map(|it| json!({"statefulSet": yaml(it)})).into();
             namespace.write("source/override.yaml", overrides(&Value::from(partials).to_string()));
             application.publish();
-            eventually("Argo CD to be in sync", || application.is_in_sync());
+            await_sync(&application);
             assert_eq!(namespace.set()["spec"]["updateStrategy"]["type"], strategy);
         }
         namespace.settle();
