@@ -147,6 +147,10 @@ fn a_commit_that_met_an_outage_gets_through_afterwards() {
             if index == 2 {
                 trial.assert_data_size("1Gi");
                 trial.deployer.sync();
+                installation.finish(trial.namespace);
+                trial.assert_data_size("2Gi");
+                // A self-heal that met the StatefulSet's replacement has failed, and is not tried again.
+                trial.deployer.sync();
             }
             trial.await_running(&grown(&trial.first));
             trial.assert_data_size("2Gi");
