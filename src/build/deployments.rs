@@ -76,11 +76,10 @@ fn as_written(survey: &Survey<'_>, is_wanted: impl Fn(&Path) -> bool) -> Vec<Dep
 pub fn deployments(checkout: &Checkout, options: &Options) -> Result<Vec<Deployment>> {
     explored(checkout, options, |explorer| {
         let roots = &explorer.sides[1];
-        let opened = explorer.opened.iter().filter_map(|key| roots.all.get(key));
-        let broken = Vec::from_iter(opened.filter(|root| roots.output(root).is_err()));
+        let mut opened = explorer.opened.iter().filter_map(|key| roots.all.get(key));
+        let is_any_broken = opened.any(|root| roots.output(root).is_err());
         let is_hidden = |file: &Path| {
-            !broken.is_empty()
-                && roots.all.values().all(|it| it.parent.is_none() || it.file != file)
+            is_any_broken && roots.all.values().all(|it| it.parent.is_none() || it.file != file)
         };
         let built = roots.all.values().filter_map(|it| Deployment::of(&it.object, &it.outline));
         Ok(built.chain(as_written(&roots.survey, is_hidden)).collect())

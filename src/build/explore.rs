@@ -191,12 +191,9 @@ fn leads_to(path: &PathBuf, root: &Root, roots: &Roots<'_>) -> bool {
         level.file.starts_with(path)
             || level.recipe().needs.folders.iter().any(|folder| folder.starts_with(path))
     };
-    // A release is made of what its parent reads.
-    let mut readers =
-        roots.lineage(root).take(if root.is(Declaration::HelmRelease) { 2 } else { 1 });
     roots.lineage(root).any(starts_there)
         || (!names_a_root
-            && readers.any(|reader| {
+            && roots.readers(root).any(|reader| {
                 reader.recipe().needs.files.iter().any(|file| file.starts_with(path))
             }))
 }

@@ -13,7 +13,6 @@ use super::recipe::Recipe;
 use super::root::{Key, Root, Roots};
 use super::sites::Coverage;
 use super::{caveats, compiled};
-use crate::k8s::gitops::Declaration;
 use crate::plan::{self, Unbuilt, Unevaluated};
 use crate::repo::{Change, Checkout};
 
@@ -107,10 +106,7 @@ impl Outcome {
     fn add(&mut self, explorer: &Explorer<'_>, key: &Key) {
         let sides = &explorer.sides;
         let roots = sides.each_ref().map(|roots| roots.all.get(key));
-        // A release is made of what its parent reads.
-        let readers = roots[1].into_iter().flat_map(|root| {
-            sides[1].lineage(root).take(if root.is(Declaration::HelmRelease) { 2 } else { 1 })
-        });
+        let readers = roots[1].into_iter().flat_map(|root| sides[1].readers(root));
         let files = readers.flat_map(|root| &root.outline.needs.files);
         self.compiled.extend(files.filter(|file| compiled::is_compiled(file)).cloned());
         let present = || (0..2).filter_map(|side| Some((side, roots[side]?)));

@@ -86,6 +86,11 @@ impl<'r> Roots<'r> {
         std::iter::successors(Some(root), |root| self.all.get(root.parent.as_ref()?))
     }
 
+    /// The roots whose files make `root`. A release is made of what its parent reads.
+    pub fn readers<'a>(&'a self, root: &'a Root) -> impl Iterator<Item = &'a Root> {
+        self.lineage(root).take(if root.is(Declaration::HelmRelease) { 2 } else { 1 })
+    }
+
     /// The root from which `root` was found.
     pub fn first_of<'a>(&'a self, root: &'a Root) -> &'a Root {
         self.lineage(root).last().unwrap_or(root)

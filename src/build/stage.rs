@@ -17,7 +17,7 @@ use super::kustomize::{self, Edits, Overlay};
 use super::recipe::Needs;
 use super::survey::folders_with;
 use crate::data::{Value, object};
-use crate::repo::{Tree, within};
+use crate::repo::Tree;
 
 const COPY: &str = "stskit-probe";
 const COPIED: [&str; 2] = ["metadata", "spec"];
@@ -96,8 +96,7 @@ impl Search<'_> {
     /// `kustomization` is that of `stage.lister`, and the edits of `stage` lead up to it.
     fn visit(&mut self, stage: &Stage, kustomization: &Value) {
         let (tree, folder) = (self.tree, &stage.lister);
-        let real =
-            |entry: &Value| tree.resolve(&within(folder, &entry.bare())?, &mut BTreeSet::new());
+        let real = |entry: &Value| tree.follow(folder, &entry.bare());
         let cut = |key: &str, length: usize, dropped: &[&str]| {
             let (mut stage, mut cut) = (stage.clone(), kustomization.clone());
             cut.set(key, Value::from_iter(&kustomization[key].items()[..length]));

@@ -81,10 +81,14 @@ fn write(
 ) -> Result<Outcome> {
     let mut after = before.clone();
     let renewed = request.renew(&mut after, options)?;
-    let failures = renewed.iter().filter_map(|it| Some((&it.file, it.state.as_ref().err()?)));
-    let failures = failures
-        .map(|(file, error)| tell_of(&format!("cannot compile {}", before.shown(file)), error));
-    let (is_renewed, unadopted) = (failures.count() == 0, after.clone());
+    let mut is_renewed = true;
+    for Renewed { file, state, .. } in &renewed {
+        if let Err(error) = state {
+            tell_of(&format!("cannot compile {}", before.shown(file)), error);
+            is_renewed = false;
+        }
+    }
+    let unadopted = after.clone();
     let Some(adopted) = is_renewed.then(|| adopt_all(&mut after, options, &request)).flatten()
     else {
         output::tell("No file was changed.\n");
@@ -181,11 +185,5 @@ fn plan(
             ..Side::default()
         })
     };
-    let settings = plan::Settings {
-        server: gate.settings.server.clone(),
-        apply_mode: gate.config.apply_mode,
-        acknowledged: Vec::new(),
-        passes_managed: gate.config.passes_managed,
-    };
-    Ok(plan::compare(&side(old)?, &side(new)?, &settings, &mut Vec::new())?)
+    Ok(plan::compare(&side(old)?, &side(new)?, &gate.plan_settings(), &mut Vec::new())?)
 }

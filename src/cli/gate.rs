@@ -10,6 +10,7 @@ use crate::build::Options;
 use crate::config::{self, ConfiguredRoot, PlanConfig, SETTINGS_FILES};
 use crate::finding::Finding;
 use crate::lint::Settings;
+use crate::plan;
 use crate::repo::{Checkout, within};
 
 pub struct Gate<'g> {
@@ -28,6 +29,15 @@ impl<'g> Gate<'g> {
         let (settings, mut config) = assumptions.settings()?;
         config.apply_mode = assumptions.apply_mode.or(config.apply_mode);
         Ok(Self { assumptions, building, settings, config })
+    }
+
+    pub fn plan_settings(&self) -> plan::Settings {
+        plan::Settings {
+            server: self.settings.server.clone(),
+            apply_mode: self.config.apply_mode,
+            acknowledged: Vec::new(),
+            passes_managed: self.config.passes_managed,
+        }
     }
 
     /// The config among the files of a side, and where it is there.

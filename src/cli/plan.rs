@@ -40,10 +40,9 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
     let mut gate = Gate::new(&args.assumptions, &args.building)?;
     gate.config.fail_on.0.extend(&args.fail_on);
     let settings = |gate: &Gate<'_>| Settings {
-        server: gate.settings.server.clone(),
-        apply_mode: gate.config.apply_mode,
         acknowledged: args.acknowledge.clone(),
         passes_managed: args.pass_managed || gate.config.passes_managed,
+        ..gate.plan_settings()
     };
     #[cfg(feature = "cluster")]
     if args.live {

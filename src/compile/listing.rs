@@ -1,6 +1,5 @@
 //! Lists a compiled file in its kustomization. The rest of that stays as it is written.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,16 +8,14 @@ use super::load;
 use crate::build::compiled::{Header, path_for};
 use crate::build::{kustomizations, kustomize};
 use crate::data::Value;
-use crate::repo::{Checkout, within};
+use crate::repo::Checkout;
 
 /// Puts the compiled file of `config` under `transformers`: in the config's place if that is
 /// there, and else last. Returns that file.
 pub fn list(checkout: &mut Checkout, config: &Path) -> Result<PathBuf> {
     let (file, all) = (start(checkout, config)?, kustomizations(&checkout.tree));
     let is_listed = |checkout: &Checkout, folder: &Path, entry: &Value, wanted: &Path| {
-        let path = within(folder, &entry.bare());
-        path.and_then(|it| checkout.tree.resolve(&it, &mut BTreeSet::new()))
-            .is_some_and(|it| it == wanted)
+        checkout.tree.follow(folder, &entry.bare()).is_some_and(|it| it == wanted)
     };
     let mut is_anywhere = false;
     for (folder, own) in &all {

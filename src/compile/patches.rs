@@ -1,6 +1,5 @@
 //! The patches that a kustomization lists, and their targets in stskit's terms.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::build::kustomizations;
@@ -8,7 +7,7 @@ use crate::build::kustomize::{self, is_inline};
 use crate::data::{FieldPath, Pattern, Value};
 use crate::kinds::{KINDS, Kind};
 use crate::render::workload;
-use crate::repo::{Tree, within};
+use crate::repo::Tree;
 use crate::yaml::{self, Stream};
 
 /// In the order in which kustomize applies them.
@@ -38,8 +37,7 @@ pub(super) fn listed(tree: &Tree, folder: &Path, kustomization: &Value) -> Vec<L
         let (file, text) = match inline {
             Some(text) => (None, text.to_owned()),
             None => {
-                let path = within(folder, entry.as_str().or(entry["path"].as_str())?)?;
-                let file = tree.resolve(&path, &mut BTreeSet::new())?;
+                let file = tree.follow(folder, entry.as_str().or(entry["path"].as_str())?)?;
                 let text = yaml::decode(tree.read(&file).ok()?).ok()?;
                 (Some(file), text)
             }

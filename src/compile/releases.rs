@@ -4,8 +4,8 @@
 use anyhow::{Result, bail};
 
 use super::operations::operations;
-use super::targets::Subject;
-use super::translation::{Translation, apply, patches};
+use super::targets::{Subject, patches};
+use super::translation::{Translation, apply};
 use crate::build::{self, probe, to_text};
 use crate::data::{FieldPath, Value, object};
 use crate::finding::Finding;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anyhow::{Result, bail};
 use foldhash::HashMap;
 
 use crate::data::{Value, object};
@@ -15,9 +16,6 @@ pub(super) struct Subject {
     /// The build that it is in, for a message.
     pub build: String,
 }
-
-/// Two resources that no target tells apart, and that need different patches.
-pub(super) struct Clash<'s>(pub [&'s Subject; 2]);
 
 impl Subject {
     pub fn title(&self) -> String {
@@ -53,7 +51,7 @@ struct Group<'s> {
 }
 
 /// Each has a `target` and a `patch`.
-pub(super) fn patches(subjects: &[Subject]) -> Result<Vec<Value>, Clash<'_>> {
+pub(super) fn patches(subjects: &[Subject]) -> Result<Vec<Value>> {
     let texts = Vec::from_iter(subjects.iter().map(|subject| text(&subject.operations)));
     let mut by_name = HashMap::<_, BTreeSet<usize>>::default();
     for (index, subject) in subjects.iter().enumerate() {
@@ -88,7 +86,12 @@ pub(super) fn patches(subjects: &[Subject]) -> Result<Vec<Value>, Clash<'_>> {
             break;
         }
         if chosen[index].is_none() {
-            return Err(Clash([subject, &subjects[rival]]));
+            bail!(
+                "{} and {} need different patches, and no kustomize target tells them apart; compile a copy \
+                 of the config in a kustomization that has only one of them",
+                subject.title(),
+                subjects[rival].title(),
+            );
         }
     }
     let mut groups = Vec::from_iter(groups);

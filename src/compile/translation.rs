@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::modes::Modes;
 use super::operations::operations;
-use super::targets::{self, Clash, Subject};
+use super::targets::{Subject, patches};
 use super::{load, releases};
 use crate::build::{Options, Stage, to_text};
 use crate::data::{Value, object};
@@ -76,18 +76,6 @@ impl Translation<'_> {
             transformer
         });
         Ok(each.collect())
-    }
-}
-
-pub(super) fn patches(subjects: &[Subject]) -> Result<Vec<Value>> {
-    match targets::patches(subjects) {
-        Ok(patches) => Ok(patches),
-        Err(Clash([one, other])) => bail!(
-            "{} and {} need different patches, and no kustomize target tells them apart; compile a copy \
-             of the config in a kustomization that has only one of them",
-            one.title(),
-            other.title(),
-        ),
     }
 }
 

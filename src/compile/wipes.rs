@@ -18,7 +18,7 @@ use crate::k8s::{Id, rename};
 use crate::kinds::{self, Disks, Kind, disks};
 use crate::lint::{PATCH_REPLACES_CLAIMS, is_ignored};
 use crate::merge::JsonPatch;
-use crate::repo::{Checkout, within};
+use crate::repo::Checkout;
 
 pub struct Wipe {
     /// At the patch.
@@ -88,7 +88,7 @@ impl Walk<'_> {
         };
         let paths = |key| {
             let entries = texts(own, key).into_iter();
-            entries.filter_map(|entry| tree.resolve(&within(folder, &entry)?, &mut BTreeSet::new()))
+            entries.filter_map(|entry| tree.follow(folder, &entry))
         };
         self.depth += 1;
         for path in paths("resources").chain(paths("bases")) {

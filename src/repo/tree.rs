@@ -191,6 +191,11 @@ impl Tree {
         matches!(self.0.get(path), Some(Entry::Link(_)))
     }
 
+    /// Where an entry of a file in `folder` leads, through any links.
+    pub fn follow(&self, folder: &Path, written: &str) -> Option<PathBuf> {
+        self.resolve(&within(folder, written)?, &mut BTreeSet::new())
+    }
+
     /// Where `path` leads, whether or not anything is there. `None` if that is outside, or a loop.
     pub fn resolve(&self, path: &Path, links: &mut BTreeSet<PathBuf>) -> Option<PathBuf> {
         const MOST_LINKS: usize = 40;
