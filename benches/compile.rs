@@ -4,14 +4,16 @@
 
 #[path = "fleet/measure.rs"]
 mod measure;
+#[path = "fleet/overlays.rs"]
+mod overlays;
 
 use std::fs;
 
 use anyhow::{Result, ensure};
 
 use self::measure::{command, once};
+use self::overlays::{COMMIT, OVERLAYS};
 
-const OVERLAYS: usize = 200;
 const LOOP: &str = "for name in overlays/*; do kustomize build $name || exit; done";
 /// As on a machine that has never seen the repository.
 const CHECK: &str = "HOME=$PWD/nowhere XDG_CACHE_HOME= stskit compile --check";
@@ -19,21 +21,10 @@ const CHECK: &str = "HOME=$PWD/nowhere XDG_CACHE_HOME= stskit compile --check";
 fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let folder = scratch.path();
-    fs::create_dir_all(folder.join("base"))?;
-    fs::write(folder.join("base/app.yaml"), include_str!("fleet/app.yaml").replace("NAME", "db"))?;
-    fs::write(folder.join("base/kustomization.yaml"), "resources: [app.yaml]\n")?;
-    fs::write(folder.join(".gitignore"), "/out\n/err\n")?;
-    for number in 0..OVERLAYS {
-        let overlay = folder.join(format!("overlays/env{number}"));
-        fs::create_dir_all(&overlay)?;
-        fs::write(overlay.join("disk.yaml"), include_str!("fleet/override.yaml"))?;
-        let fields = format!("resources: [../../base]\nnamespace: env{number}\n");
-        fs::write(overlay.join("kustomization.yaml"), fields)?;
-    }
-    let commit = "git -c user.name=bench -c user.email= commit -qm start";
+    overlays::write(folder, "", &[("disk.yaml", include_str!("fleet/override.yaml"))])?;
     once(folder, "git init -q", 0)?;
     let first = once(folder, "stskit compile overlays/*/disk.yaml", 0)?;
-    once(folder, &format!("git add . && {commit}"), 0)?;
+    once(folder, COMMIT, 0)?;
 
     let every = command(folder, LOOP, 0)?;
     println!("| Job | Time | Times as fast | Peak memory |\n|---|--:|--:|--:|");

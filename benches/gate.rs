@@ -4,38 +4,24 @@
 
 #[path = "fleet/measure.rs"]
 mod measure;
+#[path = "fleet/overlays.rs"]
+mod overlays;
 
 use std::fs;
 
 use anyhow::{Result, ensure};
 
 use self::measure::{command, once};
+use self::overlays::COMMIT;
 
-const OVERLAYS: usize = 200;
 const PLAN: &str = "stskit plan --build --git-base HEAD";
 const LOOP: &str = "for name in overlays/*; do kustomize build ../old/$name && kustomize build $name || exit; done";
 
 fn main() -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let folder = &scratch.path().join("new");
-    fs::create_dir_all(folder.join("base"))?;
-    fs::write(folder.join("base/app.yaml"), include_str!("fleet/app.yaml").replace("NAME", "db"))?;
-    fs::write(folder.join("base/kustomization.yaml"), "resources: [app.yaml]\n")?;
-    fs::write(folder.join(".gitignore"), "/out\n/err\n")?;
-    for number in 0..OVERLAYS {
-        let overlay = folder.join(format!("overlays/env{number}"));
-        fs::create_dir_all(&overlay)?;
-        let fields = format!(
-            "resources: [../../base]\nnamespace: env{number}\nreplicas: [{{name: db, count: 3}}]\n"
-        );
-        fs::write(overlay.join("kustomization.yaml"), fields)?;
-    }
-    let commit = "git -c user.name=bench -c user.email= commit -qm start";
-    once(
-        folder,
-        &format!("git init -q && git add . && {commit} && git worktree add -q ../old"),
-        0,
-    )?;
+    overlays::write(folder, "replicas: [{name: db, count: 3}]\n", &[])?;
+    once(folder, &format!("git init -q && {COMMIT} && git worktree add -q ../old"), 0)?;
 
     let every = command(folder, LOOP, 0)?;
     println!("| Job | Time | Times as fast | Peak memory |\n|---|--:|--:|--:|");
