@@ -28,6 +28,7 @@ mod reconcile;
 mod render;
 mod repo;
 mod report;
+mod review;
 #[cfg(feature = "cluster")]
 mod status;
 mod strategy;

@@ -12,8 +12,8 @@ use super::recipe::{Part, Recipe};
 use super::survey::Survey;
 use crate::data::{Map, Text, Value, object};
 use crate::k8s::Id;
-use crate::plan::{Deployer, Policy};
 use crate::repo::within;
+use crate::review::{Deployer, Policy};
 
 /// By their dotted names.
 type Parameters = Map;

@@ -8,12 +8,13 @@ use super::chart::{self, Chart, Remote};
 use super::documents::{first_in, is_manifest_name, text};
 use super::helm::{Release, Values};
 use super::kustomize::{self, Overlay};
+use super::plugin;
 use super::recipe::{Needs, Part, Recipe, Unknown};
 use super::survey::Survey;
 use crate::data::{Value, object};
 use crate::k8s::{ApplyMode, Id};
-use crate::plan::{Deployer, Force, Mode, Policy};
 use crate::repo::within;
+use crate::review::{Deployer, Force, Mode, Policy};
 
 pub(super) fn sources(application: &Value) -> &[Value] {
     match &application["spec"]["sources"] {
@@ -100,10 +101,7 @@ impl Reader<'_> {
         };
         let (source, tree) = (self.overridden(source, &folder), self.survey.tree);
         if !source["plugin"].is_null() {
-            self.recipe.needs.all_in(tree, &folder, |_| true);
-            self.recipe.unbuilt = self.application["spec"].clone();
-            let problem = "it is rendered by an Argo CD plugin, which stskit cannot run; render it, and plan the two results";
-            self.recipe.needs.problems.push(problem.into());
+            plugin::add(self.application, &folder, self.survey, &mut self.recipe);
         } else if kustomize::file_in(tree, &folder).is_some() && source["helm"].is_null() {
             self.kustomize(&source["kustomize"], &folder);
         } else if tree.read(&folder.join(chart::FILE_NAME)).is_ok() {

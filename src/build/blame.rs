@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use super::documents::objects_in;
 use super::explore::Explorer;
-use super::output::is_shared;
 use super::root::{Key, Root, Roots};
+use super::shared::is_shared;
 use crate::k8s::Id;
 use crate::kinds::Kind;
-use crate::plan::ChangedFile;
+use crate::review::ChangedFile;
 
 pub(super) fn changed_files(explorer: &Explorer<'_>, key: &Key) -> Vec<ChangedFile> {
     let mut files = read_by(explorer, key);

@@ -15,7 +15,7 @@ use super::chart::Remote;
 use super::output::Rendered;
 use super::recipe::{Part, Recipe};
 use super::tool::Missing;
-use super::{documents, helm};
+use super::{documents, pull};
 use crate::config::ConfiguredRoot;
 use crate::k8s::Version;
 use crate::repo::Tree;
@@ -124,8 +124,8 @@ impl<'b> Builder<'b> {
 
     pub fn pulled(&self, remote: &Remote) -> Result<PathBuf, Trouble> {
         self.charts.get(remote.clone(), || {
-            let pull = || helm::pull(remote, &TempDir::new_in(&self.scratch)?.keep());
-            Ok(pull().with_context(|| {
+            let fetch = || pull::pull(remote, &TempDir::new_in(&self.scratch)?.keep());
+            Ok(fetch().with_context(|| {
                 format!("cannot pull `{}` {}", remote.reference, remote.version)
             })?)
         })
@@ -156,10 +156,7 @@ impl<'b> Builder<'b> {
             Part::Kustomize(overlay) => self.in_scratch(|scratch| {
                 Ok(overlay.build(tree, &recipe.needs, self.options.version, scratch)?.into())
             }),
-            Part::Helm(release) => self.in_scratch(|scratch| {
-                let arguments = release.prepare(tree, self, scratch)?;
-                Rendered::steady(|| helm::render(&arguments, scratch))
-            }),
+            Part::Helm(release) => self.in_scratch(|scratch| release.render(tree, self, scratch)),
             Part::Text(text) => Ok(text.clone().into()),
             Part::Files(files) => {
                 let mut objects = Vec::new();

@@ -17,8 +17,8 @@ use super::{application_set, argo, flux, stage};
 use crate::data::{FieldPath, Value};
 use crate::k8s::gitops::Declaration;
 use crate::k8s::{ApplyMode, Id};
-use crate::plan::Mode;
 use crate::repo::Checkout;
+use crate::review::Mode;
 
 pub struct Deployment {
     /// The kind and the name of the resource.

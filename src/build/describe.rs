@@ -2,10 +2,12 @@
 
 use super::root::{Key, Root, Roots};
 use crate::k8s::deployers::is_kept;
-use crate::plan;
+use crate::k8s::pruning::Remover;
+use crate::review;
 
 pub(super) fn title(key: &Key) -> String {
-    plan::Root { name: key.name.clone(), site: key.site.clone(), ..plan::Root::default() }.title()
+    review::Root { name: key.name.clone(), site: key.site.clone(), ..review::Root::default() }
+        .title()
 }
 
 /// `root` is of the side `here`.
@@ -14,19 +16,22 @@ pub(super) fn described(
     here: &Roots<'_>,
     there: &Roots<'_>,
     is_old: bool,
-) -> plan::Root {
-    let mut policy = root.recipe().policy.clone();
-    if is_old {
-        policy.prunes = prunes(root, here, there);
-    }
+) -> review::Root {
+    let remover = (is_old && prunes(root, here, there)).then_some(Remover::Unknown);
     let unknowns = here.output(root).into_iter().flat_map(|output| output.unknowns.keys().cloned());
-    plan::Root {
+    review::Root {
         name: root.key.name.clone(),
         file: here.survey.checkout.shown(&root.file).into(),
         site: root.key.site.clone(),
         is_site_transient: !there.has_site(&root.key.site),
         changed_files: Vec::new(),
-        policy,
+        policy: root.recipe().policy.clone(),
+        remover,
+        annotations: here
+            .lineage(root)
+            .map(|it| it.object["metadata"]["annotations"].clone())
+            .collect(),
+        renewed: Vec::new(),
         cluster: here.cluster_of(root).into(),
         installation: root.recipe().installation.clone(),
         pruned_by: is_old.then(|| pruned_in_passing(root, here, there)).flatten(),

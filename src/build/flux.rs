@@ -11,8 +11,8 @@ use super::recipe::{Needs, Part, Recipe};
 use super::survey::{OWN_URL, Survey};
 use crate::data::{Value, object};
 use crate::k8s::ApplyMode;
-use crate::plan::{Deployer, Force, Mode, Policy};
 use crate::repo::{Tree, within};
+use crate::review::{Deployer, Force, Mode, Policy};
 
 pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog) -> Result<Recipe> {
     let (spec, tree) = (&object["spec"], survey.tree);

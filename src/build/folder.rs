@@ -9,7 +9,7 @@ use super::kustomize::{self, Overlay};
 use super::recipe::{Part, Recipe};
 use super::survey::Survey;
 use crate::config::ConfiguredRoot;
-use crate::plan::{Deployer, Mode};
+use crate::review::{Deployer, Mode};
 
 /// Whether a folder on disk holds a kustomization or a chart.
 pub fn is_buildable(folder: &Path) -> bool {

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::builder::Builder;
 use super::chart::{Chart, Remote};
+use super::output::Rendered;
 use super::recipe::{Part, Recipe, Unknown};
 use super::tool::Tool;
 use crate::repo::Tree;
@@ -54,6 +55,11 @@ impl Release {
             recipe.unknowns.insert(sentence, Unknown::default());
         }
         recipe.parts.push(Part::Helm(self));
+    }
+
+    pub fn render(&self, tree: &Tree, builder: &Builder<'_>, scratch: &Path) -> Result<Rendered> {
+        let arguments = self.prepare(tree, builder, scratch)?;
+        Rendered::steady(|| render(&arguments, scratch))
     }
 
     /// Puts the chart and the values in `scratch`, and returns the arguments that render them.
@@ -112,25 +118,10 @@ pub(super) fn render(arguments: &[String], scratch: &Path) -> Result<String> {
     template(&["template", "--is-upgrade"]).or_else(|_| template(&["template"]))
 }
 
-fn run(arguments: &[String], scratch: &Path) -> Result<String> {
+pub(super) fn run(arguments: &[String], scratch: &Path) -> Result<String> {
     let mut helm = Tool::new("helm");
     helm.command.args(arguments).current_dir(scratch);
     helm.run(scratch)
-}
-
-/// Unpacks a chart into the empty `folder`, and returns where it is.
-pub(super) fn pull(remote: &Remote, folder: &Path) -> Result<PathBuf> {
-    let mut arguments = ["pull", "--untar"].map(String::from).to_vec();
-    for (flag, value) in [("--repo", &remote.repository), ("--version", &remote.version)] {
-        arguments.extend((!value.is_empty()).then(|| format!("{flag}={value}")));
-    }
-    arguments.extend(remote.is_plain_http.then(|| "--plain-http".into()));
-    arguments.extend(["--".into(), remote.reference.clone()]);
-    run(&arguments, folder)?;
-    let mut unpacked = fs::read_dir(folder)?.flatten().map(|entry| entry.path());
-    unpacked
-        .find(|path| path.join(super::chart::FILE_NAME).exists())
-        .context("helm has pulled no chart")
 }
 
 fn assemble(chart: &Chart, tree: &Tree, builder: &Builder<'_>, folder: &Path) -> Result<()> {

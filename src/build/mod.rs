@@ -23,14 +23,18 @@ mod helm;
 pub mod kustomize;
 mod outcome;
 mod output;
+mod plugin;
+mod pull;
 mod recipe;
 mod release;
 mod ripples;
 mod root;
+mod shared;
 mod sites;
 mod stage;
 mod survey;
 mod tool;
+mod twins;
 mod unreached;
 mod variables;
 

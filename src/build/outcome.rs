@@ -12,15 +12,15 @@ use super::explore::Explorer;
 use super::recipe::Recipe;
 use super::root::{Key, Root, Roots};
 use super::sites::Coverage;
-use super::{caveats, compiled};
-use crate::plan::{self, Unbuilt, Unevaluated};
+use super::{caveats, compiled, twins};
 use crate::repo::{Change, Checkout};
+use crate::review::{self, Unbuilt, Unevaluated};
 
 pub struct Built {
     /// What it is called on both sides.
     pub path: PathBuf,
     pub text: String,
-    pub root: plan::Root,
+    pub root: review::Root,
 }
 
 #[derive(Default)]
@@ -143,12 +143,13 @@ impl Outcome {
             return;
         }
         let changed_files = changed_files(explorer, key);
+        let mut texts = twins::texts(explorer, key);
         for (side, root) in present() {
             let described = described(root, &sides[side], &sides[1 - side], side == 0);
             self.built[side].push(Built {
                 path: Path::new(&key.site).join(&key.name).join("output"),
-                text: outputs[side].map(|output| output.text.clone()).unwrap_or_default(),
-                root: plan::Root { changed_files: changed_files.clone(), ..described },
+                text: std::mem::take(&mut texts[side]),
+                root: review::Root { changed_files: changed_files.clone(), ..described },
             });
         }
     }

@@ -3,14 +3,14 @@
 use anyhow::{Context, Result};
 
 use super::builder::Builder;
-use super::documents::{declaration, objects, to_text};
+use super::documents::{objects, to_text};
 use super::kustomize;
 use super::recipe::{Recipe, Unknown, Unknowns};
+use super::shared::{is_shared, unused};
 use super::variables::Variables;
 use crate::data::{Text, Value, diff, listing};
-use crate::k8s::mounts::uses_pvc;
-use crate::k8s::{Field, Id, schema};
-use crate::plan::Deployer;
+use crate::k8s::{Id, schema};
+use crate::review::Deployer;
 
 #[derive(Default)]
 pub(super) struct Rendered {
@@ -110,20 +110,4 @@ impl Output {
         all.retain(is_shared);
         Ok(Self { text, shared: all, unused, unknowns })
     }
-}
-
-fn unused(objects: &[Value]) -> Vec<Text> {
-    let workloads = || objects.iter().filter(|object| !Field::Template.of(object).is_null());
-    let is_unused = |object: &&Value| match (object["kind"].text(), Id::of(object).name) {
-        ("PersistentVolumeClaim", name) => !workloads().any(|workload| uses_pvc(workload, &name)),
-        ("Namespace", name) => !workloads().any(|workload| Id::of(workload).namespace == name),
-        _ => false,
-    };
-    objects.iter().filter(is_unused).map(|object| Id::of(object).name).collect()
-}
-
-pub(super) fn is_shared(object: &Value) -> bool {
-    let is_data = ["ConfigMap", "Secret", "PersistentVolumeClaim", "Namespace"]
-        .contains(&object["kind"].text());
-    (is_data && object["apiVersion"] == "v1") || declaration(object).is_some()
 }

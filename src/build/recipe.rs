@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use super::helm::Release;
 use super::kustomize::Overlay;
 use crate::data::{Text, Value};
-use crate::plan::Policy;
 use crate::repo::{Tree, within};
+use crate::review::Policy;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Recipe {

@@ -14,8 +14,8 @@ use super::survey::Survey;
 use super::{flux, kustomize};
 use crate::data::Value;
 use crate::k8s::{ApplyMode, Id};
-use crate::plan::{Deployer, Force, Mode, Policy};
 use crate::repo::within;
+use crate::review::{Deployer, Force, Mode, Policy};
 
 pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog) -> Result<Recipe> {
     let (spec, id) = (&object["spec"], Id::of(object));

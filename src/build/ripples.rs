@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::documents::{is_manifest_name, objects_in};
-use super::output::{Output, is_shared};
+use super::output::Output;
 use super::root::{Key, Root, Roots};
+use super::shared::is_shared;
 use super::sites::Coverage;
 use crate::data::Value;
 use crate::k8s::Id;

@@ -14,8 +14,8 @@ use crate::config::OVERRIDE_KIND;
 use crate::data::{Text, Value};
 use crate::k8s::Id;
 use crate::kinds::KINDS;
-use crate::plan::Unevaluated;
 use crate::repo::{Change, Tree};
+use crate::review::Unevaluated;
 
 /// `covered` is what the roots of each side read, if they were built. Manifests on their own are
 /// planned, so those are not listed here.

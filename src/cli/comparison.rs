@@ -10,8 +10,8 @@ use super::side;
 use crate::build::{self, Options, Outcome};
 use crate::compile::{self, Wipe};
 use crate::finding::Finding;
-use crate::plan::{Side, Stale, Unbuilt, Unevaluated};
 use crate::repo::{Change, Checkout};
+use crate::review::{Side, Stale, Unbuilt, Unevaluated};
 
 #[derive(Default)]
 pub struct Comparison {

@@ -12,9 +12,9 @@ use crate::build::{self, Options, compiled};
 use crate::compile::{self, Adopted, Listed, Renewed, Request, State};
 use crate::data::counted;
 use crate::finding::{Failure, Finding};
-use crate::plan::{self, Side, Stale};
 use crate::repo::{Change, Checkout};
 use crate::report::{findings, one_line, plan_text};
+use crate::review::{self, Side, Stale};
 
 pub fn run(args: &args::Compile) -> Result<Outcome> {
     let (assumptions, building) =
@@ -174,7 +174,7 @@ fn plan(
     after: &Checkout,
     options: &Options,
     gate: &Gate<'_>,
-) -> Result<plan::Review> {
+) -> Result<review::Review> {
     let build::Outcome { built: [old, new], .. } =
         build::build_change(&Change::everywhere(before, after), options)?;
     let side = |built| {
@@ -185,5 +185,5 @@ fn plan(
             ..Side::default()
         })
     };
-    Ok(plan::compare(&side(old)?, &side(new)?, &gate.plan_settings(), &mut Vec::new())?)
+    Ok(review::compare(&side(old)?, &side(new)?, &gate.plan_settings(), &mut Vec::new())?)
 }

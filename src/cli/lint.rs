@@ -19,9 +19,9 @@ use crate::finding::{Failure, Finding};
 use crate::k8s::ApplyMode;
 use crate::lint::{self, Linted, Neighbours, STALE_COMPILED_FILE, Settings, UNREADABLE_FILE};
 use crate::manifest::Source;
-use crate::plan::{File, Mode, Stale, Unbuilt, Unevaluated};
 use crate::repo::Checkout;
 use crate::report::{findings, sarif};
+use crate::review::{File, Mode, Stale, Unbuilt, Unevaluated};
 
 pub fn run(args: &args::Lint) -> Result<Outcome> {
     let gate =

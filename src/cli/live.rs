@@ -10,9 +10,10 @@ use super::{output, side};
 use crate::cluster::{Access, Api, Proposal, Session};
 use crate::finding::Finding;
 use crate::k8s::{StatefulSet, Version};
-use crate::plan::{self, Review, Settings, Side, Target, Unevaluated};
+use crate::plan::Settings;
 use crate::repo::Checkout;
 use crate::report::one_line;
+use crate::review::{self, Review, Side, Target, Unevaluated};
 
 pub fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -47,8 +48,8 @@ pub async fn propose(session: &mut Session, side: &Side) -> Result<Vec<Proposal>
         let context = session.api.context.as_deref();
         let target =
             Target { entry: Some(entry), manifest: &manifest, referents: &|| &referents, context };
-        proposal.plan.steps = plan::steps(&proposal.plan, &proposal.observed, &target);
-        (proposal.plan.file, proposal.plan.root) = (entry.file(), entry.root().cloned());
+        proposal.plan.steps = review::steps(&proposal.plan, &proposal.observed, &target);
+        proposal.plan.origin = entry.origin();
         proposals.push(proposal);
     }
     Ok(proposals)

@@ -13,8 +13,9 @@ use crate::compile::Wipe;
 use crate::data::Change;
 use crate::finding::Finding;
 use crate::k8s::Field;
-use crate::plan::{self, OLD_SIDE_BROKEN, Review, Settings, Unbuilt, Unevaluated};
+use crate::plan::Settings;
 use crate::report::{plan_json, plan_markdown, plan_text};
+use crate::review::{self, OLD_SIDE_BROKEN, Review, Unbuilt, Unevaluated};
 
 pub fn run(args: &args::Plan) -> Result<Outcome> {
     let mut notices = Vec::new();
@@ -69,7 +70,7 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
         };
     old.namespace = gate.config.namespace.as_str().into();
     new.namespace = old.namespace.clone();
-    let mut review = plan::compare(&old, &new, &settings(&gate), notices)?;
+    let mut review = review::compare(&old, &new, &settings(&gate), notices)?;
     // What is said of a resource says more than what is said of its file.
     let is_told = |file: &Unevaluated| {
         file.resource.is_none() && review.unevaluated.iter().any(|it| it.file == file.file)
@@ -87,7 +88,7 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
 fn blame((wipe, files): &(Wipe, Vec<String>), review: &mut Review) {
     for plan in &mut review.plans {
         let loses = |(it, _): &(Change, bool)| Field::Claims.holds(&it.path) && it.new.is_none();
-        let is_behind = files.iter().any(|file| plan.changed_files().contains(&file.as_str()));
+        let is_behind = files.iter().any(|file| plan.origin.changed_files.contains(file));
         if is_behind && plan.id.name.contains(&*wipe.name) && plan.changes.iter().any(loses) {
             plan.notes.push(format!("In {}, {}.", wipe.finding.file, wipe.finding.sentence()));
         }

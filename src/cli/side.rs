@@ -13,8 +13,8 @@ use crate::build::{self, Built, Outcome, is_manifest_name};
 use crate::compile;
 use crate::data::Severity;
 use crate::finding::{Failure, Finding};
-use crate::plan::{File, Review, Side};
 use crate::repo::Checkout;
+use crate::review::{File, Review, Side};
 
 pub fn is_nothing(path: &Path) -> bool {
     path == Path::new("/dev/null")

@@ -31,8 +31,8 @@ use crate::build::Options;
 use crate::build::compiled::Header;
 use crate::finding::{Failure, Finding};
 use crate::manifest::Source;
-use crate::plan::Stale;
 use crate::repo::Checkout;
+use crate::review::Stale;
 use crate::yaml;
 
 fn load(name: &str, content: &[u8]) -> Result<Source, Failure> {

@@ -12,8 +12,8 @@ use crate::finding::Finding;
 use crate::k8s::gitops::Declaration;
 use crate::k8s::{ApplyMode, Id, names_of};
 use crate::overrides::Override;
-use crate::plan::Mode;
 use crate::render::Job;
+use crate::review::Mode;
 
 /// The HelmReleases that the file meets. `job` has all the overrides that are for one.
 pub(super) fn subjects(

@@ -12,9 +12,9 @@ use super::translation::{Translated, Translation};
 use crate::build::compiled::{Header, is_compiled};
 use crate::build::{self, Options, Reading, Stage, in_parallel, to_text};
 use crate::finding::{Failure, Finding};
-use crate::plan::Stale;
 use crate::render::Job;
 use crate::repo::Checkout;
+use crate::review::Stale;
 
 /// What became of one compiled file.
 pub struct Renewed {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::fields::Fields;
 use crate::data::{Fault, Value};
 use crate::k8s::ApplyMode;
-use crate::plan::FailOn;
+use crate::review::FailOn;
 
 #[derive(Clone, Default)]
 pub struct PlanConfig {

@@ -6,7 +6,7 @@ use crate::k8s::Gate;
 use crate::k8s::schema::json_schema as stateful_set_schema;
 use crate::kinds::{KINDS, Kind};
 use crate::lint::RULES;
-use crate::plan::FailOn;
+use crate::review::FailOn;
 
 /// One schema for both kinds, in draft 7, which editors know best.
 pub fn json_schema() -> Value {

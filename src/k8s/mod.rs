@@ -26,6 +26,7 @@ mod placed;
 pub mod placeholder;
 pub mod placement;
 mod pod;
+pub mod pruning;
 mod quantity;
 pub mod quota;
 pub mod references;

@@ -26,7 +26,7 @@ pub(super) fn with_annotations(message: &str) -> String {
     })
 }
 
-pub(super) struct Acknowledgements<'a> {
+pub struct Acknowledgements<'a> {
     flags: &'a [String],
     /// The annotations before the change, and those that come with it.
     old: Value,

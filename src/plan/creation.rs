@@ -14,7 +14,7 @@ use crate::k8s::{Id, StatefulSet};
 use crate::reconcile::Observed;
 
 /// `former` is a StatefulSet that this one seems to take the place of.
-pub(super) fn plan_creation(
+pub fn plan_creation(
     observed: &Observed,
     input: &Input<'_>,
     surroundings: &Surroundings,

@@ -1,9 +1,6 @@
 //! The plan for one StatefulSet.
 
-use std::sync::Arc;
-
 use super::risk::{Concern, Risk};
-use super::root::Root;
 use super::shell::Instruction;
 use super::verdict::Verdict;
 use crate::data::{Change, Text};
@@ -13,9 +10,7 @@ use crate::reconcile::{Consent, Course, Wanted};
 
 pub struct Plan {
     pub id: Id,
-    pub file: Text,
-    /// What it was built from, if it was.
-    pub root: Option<Arc<Root>>,
+    pub origin: Origin,
     pub verdict: Verdict,
     /// Whether the API server accepts a plain apply.
     pub applies: bool,
@@ -35,6 +30,16 @@ pub struct Plan {
     pub steps: Vec<Instruction>,
     /// The reason why the verdict is accepted.
     pub acknowledged: Option<String>,
+}
+
+/// Where a manifest comes from.
+#[derive(Default)]
+pub struct Origin {
+    pub file: Text,
+    /// What it was built from, if it was.
+    pub root: Option<String>,
+    /// The changed files of that root, but for those that are plainly about something else.
+    pub changed_files: Vec<String>,
 }
 
 /// What a run must reach, and how it will get there.
@@ -57,11 +62,10 @@ impl Work {
 }
 
 impl Plan {
-    pub(super) fn new(id: Id, verdict: Verdict) -> Self {
+    pub fn new(id: Id, verdict: Verdict) -> Self {
         Self {
             id,
-            file: Text::default(),
-            root: None,
+            origin: Origin::default(),
             verdict,
             applies: true,
             is_managed: false,
@@ -107,19 +111,6 @@ impl Plan {
         all.extend(risks.map(|concern| concern.risk.id()));
         all.dedup();
         all
-    }
-
-    /// The changed files of its root, but for those that are plainly about something else.
-    pub fn changed_files(&self) -> Vec<&str> {
-        let all = self.root.iter().flat_map(|root| &root.changed_files);
-        // An overlay may have added to the name.
-        let is_named = |names: &Vec<String>| names.iter().any(|name| self.id.name.contains(name));
-        let mut own: Vec<_> =
-            all.clone().filter(|file| file.subjects.as_ref().is_none_or(is_named)).collect();
-        if own.is_empty() {
-            own = all.collect();
-        }
-        own.into_iter().map(|file| file.path.as_str()).collect()
     }
 
     /// Higher for a plan that a reviewer should read sooner.

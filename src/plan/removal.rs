@@ -25,7 +25,7 @@ pub struct Removal {
 }
 
 /// For a manifest that is removed. Its steps keep every PVC.
-pub(super) fn plan_removal(observed: &Observed, before: &LiveSet, settings: &Settings) -> Plan {
+pub fn plan_removal(observed: &Observed, before: &LiveSet, settings: &Settings) -> Plan {
     let mut plan = Plan::new(observed.id.clone(), Verdict::Delete);
     // With a name that the server refuses, it never existed.
     if validate::is_well_named(&before.set) {

@@ -114,7 +114,7 @@ impl Risk {
         if self.effect() == Effect::Warns { Severity::Warning } else { Severity::Error }
     }
 
-    pub(super) fn because(self, message: impl Into<String>) -> Concern {
+    pub fn because(self, message: impl Into<String>) -> Concern {
         Concern {
             risk: self,
             message: message.into(),

@@ -43,7 +43,7 @@ impl Command {
     }
 
     /// Succeeds, and prints its errors with its output.
-    pub(super) fn unchecked(self) -> Self {
+    pub fn unchecked(self) -> Self {
         Self::Script(["(", &self.line(), " 2>&1 || true)"].concat())
     }
 }

@@ -2,7 +2,8 @@
 
 use super::namespace;
 use crate::data::{Change, Value, object};
-use crate::plan::{Concern, Instruction, Plan, Review, Stale, Unbuilt, Unevaluated};
+use crate::plan::{Concern, Instruction, Plan};
+use crate::review::{Review, Stale, Unbuilt, Unevaluated};
 
 /// Written plan by plan, so that a large one is never held twice.
 pub fn json(review: &Review) -> String {
@@ -53,9 +54,9 @@ pub fn plan(plan: &Plan) -> Value {
     object! {
         "namespace" => namespace(&plan.id),
         "name" => plan.id.name.clone(),
-        "file" => plan.file.clone(),
-        "root" => optional(&plan.root.as_ref().map(|root| root.title())),
-        "changedFiles" => Value::from_iter(plan.changed_files()),
+        "file" => plan.origin.file.clone(),
+        "root" => optional(&plan.origin.root),
+        "changedFiles" => Value::from_iter(plan.origin.changed_files.clone()),
         "verdict" => plan.verdict.name(),
         "applies" => plan.applies,
         "managed" => plan.is_managed,

@@ -10,7 +10,8 @@ use super::markup::{cell, code, html, prose};
 use super::one_line;
 use super::plan_text::{acknowledgement, advice, restarts, summary};
 use crate::data::{counted, listing};
-use crate::plan::{Plan, Review, Stale, Unbuilt, Unevaluated};
+use crate::plan::Plan;
+use crate::review::{Review, Stale, Unbuilt, Unevaluated};
 
 /// GitHub takes 65,536 characters. The rest is for what is said of the cuts, and for a marker.
 const MOST_BYTES: usize = 60_000;
@@ -104,7 +105,7 @@ fn groups(review: &Review) -> Vec<Group<'_>> {
 }
 
 fn place(plan: &Plan) -> String {
-    plan.root.as_ref().map_or(plan.file.to_string(), |root| root.title())
+    plan.origin.root.clone().unwrap_or(plan.origin.file.to_string())
 }
 
 /// The first two, and how many more there are.
@@ -177,9 +178,9 @@ fn write_details(out: &mut impl Write, group: &Group<'_>) -> fmt::Result {
         html(&place(plan))
     )?;
     let meaning = format!("{}{}", plan.meaning(), acknowledgement(&plan.acknowledged));
-    writeln!(out, "In {}: {}.", code(&plan.file), prose(&meaning))?;
+    writeln!(out, "In {}: {}.", code(&plan.origin.file), prose(&meaning))?;
     let files: indexmap::IndexSet<_> =
-        group.iter().flat_map(|plan| plan.changed_files()).map(code).collect();
+        group.iter().flat_map(|plan| &plan.origin.changed_files).map(|file| code(file)).collect();
     if !files.is_empty() {
         writeln!(out, "Changed by {}.", listing(files))?;
     }

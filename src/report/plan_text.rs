@@ -9,9 +9,8 @@ use rayon::prelude::*;
 use super::excerpt::excerpts;
 use super::one_line;
 use crate::data::{Severity, counted, listing};
-use crate::plan::{
-    Concern, NOT_EVALUATED, OLD_SIDE_BROKEN, Plan, Review, Unbuilt, Unevaluated, Verdict,
-};
+use crate::plan::{Concern, Plan, Verdict};
+use crate::review::{NOT_EVALUATED, OLD_SIDE_BROKEN, Review, Unbuilt, Unevaluated};
 
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const RED: Style = AnsiColor::Red.on_default().bold();
@@ -68,11 +67,11 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
         Verdict::Prepare | Verdict::Recreate => YELLOW,
         _ => GREEN,
     };
-    writeln!(out, "{BOLD}StatefulSet {}{BOLD:#} ({})", plan.id, one_line(&plan.file))?;
-    if let Some(root) = &plan.root {
-        let files = Some(listing(plan.changed_files())).filter(|files| !files.is_empty());
+    writeln!(out, "{BOLD}StatefulSet {}{BOLD:#} ({})", plan.id, one_line(&plan.origin.file))?;
+    if let Some(root) = &plan.origin.root {
+        let files = Some(listing(&plan.origin.changed_files)).filter(|files| !files.is_empty());
         let cause = files.map_or(String::new(), |files| format!("; changed by {files}"));
-        writeln!(out, "  {}", one_line(&format!("built from {}{cause}", root.title())))?;
+        writeln!(out, "  {}", one_line(&format!("built from {root}{cause}")))?;
     }
     let verdict = format!("{}{}", plan.meaning(), acknowledgement(&plan.acknowledged));
     writeln!(out, "  {colour}{}{colour:#}: {}", plan.verdict.name(), one_line(&verdict))?;

@@ -12,7 +12,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use self::cluster::*;
 use crate::k8s::{ApplyMode, Gate, Version};
 use crate::lint::FailOn;
-use crate::plan;
+use crate::review;
 
 /// Change Kubernetes StatefulSets safely.
 ///
@@ -234,7 +234,7 @@ pub struct Plan {
     #[command(flatten)]
     pub building: Building,
     /// Also exit 1 on this verdict or risk, or on `not-evaluated`
-    #[arg(long, value_name = "VERDICT|RISK", value_delimiter = ',', value_parser = plan::FailOn::id)]
+    #[arg(long, value_name = "VERDICT|RISK", value_delimiter = ',', value_parser = review::FailOn::id)]
     pub fail_on: Vec<&'static str>,
     /// Pass a change that the controller will carry out
     #[arg(long)]

@@ -42,7 +42,7 @@ pub(super) fn force(case: &Case<'_>) -> Vec<Concern> {
 }
 
 /// The risk in replacing `set`, and the end of a sentence on what goes besides its pods.
-pub(in crate::plan) fn replaced(set: &Value) -> (Risk, &'static str) {
+pub fn replaced(set: &Value) -> (Risk, &'static str) {
     match Retention::of(set).deletes_when_deleted && Field::Claims.of(set).has_children() {
         true => (Risk::ForceDestroys, ", and with `whenDeleted: Delete` every PVC"),
         false => (Risk::ForceReplace, ""),

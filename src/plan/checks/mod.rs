@@ -13,10 +13,11 @@ mod quota;
 mod scaling;
 
 pub(super) use case::Case;
-pub(super) use deployers::{at_work, finalizers, reconciler, replaced};
+pub use deployers::replaced;
+pub(super) use deployers::{at_work, finalizers, reconciler};
 pub(super) use fates::{adopted, doomed, newly_doomed, terminating};
 pub(super) use manifest::invalid;
-pub(super) use mounts::abandoned;
+pub use mounts::abandoned;
 pub(super) use placement::placeable;
 pub(super) use pods::evictable;
 pub(super) use quota::{replacements_exceed, usage};

@@ -44,7 +44,7 @@ pub(super) fn detached(case: &Case<'_>) -> Vec<Concern> {
 }
 
 /// For a new StatefulSet that takes the place of the Deployment `old`.
-pub(in crate::plan) fn abandoned(old: &StatefulSet, new: &StatefulSet) -> Option<Concern> {
+pub fn abandoned(old: &StatefulSet, new: &StatefulSet) -> Option<Concern> {
     let Loss { was, .. } = losses(&View::all(old), &View::all(new)).into_iter().next()?;
     Some(Risk::EmptyDisks.because(format!(
         "It takes the place of the Deployment {}, which has {was} at `{}`. Its pods would start without \

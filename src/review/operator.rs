@@ -1,15 +1,15 @@
 //! The plan for a StatefulSet that the RabbitMQ operator makes. The resource is always applied;
 //! the question is what the operator then does.
 
-use super::acknowledge::Acknowledgements;
-use super::input::Settings;
-use super::judgement::Plan;
-use super::risk::{Concern, Risk};
-use super::verdict::Verdict;
 use crate::data::{Segment, Value};
 use crate::k8s::{Claim, Field, Quantity, StatefulSet};
 use crate::kinds::Holder;
 use crate::kinds::rabbitmq::PERSISTENCE;
+use crate::plan::Acknowledgements;
+use crate::plan::Plan;
+use crate::plan::Settings;
+use crate::plan::Verdict;
+use crate::plan::{Concern, Risk};
 
 /// Corrects `plan`, which takes the operator's StatefulSet for one that is applied. `old` and `new`
 /// are the resources, or null.

@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::pairing::{Pair, pair};
-use super::review::Unevaluated;
+use super::result::Unevaluated;
 use super::side::{Entry, File, Side};
 use crate::data::{FieldPath, Value};
-use crate::k8s::deployers::is_kept;
 use crate::k8s::gitops::{Declaration, is_other_deployment};
 use crate::k8s::{Id, Meta, managed};
 use crate::kinds;
@@ -135,12 +134,9 @@ impl<'s> Others<'s> {
                     .is_some_and(|it| it.id().name == set.key().namespace && is_in_reach(&it, set))
             })
         };
-        let is_pruned = |old: Entry<'_>| {
-            !is_kept(&old.resource.node.lenient_value())
-                && old.root().is_none_or(|root| root.policy.prunes)
-        };
         // A build gives a Namespace the namespace of its root, so one that moves may not be paired.
-        own().all(|(_, new)| new.is_none()) && own().any(|(old, _)| old.is_some_and(is_pruned))
+        own().all(|(_, new)| new.is_none())
+            && own().any(|(old, _)| old.is_some_and(|it| it.is_deleted()))
     }
 
     /// The removed Deployment that the new StatefulSet `set` seems to take the place of.

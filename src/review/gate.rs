@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::judgement::Plan;
-use super::risk::Risk;
-use super::verdict::Verdict;
 use crate::data::did_you_mean;
+use crate::plan::Plan;
+use crate::plan::Risk;
+use crate::plan::Verdict;
 
 pub const NOT_EVALUATED: &str = "not-evaluated";
 

@@ -1,8 +1,8 @@
 //! All that `plan` says of a change: the plans, and what it could not judge.
 
 use super::gate::FailOn;
-use super::judgement::Plan;
 use crate::data::Text;
+use crate::plan::Plan;
 
 /// Acknowledged, it lets a change pass whose old side does not build.
 pub const OLD_SIDE_BROKEN: &str = "old-side-broken";

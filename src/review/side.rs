@@ -10,9 +10,11 @@ use rayon::prelude::*;
 use super::root::Root;
 use crate::data::{Fault, FieldPath, Severity, Text, Value};
 use crate::finding::{Failure, Finding};
+use crate::k8s::pruning::Remover;
 use crate::k8s::references::{Reference, Referent, references};
 use crate::k8s::{Id, StatefulSet};
 use crate::manifest::{Resource, Source};
+use crate::plan::Origin;
 
 /// The files of one side.
 #[derive(Default)]
@@ -70,6 +72,29 @@ impl<'s> Entry<'s> {
     /// The file to send a reader to.
     pub fn file(&self) -> Text {
         self.root.map_or(&self.resource.source.name, |root| &root.file).clone()
+    }
+
+    pub fn origin(&self) -> Origin {
+        let all = self.root.iter().flat_map(|root| &root.changed_files);
+        // An overlay may have added to the name.
+        let name = self.id().name;
+        let is_named = |names: &Vec<String>| names.iter().any(|it| name.contains(it));
+        let mut own: Vec<_> =
+            all.clone().filter(|file| file.subjects.as_ref().is_none_or(is_named)).collect();
+        if own.is_empty() {
+            own = all.collect();
+        }
+        Origin {
+            file: self.file(),
+            root: self.root.map(|root| root.title()),
+            changed_files: own.into_iter().map(|file| file.path.clone()).collect(),
+        }
+    }
+
+    /// For one of the old side: whether it is deleted if the new side lacks it.
+    pub(super) fn is_deleted(&self) -> bool {
+        let object = self.resource.node.lenient_value();
+        self.root.map_or_else(|| !Remover::Unknown.spares(&object), |root| root.deletes(&object))
     }
 
     /// The environment that it is in. Empty where that could be any: for a file that was not

@@ -1,12 +1,12 @@
 //! What the settings of a root mean for a StatefulSet that it deploys.
 
-use super::checks::replaced;
-use super::judgement::Plan;
-use super::risk::Risk;
 use super::root::{Deployer, Root};
-use super::verdict::Verdict;
 use crate::data::Value;
 use crate::k8s::deployers;
+use crate::plan::Plan;
+use crate::plan::Risk;
+use crate::plan::Verdict;
+use crate::plan::replaced;
 
 /// `old` is the StatefulSet before the change, and the roots are those that hold it on each side.
 pub(super) fn revise(plan: &mut Plan, old: &Value, before: Option<&Root>, after: Option<&Root>) {
@@ -53,12 +53,8 @@ pub(super) fn revise(plan: &mut Plan, old: &Value, before: Option<&Root>, after:
     plan.notes.extend(root.unknowns.iter().cloned());
 }
 
-fn deletes(old: &Value, root: &Root) -> bool {
-    root.policy.prunes && !(root.policy.deployer.is_some() && deployers::is_kept(old))
-}
-
 fn removed(plan: &mut Plan, old: &Value, root: &Root) {
-    if !deletes(old, root) {
+    if !root.deletes(old) {
         *plan = Plan::new(plan.id.clone(), Verdict::Unchanged);
         plan.risks.push(Risk::LeftRunning.because(format!(
             "{} no longer deploys it, but does not delete it either. It keeps running.",
@@ -80,7 +76,7 @@ fn moved(plan: &mut Plan, old: &Value, before: &Root, after: &Root) {
             format!("`{}`", root.cluster)
         }
     };
-    let direct = (before.name != after.name && deletes(old, before)).then_some(&before.name);
+    let direct = (before.name != after.name && before.deletes(old)).then_some(&before.name);
     let mut parts = before.installation.iter().zip(&after.installation);
     if before.cluster != after.cluster {
         plan.risks.push(Risk::EmptyDisks.because(format!(

@@ -1,7 +1,8 @@
 //! What a plan knows of a build: where it starts, and how its deployer treats the result.
 
-use crate::data::Text;
+use crate::data::{Text, Value};
 use crate::k8s::ApplyMode;
+use crate::k8s::pruning::Remover;
 
 #[derive(Debug, Default)]
 pub struct Root {
@@ -16,6 +17,12 @@ pub struct Root {
     /// Those that are behind its difference from the other side.
     pub changed_files: Vec<ChangedFile>,
     pub policy: Policy,
+    /// On the old side, who deletes what this root holds and the new side does not. `None` if that stays.
+    pub remover: Option<Remover>,
+    /// Those of the resource that declares it, and then of each one above that.
+    pub annotations: Vec<Value>,
+    /// Each Secret and key to which its deployer gives a new random value whenever it applies the root.
+    pub renewed: Vec<(Text, Text)>,
     /// The cluster that it deploys to. Empty for its deployer's own.
     pub cluster: String,
     /// What Flux knows a release by, each part with what that is called.
@@ -86,6 +93,16 @@ pub struct Force {
 }
 
 impl Root {
+    /// Whether `object` is deleted once this root, which is of the old side, no longer holds it.
+    pub fn deletes(&self, object: &Value) -> bool {
+        self.remover.is_some_and(|remover| !remover.spares(object))
+    }
+
+    /// How its deployer applies `object`.
+    pub fn mode_of(&self, _object: &Value) -> Mode {
+        self.policy.mode
+    }
+
     /// Its name, and its environment where that is another root.
     pub fn title(&self) -> String {
         match self.site == self.name {

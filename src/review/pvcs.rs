@@ -1,12 +1,12 @@
 //! What a change to the manifest of a PVC does to the StatefulSet that uses it.
 
-use super::judgement::Plan;
-use super::risk::Risk;
 use super::side::Entry;
-use super::verdict::Verdict;
 use crate::data::Value;
 use crate::finding::Failure;
 use crate::k8s::{Claim, Server, StatefulSet, deployers};
+use crate::plan::Plan;
+use crate::plan::Risk;
+use crate::plan::Verdict;
 
 /// Adds the change from `old` to `new` to the plan of a StatefulSet that has the PVC.
 pub(super) fn revise(
@@ -17,7 +17,7 @@ pub(super) fn revise(
 ) -> Result<(), Failure> {
     let (name, before) = (old.id().name, old.manifest()?);
     let Some(new) = new else {
-        if !deployers::is_kept(&before) && old.root().is_none_or(|root| root.policy.prunes) {
+        if old.is_deleted() {
             plan.risks.push(Risk::PvcRemoved.because(format!(
                 "The manifest of its PVC `{name}` is removed, so a prune deletes that PVC with its data. \
                  Keep the manifest, or first tell the deployer to keep the PVC."

@@ -6,14 +6,14 @@ use std::sync::LazyLock;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::input::Settings;
 use super::others::Others;
 use super::pair::{Context, plan_pair};
 use super::pairing::{Pair, pair, renames};
-use super::review::Review;
+use super::result::Review;
 use super::side::{Entry, Side};
 use crate::finding::{Failure, Finding};
 use crate::k8s::Id;
+use crate::plan::Settings;
 
 /// The plans are in the order of namespace and name. Skipped objects go to `notices`.
 pub fn compare(

@@ -4,13 +4,13 @@
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
-use super::judgement::{Plan, Work};
-use super::risk::Risk;
-use super::shell::{Command, Instruction};
 use super::side::{Entry, Referents};
 use crate::data::{Value, counted};
 use crate::k8s::references::references;
 use crate::k8s::{ApplyMode, Field, Id, Retention, StatefulSet, deployers, has_placeholders};
+use crate::plan::Risk;
+use crate::plan::{Command, Instruction};
+use crate::plan::{Plan, Work};
 use crate::reconcile::{Basis, Migration, Observed, PvcEdit, SetPatch, Wanted, Write};
 
 /// Where the commands find the new manifest, and the cluster.

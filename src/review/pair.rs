@@ -2,26 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use super::acknowledge::Acknowledgements;
-use super::change::plan_change;
 use super::commands::{Target, steps};
-use super::creation::plan_creation;
-use super::input::{Input, Settings};
-use super::judgement::Plan;
-use super::managed::leave_to_controller;
 use super::others::Others;
 use super::pairing::Pair;
-use super::removal::plan_removal;
-use super::risk::Risk;
 use super::root::Mode;
 use super::side::{Entry, Referents};
-use super::surroundings::Surroundings;
-use super::verdict::Verdict;
-use super::{checks, deployed, operator, pvcs};
+use super::{deployed, operator, pvcs};
 use crate::data::{Value, listing};
 use crate::finding::Failure;
 use crate::k8s::mounts::uses_pvc;
 use crate::k8s::{ApplyMode, Field, Id, Meta, StatefulSet, managed, placeholder};
+use crate::plan::Acknowledgements;
+use crate::plan::Plan;
+use crate::plan::Risk;
+use crate::plan::Surroundings;
+use crate::plan::Verdict;
+use crate::plan::leave_to_controller;
+use crate::plan::plan_change;
+use crate::plan::plan_creation;
+use crate::plan::plan_removal;
+use crate::plan::{Input, Settings};
 use crate::reconcile::{Basis, Model, Observed};
 
 pub(super) struct Context<'a, 'r> {
@@ -36,7 +36,8 @@ pub(super) fn plan_pair(pair: &Pair<'_>, context: &Context<'_, '_>) -> Result<Pl
     let in_mode = |mode| {
         plan(pair, context, &Settings { apply_mode: Some(mode), ..context.settings.clone() })
     };
-    match entry.and_then(|entry| entry.root()).map_or(Mode::AsConfigured, |root| root.policy.mode) {
+    let mode = entry.and_then(|it| Some(it.root()?.mode_of(&it.resource.node.lenient_value())));
+    match mode.unwrap_or(Mode::AsConfigured) {
         // The operator writes the whole object, which no leftover default can get in the way of.
         _ if entry.is_some_and(|entry| entry.is_operated()) => in_mode(ApplyMode::Client),
         Mode::Fixed(mode) => in_mode(mode),
@@ -119,8 +120,7 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
             "In these files, neither it nor its Namespace has the label `{label}: \"true\"`."
         ));
     }
-    plan.file = entry.map(|entry| entry.file()).unwrap_or_default();
-    plan.root = entry.and_then(|entry| entry.root()).cloned();
+    plan.origin = entry.map(|entry| entry.origin()).unwrap_or_default();
     let target = Target { entry, manifest: &written, referents: context.referents, context: None };
     plan.steps = steps(&plan, &observed, &target);
     // The steps are all that an offline plan needs of it, and there may be thousands.
@@ -196,7 +196,7 @@ fn add_neighbours(
         (None, Some(after)) => {
             let stored = |manifest| StatefulSet::stored(manifest, &settings.server);
             if let Some(deployment) = &others.predecessor(after, new) {
-                plan.risks.extend(checks::abandoned(&stored(deployment), &stored(new)));
+                plan.risks.extend(crate::plan::abandoned(&stored(deployment), &stored(new)));
             }
         }
         (None, None) => {}
