@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::hash::Hash;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::thread;
@@ -32,12 +32,22 @@ pub struct Options {
     pub roots: [Vec<ConfiguredRoot>; 2],
     /// Where each side is one folder that is named, what both are called so that they pair.
     pub only: Option<PathBuf>,
+    /// The title of the one root that is asked for. Others are built only to find it.
+    pub wanted: Option<String>,
+}
+
+impl Options {
+    /// For two sides that are each one kustomization or chart, which both go by `name`.
+    pub fn for_one_root(self, name: &Path) -> Self {
+        Self { only: Some(name.into()), roots: Default::default(), ..self }
+    }
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (api_versions, namespace, roots, only) = Default::default();
-        Self { is_trusted: false, version: Version::TESTED, api_versions, namespace, roots, only }
+        let (api_versions, namespace, roots, only, wanted) = Default::default();
+        let version = Version::TESTED;
+        Self { is_trusted: false, version, api_versions, namespace, roots, only, wanted }
     }
 }
 
@@ -117,7 +127,7 @@ impl<'b> Builder<'b> {
     }
 
     /// A new folder, and its real path, which is the one that tools report.
-    pub fn in_scratch<R>(&self, work: impl FnOnce(&std::path::Path) -> Result<R>) -> Result<R> {
+    pub fn in_scratch<R>(&self, work: impl FnOnce(&Path) -> Result<R>) -> Result<R> {
         let folder = TempDir::new_in(&self.scratch)?;
         work(&folder.path().canonicalize()?)
     }

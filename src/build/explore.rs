@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use super::builder::{Builder, in_parallel};
 use super::chart;
+use super::describe::title;
 use super::ripples::Ripples;
 use super::root::{Key, Root, Roots};
 use super::sites;
@@ -143,7 +144,13 @@ impl<'e> Explorer<'e> {
                 // Its chart may be among those paths.
                 _ = roots.resolved(root);
             }
-            roots.survey.checkout.scope().iter().any(|path| leads_to(path, root, roots))
+            let Survey { checkout, options, tree, .. } = roots.survey;
+            let is_in_scope = || checkout.scope().iter().any(|path| leads_to(path, root, roots));
+            match &options.wanted {
+                Some(wanted) if *wanted == title(key) => checkout.paths.is_empty() || is_in_scope(),
+                Some(_) => root.outline.needs.mentions(tree, Declaration::HelmRelease.signs()),
+                None => is_in_scope(),
+            }
         })
     }
 

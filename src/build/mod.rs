@@ -40,7 +40,7 @@ mod variables;
 
 pub use builder::{Options, in_parallel};
 pub use deployments::{Deployment, declared_deployments, deployments, releases};
-pub use documents::{is_manifest_name, mappings, objects, objects_in, to_text};
+pub use documents::{is_manifest_name, is_sealed, mappings, objects, objects_in, to_text};
 pub use folder::is_buildable;
 pub use outcome::{Built, Outcome, build, build_change};
 pub use stage::{Reading, Stage, kustomizations, probe, stages};

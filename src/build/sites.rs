@@ -36,8 +36,12 @@ pub(super) fn candidates(survey: &Survey<'_>, side: usize, earlier: &[Root]) -> 
 
 fn of_folder(path: &PathBuf, survey: &Survey<'_>) -> Root {
     let file = kustomize::file_in(survey.tree, path).unwrap_or(path.join(chart::FILE_NAME));
-    let is_named = survey.checkout.paths.contains(path);
-    Root::first(survey.name_of(path), file, folder::recipe(path, survey), is_named)
+    let name = survey.name_of(path);
+    // The plan that gave the title may have had the folder as a PATH.
+    let is_wanted = |title: &String| *title == name || title.ends_with(&format!(" in {name}"));
+    let is_named = survey.checkout.paths.contains(path)
+        || survey.options.wanted.as_ref().is_some_and(is_wanted);
+    Root::first(name, file, folder::recipe(path, survey), is_named)
 }
 
 /// For each folder with no kustomization that holds a declaration, the resources in it.

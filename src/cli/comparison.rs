@@ -79,8 +79,7 @@ impl Comparison {
         change.sides().into_iter().for_each(|side| gate.keep_strictness_of(side, notices));
         let mut options = gate.options(change.sides())?;
         if is_one_root {
-            let name = if side::is_nothing(new) { old } else { new };
-            (options.only, options.roots) = (Some(name.into()), Default::default());
+            options = options.for_one_root(if side::is_nothing(new) { old } else { new });
         }
         Self::of(&change, "", Some(&options), notices)
     }

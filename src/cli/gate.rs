@@ -125,7 +125,7 @@ impl<'g> Gate<'g> {
             api_versions: self.config.api_versions.clone(),
             namespace: self.config.namespace.clone(),
             roots,
-            only: None,
+            ..Options::default()
         })
     }
 }

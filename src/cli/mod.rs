@@ -1,6 +1,7 @@
 //! Arguments, files, git, the terminal and exit codes.
 
 mod args;
+mod build;
 mod comparison;
 mod compile;
 mod configs;
@@ -55,6 +56,7 @@ fn dispatch(command: Option<Command>) -> Result<Outcome> {
         Some(Command::Compile(args)) => return compile::run(&args),
         Some(Command::Lint(args)) => return lint::run(&args),
         Some(Command::Plan(args)) => return plan::run(&args),
+        Some(Command::Build(args)) => return build::run(&args),
         #[cfg(feature = "cluster")]
         Some(Command::Migrate(args)) => return execute::migrate(&args),
         #[cfg(feature = "cluster")]

@@ -81,6 +81,11 @@ pub enum Command {
         after_help = "Example:\n  stskit plan old.yaml new.yaml\n  stskit plan --build --git-base origin/main... --format markdown"
     )]
     Plan(Plan),
+    /// Print what `plan --build` builds: the output of kustomize, Helm, Flux and Argo CD
+    #[command(
+        after_help = "Example:\n  stskit build overlays/prod\n  stskit build --root 'HelmRelease prod/db in clusters/prod'"
+    )]
+    Build(Build),
     /// Carry out a change that a plain apply cannot, keeping pods and data
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  stskit migrate db.yaml --dry-run")]
@@ -188,6 +193,24 @@ pub struct Building {
     /// With --build, let a kustomization run any program. Only for changes that you trust
     #[arg(long, requires = "build")]
     pub enable_exec: bool,
+}
+
+#[derive(Args)]
+pub struct Build {
+    /// Files or directories, which choose among the roots [default: `.`]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// Print only this root, by the name that a plan gives it
+    #[arg(long, value_name = "NAME")]
+    pub root: Option<String>,
+    /// Let a kustomization run any program. Only for a repository that you trust
+    #[arg(long)]
+    pub enable_exec: bool,
+    /// The namespace of a release that names none
+    #[arg(short, long)]
+    pub namespace: Option<String>,
+    #[command(flatten)]
+    pub assumptions: Assumptions,
 }
 
 #[derive(Args)]

@@ -4,6 +4,7 @@ mod argo;
 mod charts;
 mod flux;
 mod overlays;
+mod printing;
 mod trust;
 
 use std::collections::BTreeMap;

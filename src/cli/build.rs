@@ -1,0 +1,136 @@
+//! `stskit build`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail, ensure};
+
+use super::args::{self, Building};
+use super::gate::Gate;
+use super::outcome::Outcome;
+use super::output;
+use crate::build::{self, Built, Options};
+use crate::repo::Checkout;
+use crate::report::{one_line, plan_text};
+use crate::review::{Unbuilt, Unevaluated};
+
+/// What there is to say of some roots.
+#[derive(Default)]
+struct Builds {
+    built: Vec<Built>,
+    unbuilt: Vec<Unbuilt>,
+    unevaluated: Vec<Unevaluated>,
+}
+
+/// How a plan may have looked at the paths, on which the titles of its roots depend.
+#[derive(Clone, Copy)]
+enum View<'v> {
+    /// As the NEW of two kustomizations or charts.
+    OneRoot(&'v PathBuf),
+    /// As the NEW of two repositories.
+    Top(&'v PathBuf),
+    /// As parts of their repository.
+    Within(&'v [PathBuf]),
+}
+
+pub fn run(args: &args::Build) -> Result<Outcome> {
+    let building = Building { build: true, enable_exec: args.enable_exec };
+    let mut gate = Gate::new(&args.assumptions, &building)?;
+    if let Some(namespace) = &args.namespace {
+        gate.config.namespace = namespace.clone();
+    }
+    let builds = match &args.root {
+        Some(title) => titled(title, &args.paths, &gate)?,
+        None => View::Within(&args.paths).build(&gate, None)?,
+    };
+    if !builds.unbuilt.is_empty() {
+        output::tell(&plan_text::failures(&builds.unbuilt));
+        return Ok(Outcome::Failed);
+    }
+    ensure!(
+        !builds.built.is_empty(),
+        "there is no kustomization, chart, or Flux or Argo CD resource to build; \
+         name one as a PATH, or under `plan.roots` in .stskit.yaml"
+    );
+    output::tell(&builds.warnings());
+    output::print(&builds.stream()).map(|()| Outcome::Fine)
+}
+
+fn titled(title: &str, paths: &[PathBuf], gate: &Gate<'_>) -> Result<Builds> {
+    let mut views = Vec::new();
+    if let [path] = paths
+        && path.is_dir()
+    {
+        views.extend(build::is_buildable(path).then_some(View::OneRoot(path)));
+        views.push(View::Top(path));
+    }
+    views.push(View::Within(paths));
+    let mut seen = Builds::default();
+    // The first round builds little else. It misses a root that only a chart's output declares.
+    for wanted in [Some(title), None] {
+        for view in &views {
+            seen = view.build(gate, wanted)?;
+            if seen.titles().contains(title) {
+                return Ok(seen.only(title));
+            }
+        }
+    }
+    output::tell(&plan_text::failures(&seen.unbuilt));
+    match Vec::from_iter(seen.titles().iter().map(|it| format!("`{it}`"))).join(", ") {
+        titles if titles.is_empty() => bail!("no root is called `{title}`, and none was found"),
+        titles => bail!("no root is called `{title}`; give --root one of {titles}"),
+    }
+}
+
+impl View<'_> {
+    fn build(self, gate: &Gate<'_>, wanted: Option<&str>) -> Result<Builds> {
+        let checkout = match self {
+            Self::OneRoot(path) => Checkout::around(std::slice::from_ref(path)),
+            Self::Top(path) => Checkout::of_folder(path),
+            Self::Within(paths) => Checkout::around(paths),
+        }?;
+        let mut options = gate.options([&Checkout::default(), &checkout])?;
+        if let Self::OneRoot(path) = self {
+            options = options.for_one_root(path);
+        }
+        let options = Options { wanted: wanted.map(String::from), ..options };
+        let build::Outcome { built: [_, built], unbuilt: [_, unbuilt], unevaluated, .. } =
+            build::build(&checkout, &options)?;
+        Ok(Builds { built, unbuilt, unevaluated })
+    }
+}
+
+impl Builds {
+    fn titles(&self) -> BTreeSet<String> {
+        let built = self.built.iter().map(|it| it.root.title());
+        built.chain(self.unbuilt.iter().map(|it| it.root.clone())).collect()
+    }
+
+    fn only(mut self, title: &str) -> Self {
+        self.built.retain(|it| it.root.title() == title);
+        self.unbuilt.retain(|it| it.root == title);
+        self.unevaluated.retain(|it| it.resource.as_deref() == Some(title));
+        self
+    }
+
+    /// A line for each value and each part that the output lacks.
+    fn warnings(&self) -> String {
+        const SEALED: &str = "It holds values that SOPS has encrypted, and they are printed so.";
+        let unknowns = self.built.iter().flat_map(|Built { root, text, .. }| {
+            let own = root.unknowns.iter().map(String::as_str);
+            let all = own.chain(build::is_sealed(text).then_some(SEALED));
+            all.map(|sentence| format!("{}: {sentence}", root.title()))
+        });
+        let gaps = self.unevaluated.iter().map(|Unevaluated { file, resource, reason }| {
+            format!("{}: {reason}", resource.as_deref().unwrap_or(file))
+        });
+        unknowns.chain(gaps).map(|line| format!("warning: {}\n", one_line(&line))).collect()
+    }
+
+    fn stream(&self) -> String {
+        let each = self.built.iter().map(|Built { root, text, .. }| {
+            format!("---\n# Root: {}\n{text}", one_line(&root.title()))
+        });
+        each.collect()
+    }
+}
