@@ -18,6 +18,7 @@ pub(super) fn described(
     is_old: bool,
 ) -> review::Root {
     let remover = (is_old && prunes(root, here, there)).then_some(Remover::Unknown);
+    let annotations = |root: &Root| root.object["metadata"]["annotations"].clone();
     let unknowns = here.output(root).into_iter().flat_map(|output| output.unknowns.keys().cloned());
     review::Root {
         name: root.key.name.clone(),
@@ -29,7 +30,7 @@ pub(super) fn described(
         remover,
         annotations: here
             .lineage(root)
-            .map(|it| it.object["metadata"]["annotations"].clone())
+            .map(|it| (annotations(it), there.all.get(&it.key).map(annotations)))
             .collect(),
         renewed: Vec::new(),
         cluster: here.cluster_of(root).into(),

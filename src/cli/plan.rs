@@ -90,7 +90,8 @@ fn blame((wipe, files): &(Wipe, Vec<String>), review: &mut Review) {
         let loses = |(it, _): &(Change, bool)| Field::Claims.holds(&it.path) && it.new.is_none();
         let is_behind = files.iter().any(|file| plan.origin.changed_files.contains(file));
         if is_behind && plan.id.name.contains(&*wipe.name) && plan.changes.iter().any(loses) {
-            plan.notes.push(format!("In {}, {}.", wipe.finding.file, wipe.finding.sentence()));
+            plan.notes
+                .push(format!("In {}, {}.", wipe.finding.file, wipe.finding.sentence()).into());
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Flags and annotations that accept a verdict or a risk, so that a deliberate change can go ahead.
 
 use super::judgement::Plan;
+use super::note::Note;
 use super::risk::{Concern, Risk};
 use super::verdict::Verdict;
 use crate::data::{Value, did_you_mean};
@@ -8,22 +9,11 @@ use crate::k8s::Meta;
 use crate::k8s::managed::ACKNOWLEDGE as PREFIX;
 use crate::reconcile::Consent;
 
-pub(super) const VOID: &str = "The annotation";
-
 /// The ids that the annotations of `new` acknowledge, where those of `old` did not say the same.
 pub fn newly_acknowledged(old: &Value, new: &Value) -> Vec<String> {
     let all = Acknowledgements::new(old, new, &[]);
     let ids = all.new.entries().keys().filter_map(|key| key.strip_prefix(PREFIX));
     ids.filter(|id| all.reason(id).is_some()).map(String::from).collect()
-}
-
-/// `message`, for someone who can pass no flag.
-pub(super) fn with_annotations(message: &str) -> String {
-    let mut parts = message.split("`--acknowledge ");
-    let start = parts.next().unwrap_or_default().to_owned();
-    parts.fold(start, |text, part| {
-        format!("{text}the annotation `{PREFIX}{}", part.replacen('`', ": REASON`", 1))
-    })
 }
 
 pub struct Acknowledgements<'a> {
@@ -104,11 +94,11 @@ impl<'a> Acknowledgements<'a> {
             plan.acknowledged = self.reason(Verdict::Blocked.name());
         }
         let notes = self.void_annotations(plan);
-        plan.notes.retain(|note| !note.starts_with(VOID));
+        plan.notes.retain(|note| !matches!(note, Note::Void(_)));
         plan.notes.extend(notes);
     }
 
-    fn void_annotations(&self, plan: &Plan) -> Vec<String> {
+    fn void_annotations(&self, plan: &Plan) -> Vec<Note> {
         let waivable =
             plan.risks.iter().filter(|concern| concern.can_be_waived() && concern.blocks());
         let mut open = plan.objections();
@@ -125,7 +115,7 @@ impl<'a> Acknowledgements<'a> {
                 false if is_stale || is_used(id) => return None,
                 false => did_you_mean(id, open.iter().copied())?,
             };
-            Some(format!("{VOID} {key} does not count: {problem}"))
+            Some(Note::Void(format!("The annotation {key} does not count: {problem}")))
         });
         notes.collect()
     }

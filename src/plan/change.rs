@@ -10,6 +10,7 @@ use super::claims::Claims;
 use super::creation::plan_creation;
 use super::input::{Input, Settings};
 use super::judgement::{Plan, Work};
+use super::note::Note;
 use super::revisions::{self, Hold};
 use super::risk::Risk;
 use super::surroundings::Surroundings;
@@ -24,8 +25,6 @@ use crate::reconcile::volumes::guard;
 use crate::reconcile::{
     Consent, Course, Migration, Observed, Phase, Record, Runner, Start, Wanted,
 };
-
-pub(super) const STUCK: &str = "The live object holds a `rollingUpdate`";
 
 pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surroundings) -> Plan {
     let earlier = input.journal.as_ref().or(observed.record());
@@ -320,8 +319,8 @@ fn verdict(case: &Case<'_>) -> Verdict {
     }
 }
 
-fn notes(case: &Case<'_>) -> Vec<String> {
-    let mut notes = Vec::from_iter(waves::stops(case.observed, &case.migration));
+fn notes(case: &Case<'_>) -> Vec<Note> {
+    let mut notes = Vec::from_iter(waves::stops(case.observed, &case.migration).map(Note::Fact));
     if case.asked.is_stuck && !case.asked.recreates {
         let note = match case.migration.deployer.mode {
             ApplyMode::Client => {
@@ -330,10 +329,12 @@ fn notes(case: &Case<'_>) -> Vec<String> {
             }
             ApplyMode::Server => "this apply cannot remove, with or without a null.",
         };
-        notes.push(format!("{STUCK} that {note}"));
+        notes.push(Note::OfTheSwitch(format!(
+            "The live object holds a `rollingUpdate` that {note}"
+        )));
     }
     notes.extend(case.claims.notes.iter().cloned());
-    notes.extend(waves::growth_notes(case.observed, &case.migration));
+    notes.extend(waves::growth_notes(case.observed, &case.migration).into_iter().map(Note::Fact));
     // While the pod template waits for its config, there is nothing to say of a rollout.
     if case.migration.may_restart {
         notes.extend(waves::notes(case.observed.basis, &case.asked, &case.restarts));

@@ -2,6 +2,8 @@
 
 use foldhash::HashMap;
 
+use super::note::Note;
+use super::remedy::Remedy;
 use super::risk::{Concern, Risk};
 use super::surroundings::{Lookup, Name, Surroundings};
 use crate::data::{Text, listing};
@@ -16,7 +18,7 @@ const MOVE_THE_DATA: &str =
 pub(super) struct ClaimChanges {
     pub resizes: Vec<Resize>,
     pub risks: Vec<Concern>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 pub(super) struct Claims<'a> {
@@ -31,11 +33,6 @@ pub(super) struct Claims<'a> {
 
 fn names(pvcs: &[&Pvc]) -> String {
     listing(pvcs.iter().map(|pvc| &pvc.meta.name))
-}
-
-/// The way to change the template alone.
-fn waiver(risk: Risk) -> String {
-    format!("With `--acknowledge {}`, only PVCs that are created later get it.", risk.id())
 }
 
 impl Claims<'_> {
@@ -88,15 +85,15 @@ impl Claims<'_> {
             }
             self.leave_what_cannot_change(&pvcs, &mut resize, &mut all);
             if resize.changes_anything() {
-                all.notes.extend(self.strangers(&resize, &own));
+                all.notes.extend(self.strangers(&resize, &own).map(Note::Fact));
                 all.resizes.push(resize);
             }
         }
         if !self.observed.is_live() && all.resizes.iter().any(|resize| resize.size.is_some()) {
-            all.notes.push(
+            all.notes.push(Note::OfARun(
                 "PVCs of scaled-down pods are not seen offline. `stskit migrate` grows those too."
                     .into(),
-            );
+            ));
         }
         all
     }
@@ -210,17 +207,15 @@ impl Claims<'_> {
         if too_large.is_empty() {
             return;
         }
-        let (name, waiver) = (&resize.claim, waiver(Risk::ClaimShrinks));
+        let name = &resize.claim;
         if self.is_managed {
             return all.risks.push(Risk::ClaimStaysLarger.because(format!(
                 "The claim `{name}` goes from {from} to {to}. A PVC cannot shrink, so those that exist keep their size."
             )));
         }
-        let way_out = never_bound(&too_large, Risk::ClaimShrinks)
-            .unwrap_or(format!("{MOVE_THE_DATA} {waiver}"));
-        all.risks.push(Risk::ClaimShrinks.because(format!(
-            "A PVC cannot shrink, and the claim `{name}` goes from {from} to {to}. {way_out}"
-        )));
+        let cause =
+            format!("A PVC cannot shrink, and the claim `{name}` goes from {from} to {to}.");
+        all.risks.push(cannot_follow(Risk::ClaimShrinks, &cause, MOVE_THE_DATA, &too_large));
     }
 
     fn leave_what_cannot_change(&self, pvcs: &[&Pvc], resize: &mut Resize, all: &mut ClaimChanges) {
@@ -241,17 +236,18 @@ impl Claims<'_> {
             }
         }
         all.notes.extend((!unbound.is_empty()).then(|| {
-            format!("Not bound yet, and changed as soon as they are: {}.", names(&unbound))
+            format!("Not bound yet, and changed as soon as they are: {}.", names(&unbound)).into()
         }));
         for (obstacle, pvcs) in by_obstacle {
             resize.left.extend(pvcs.iter().map(|pvc| pvc.meta.name.clone()));
-            let way_out = never_bound(&pvcs, Risk::ClaimCannotChange)
-                .unwrap_or(format!("Mend that if you can. {}", waiver(Risk::ClaimCannotChange)));
-            all.risks.push(Risk::ClaimCannotChange.because(format!(
-                "{} cannot follow the claim `{}`: {obstacle}. {way_out}",
-                names(&pvcs),
-                resize.claim
-            )));
+            let cause =
+                format!("{} cannot follow the claim `{}`: {obstacle}.", names(&pvcs), resize.claim);
+            all.risks.push(cannot_follow(
+                Risk::ClaimCannotChange,
+                &cause,
+                "Mend that if you can.",
+                &pvcs,
+            ));
         }
     }
 
@@ -300,19 +296,20 @@ impl Claims<'_> {
                 |pvc: &&Pvc| pvc.terms.named().nth(index).is_some_and(|(_, own)| own != to);
             let differing: Vec<&Pvc> = pvcs.iter().copied().filter(differs).collect();
             if from != to && !differing.is_empty() {
-                let waiver = waiver(Risk::ClaimCannotChange);
-                let way_out = never_bound(&differing, Risk::ClaimCannotChange)
-                    .unwrap_or(format!("{MOVE_THE_DATA} {waiver}"));
-                all.risks.push(Risk::ClaimCannotChange.because(format!(
-                    "A PVC cannot change its {what}, and the claim `{name}` does. {way_out}"
-                )));
+                let cause = format!("A PVC cannot change its {what}, and the claim `{name}` does.");
+                all.risks.push(cannot_follow(
+                    Risk::ClaimCannotChange,
+                    &cause,
+                    MOVE_THE_DATA,
+                    &differing,
+                ));
                 left.extend(differing.iter().map(|pvc| pvc.meta.name.clone()));
             }
         }
         if was.metadata() != claim.metadata() {
             all.notes.push(format!(
             "Existing PVCs of the claim `{name}` keep their labels and annotations. Only new ones get the change."
-        ));
+        ).into());
         }
         left
     }
@@ -329,24 +326,21 @@ fn attributes_class(
         (from, Some(to)) if from != Some(to) => return Some(to.into()),
         (Some(_), None) if pvcs.iter().any(|pvc| pvc.attributes_class.is_some()) => {
             all.risks.push(Risk::ClaimCannotChange.because(format!(
-                "A PVC cannot give up its attributes class, and the claim `{}` does. Name another class. {}",
-                claim.name(),
-                waiver(Risk::ClaimCannotChange)
-            )));
+                "A PVC cannot give up its attributes class, and the claim `{}` does. Name another class.",
+                claim.name()
+            )).with(Remedy::LeavePvcs));
         }
         _ => {}
     }
     None
 }
 
-/// The way out, if none of `pvcs` ever held data.
-fn never_bound(pvcs: &[&Pvc], risk: Risk) -> Option<String> {
-    pvcs.iter().all(|pvc| !pvc.is_bound() && pvc.volume.is_empty()).then(|| {
-        format!(
-            "These never bound, so they are empty: {}. Migrate with `--acknowledge {}`, then delete them and \
-             their pods, and they are made anew.",
-            names(pvcs),
-            risk.id()
-        )
-    })
+/// For `pvcs` that cannot follow their claim. `way_out` is for those that may hold data.
+fn cannot_follow(risk: Risk, cause: &str, way_out: &str, pvcs: &[&Pvc]) -> Concern {
+    match pvcs.iter().all(|pvc| !pvc.is_bound() && pvc.volume.is_empty()) {
+        true => risk
+            .because(format!("{cause} These never bound, so they are empty: {}.", names(pvcs)))
+            .with(Remedy::ReplaceUnbound),
+        false => risk.because(format!("{cause} {way_out}")).with(Remedy::LeavePvcs),
+    }
 }

@@ -1,5 +1,6 @@
 //! The plan for one StatefulSet.
 
+use super::note::Note;
 use super::risk::{Concern, Risk};
 use super::shell::Instruction;
 use super::verdict::Verdict;
@@ -21,7 +22,7 @@ pub struct Plan {
     /// The ordinals of the pods that restart together, in order.
     pub waves: Vec<Vec<i64>>,
     pub risks: Vec<Concern>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
     /// `None` where there is nothing for stskit to do, or no safe way to do it.
     pub work: Option<Box<Work>>,
     /// What the controller may rely on, if it is to carry the change out.

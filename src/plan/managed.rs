@@ -1,8 +1,9 @@
 //! What the controller makes of a plan.
 
-use super::acknowledge::{VOID, with_annotations};
 use super::input::Settings;
 use super::judgement::Plan;
+use super::note::Note;
+use super::remedy::Means::Annotation;
 use super::risk::{Concern, Risk};
 use super::verdict::Verdict;
 
@@ -32,7 +33,7 @@ pub fn leave_to_controller(plan: &mut Plan, settings: &Settings) {
     }
     plan.is_managed = true;
     if plan.verdict == Verdict::Prepare {
-        plan.notes.retain(|note| !note.starts_with(super::change::STUCK));
+        plan.notes.retain(|note| !matches!(note, Note::OfTheSwitch(_)));
     } else {
         plan.notes.push(
             "The deployer reports success before the controller is done. `stskit status --wait` waits for that.".into(),
@@ -57,20 +58,15 @@ impl Plan {
         let all = self.risks.iter().filter(|it| !is_moot(it) && (it.blocks() || it.stops_a_run()));
         let mut all: Vec<String> = all
             .map(|it| match it.stops_a_run() {
-                true => format!(
-                    "{} If that is meant, add `--acknowledge {}`.",
-                    it.message,
-                    it.risk.id()
-                ),
-                false => it.message.clone(),
+                true => it.objection(Annotation),
+                false => it.message(Annotation),
             })
             .collect();
         if !all.is_empty() {
-            all.extend(
-                self.notes.iter().filter(|note| note.starts_with(VOID)).map(|it| format!("{it}.")),
-            );
+            let void = self.notes.iter().filter(|note| matches!(note, Note::Void(_)));
+            all.extend(void.map(|note| format!("{}.", note.text())));
         }
-        all.iter().map(|text| with_annotations(text)).collect()
+        all
     }
 
     /// What whoever applies it should know.
@@ -86,12 +82,12 @@ impl Plan {
         });
         let is_wait = |it: &&Concern| it.risk == Risk::PodsUnready && it.acknowledged.is_none();
         let waits = self.risks.iter().filter(is_wait).map(|it| {
-            format!("{} The controller waits for that. If the new pod template is the cure, apply it alone first.", it.message)
+            format!("{} The controller waits for that. If the new pod template is the cure, apply it alone first.", it.message(Annotation))
         });
-        let news = self.risks.iter().filter(is_news).map(|it| with_annotations(&it.message));
+        let news = self.risks.iter().filter(is_news).map(|it| it.message(Annotation));
         let agreed =
             self.risks.iter().filter(|it| it.acknowledged.is_some() && !it.destroys.is_empty());
-        let agreed = agreed.map(|it| format!("{} That is acknowledged.", it.message));
+        let agreed = agreed.map(|it| format!("{} That is acknowledged.", it.message(Annotation)));
         agreed.chain(news).chain(waits).chain(force).collect()
     }
 }

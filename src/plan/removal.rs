@@ -6,6 +6,7 @@ use super::acknowledge::Acknowledgements;
 use super::checks;
 use super::input::Settings;
 use super::judgement::{Plan, Work};
+use super::note::Note;
 use super::risk::{Concern, Risk};
 use super::surroundings::Surroundings;
 use super::verdict::Verdict;
@@ -40,7 +41,7 @@ pub fn plan_removal(observed: &Observed, before: &LiveSet, settings: &Settings) 
     }
     if before.set.retention().deletes_when_deleted && !before.set.claims().is_empty() {
         plan.risks.push(Risk::RemovalDeletesClaims.because(
-            "With `whenDeleted: Delete`, a plain delete or a prune destroys every PVC. The steps keep them.",
+            "With `whenDeleted: Delete`, a plain delete or a prune destroys every PVC. `stskit delete --keep-pvcs` keeps them.",
         ));
     }
     plan.risks.extend(checks::reconciler(&before.object));
@@ -70,7 +71,7 @@ pub(super) fn tidying(observed: &Observed, settings: &Settings) -> Option<Box<Wo
 pub fn plan_tidying(observed: &Observed, settings: &Settings) -> Option<Plan> {
     let note = format!("StatefulSet {} is gone, and its PVCs stay.", observed.id);
     let work = Some(tidying(observed, settings)?);
-    Some(Plan { notes: vec![note], work, ..Plan::new(observed.id.clone(), Verdict::Delete) })
+    Some(Plan { notes: vec![note.into()], work, ..Plan::new(observed.id.clone(), Verdict::Delete) })
 }
 
 /// For `stskit delete`. `before` is the live StatefulSet, or the one that an earlier run deleted.
@@ -100,7 +101,7 @@ pub fn plan_deletion(
 
     let mut plan = Plan::new(id.clone(), Verdict::Delete);
     let (pods, kept) = (counted(observed.pods.len(), "pod"), counted(staying.len(), "PVC"));
-    plan.notes = match cascade {
+    let notes = match cascade {
         _ if !is_there => {
             vec![format!("An earlier run has deleted StatefulSet {id}. This one finishes it.")]
         }
@@ -114,6 +115,7 @@ pub fn plan_deletion(
             outcome(&doomed, &kept),
         ],
     };
+    plan.notes = notes.into_iter().map(Note::Fact).collect();
     plan.risks.extend(checks::at_work(observed, false));
     if is_there {
         plan.risks.extend(checks::finalizers(&before.meta));

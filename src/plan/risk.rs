@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::remedy::{Means, Remedy};
 use crate::data::{Severity, Text};
 use crate::k8s::Pvc;
 
@@ -114,10 +115,11 @@ impl Risk {
         if self.effect() == Effect::Warns { Severity::Warning } else { Severity::Error }
     }
 
-    pub fn because(self, message: impl Into<String>) -> Concern {
+    pub fn because(self, cause: impl Into<String>) -> Concern {
         Concern {
             risk: self,
-            message: message.into(),
+            cause: cause.into(),
+            remedy: None,
             acknowledged: None,
             destroys: BTreeSet::new(),
         }
@@ -128,7 +130,8 @@ impl Risk {
 #[derive(Clone)]
 pub struct Concern {
     pub risk: Risk,
-    pub message: String,
+    cause: String,
+    remedy: Option<Remedy>,
     /// The reason why it is accepted.
     pub acknowledged: Option<String>,
     /// The UIDs of the PVCs that it would cost.
@@ -136,6 +139,22 @@ pub struct Concern {
 }
 
 impl Concern {
+    pub(super) fn with(self, remedy: Remedy) -> Self {
+        Self { remedy: Some(remedy), ..self }
+    }
+
+    pub fn message(&self, means: Means) -> String {
+        match self.remedy {
+            Some(remedy) => format!("{} {}", self.cause, remedy.worded(self.risk, means)),
+            None => self.cause.clone(),
+        }
+    }
+
+    /// The same, for a run that it stops.
+    pub fn objection(&self, means: Means) -> String {
+        format!("{} {}", self.message(means), Remedy::Accept.worded(self.risk, means))
+    }
+
     pub(super) fn destroying(self, pvcs: &[&Pvc]) -> Self {
         Self { destroys: pvcs.iter().map(|pvc| pvc.meta.uid.clone()).collect(), ..self }
     }

@@ -6,6 +6,7 @@ use super::acknowledge::Acknowledgements;
 use super::checks;
 use super::input::Settings;
 use super::judgement::{Plan, Work};
+use super::note::Note;
 use super::risk::{Concern, Risk};
 use super::surroundings::Surroundings;
 use super::verdict::Verdict;
@@ -53,7 +54,8 @@ pub fn plan_roll(
     let mut plan = Plan::new(observed.id.clone(), verdict);
     plan.waves = queue.iter().map(|(ordinal, _)| vec![*ordinal]).collect();
     let roller = Roller { observed, live, roll: &roll, queue: &queue, surroundings };
-    (plan.notes, plan.risks) = (roller.notes(), roller.risks());
+    (plan.notes, plan.risks) =
+        (roller.notes().into_iter().map(Note::Fact).collect(), roller.risks());
 
     let is_rolling = roller.left_to_kubernetes().next().is_some();
     let resumes = has_leftovers(observed);

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::applied::Applied;
+use super::note::Note;
 use crate::data::listing;
 use crate::k8s::validate::spec::percentage;
 use crate::k8s::{Field, Pvc, StatefulSet, Strategy, Usage};
@@ -64,11 +65,7 @@ fn max_unavailable(set: &StatefulSet) -> i64 {
 }
 
 /// What the waves alone do not say.
-pub(super) fn notes(
-    basis: Basis,
-    applied: &Applied,
-    restarts: &BTreeMap<i64, Cause>,
-) -> Vec<String> {
+pub(super) fn notes(basis: Basis, applied: &Applied, restarts: &BTreeMap<i64, Cause>) -> Vec<Note> {
     let (new, has) = (&applied.set, |cause| restarts.values().any(|own| *own == cause));
     let mut notes = Vec::new();
     if has(Cause::LacksClaim) {
@@ -83,10 +80,13 @@ pub(super) fn notes(
         if new.strategy() == Some(Strategy::OnDelete) {
             notes.push("Under OnDelete, no pod restarts until it is deleted.".into());
         } else if new.partition() > 0 {
-            notes.push(format!(
-                "The partition keeps the lowest {} pods on the old template.",
-                new.partition()
-            ));
+            notes.push(
+                format!(
+                    "The partition keeps the lowest {} pods on the old template.",
+                    new.partition()
+                )
+                .into(),
+            );
         }
         if Field::MaxUnavailable.is_stated(&applied.manifest)
             && !Field::MaxUnavailable.is_stated(new)

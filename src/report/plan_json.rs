@@ -2,7 +2,7 @@
 
 use super::namespace;
 use crate::data::{Change, Value, object};
-use crate::plan::{Concern, Instruction, Plan};
+use crate::plan::{Concern, Instruction, Means, Note, Plan};
 use crate::review::{Review, Stale, Unbuilt, Unevaluated};
 
 /// Written plan by plan, so that a large one is never held twice.
@@ -44,7 +44,7 @@ pub fn plan(plan: &Plan) -> Value {
         object! {
             "id" => it.risk.id(),
             "severity" => it.risk.severity().name(),
-            "message" => it.message.as_str(),
+            "message" => it.message(Means::Flag),
             "acknowledged" => optional(&it.acknowledged),
         }
     };
@@ -64,7 +64,7 @@ pub fn plan(plan: &Plan) -> Value {
         "changes" => plan.changes.iter().map(change).collect::<Value>(),
         "waves" => plan.waves.iter().map(|wave| Value::from_iter(wave.iter().copied())).collect::<Value>(),
         "risks" => plan.risks.iter().map(risk).collect::<Value>(),
-        "notes" => plan.notes.iter().map(String::as_str).collect::<Value>(),
+        "notes" => plan.notes.iter().map(Note::text).collect::<Value>(),
         "steps" => plan.steps.iter().map(step).collect::<Value>(),
     }
 }

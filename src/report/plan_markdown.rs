@@ -10,7 +10,7 @@ use super::markup::{cell, code, html, prose};
 use super::one_line;
 use super::plan_text::{acknowledgement, advice, restarts, summary};
 use crate::data::{counted, listing};
-use crate::plan::Plan;
+use crate::plan::{Means, Plan};
 use crate::review::{Review, Stale, Unbuilt, Unevaluated};
 
 /// GitHub takes 65,536 characters. The rest is for what is said of the cuts, and for a marker.
@@ -209,10 +209,13 @@ fn write_details(out: &mut impl Write, group: &Group<'_>) -> fmt::Result {
     if plan.changes.len() > MOST_CHANGES {
         writeln!(out, "\nLeft out: {}.", counted(plan.changes.len() - MOST_CHANGES, "more field"))?;
     }
-    let remarks =
-        restarts(plan).into_iter().chain(plan.notes.iter().cloned()).map(|remark| prose(&remark));
+    let remarks = restarts(plan)
+        .into_iter()
+        .chain(plan.notes.iter().map(|note| note.text().into()))
+        .map(|remark| prose(&remark));
     let risks = plan.risks.iter().map(|it| {
-        let message = prose(&format!("{}{}", it.message, acknowledgement(&it.acknowledged)));
+        let message =
+            prose(&format!("{}{}", it.message(Means::Flag), acknowledgement(&it.acknowledged)));
         format!("**{}** `{}`: {message}", it.risk.severity().name(), it.risk.id())
     });
     for (index, item) in risks.chain(remarks).enumerate() {

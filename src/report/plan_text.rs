@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::excerpt::excerpts;
 use super::one_line;
 use crate::data::{Severity, counted, listing};
-use crate::plan::{Concern, Plan, Verdict};
+use crate::plan::{Concern, Means, Plan, Verdict};
 use crate::review::{NOT_EVALUATED, OLD_SIDE_BROKEN, Review, Unbuilt, Unevaluated};
 
 pub(super) const BOLD: Style = Style::new().bold();
@@ -87,8 +87,10 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
         let mark = if *immutable { format!(" {RED}(immutable){RED:#}") } else { String::new() };
         writeln!(out, "  {style}{sign}{style:#} {:#}: {}{mark}", change.path, one_line(&values))?;
     }
-    let remarks: Vec<String> =
-        restarts(plan).into_iter().chain(plan.notes.iter().cloned()).collect();
+    let remarks: Vec<String> = restarts(plan)
+        .into_iter()
+        .chain(plan.notes.iter().map(|note| note.text().into()))
+        .collect();
     if !remarks.is_empty() || !plan.risks.is_empty() {
         writeln!(out)?;
     }
@@ -106,11 +108,12 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
 
 /// The notes and the risks alone.
 pub fn remarks(plan: &Plan) -> String {
-    let notes = plan.notes.iter().map(|note| one_line(note));
+    let notes = plan.notes.iter().map(|note| one_line(note.text()));
     notes.chain(plan.risks.iter().map(risk)).map(|line| line + "\n").collect()
 }
 
-fn risk(Concern { risk, message, acknowledged, .. }: &Concern) -> String {
+fn risk(concern @ Concern { risk, acknowledged, .. }: &Concern) -> String {
+    let message = concern.message(Means::Flag);
     let style = if risk.severity() == Severity::Error { RED } else { YELLOW };
     let message = one_line(&format!("{message}{}", acknowledgement(acknowledged)));
     format!("{style}{}[{}]{style:#}: {message}", risk.severity().name(), risk.id())

@@ -50,7 +50,7 @@ pub(super) fn revise(plan: &mut Plan, old: &Value, before: Option<&Root>, after:
                 .because(format!("{name} could undo the steps halfway. First {pause}.")),
         );
     }
-    plan.notes.extend(root.unknowns.iter().cloned());
+    plan.notes.extend(root.unknowns.iter().map(Into::into));
 }
 
 fn removed(plan: &mut Plan, old: &Value, root: &Root) {

@@ -6,10 +6,10 @@ use crate::k8s::{Claim, Field, Quantity, StatefulSet};
 use crate::kinds::Holder;
 use crate::kinds::rabbitmq::PERSISTENCE;
 use crate::plan::Acknowledgements;
-use crate::plan::Plan;
 use crate::plan::Settings;
 use crate::plan::Verdict;
 use crate::plan::{Concern, Risk};
+use crate::plan::{Note, Plan};
 
 /// Corrects `plan`, which takes the operator's StatefulSet for one that is applied. `old` and `new`
 /// are the resources, or null.
@@ -24,7 +24,7 @@ pub(super) fn revise(
     if old == new {
         return;
     }
-    plan.notes.retain(|note| !note.contains("stskit"));
+    plan.notes.retain(|note| !matches!(note, Note::OfARun(_)));
     let [before, after] = [old, new]
         .map(|cluster| StatefulSet::stored(&(holder.stateful_set)(cluster), &settings.server));
     let faults = (holder.faults)(new).into_iter().map(|fault| fault.under(&holder.path()));
@@ -44,14 +44,17 @@ pub(super) fn revise(
     } else if !old.is_null() {
         let known = (holder.warnings)(old);
         let warnings = (holder.warnings)(new).into_iter().filter(|fault| !known.contains(fault));
-        plan.notes.extend(warnings.map(|fault| format!("At {}", fault.under(&holder.path()))));
+        plan.notes
+            .extend(warnings.map(|fault| format!("At {}", fault.under(&holder.path())).into()));
         plan.risks.extend(refusals(&before, &after));
         revise_change(plan, &before, &after, old["spec"] != new["spec"]);
     }
     Acknowledgements::between(old, new, &settings.acknowledged).apply(plan);
     let name = if new.is_null() { old } else { new }["metadata"]["name"].text();
-    plan.notes
-        .insert(0, format!("The operator makes this StatefulSet of the RabbitmqCluster `{name}`."));
+    plan.notes.insert(
+        0,
+        format!("The operator makes this StatefulSet of the RabbitmqCluster `{name}`.").into(),
+    );
 }
 
 fn data_size(set: &StatefulSet) -> Option<Quantity> {
@@ -105,7 +108,7 @@ fn revise_change(
              the label. Then grow any PVC but those of `{PERSISTENCE}`, and delete any pods that are to restart, \
              in their order and one at a time.",
             after.name(),
-        )),
+        ).into()),
         Verdict::Unchanged if is_spec_changed => {
             plan.verdict = Verdict::Update;
             plan.notes.push("The change is to a part that stskit does not judge. For some, the operator restarts the pods.".into());

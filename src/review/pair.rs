@@ -59,9 +59,10 @@ fn worse(client: Plan, server: Plan) -> Plan {
             plan.risks.push(concern);
         }
     }
-    plan.notes.push(format!(
-        "This is the worse case, of applying {mode}. `--apply-mode` says which is yours."
-    ));
+    plan.notes.push(
+        format!("This is the worse case, of applying {mode}. `--apply-mode` says which is yours.")
+            .into(),
+    );
     plan
 }
 
@@ -116,9 +117,12 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
         && matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate)
     {
         let label = managed::LABEL;
-        plan.notes.push(format!(
-            "In these files, neither it nor its Namespace has the label `{label}: \"true\"`."
-        ));
+        plan.notes.push(
+            format!(
+                "In these files, neither it nor its Namespace has the label `{label}: \"true\"`."
+            )
+            .into(),
+        );
     }
     plan.origin = entry.map(|entry| entry.origin()).unwrap_or_default();
     let target = Target { entry, manifest: &written, referents: context.referents, context: None };

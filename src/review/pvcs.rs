@@ -34,7 +34,7 @@ pub(super) fn revise(
             "A PVC cannot shrink, and `{name}` goes from {from} to {to}. Keep the old size."
         ))),
         (Some(from), Some(to)) if to > from => {
-            plan.notes.push(format!("Its PVC `{name}` grows from {from} to {to}, if its class allows that."));
+            plan.notes.push(format!("Its PVC `{name}` grows from {from} to {to}, if its class allows that.").into());
             plan.verdict = plan.verdict.max(Verdict::Update);
         }
         (Some(_), Some(_)) => {}

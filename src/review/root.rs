@@ -19,8 +19,9 @@ pub struct Root {
     pub policy: Policy,
     /// On the old side, who deletes what this root holds and the new side does not. `None` if that stays.
     pub remover: Option<Remover>,
-    /// Those of the resource that declares it, and then of each one above that.
-    pub annotations: Vec<Value>,
+    /// Those of the resource that declares it and of each one above that, each beside what the other
+    /// side has. `None` where that side lacks the resource.
+    pub annotations: Vec<(Value, Option<Value>)>,
     /// Each Secret and key to which its deployer gives a new random value whenever it applies the root.
     pub renewed: Vec<(Text, Text)>,
     /// The cluster that it deploys to. Empty for its deployer's own.

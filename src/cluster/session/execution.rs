@@ -11,7 +11,7 @@ use crate::cluster::journal::{Journal, State};
 use crate::cluster::kind::Permission;
 use crate::cluster::preflight::Preflight;
 use crate::k8s::Meta;
-use crate::plan::Verdict;
+use crate::plan::{Means, Verdict};
 use crate::reconcile::{Dependent, Observed, Record, Wanted};
 
 impl Session {
@@ -26,11 +26,7 @@ impl Session {
         }
         let Some(work) = &plan.work else { return Ok(Vec::new()) };
         let risks = plan.risks.iter().filter(|concern| concern.stops_a_run());
-        let risks: Vec<String> = risks
-            .map(|it| {
-                format!("{} If that is meant, pass `--acknowledge {}`.", it.message, it.risk.id())
-            })
-            .collect();
+        let risks: Vec<String> = risks.map(|it| it.objection(Means::Flag)).collect();
         if !risks.is_empty() {
             return Ok(risks);
         }

@@ -8,7 +8,7 @@ use crate::k8s::ownership::Custody;
 use crate::k8s::{
     self, LiveSet, Meta, Retention, Server, annotate, annotation, deletion, graft, managed, marks,
 };
-use crate::plan::{self, Input, Plan, Risk, Settings, Surroundings};
+use crate::plan::{self, Input, Means, Plan, Risk, Settings, Surroundings};
 use crate::reconcile::{Consent, Model, Observed, Record, Runner, Step, Wanted, Write, next};
 
 /// What a ruling may ask. Each gives `None` if there is no answer in time.
@@ -99,8 +99,9 @@ impl<C: Cluster> Webhook<C> {
         {
             let mut risks =
                 self.plan(&Observed { live: None, ..observed }, &reading).risks.into_iter();
-            reading.denial =
-                risks.find(|it| it.risk == Risk::AdoptionDeletesClaims).map(|it| it.message);
+            reading.denial = risks
+                .find(|it| it.risk == Risk::AdoptionDeletesClaims)
+                .map(|it| it.message(Means::Annotation));
         }
         reading.admitted(request)
     }

@@ -4,6 +4,7 @@ use super::case::Case;
 use crate::data::{Value, listing};
 use crate::k8s::placement::Budget;
 use crate::k8s::{StatefulSet, Strategy};
+use crate::plan::remedy::Remedy;
 use crate::plan::revisions::Hold;
 use crate::plan::risk::{Concern, Risk};
 use crate::reconcile::pods::{self, Cause};
@@ -113,11 +114,13 @@ pub(super) fn unready(case: &Case<'_>) -> Vec<Concern> {
     if case.course.pvc_edits().all(|edit| edit.size.is_none()) {
         return vec![Risk::PodsUnready.because(cause)];
     }
-    vec![Risk::PodsAwaited.because(format!(
-        "{cause} The PVCs grow at once, and the rest waits until every pod is ready. With \
-         `--acknowledge {}` it does not wait.",
-        Risk::PodsAwaited.id()
-    ))]
+    vec![
+        Risk::PodsAwaited
+            .because(format!(
+                "{cause} The PVCs grow at once, and the rest waits until every pod is ready."
+            ))
+            .with(Remedy::SkipTheWait),
+    ]
 }
 
 pub(super) fn mutated(case: &Case<'_>) -> Vec<Concern> {

@@ -13,7 +13,7 @@ pub(super) fn count(case: &Case<'_>) -> Vec<Concern> {
     let concern = if case.asked.recreates && case.asked.keeps_count {
         let loss = if case.scales_pvcs_away() { " and delete the other PVCs" } else { "" };
         Risk::ReplicasOmitted.because(format!(
-            "Created from the manifest alone, it would scale to 1{loss}. The steps carry the live count over."
+            "Created from the manifest alone, it would scale to 1{loss}. `stskit migrate` carries the live count over."
         ))
     } else if case.asked.changes_field(Field::Replicas) {
         Risk::ReplicasDropped.because(format!(

@@ -239,7 +239,10 @@ fn the_pvcs_grow_before_a_migration_waits_for_the_pod_that_they_cure() {
     let plan = world.plan(&Command::Migrate(with(&with(&db(""), GROWN), NEW_IMAGE))).unwrap();
     assert!(plan.risks.iter().any(|it| it.risk == Risk::PodsAwaited && !it.stops_a_run()));
     assert!(
-        plan.notes.iter().any(|note| note.starts_with("Failing already") && note.contains("db-1"))
+        plan.notes
+            .iter()
+            .map(|note| note.text())
+            .any(|note| note.starts_with("Failing already") && note.contains("db-1"))
     );
     assert_eq!(world.wave(), (vec![], "pod db-1 to be ready".into()));
     assert!(world.pvc("data-db-1").is_growing() && world.is_working());
