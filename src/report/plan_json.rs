@@ -15,6 +15,7 @@ pub fn json(review: &Review) -> String {
     let lists = [
         list("statefulSets", review.plans.iter().map(plan)),
         list("notEvaluated", review.unevaluated.iter().map(gap)),
+        list("leftOut", review.left_out.iter().map(gap)),
         list("notBuilt", review.unbuilt.iter().map(failure)),
         list("stale", review.stale.iter().map(stale)),
     ];

@@ -42,6 +42,8 @@ pub fn markdown(review: &Review) -> String {
         MOST_BYTES / 6,
         "unevaluated change",
     );
+    let left_out = review.left_out.iter().map(gap);
+    page.list("\n### Left out by the config\n\n", left_out, MOST_BYTES / 24, "left-out change");
     let details =
         groups.iter().map(|group| fmt::from_fn(|out| write_details(out, group)).to_string());
     page.list("", details, MOST_BYTES.saturating_sub(page.text.len()), "plan");

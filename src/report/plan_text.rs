@@ -31,12 +31,12 @@ fn conclusion(review: &Review) -> String {
     let mut out = section("Not built", RED, unbuilt);
     out +=
         &section("Stale", RED, review.stale.iter().map(|it| format!("{}: {}", it.file, it.reason)));
-    let unevaluated =
-        review.unevaluated.iter().map(|Unevaluated { file, resource, reason }| match resource {
-            Some(resource) => format!("{file} ({resource}): {reason}"),
-            None => format!("{file}: {reason}"),
-        });
-    out += &section("Not evaluated", YELLOW, unevaluated);
+    let gap = |Unevaluated { file, resource, reason }: &Unevaluated| match resource {
+        Some(resource) => format!("{file} ({resource}): {reason}"),
+        None => format!("{file}: {reason}"),
+    };
+    out += &section("Not evaluated", YELLOW, review.unevaluated.iter().map(gap));
+    out += &section("Left out by the config", BOLD, review.left_out.iter().map(gap));
     out += &format!("{BOLD}{}{BOLD:#}\n", summary(review));
     out.extend(advice(review).iter().map(|advice| one_line(advice) + "\n"));
     out
@@ -149,6 +149,7 @@ pub(super) fn summary(review: &Review) -> String {
         (review.unbuilt.len(), "not built"),
         (review.stale.len(), "stale"),
         (review.unevaluated.len(), "not evaluated"),
+        (review.left_out.len(), "left out"),
     ];
     let is_quiet = review.plans.iter().all(|plan| !plan.is_eventful());
     if is_quiet && others.iter().all(|(count, _)| *count == 0) {

@@ -11,6 +11,8 @@ pub const OLD_SIDE_BROKEN: &str = "old-side-broken";
 pub struct Review {
     pub plans: Vec<Plan>,
     pub unevaluated: Vec<Unevaluated>,
+    /// What the change touches and the config leaves out, each with the config's reason.
+    pub left_out: Vec<Unevaluated>,
     pub unbuilt: Vec<Unbuilt>,
     pub stale: Vec<Stale>,
     /// Whether some roots did not build before the change.
