@@ -164,7 +164,8 @@ impl<'c> Job<'c> {
         Ok(rendered)
     }
 
-    fn render<T>(
+    /// One resource on its own. No target needs to match it.
+    pub fn render<T>(
         &self,
         set: Resource<'_>,
         summarise: impl Fn(Resource<'_>, &Value, &Value) -> T,

@@ -101,7 +101,7 @@ impl Reader<'_> {
         };
         let (source, tree) = (self.overridden(source, &folder), self.survey.tree);
         if !source["plugin"].is_null() {
-            plugin::add(self.application, &folder, self.survey, &mut self.recipe);
+            plugin::add(self.application, &source, &folder, self.survey, &mut self.recipe);
         } else if kustomize::file_in(tree, &folder).is_some() && source["helm"].is_null() {
             self.kustomize(&source["kustomize"], &folder);
         } else if tree.read(&folder.join(chart::FILE_NAME)).is_ok() {

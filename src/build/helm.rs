@@ -138,7 +138,7 @@ fn assemble(chart: &Chart, tree: &Tree, builder: &Builder<'_>, folder: &Path) ->
     }
 }
 
-fn copy(from: &Path, to: &Path) -> Result<()> {
+pub(super) fn copy(from: &Path, to: &Path) -> Result<()> {
     fs::create_dir_all(to)?;
     for entry in fs::read_dir(from)? {
         let entry = entry?;
