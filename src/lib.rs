@@ -14,6 +14,7 @@ mod config;
 mod controller;
 mod data;
 mod finding;
+mod images;
 mod k8s;
 mod kinds;
 mod krm;

@@ -5,20 +5,45 @@ use std::path::{Path, PathBuf};
 
 use super::documents::{is_manifest_name, objects_in};
 use super::output::Output;
+use super::recipe::Part;
 use super::root::{Key, Root, Roots};
-use super::shared::is_shared;
+use super::shared::{CRD, is_shared};
 use super::sites::Coverage;
 use crate::data::Value;
 use crate::k8s::Id;
 use crate::k8s::gitops::Declaration;
+use crate::kinds;
 
 #[derive(Default)]
 pub(super) struct Ripples {
     /// The names of values, sources and charts, which matter to a release.
     for_releases: BTreeSet<String>,
-    /// Each changed PVC and removed Namespace, by the root that held it and its name. With no
-    /// root, it may be for any site.
-    storage: BTreeSet<(Option<Key>, String)>,
+    /// Each by the root that held it. With no root, it may be for any site.
+    storage: BTreeSet<(Option<Key>, Storage)>,
+}
+
+/// What has changed, and may bear on the disks of another root.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Storage {
+    /// It is judged in any case. A StatefulSet that uses it only gives that judgement its place.
+    Pvc(Id),
+    Namespace(String),
+    /// Of an operator's kind with disks, by its group.
+    Crd(String),
+}
+
+impl Storage {
+    fn of(object: &Value) -> Option<Self> {
+        let (group, kind) =
+            (object["spec"]["group"].text(), object["spec"]["names"]["kind"].text());
+        match object["kind"].text() {
+            "PersistentVolumeClaim" => Some(Self::Pvc(Id::of(object))),
+            "Namespace" => Some(Self::Namespace(Id::of(object).name.into())),
+            CRD => kinds::is_stateful(&format!("{group}/v1"), kind, "")
+                .then(|| Self::Crd(group.into())),
+            _ => None,
+        }
+    }
 }
 
 impl Ripples {
@@ -37,11 +62,7 @@ impl Ripples {
             }
             for object in objects_in(survey.tree, file) {
                 self.add_input(&object);
-                if is_loose
-                    && ["PersistentVolumeClaim", "Namespace"].contains(&object["kind"].text())
-                {
-                    self.storage.insert((None, Id::of(&object).name.into()));
-                }
+                self.storage.extend(Storage::of(&object).filter(|_| is_loose).map(|it| (None, it)));
             }
             // It may be among a release's `valuesFiles`.
             self.for_releases.extend(is_loose.then(|| name(file)));
@@ -53,14 +74,17 @@ impl Ripples {
         let [old, new] = outputs.map(|output| output.map_or(&[][..], |output| &output.shared));
         for object in old.iter().filter(|object| !new.contains(object)) {
             let name = Id::of(object).name;
-            let stays =
-                || new.iter().any(|it| it["kind"] == object["kind"] && Id::of(it).name == name);
-            if object["kind"] == "PersistentVolumeClaim"
-                || (object["kind"] == "Namespace" && !stays())
-            {
+            let successor =
+                new.iter().find(|it| it["kind"] == object["kind"] && Id::of(it).name == name);
+            let matters = |storage: &Storage| {
+                successor.is_none_or(|it| {
+                    matches!(storage, Storage::Pvc(_)) && it["spec"] != object["spec"]
+                })
+            };
+            if let Some(storage) = Storage::of(object).filter(matters) {
                 let is_for_others = outputs[0].is_some_and(|output| output.unused.contains(&name));
-                self.storage.extend(is_for_others.then(|| (None, name.to_string())));
-                self.storage.insert((Some(key.clone()), name.into()));
+                self.storage.extend(is_for_others.then(|| (None, storage.clone())));
+                self.storage.insert((Some(key.clone()), storage));
             }
             self.add_input(object);
         }
@@ -76,7 +100,7 @@ impl Ripples {
         }
     }
 
-    fn storage_in<'r>(&'r self, site: &'r str) -> impl Iterator<Item = &'r (Option<Key>, String)> {
+    fn storage_in<'r>(&'r self, site: &'r str) -> impl Iterator<Item = &'r (Option<Key>, Storage)> {
         self.storage
             .iter()
             .filter(move |(holder, _)| holder.as_ref().is_none_or(|holder| holder.site == site))
@@ -85,29 +109,43 @@ impl Ripples {
     /// Whether `root` must be built to see if one of its releases is affected.
     pub fn may_reach_release_of(&self, root: &Root, roots: &Roots<'_>) -> bool {
         let mentions = |words: &[&str]| root.outline.needs.mentions(roots.survey.tree, words);
-        let mut words = self
-            .for_releases
-            .iter()
-            .chain(self.storage_in(&root.key.site).map(|(_, name)| name))
-            .peekable();
-        words.peek().is_some()
+        let mut storage = self.storage_in(&root.key.site).peekable();
+        let is_reached = |(_, storage): &(_, Storage)| match storage {
+            Storage::Pvc(id) => mentions(&[&id.name]),
+            Storage::Namespace(name) => mentions(&[name]) || root.object.to_string().contains(name),
+            // Any chart may hold a resource of its kind.
+            Storage::Crd(_) => true,
+        };
+        (storage.peek().is_some() || !self.for_releases.is_empty())
             && mentions(Declaration::HelmRelease.signs())
-            && words.any(|word| mentions(&[word]))
+            && (self.for_releases.iter().any(|word| mentions(&[word])) || storage.any(is_reached))
     }
 
-    /// Whether a StatefulSet of `root` may use one of the PVCs, or be in one of the namespaces.
+    /// Whether `root` may use one of the PVCs, or hold disks that go with a Namespace or a CRD.
     pub fn may_reach_storage_of(&self, root: &Root, roots: &Roots<'_>) -> bool {
-        let mentions = |word: &str| root.recipe().needs.mentions(roots.survey.tree, &[word]);
-        self.storage_in(&root.key.site).any(|(holder, name)| {
-            // A chart may compute the name of a PVC that is deployed beside its release.
-            let is_deployed_beside =
-                holder.is_some() && root.parent == *holder && !root.is(Declaration::Kustomization);
-            // `data-db-0` is a PVC of `db`, and its name is written nowhere.
-            let may_be_of_claim = name.ends_with(|c: char| c.is_ascii_digit());
-            is_deployed_beside
-                || root.object.to_string().contains(name)
-                || mentions(name)
-                || (may_be_of_claim && mentions("volumeClaimTemplates"))
+        let in_files = |word: &str| root.recipe().needs.mentions(roots.survey.tree, &[word]);
+        let mentions = |word: &str| root.object.to_string().contains(word) || in_files(word);
+        let has_chart = || {
+            root.is(Declaration::HelmRelease)
+                || root.recipe().parts.iter().any(|part| matches!(part, Part::Helm(_)))
+                || in_files("helmCharts")
+        };
+        self.storage_in(&root.key.site).any(|(holder, storage)| match storage {
+            Storage::Pvc(Id { namespace, name }) => {
+                // A chart may compute the name of a PVC that is deployed beside its release.
+                let is_beside = holder.is_some() && root.parent == *holder && has_chart();
+                // `data-db-0` is a PVC of `db`, and its name is written nowhere.
+                let may_be_of_claim = name.ends_with(|c: char| c.is_ascii_digit());
+                let is_named = || mentions(name) && (has_chart() || in_files("StatefulSet"));
+                let is_elsewhere =
+                    !["", namespace].contains(&&*root.recipe().namespace) && !namespace.is_empty();
+                !is_elsewhere
+                    && (is_beside
+                        || is_named()
+                        || (may_be_of_claim && in_files("volumeClaimTemplates")))
+            }
+            Storage::Namespace(name) => mentions(name),
+            Storage::Crd(group) => has_chart() || in_files(group),
         })
     }
 }

@@ -32,8 +32,8 @@ pub fn migrate(args: &args::Migrate) -> Result<Outcome> {
         let mut session = args.execution.open(settings, Some(&args.journaling)).await?;
         let mut proposals = live::propose(&mut session, &side).await?;
         for Proposal { plan, .. } in &mut proposals {
-            // stskit takes the steps itself, and lists them in its own words.
-            plan.steps.clear();
+            // This is that step.
+            plan.step = None;
             output::show(&(plan_text::one(plan) + "\n"))?;
             show_outline(plan)?;
         }

@@ -35,8 +35,8 @@ impl<'g> Gate<'g> {
         plan::Settings {
             server: self.settings.server.clone(),
             apply_mode: self.config.apply_mode,
-            acknowledged: Vec::new(),
             passes_managed: self.config.passes_managed,
+            ..plan::Settings::default()
         }
     }
 

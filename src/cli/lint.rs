@@ -5,6 +5,7 @@ use std::io::{BufRead, IsTerminal};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::args::{self, LintFormat};
@@ -14,6 +15,7 @@ use super::outcome::Outcome;
 use super::surroundings::{self, Surroundings};
 use super::{output, side};
 use crate::config;
+use crate::data::listing;
 use crate::data::{Severity, counted};
 use crate::finding::{Failure, Finding};
 use crate::k8s::ApplyMode;
@@ -64,6 +66,7 @@ fn built(paths: &[PathBuf], gate: &Gate<'_>, settings: &Settings) -> Result<Lint
     side.files.iter().for_each(|file| {
         sites.entry(file.root.as_ref().map(|root| &root.site)).or_default().push(file)
     });
+    let mut built = IndexMap::<_, (Finding, Vec<String>)>::new();
     for files in sites.into_values() {
         let neighbours = Neighbours::of(files.iter().map(|file| &file.source));
         for File { source, root, .. } in files {
@@ -76,13 +79,26 @@ fn built(paths: &[PathBuf], gate: &Gate<'_>, settings: &Settings) -> Result<Lint
             linted.absorb(config::lint(source, settings));
             if let Some(root) = root {
                 for finding in linted.findings.iter_mut().chain(&mut linted.notices) {
-                    finding.fault.message += &format!(" (built from {})", root.title());
                     (finding.file, finding.place, finding.fixable) =
                         (root.file.clone(), None, false);
+                }
+                for finding in &mut linted.notices {
+                    finding.fault.message += &format!(" (built from {})", root.title());
+                }
+                // What a base gives to many overlays is reported once.
+                for finding in linted.findings.drain(..) {
+                    let name = finding.resource.as_ref().map(|it| it.id.name.clone());
+                    let key =
+                        (finding.rule, finding.severity.name(), name, finding.fault.to_string());
+                    built.entry(key).or_insert((finding, Vec::new())).1.push(root.title());
                 }
             }
             all.absorb(linted);
         }
+    }
+    for (mut finding, roots) in built.into_values() {
+        finding.fault.message += &format!(" (built from {})", listing(roots));
+        all.findings.push(finding);
     }
     for Unbuilt { root, file, reason } in review.unbuilt {
         let finding =

@@ -33,7 +33,7 @@ impl Connection {
     }
 }
 
-/// A proposal for each StatefulSet of `side`, with its steps.
+/// A proposal for each StatefulSet of `side`, with its step.
 pub async fn propose(session: &mut Session, side: &Side) -> Result<Vec<Proposal>> {
     let (entries, referents) = (side.stateful_sets(&mut Vec::new())?, side.referents());
     let ids = entries.iter().map(|entry| session.locate(&entry.resource.id()));
@@ -48,7 +48,7 @@ pub async fn propose(session: &mut Session, side: &Side) -> Result<Vec<Proposal>
         let context = session.api.context.as_deref();
         let target =
             Target { entry: Some(entry), manifest: &manifest, referents: &|| &referents, context };
-        proposal.plan.steps = review::steps(&proposal.plan, &proposal.observed, &target);
+        proposal.plan.step = review::step(&proposal.plan, &target);
         proposal.plan.origin = entry.origin();
         proposals.push(proposal);
     }
@@ -68,6 +68,7 @@ pub fn review(
     connection: &Connection,
     gate: &Gate<'_>,
     settings: Settings,
+    built_by: Vec<String>,
     notices: &mut Vec<Finding>,
 ) -> Result<Review> {
     let (side, mut review) = match gate.building.build {
@@ -75,7 +76,7 @@ pub fn review(
         false => (side::load(new, notices)?, Review::default()),
     };
     // One cluster holds one environment.
-    let side = Side { is_repository: false, ..side };
+    let side = Side { is_repository: false, built_by: Some(built_by), ..side };
     side.stateful_sets(notices)?;
     review.unevaluated.extend(notices.iter().map(|notice| Unevaluated {
         file: notice.file.clone(),

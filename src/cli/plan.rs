@@ -50,7 +50,8 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
         let [new] = &args.paths[..] else { bail!("--live takes one path, to the new manifests") };
         // The cluster knows its version and its deployer better than a config. Only flags say more.
         let settings = Settings { apply_mode: args.assumptions.apply_mode, ..settings(&gate) };
-        let review = live::review(new, &args.connection, &gate, settings, notices)?;
+        let review =
+            live::review(new, &args.connection, &gate, settings, args.build_arguments(), notices)?;
         return Ok(Review { fail_on: gate.config.fail_on, ..review });
     } else if args.connection.context.is_some() {
         bail!("--context needs --live");
@@ -70,6 +71,7 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
         };
     old.namespace = gate.config.namespace.as_str().into();
     new.namespace = old.namespace.clone();
+    new.built_by = Some(args.build_arguments());
     let mut review = review::compare(&old, &new, &settings(&gate), notices)?;
     // What is said of a resource says more than what is said of its file.
     let is_told = |file: &Unevaluated| {
@@ -82,6 +84,26 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
     review.unevaluated.dedup();
     wipes.iter().for_each(|wipe| blame(wipe, &mut review));
     Ok(Review { fail_on: gate.config.fail_on, stale, ..review })
+}
+
+impl args::Plan {
+    /// Those with which `stskit build` builds the new side as this plan does.
+    fn build_arguments(&self) -> Vec<String> {
+        let args::Assumptions { kube_version, config, .. } = &self.assumptions;
+        let flags = [
+            self.building.enable_exec.then(|| "--enable-exec".into()),
+            kube_version.map(|version| format!("--kube-version={version}")),
+            config.as_ref().map(|file| format!("--config={}", file.display())),
+            self.connection.namespace.as_ref().map(|it| format!("--namespace={it}")),
+        ];
+        let paths =
+            self.paths.iter().skip(usize::from(self.git_base.is_none() && self.paths.len() == 2));
+        let paths = paths.map(|path| match path.to_string_lossy() {
+            path if path.starts_with('-') => format!("./{path}"),
+            path => path.into(),
+        });
+        flags.into_iter().flatten().chain(paths).collect()
+    }
 }
 
 /// Names a patch that drops claims in each plan that it may be behind.

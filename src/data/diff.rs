@@ -10,6 +10,18 @@ pub struct Change {
     pub new: Option<Value>,
 }
 
+impl Change {
+    /// Whether it is of a list that keeps its items, in another order.
+    pub fn is_reorder(&self) -> bool {
+        let sorted = |list: &Value| {
+            let mut items: Vec<String> = list.items().iter().map(Value::to_string).collect();
+            items.sort();
+            items
+        };
+        matches!((&self.old, &self.new), (Some(old @ Value::List(_)), Some(new @ Value::List(_))) if sorted(old) == sorted(new))
+    }
+}
+
 /// Lists with merge keys are compared item by item, and other lists as a whole.
 pub fn diff(old: &Value, new: &Value, identity: Identity) -> Vec<Change> {
     let mut walk = Walk { identity, changes: Vec::new() };

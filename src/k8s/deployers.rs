@@ -83,15 +83,6 @@ pub fn pulumi_replaces_on(path: &FieldPath) -> bool {
     path.is_under("spec.revisionHistoryLimit")
 }
 
-pub fn is_deployed_by_helm(object: &Value) -> bool {
-    mark(object, MANAGED_BY) == "Helm"
-        || ["meta.helm.sh/", "helm.sh/"].iter().any(|prefix| has_mark_under(object, prefix))
-}
-
-pub fn is_deployed_by_kapp(object: &Value) -> bool {
-    has_mark_under(object, "kapp.k14s.io/")
-}
-
 /// A controller that keeps applying an object.
 pub struct Reconciler {
     pub name: String,

@@ -1,6 +1,5 @@
 //! What a container sees at a path: which volume, and which place in it.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
@@ -24,11 +23,22 @@ pub struct Mount {
     pub backing: Backing,
     /// Within the volume.
     pub sub_path: PathBuf,
+    pub is_read_only: bool,
 }
 
 impl Mount {
     pub fn is_on_pvc(&self) -> bool {
         matches!(self.backing, Backing::Pvc(_))
+    }
+
+    pub fn is_empty_dir(&self) -> bool {
+        matches!(&self.backing, Backing::Other(source) if source == "emptyDir")
+    }
+
+    /// As a PVC does, and a folder of the node or of a file server.
+    pub fn outlives_pods(&self) -> bool {
+        !matches!(&self.backing, Backing::Other(source) if source == "emptyDir" || source == "ephemeral")
+            && self.backing != Backing::Config
     }
 
     pub fn shows_the_same_as(&self, other: &Self) -> bool {
@@ -59,18 +69,24 @@ pub struct View {
 impl View {
     /// For each container of a workload. A Deployment has no claims, and reads the same otherwise.
     pub fn all(workload: &StatefulSet) -> Vec<Self> {
-        let view = |(path, container): (Cow<'_, FieldPath>, &Value)| {
-            let lists = ["volumeMounts", "volumeDevices"].map(|key| container[key].items());
-            let mounts = lists.into_iter().flatten().map(|mount| Mount {
-                path: tidy(mount.get("mountPath").unwrap_or(&mount["devicePath"]).text(), "/"),
-                volume: mount["name"].text().into(),
-                backing: backing(workload, mount["name"].text()),
-                sub_path: tidy(&sub_path(container, mount), ""),
-            });
-            let is_init = path.is_under("spec.template.spec.initContainers");
-            Self { container: container["name"].text().into(), is_init, mounts: mounts.collect() }
-        };
-        super::containers(workload).map(view).collect()
+        super::containers(workload).map(|(path, it)| Self::of(workload, &path, it)).collect()
+    }
+
+    /// For the container at `path`.
+    pub fn of(workload: &StatefulSet, path: &FieldPath, container: &Value) -> Self {
+        let lists = ["volumeMounts", "volumeDevices"].map(|key| container[key].items());
+        let mounts = lists.into_iter().flatten().map(|mount| Mount {
+            path: tidy(mount.get("mountPath").unwrap_or(&mount["devicePath"]).text(), "/"),
+            volume: mount["name"].text().into(),
+            backing: backing(workload, mount["name"].text()),
+            sub_path: match mount["subPathExpr"].text() {
+                "" => tidy(mount["subPath"].text(), ""),
+                written => tidy(&expanded(written, container), ""),
+            },
+            is_read_only: mount["readOnly"].is_true(),
+        });
+        let is_init = path.is_under("spec.template.spec.initContainers");
+        Self { container: container["name"].text().into(), is_init, mounts: mounts.collect() }
     }
 
     /// As if exactly that were mounted there. `None` is the container's own file system.
@@ -88,12 +104,9 @@ fn tidy(path: &str, start: &str) -> PathBuf {
     Path::new(start).components().chain(names).collect()
 }
 
-/// With the variables filled in that have a plain value.
-fn sub_path(container: &Value, mount: &Value) -> String {
-    let mut path = mount["subPathExpr"].text().to_owned();
-    if path.is_empty() {
-        return mount["subPath"].text().into();
-    }
+/// `path`, with those variables of `container` filled in that have a plain value.
+pub fn expanded(path: &str, container: &Value) -> String {
+    let mut path = path.to_owned();
     for variable in container["env"].items().iter().rev() {
         if let Some(value) = variable["value"].as_str() {
             path = path.replace(&format!("$({})", variable["name"].text()), value);

@@ -12,23 +12,29 @@ pub(super) fn list_default_claim(cluster: &mut Value, patch: &Value) {
             entry[CLAIMS].has_children() && names.is_ok_and(|it| it.matches(set["name"].text()))
         })
     };
-    let has_default = |set: &Value| {
-        let mut volumes = set["podTemplate"]["spec"]["volumes"].items().iter();
-        !set[CLAIMS].has_children() && !volumes.any(|volume| volume["name"] == DATA)
-    };
     if !cluster["spec"]["nodeSets"].has_children() {
         return;
     }
     for set in cluster.entry("spec").entry("nodeSets").items_mut() {
         if has_default(set) && is_given_claims(set) {
-            let spec = object! {
-                "accessModes" => Value::from_iter(["ReadWriteOnce"]),
-                "resources" => Value::nested("requests.storage", "1Gi"),
-            };
-            set.set(
-                CLAIMS,
-                vec![object! { "metadata" => object! { "name" => DATA }, "spec" => spec }],
-            );
+            set.set(CLAIMS, claims(set));
         }
     }
+}
+
+fn has_default(set: &Value) -> bool {
+    let mut volumes = set["podTemplate"]["spec"]["volumes"].items().iter();
+    !set[CLAIMS].has_children() && !volumes.any(|volume| volume["name"] == DATA)
+}
+
+/// Those that the pods of a node set get.
+pub(super) fn claims(set: &Value) -> Vec<Value> {
+    if !has_default(set) {
+        return set[CLAIMS].items().to_vec();
+    }
+    let spec = object! {
+        "accessModes" => Value::from_iter(["ReadWriteOnce"]),
+        "resources" => Value::nested("requests.storage", "1Gi"),
+    };
+    vec![object! { "metadata" => object! { "name" => DATA }, "spec" => spec }]
 }

@@ -3,6 +3,7 @@
 
 mod disks;
 mod elasticsearch;
+mod operators;
 mod pvcs;
 pub mod rabbitmq;
 mod table;
@@ -10,6 +11,7 @@ mod table;
 use std::sync::{LazyLock, OnceLock};
 
 pub use disks::{Disks, disks};
+pub use pvcs::{Disk, End, Pvcs, Response};
 pub use table::{KINDS, STATEFUL_SET};
 
 use crate::data::{Fault, FieldPath, Text, Value, did_you_mean, listing};
@@ -24,7 +26,8 @@ pub struct Kind {
     pub disks_at: &'static [&'static str],
     /// For [`schema::open`]. Empty for the StatefulSet itself.
     fields: &'static str,
-    pub pvcs: pvcs::Pvcs,
+    /// `None` for a kind that is judged as a StatefulSet.
+    pub pvcs: Option<Pvcs>,
     /// An operator may assume a claim only while none is listed. This lists that claim in the
     /// resource, if the patch is about to list others.
     pub list_default_claims: fn(resource: &mut Value, patch: &Value),

@@ -4,9 +4,7 @@
 //! A row's fields are those that are not merged as plain data: the parts that have a type of
 //! Kubernetes, and the lists that merge by a key. `disks` marks a list whose items have PVCs.
 
-use super::pvcs::Pvcs;
-use super::pvcs::When::{self, Always, If, Never, Unless};
-use super::{Holder, Kind, Shape, elasticsearch, rabbitmq};
+use super::{Holder, Kind, Shape, elasticsearch, operators, rabbitmq};
 use crate::data::Value;
 
 pub static STATEFUL_SET: &Kind = &KINDS[0];
@@ -19,7 +17,7 @@ pub static KINDS: [Kind; COUNT] = [
         name: "StatefulSet",
         shape: Shape::StatefulSet,
         disks_at: &["spec.volumeClaimTemplates"],
-        pvcs: Pvcs { names: "CLAIM-NAME-N", grow: Never, go: BY_POLICY },
+        pvcs: None,
         list_default_claims: no_default_claims,
         fields: "",
     },
@@ -28,11 +26,7 @@ pub static KINDS: [Kind; COUNT] = [
         name: "StatefulSet",
         shape: Shape::StatefulSet,
         disks_at: &["spec.volumeClaimTemplates"],
-        pvcs: Pvcs {
-            names: "CLAIM-NAME-N",
-            grow: If(&["spec.volumeClaimUpdateStrategy.type"], "OnPodRollingUpdate"),
-            go: BY_POLICY,
-        },
+        pvcs: Some(operators::KRUISE),
         list_default_claims: no_default_claims,
         fields: "spec.selector LabelSelector
                  spec.template PodTemplateSpec
@@ -50,7 +44,7 @@ pub static KINDS: [Kind; COUNT] = [
             warnings: rabbitmq::warnings,
         }),
         disks_at: &["spec.persistence", "spec.override.statefulSet.spec.volumeClaimTemplates"],
-        pvcs: Pvcs { names: "CLAIM-NAME-server-N", grow: Always, go: Always },
+        pvcs: None,
         list_default_claims: rabbitmq::list_default_claim,
         fields: "spec.override.statefulSet StatefulSet",
     },
@@ -59,7 +53,7 @@ pub static KINDS: [Kind; COUNT] = [
         name: "Prometheus",
         shape: Shape::Other,
         disks_at: &["spec.storage"],
-        pvcs: Pvcs { names: "prometheus-NAME-db-prometheus-NAME-N", grow: Never, go: BY_POLICY },
+        pvcs: Some(operators::PROMETHEUS),
         list_default_claims: no_default_claims,
         fields: MONITORING,
     },
@@ -68,11 +62,7 @@ pub static KINDS: [Kind; COUNT] = [
         name: "Alertmanager",
         shape: Shape::Other,
         disks_at: &["spec.storage"],
-        pvcs: Pvcs {
-            names: "alertmanager-NAME-db-alertmanager-NAME-N",
-            grow: Never,
-            go: BY_POLICY,
-        },
+        pvcs: Some(operators::ALERTMANAGER),
         list_default_claims: no_default_claims,
         fields: MONITORING,
     },
@@ -81,7 +71,7 @@ pub static KINDS: [Kind; COUNT] = [
         name: "ThanosRuler",
         shape: Shape::Other,
         disks_at: &["spec.storage"],
-        pvcs: Pvcs { names: "thanos-ruler-NAME-data-thanos-ruler-NAME-N", grow: Never, go: Never },
+        pvcs: Some(operators::THANOS_RULER),
         list_default_claims: no_default_claims,
         fields: MONITORING,
     },
@@ -90,11 +80,7 @@ pub static KINDS: [Kind; COUNT] = [
         name: "Elasticsearch",
         shape: Shape::Other,
         disks_at: &["spec.nodeSets"],
-        pvcs: Pvcs {
-            names: "CLAIM-NAME-es-NODESET-N",
-            grow: Always,
-            go: Unless(&["spec.volumeClaimDeletePolicy"], "DeleteOnScaledownOnly"),
-        },
+        pvcs: Some(operators::ECK),
         list_default_claims: elasticsearch::list_default_claim,
         fields: "spec.nodeSets []open key=name disks
                  spec.nodeSets.count int32 required
@@ -108,11 +94,7 @@ pub static KINDS: [Kind; COUNT] = [
         name: "Cluster",
         shape: Shape::Other,
         disks_at: &["spec.storage", "spec.walStorage", "spec.tablespaces"],
-        pvcs: Pvcs {
-            names: "NAME-N",
-            grow: Unless(&["spec.storage.resizeInUseVolumes"], "false"),
-            go: Always,
-        },
+        pvcs: Some(operators::CLOUD_NATIVE_PG),
         list_default_claims: no_default_claims,
         fields: "spec.storage.pvcTemplate PersistentVolumeClaimSpec
                  spec.storage.size string
@@ -135,18 +117,7 @@ pub static KINDS: [Kind; COUNT] = [
         name: "Kafka",
         shape: Shape::Other,
         disks_at: &["spec.kafka.storage", "spec.zookeeper.storage"],
-        pvcs: Pvcs {
-            names: "data-ID-NAME-kafka-N",
-            grow: Always,
-            go: If(
-                &[
-                    "spec.kafka.storage.deleteClaim",
-                    "spec.kafka.storage.volumes.deleteClaim",
-                    "spec.zookeeper.storage.deleteClaim",
-                ],
-                "true",
-            ),
-        },
+        pvcs: Some(operators::KAFKA),
         list_default_claims: no_default_claims,
         fields: "spec.kafka.storage.volumes []open key=id disks
                  spec.kafka.storage.volumes.type string required
@@ -162,11 +133,7 @@ pub static KINDS: [Kind; COUNT] = [
         name: "KafkaNodePool",
         shape: Shape::Other,
         disks_at: &["spec.storage"],
-        pvcs: Pvcs {
-            names: "data-ID-CLUSTER-NAME-N",
-            grow: Always,
-            go: If(&["spec.storage.deleteClaim", "spec.storage.volumes.deleteClaim"], "true"),
-        },
+        pvcs: Some(operators::KAFKA_NODE_POOL),
         list_default_claims: no_default_claims,
         fields: "spec.storage.volumes []open key=id disks
                  spec.storage.volumes.type string required
@@ -181,7 +148,7 @@ pub static KINDS: [Kind; COUNT] = [
         name: "postgresql",
         shape: Shape::Other,
         disks_at: &["spec.volume"],
-        pvcs: Pvcs { names: "pgdata-NAME-N", grow: Always, go: Always },
+        pvcs: Some(operators::ZALANDO),
         list_default_claims: no_default_claims,
         fields: "spec.volume.size string
                  spec.additionalVolumes []open key=name
@@ -193,8 +160,6 @@ pub static KINDS: [Kind; COUNT] = [
                  spec.topologySpreadConstraints []open key=topologyKey,whenUnsatisfiable",
     },
 ];
-
-const BY_POLICY: When = If(&["spec.persistentVolumeClaimRetentionPolicy.whenDeleted"], "Delete");
 
 fn no_default_claims(_: &mut Value, _: &Value) {}
 

@@ -1,5 +1,6 @@
 //! Flags and annotations that accept a verdict or a risk, so that a deliberate change can go ahead.
 
+use super::input::Settings;
 use super::judgement::Plan;
 use super::note::Note;
 use super::risk::{Concern, Risk};
@@ -11,13 +12,14 @@ use crate::reconcile::Consent;
 
 /// The ids that the annotations of `new` acknowledge, where those of `old` did not say the same.
 pub fn newly_acknowledged(old: &Value, new: &Value) -> Vec<String> {
-    let all = Acknowledgements::new(old, new, &[]);
+    let nothing = Settings::default();
+    let all = Acknowledgements::new(old, new, &nothing);
     let ids = all.new.entries().keys().filter_map(|key| key.strip_prefix(PREFIX));
     ids.filter(|id| all.reason(id).is_some()).map(String::from).collect()
 }
 
 pub struct Acknowledgements<'a> {
-    flags: &'a [String],
+    settings: &'a Settings,
     /// The annotations before the change, and those that come with it.
     old: Value,
     new: Value,
@@ -26,9 +28,9 @@ pub struct Acknowledgements<'a> {
 }
 
 impl<'a> Acknowledgements<'a> {
-    pub fn new(old: &Value, new: &Value, flags: &'a [String]) -> Self {
+    pub fn new(old: &Value, new: &Value, settings: &'a Settings) -> Self {
         Self {
-            flags,
+            settings,
             old: Meta::of(old).annotations,
             new: Meta::of(new).annotations,
             earlier: None,
@@ -40,13 +42,13 @@ impl<'a> Acknowledgements<'a> {
     }
 
     /// For a command that takes no manifest.
-    pub fn by_flags(flags: &'a [String]) -> Self {
-        Self::new(&Value::Null, &Value::Null, flags)
+    pub fn by_flags(settings: &'a Settings) -> Self {
+        Self::new(&Value::Null, &Value::Null, settings)
     }
 
     /// For two manifests, of which either may be null. With no new one, the last one's count.
-    pub fn between(old: &Value, new: &Value, flags: &'a [String]) -> Self {
-        if new.is_null() { Self::new(new, old, flags) } else { Self::new(old, new, flags) }
+    pub fn between(old: &Value, new: &Value, settings: &'a Settings) -> Self {
+        if new.is_null() { Self::new(new, old, settings) } else { Self::new(old, new, settings) }
     }
 
     /// An annotation that was there before, word for word, was for an earlier change.
@@ -56,14 +58,19 @@ impl<'a> Acknowledgements<'a> {
         if !annotated.text().trim().is_empty() && *annotated != self.old[&key] {
             Some(annotated.text().into())
         } else {
-            self.flags.iter().any(|flag| flag == id).then(|| "by --acknowledge".into())
+            let inherited = self.settings.inherited.iter().find(|(own, _)| own == id);
+            inherited.map(|(_, reason)| reason.clone()).or_else(|| self.by_flag(id))
         }
+    }
+
+    fn by_flag(&self, id: &str) -> Option<String> {
+        self.settings.acknowledged.iter().any(|flag| flag == id).then(|| "by --acknowledge".into())
     }
 
     fn reason_for(&self, concern: &Concern) -> Option<String> {
         let id = concern.risk.id();
         if concern.risk == Risk::AdoptionDeletesClaims {
-            return Self::by_flags(self.flags).reason(id);
+            return self.by_flag(id);
         }
         let is_covered = self.earlier.is_some_and(|it| it.covers(id, &concern.destroys));
         self.reason(id).or_else(|| is_covered.then(|| "with the change that is pending".into()))

@@ -8,7 +8,7 @@ use super::before::{before, completed};
 use super::checks::{self, Case};
 use super::claims::Claims;
 use super::creation::plan_creation;
-use super::input::{Input, Settings};
+use super::input::Input;
 use super::judgement::{Plan, Work};
 use super::note::Note;
 use super::revisions::{self, Hold};
@@ -44,10 +44,10 @@ pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surrou
         (server, deployer) =
             (server.as_shown_by(&before.object), Deployer::of(&before.object, mode));
     }
-    let Input { is_managed, settings: Settings { acknowledged: flags, .. }, .. } = *input;
+    let is_managed = input.is_managed;
     let planner = Planner {
         applier: Applier { observed, before: &before, deployer, server: &server, is_managed },
-        acknowledgements: Acknowledgements::new(&before.object, input.manifest, flags)
+        acknowledgements: Acknowledgements::new(&before.object, input.manifest, input.settings)
             .after(&input.consent),
         earlier,
         is_unfinished: earlier.is_some() || guard::is_unfinished(observed),

@@ -37,7 +37,7 @@ pub fn plan_creation(
             "An earlier run has left its marks on the PVCs or pods. `stskit migrate` removes them.",
         ));
     }
-    Acknowledgements::new(&Value::Null, manifest, &settings.acknowledged).apply(&mut plan);
+    Acknowledgements::new(&Value::Null, manifest, settings).apply(&mut plan);
     plan
 }
 

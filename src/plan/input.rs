@@ -14,6 +14,8 @@ pub struct Settings {
     pub apply_mode: Option<ApplyMode>,
     /// Verdicts and risks that are accepted for every StatefulSet.
     pub acknowledged: Vec<String>,
+    /// Those that the resource which deploys it accepts, each with the reason.
+    pub inherited: Vec<(String, String)>,
     /// Whether what the controller will carry out passes the gate.
     pub passes_managed: bool,
 }

@@ -1,8 +1,8 @@
-//! The plan for one StatefulSet.
+//! The plan for one StatefulSet, or for another resource that bears on a disk.
 
 use super::note::Note;
 use super::risk::{Concern, Risk};
-use super::shell::Instruction;
+use super::shell::Command;
 use super::verdict::Verdict;
 use crate::data::{Change, Text};
 use crate::k8s::Id;
@@ -11,6 +11,8 @@ use crate::reconcile::{Consent, Course, Wanted};
 
 pub struct Plan {
     pub id: Id,
+    /// `None` for a StatefulSet.
+    pub resource: Option<Type>,
     pub origin: Origin,
     pub verdict: Verdict,
     /// Whether the API server accepts a plain apply.
@@ -27,10 +29,23 @@ pub struct Plan {
     pub work: Option<Box<Work>>,
     /// What the controller may rely on, if it is to carry the change out.
     pub consent: Consent,
-    /// The work as commands.
-    pub steps: Vec<Instruction>,
+    pub step: Option<Step>,
     /// The reason why the verdict is accepted.
     pub acknowledged: Option<String>,
+}
+
+pub struct Type {
+    pub api_version: Text,
+    pub kind: Text,
+}
+
+/// The work as one command.
+pub struct Step {
+    /// What that will do, in order.
+    pub outline: Vec<String>,
+    pub command: Command,
+    /// Whether the reader must pipe the manifests into it, as stskit does not have them as they are deployed.
+    pub needs_input: bool,
 }
 
 /// Where a manifest comes from.
@@ -39,6 +54,8 @@ pub struct Origin {
     pub file: Text,
     /// What it was built from, if it was.
     pub root: Option<String>,
+    /// Whether a resource of Flux or Argo CD declares that root.
+    pub is_declared: bool,
     /// The changed files of that root, but for those that are plainly about something else.
     pub changed_files: Vec<String>,
 }
@@ -66,6 +83,7 @@ impl Plan {
     pub fn new(id: Id, verdict: Verdict) -> Self {
         Self {
             id,
+            resource: None,
             origin: Origin::default(),
             verdict,
             applies: true,
@@ -76,9 +94,19 @@ impl Plan {
             notes: Vec::new(),
             work: None,
             consent: Consent::default(),
-            steps: Vec::new(),
+            step: None,
             acknowledged: None,
         }
+    }
+
+    pub fn kind(&self) -> &str {
+        self.resource.as_ref().map_or("StatefulSet", |it| &it.kind)
+    }
+
+    /// Whether its verdict alone stops a merge. The removal of another resource does so only by its risks.
+    pub fn needs_more_than_an_apply(&self) -> bool {
+        self.verdict.needs_more_than_an_apply()
+            && (self.resource.is_none() || self.verdict != Verdict::Delete)
     }
 
     /// What its verdict means for it.
@@ -90,6 +118,9 @@ impl Plan {
             Verdict::Recreate if self.is_managed => {
                 "a plain apply works; the controller then deletes it without its pods and creates it again"
             }
+            Verdict::Unchanged if self.resource.is_some() => "no apply changes it",
+            Verdict::Update if self.resource.is_some() => "a plain apply changes it",
+            Verdict::Delete if self.resource.is_some() => "it is removed",
             verdict => verdict.meaning(),
         }
     }
@@ -106,7 +137,7 @@ impl Plan {
 
     /// The verdict and the risks that stop any merge until they are acknowledged.
     pub fn objections(&self) -> Vec<&'static str> {
-        let is_open = self.verdict.needs_more_than_an_apply() && self.acknowledged.is_none();
+        let is_open = self.needs_more_than_an_apply() && self.acknowledged.is_none();
         let risks = self.risks.iter().filter(|concern| concern.fails_the_gate());
         let mut all: Vec<_> = is_open.then(|| self.verdict.name()).into_iter().collect();
         all.extend(risks.map(|concern| concern.risk.id()));

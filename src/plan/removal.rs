@@ -45,8 +45,7 @@ pub fn plan_removal(observed: &Observed, before: &LiveSet, settings: &Settings) 
         ));
     }
     plan.risks.extend(checks::reconciler(&before.object));
-    Acknowledgements::between(&before.object, &Value::Null, &settings.acknowledged)
-        .apply(&mut plan);
+    Acknowledgements::between(&before.object, &Value::Null, settings).apply(&mut plan);
     plan
 }
 
@@ -132,7 +131,7 @@ pub fn plan_deletion(
     let kept = kept.map(|pvc| (pvc.meta.uid.clone(), pvc.meta.name.clone())).collect();
     let deletion = Deletion { before: before.clone(), cascade, consent, kept, guards };
     plan.work = Some(work(observed, deletion, settings));
-    Acknowledgements::by_flags(&settings.acknowledged).apply(&mut plan);
+    Acknowledgements::by_flags(settings).apply(&mut plan);
     plan
 }
 

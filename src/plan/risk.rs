@@ -42,6 +42,7 @@ risks! {
     ClaimStaysLarger: "claim-shrinks", Warns;
     EmptyDisks: "empty-disks", StopsARun;
     DataDetached: "data-detached", StopsARun;
+    DataFormatChanges: "data-format-changes", StopsARun;
     /// A claim is removed on purpose, with its mount.
     DataLeft: "data-detached", FailsTheGate;
     ScaleDownDeletesClaims: "scale-down-deletes-claims", StopsARun;
@@ -50,6 +51,7 @@ risks! {
     RemovalDeletesClaims: "removal-deletes-claims", FailsTheGate;
     PvcRemoved: "pvc-removed", FailsTheGate;
     NamespaceRemoved: "namespace-removed", FailsTheGate;
+    CrdRemoved: "crd-removed", FailsTheGate;
     ChangesHands: "changes-hands", FailsTheGate;
     ApplyLosesPort: "apply-loses-port", FailsTheGate;
     ClaimTerminating: "claim-terminating", StopsARun;
@@ -77,6 +79,13 @@ risks! {
     ReplicasDropped: "replicas-dropped", Warns;
     ReplicasOmitted: "replicas-omitted", Warns;
     ScalesToZero: "scales-to-zero", Warns;
+    PolicyTurnsToDelete: "policy-turns-to-delete", Warns;
+    DataNotOnClaim: "data-not-on-claim", Warns;
+    EmptyDirDropped: "emptydir-dropped", Warns;
+    UserChanges: "user-changes", Warns;
+    PasswordChanges: "password-changes", Warns;
+    UpgradeInPlace: "upgrade-in-place", Warns;
+    ScaleDownDeletesCopies: "scale-down-deletes-copies", Warns;
     LeftRunning: "left-running", Warns;
     Suspended: "suspended", Warns;
     ValueAssumed: "value-assumed", Warns;

@@ -35,7 +35,7 @@ pub fn plan_roll(
         consent: Consent::default(),
         passed: None,
     };
-    let acknowledgements = Acknowledgements::by_flags(&settings.acknowledged);
+    let acknowledgements = Acknowledgements::by_flags(settings);
     // The controller's acknowledgements are annotations, which may be of any age.
     if observed.runner == Runner::Person && acknowledgements.accept(Risk::ClaimTerminating) {
         roll.consent.pvcs.extend(observed.deleted_pvcs());

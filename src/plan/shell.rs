@@ -3,11 +3,6 @@
 use std::borrow::Cow;
 use std::fmt;
 
-pub struct Instruction {
-    pub description: String,
-    pub command: Command,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
     /// The arguments of one program.
@@ -40,11 +35,6 @@ impl Command {
 
     pub fn piped_into(&self, next: &Self) -> Self {
         Self::Script([self.line(), next.line()].join(" | "))
-    }
-
-    /// Succeeds, and prints its errors with its output.
-    pub fn unchecked(self) -> Self {
-        Self::Script(["(", &self.line(), " 2>&1 || true)"].concat())
     }
 }
 

@@ -37,7 +37,7 @@ impl Course {
                 (Step::Check(check), wanted) => wanted.note_check(Some(check.clone())),
                 (Step::Wait(Stage::Growth, _), _) => model.deliver(),
                 (Step::Wait(..), _) => model.settle(),
-                // Offline, the printed steps end with this one.
+                // Offline, nothing that follows could change the plan.
                 (Step::Write(_, write), _) if write.is_final() && !observed.is_live() => {
                     steps.push(step);
                     break;
@@ -53,8 +53,8 @@ impl Course {
             steps.push(step);
         }
         let mut course = Self { steps, outline: Vec::new() };
-        // Offline, the steps are printed as commands instead. Of a roll, the order says it all.
-        if observed.is_live() && !matches!(wanted, Wanted::Rolled(_)) {
+        // Of a roll, the order says it all.
+        if !matches!(wanted, Wanted::Rolled(_)) {
             course.outline = course.outlined(observed);
         }
         course

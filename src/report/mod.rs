@@ -7,6 +7,7 @@ pub mod plan_json;
 pub mod plan_markdown;
 pub mod plan_text;
 pub mod rules;
+mod salience;
 pub mod sarif;
 #[cfg(feature = "cluster")]
 pub mod status;

@@ -2,7 +2,7 @@
 
 use super::namespace;
 use crate::data::{Change, Value, object};
-use crate::plan::{Concern, Instruction, Means, Note, Plan};
+use crate::plan::{Concern, Means, Note, Plan, Step, Type};
 use crate::review::{Review, Stale, Unbuilt, Unevaluated};
 
 /// Written plan by plan, so that a large one is never held twice.
@@ -13,7 +13,8 @@ pub fn json(review: &Review) -> String {
     let failure = |it: &Unbuilt| object! { "root" => it.root.as_str(), "file" => it.file.clone(), "reason" => it.reason.as_str() };
     let stale = |it: &Stale| object! { "file" => it.file.clone(), "reason" => it.reason.as_str() };
     let lists = [
-        list("statefulSets", review.plans.iter().map(plan)),
+        list("statefulSets", review.plans.iter().filter(|it| it.resource.is_none()).map(plan)),
+        list("resources", review.plans.iter().filter(|it| it.resource.is_some()).map(plan)),
         list("notEvaluated", review.unevaluated.iter().map(gap)),
         list("leftOut", review.left_out.iter().map(gap)),
         list("notBuilt", review.unbuilt.iter().map(failure)),
@@ -49,10 +50,15 @@ pub fn plan(plan: &Plan) -> Value {
             "acknowledged" => optional(&it.acknowledged),
         }
     };
-    let step = |step: &Instruction| {
-        object! { "description" => step.description.as_str(), "command" => Value::from_iter(step.command.argv()) }
+    let step = |step: &Step| {
+        let description = format!("{} {}.", super::plan_text::lead(step), step.outline.join("; "));
+        object! { "description" => description, "command" => Value::from_iter(step.command.argv()) }
     };
-    object! {
+    let mut all =
+        plan.resource.as_ref().map_or(Value::empty_map(), |Type { api_version, kind }| {
+            object! { "apiVersion" => api_version.clone(), "kind" => kind.clone() }
+        });
+    let own = object! {
         "namespace" => namespace(&plan.id),
         "name" => plan.id.name.clone(),
         "file" => plan.origin.file.clone(),
@@ -66,6 +72,8 @@ pub fn plan(plan: &Plan) -> Value {
         "waves" => plan.waves.iter().map(|wave| Value::from_iter(wave.iter().copied())).collect::<Value>(),
         "risks" => plan.risks.iter().map(risk).collect::<Value>(),
         "notes" => plan.notes.iter().map(Note::text).collect::<Value>(),
-        "steps" => plan.steps.iter().map(step).collect::<Value>(),
-    }
+        "steps" => plan.step.iter().map(step).collect::<Value>(),
+    };
+    own.entries().iter().for_each(|(key, value)| all.set(key, value));
+    all
 }

@@ -8,7 +8,8 @@ use indexmap::IndexMap;
 use super::excerpt::excerpts;
 use super::markup::{cell, code, html, prose};
 use super::one_line;
-use super::plan_text::{acknowledgement, advice, restarts, summary};
+use super::plan_text::{acknowledgement, advice, lead, restarts, summary};
+use super::salience::{in_brief, ranked};
 use crate::data::{counted, listing};
 use crate::plan::{Means, Plan};
 use crate::review::{Review, Stale, Unbuilt, Unevaluated};
@@ -16,17 +17,17 @@ use crate::review::{Review, Stale, Unbuilt, Unevaluated};
 /// GitHub takes 65,536 characters. The rest is for what is said of the cuts, and for a marker.
 const MOST_BYTES: usize = 60_000;
 
-/// The StatefulSets to which one change does the same.
+/// The resources to which one change does the same.
 type Group<'p> = Vec<&'p Plan>;
 
 pub fn markdown(review: &Review) -> String {
     let groups = groups(review);
     let mut page = Page {
-        text: format!("## StatefulSets\n\n**{}**\n", summary(review)),
+        text: format!("## StatefulSets and disks\n\n**{}**\n", summary(review)),
         left_out: Vec::new(),
     };
     let heading =
-        "\n| | Verdict | StatefulSet | Where | Change | Risks |\n|---|---|---|---|---|---|\n";
+        "\n| | Verdict | Resource | Where | Change | Risks |\n|---|---|---|---|---|---|\n";
     page.list(heading, groups.iter().map(|group| row(group, review)), MOST_BYTES / 3, "row");
     page.text.extend(advice(review).iter().map(|advice| format!("\n{advice}\n")));
     page.list(
@@ -95,7 +96,10 @@ fn groups(review: &Review) -> Vec<Group<'_>> {
         // With no changed field to go by, only namesakes are alike.
         let name = changes.is_empty().then_some(&plan.id.name);
         groups
-            .entry(format!("{:?}", (plan.meaning(), &plan.acknowledged, changes, risks, name)))
+            .entry(format!(
+                "{:?}",
+                (plan.kind(), plan.meaning(), &plan.acknowledged, changes, risks, name)
+            ))
             .or_default()
             .push(plan);
     }
@@ -108,6 +112,15 @@ fn groups(review: &Review) -> Vec<Group<'_>> {
 
 fn place(plan: &Plan) -> String {
     plan.origin.root.clone().unwrap_or(plan.origin.file.to_string())
+}
+
+/// What goes before the name of a resource that is no StatefulSet.
+fn kind(plan: &Plan) -> String {
+    match plan.resource.as_ref().map(|it| it.kind.as_str()) {
+        Some("PersistentVolumeClaim") => "PVC ".into(),
+        Some(kind) => format!("{} ", prose(kind)),
+        None => String::new(),
+    }
 }
 
 /// The first two, and how many more there are.
@@ -124,29 +137,17 @@ fn row(group: &Group<'_>, review: &Review) -> String {
     let plan = group[0];
     let sign = match review.fail_on.objections(plan).is_empty() {
         false => "❌",
-        true if plan.risks.is_empty() && !plan.verdict.needs_more_than_an_apply() => "✅",
+        true if plan.risks.is_empty() && !plan.needs_more_than_an_apply() => "✅",
         true => "⚠️",
     };
-    // One that cannot change says most about the verdict.
-    let first =
-        plan.changes.iter().find(|(_, is_immutable)| *is_immutable).or(plan.changes.first());
-    let mut change = first.map_or(String::new(), |(change, _)| {
-        let field =
-            change.path.split_key().map_or(format!("{:#}", change.path), |(_, key)| key.into());
-        match excerpts(change) {
-            [Some(old), Some(new)] if old.len().max(new.len()) <= 48 => {
-                format!("{}: {} → {}", code(&field), code(&old), code(&new))
-            }
-            _ => code(&field),
-        }
-    });
+    let mut change = ranked(plan).first().map_or(String::new(), |(change, _)| in_brief(change));
     change
         .extend((plan.changes.len() > 1).then(|| format!(" and {} more", plan.changes.len() - 1)));
     let risks: indexmap::IndexSet<_> = plan.risks.iter().map(|it| code(it.risk.id())).collect();
     let cells = [
         sign.into(),
         format!("**{}**", plan.verdict.name()),
-        few(group.iter().map(|plan| plan.id.to_string())),
+        format!("{}{}", kind(plan), few(group.iter().map(|plan| plan.id.to_string()))),
         few(group.iter().map(|plan| place(plan))),
         change,
         listing(risks),
@@ -176,7 +177,8 @@ fn write_details(out: &mut impl Write, group: &Group<'_>) -> fmt::Result {
     let (id, verdict) = (html(&plan.id.to_string()), plan.verdict.name());
     writeln!(
         out,
-        "\n<details><summary><b>{verdict}</b>: <code>{id}</code> in <code>{}</code>{others}</summary>\n",
+        "\n<details><summary><b>{verdict}</b>: {}<code>{id}</code> in <code>{}</code>{others}</summary>\n",
+        kind(plan),
         html(&place(plan))
     )?;
     let meaning = format!("{}{}", plan.meaning(), acknowledgement(&plan.acknowledged));
@@ -199,13 +201,13 @@ fn write_details(out: &mut impl Write, group: &Group<'_>) -> fmt::Result {
     if !plan.changes.is_empty() {
         writeln!(out, "\n| Field | Old | New | Immutable |\n|---|---|---|---|")?;
     }
-    let (immutable, mutable): (Vec<_>, Vec<_>) =
-        plan.changes.iter().partition(|(_, is_immutable)| *is_immutable);
-    for (change, is_immutable) in immutable.into_iter().chain(mutable).take(MOST_CHANGES) {
+    for (change, is_immutable) in ranked(plan).into_iter().take(MOST_CHANGES) {
         let [old, new] =
             excerpts(change).map(|text| text.map_or(String::new(), |text| code(&text)));
-        let cells =
-            [code(&format!("{:#}", change.path)), old, new].map(|text| cell(&text)).join(" | ");
+        let order = if change.is_reorder() { " (reordered)" } else { "" };
+        let cells = [code(&format!("{:#}", change.path)) + order, old, new]
+            .map(|text| cell(&text))
+            .join(" | ");
         writeln!(out, "| {cells} | {} |", if *is_immutable { "**yes**" } else { "no" })?;
     }
     if plan.changes.len() > MOST_CHANGES {
@@ -223,22 +225,19 @@ fn write_details(out: &mut impl Write, group: &Group<'_>) -> fmt::Result {
     for (index, item) in risks.chain(remarks).enumerate() {
         writeln!(out, "{}- {item}", if index == 0 { "\n" } else { "" })?;
     }
-    write_steps(out, plan)?;
+    write_step(out, plan)?;
     writeln!(out, "\n</details>")
 }
 
-fn write_steps(out: &mut impl Write, plan: &Plan) -> fmt::Result {
+fn write_step(out: &mut impl Write, plan: &Plan) -> fmt::Result {
     const MOST_STEP_BYTES: usize = MOST_BYTES / 4;
-    let lines = plan.steps.iter().enumerate().map(|(index, step)| {
-        let description = one_line(&step.description).replace(['`', ';', '\'', '$'], "");
-        format!("# {}. {description}\n{}\n", index + 1, one_line(&step.command.to_string()))
-    });
-    match lines.collect::<String>() {
-        script if script.is_empty() => Ok(()),
-        script if script.len() > MOST_STEP_BYTES => {
-            writeln!(out, "\nLeft out: the steps, which `--format text` has.")
-        }
-        // Every line starts with `#` or a command, so none can close the fence.
-        script => writeln!(out, "\nSteps (stop at the first that fails):\n\n```sh\n{script}```"),
+    let Some(step) = &plan.step else { return Ok(()) };
+    let line = one_line(&step.command.line());
+    if line.len() > MOST_STEP_BYTES {
+        return writeln!(out, "\nLeft out: the next step, which `--format text` has.");
     }
+    // The line starts with a command, so it cannot close the fence.
+    writeln!(out, "\nNext step:\n\n```sh\n{line}\n```\n\n{}:\n", lead(step))?;
+    let mut lines = step.outline.iter().enumerate();
+    lines.try_for_each(|(index, title)| writeln!(out, "{}. {}", index + 1, prose(title)))
 }

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use anstyle::{AnsiColor, Style};
+use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 
 use super::excerpt::excerpts;
 use super::one_line;
 use crate::data::{Severity, counted, listing};
-use crate::plan::{Concern, Means, Plan, Verdict};
+use crate::plan::{Concern, Means, Plan, Step, Verdict};
 use crate::review::{NOT_EVALUATED, OLD_SIDE_BROKEN, Review, Unbuilt, Unevaluated};
 
 pub(super) const BOLD: Style = Style::new().bold();
@@ -19,11 +20,31 @@ const GREEN: Style = AnsiColor::Green.on_default().bold();
 
 /// In pieces, a few hundred at a time, as it can be very long.
 pub fn text(review: &Review) -> impl Iterator<Item = String> {
-    let pieces = review.plans.chunks(256).flat_map(|plans| {
-        let changed = plans.par_iter().filter(|plan| plan.is_eventful());
-        changed.map(|plan| one(plan) + "\n").collect::<Vec<_>>()
+    let groups = groups(review);
+    let pieces = (0..groups.len()).step_by(256).flat_map(move |start| {
+        let some = groups[start..].par_iter().take(256);
+        some.map(|it| fmt::from_fn(|f| write_plan(f, it[0], &it[1..])).to_string() + "\n")
+            .collect::<Vec<_>>()
     });
     pieces.chain([conclusion(review)])
+}
+
+/// The plans worth showing. Those that say the same of one resource in several roots are one group.
+fn groups(review: &Review) -> Vec<Vec<&Plan>> {
+    let mut groups = IndexMap::<_, Vec<&Plan>>::new();
+    for (index, plan) in review.plans.iter().enumerate().filter(|(_, plan)| plan.is_eventful()) {
+        let said = plan.origin.root.as_ref().map(|_| {
+            let body = fmt::from_fn(|f| write_body(f, plan));
+            format!(
+                "{} {} {:?} {body}",
+                plan.kind(),
+                plan.id.name,
+                plan.step.as_ref().map(|it| &it.outline)
+            )
+        });
+        groups.entry(said.ok_or(index)).or_default().push(plan);
+    }
+    groups.into_values().collect()
 }
 
 fn conclusion(review: &Review) -> String {
@@ -58,21 +79,54 @@ pub fn failures(unbuilt: &[Unbuilt]) -> String {
 }
 
 pub fn one(plan: &Plan) -> String {
-    fmt::from_fn(|f| write_plan(f, plan)).to_string()
+    fmt::from_fn(|f| write_plan(f, plan, &[])).to_string()
 }
 
-fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
+/// `alike` are the same in other roots.
+fn write_plan(out: &mut impl Write, plan: &Plan, alike: &[&Plan]) -> fmt::Result {
+    let (kind, file) = (one_line(plan.kind()), one_line(&plan.origin.file));
+    writeln!(out, "{BOLD}{kind} {}{BOLD:#} ({file})", plan.id)?;
+    let all = || [plan].into_iter().chain(alike.iter().copied());
+    if let Some(root) = &plan.origin.root {
+        let files: IndexSet<_> = all().flat_map(|it| &it.origin.changed_files).collect();
+        let cause = if files.is_empty() {
+            String::new()
+        } else {
+            format!("; changed by {}", listing(files))
+        };
+        writeln!(out, "  {}", one_line(&format!("built from {root}{cause}")))?;
+    }
+    if !alike.is_empty() {
+        let places = alike
+            .iter()
+            .map(|it| format!("{} in {}", it.id, it.origin.root.as_deref().unwrap_or_default()));
+        writeln!(out, "  the same holds for {}", one_line(&listing(places)))?;
+    }
+    write_body(out, plan)?;
+    let Some(step) = &plan.step else { return Ok(()) };
+    writeln!(out, "\n  {BOLD}Next step{BOLD:#}")?;
+    for step in all().filter_map(|it| it.step.as_ref()) {
+        writeln!(out, "      {}", one_line(&step.command.line()))?;
+    }
+    writeln!(out, "  {}:", lead(step))?;
+    let mut lines = step.outline.iter().enumerate();
+    lines.try_for_each(|(index, title)| writeln!(out, "  {:2}. {}", index + 1, one_line(title)))
+}
+
+/// What goes before the outline of a step.
+pub(super) fn lead(step: &Step) -> &'static str {
+    match step.needs_input {
+        true => "Pipe all the new manifests into it, as they are deployed. It will",
+        false => "It will",
+    }
+}
+
+fn write_body(out: &mut impl Write, plan: &Plan) -> fmt::Result {
     let colour = match plan.verdict {
         Verdict::Blocked | Verdict::Delete => RED,
         Verdict::Prepare | Verdict::Recreate => YELLOW,
         _ => GREEN,
     };
-    writeln!(out, "{BOLD}StatefulSet {}{BOLD:#} ({})", plan.id, one_line(&plan.origin.file))?;
-    if let Some(root) = &plan.origin.root {
-        let files = Some(listing(&plan.origin.changed_files)).filter(|files| !files.is_empty());
-        let cause = files.map_or(String::new(), |files| format!("; changed by {files}"));
-        writeln!(out, "  {}", one_line(&format!("built from {root}{cause}")))?;
-    }
     let verdict = format!("{}{}", plan.meaning(), acknowledgement(&plan.acknowledged));
     writeln!(out, "  {colour}{}{colour:#}: {}", plan.verdict.name(), one_line(&verdict))?;
     if !plan.changes.is_empty() {
@@ -80,6 +134,9 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
     }
     for (change, immutable) in &plan.changes {
         let (style, sign, values) = match excerpts(change) {
+            [Some(old), Some(new)] if change.is_reorder() => {
+                (YELLOW, '~', format!("reordered, {old} -> {new}"))
+            }
             [Some(old), Some(new)] => (YELLOW, '~', format!("{old} -> {new}")),
             [Some(old), None] => (RED, '-', old),
             [None, new] => (GREEN, '+', new.unwrap_or_default()),
@@ -95,15 +152,7 @@ fn write_plan(out: &mut impl Write, plan: &Plan) -> fmt::Result {
         writeln!(out)?;
     }
     remarks.iter().try_for_each(|remark| writeln!(out, "  {}", one_line(remark)))?;
-    plan.risks.iter().try_for_each(|concern| writeln!(out, "  {}", risk(concern)))?;
-    if !plan.steps.is_empty() {
-        writeln!(out, "\n  {BOLD}Steps{BOLD:#} (stop at the first that fails)")?;
-    }
-    for (index, step) in plan.steps.iter().enumerate() {
-        writeln!(out, "  {:2}. {}", index + 1, one_line(&step.description))?;
-        writeln!(out, "      {}", one_line(&step.command.line()))?;
-    }
-    Ok(())
+    plan.risks.iter().try_for_each(|concern| writeln!(out, "  {}", risk(concern)))
 }
 
 /// The notes and the risks alone.
@@ -154,7 +203,7 @@ pub(super) fn summary(review: &Review) -> String {
     let is_quiet = review.plans.iter().all(|plan| !plan.is_eventful());
     if is_quiet && others.iter().all(|(count, _)| *count == 0) {
         return match review.plans.len() {
-            0 if review.is_built => "No changes: no changed file reaches a StatefulSet.".into(),
+            0 if review.is_built => "No changes to any StatefulSet or disk.".into(),
             count => format!("No changes in {}.", counted(count, "StatefulSet")),
         };
     }
@@ -170,18 +219,21 @@ pub(super) fn summary(review: &Review) -> String {
 pub(super) fn advice(review: &Review) -> Vec<String> {
     let open = review.objections();
     let acknowledge = open.first().map(|first| {
-        let is_removal = |plan: &Plan| {
-            plan.verdict == Verdict::Delete && review.fail_on.objections(plan).contains(first)
-        };
+        let objectors = || review.plans.iter().filter(|plan| review.fail_on.objections(plan).contains(first));
+        let kind = objectors().next().map_or("resource", Plan::kind);
         let lead = if *first == Verdict::Blocked.name() {
-            "Its errors give the way out. To merge it as it is, annotate the StatefulSet"
-        } else if review.plans.iter().any(is_removal) {
-            "To accept one, annotate the StatefulSet in an earlier merge"
+            format!("Its errors give the way out. To merge it as it is, annotate the {kind}")
+        } else if objectors().any(|plan| plan.verdict == Verdict::Delete) {
+            format!("To accept one, annotate the {kind} in an earlier merge")
         } else {
-            "To accept one, annotate the StatefulSet"
+            format!("To accept one, annotate the {kind}")
+        };
+        let above = match objectors().any(|plan| plan.origin.is_declared) {
+            true => " This change can also add that annotation to a HelmRelease, Kustomization or Application above it.",
+            false => "",
         };
         format!(
-            "Not acknowledged: {}. {lead} with `acknowledge.stskit.dev/{first}: REASON`, or pass `--acknowledge {first}`.",
+            "Not acknowledged: {}. {lead} with `acknowledge.stskit.dev/{first}: REASON`, or pass `--acknowledge {first}`.{above}",
             open.join(", "),
         )
     });

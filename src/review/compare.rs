@@ -11,11 +11,12 @@ use super::pair::{Context, plan_pair};
 use super::pairing::{Pair, pair, renames};
 use super::result::Review;
 use super::side::{Entry, Side};
+use super::{operators, pvcs, unjudged, workloads};
 use crate::finding::{Failure, Finding};
 use crate::k8s::Id;
 use crate::plan::Settings;
 
-/// The plans are in the order of namespace and name. Skipped objects go to `notices`.
+/// The plans of the StatefulSets come first, in the order of namespace and name. Skipped objects go to `notices`.
 pub fn compare(
     old: &Side,
     new: &Side,
@@ -36,8 +37,11 @@ pub fn compare(
         };
         plan_pair(pair, &context)
     });
-    let plans = Failure::gather(plans.collect::<Vec<_>>())?;
-    let unevaluated = others.unevaluated(patches, new.is_built);
+    let mut plans = Failure::gather(plans.collect::<Vec<_>>())?;
+    plans.extend(operators::plans(&others, settings)?);
+    plans.extend(pvcs::plans(&others, &pairs, settings)?);
+    plans.extend(workloads::plans(&others, settings)?);
+    let unevaluated = unjudged::unevaluated(&others, patches, new.is_built);
     Ok(Review { plans, unevaluated, is_built: new.is_built, ..Review::default() })
 }
 

@@ -1,34 +1,37 @@
-//! What the settings of a root mean for a StatefulSet that it deploys.
+//! What the settings of a root mean for a resource that it deploys.
 
+use super::pairing::Pair;
 use super::root::{Deployer, Root};
-use crate::data::Value;
+use super::side::Entry;
 use crate::k8s::deployers;
-use crate::plan::Plan;
-use crate::plan::Risk;
-use crate::plan::Verdict;
-use crate::plan::replaced;
+use crate::k8s::pruning::Remover;
+use crate::plan::{Concern, Plan, Risk, Verdict};
 
-/// `old` is the StatefulSet before the change, and the roots are those that hold it on each side.
-pub(super) fn revise(plan: &mut Plan, old: &Value, before: Option<&Root>, after: Option<&Root>) {
-    match (before, after) {
-        (Some(root), None) if plan.verdict == Verdict::Delete => removed(plan, old, root),
-        (Some(before), Some(after)) => moved(plan, old, before, after),
+/// What it costs if a deployer deletes a resource and creates it again.
+pub(super) struct Loss {
+    pub risk: Risk,
+    /// What the resource is called.
+    pub noun: String,
+    /// The end of a sentence, such as "deletes every pod at once".
+    pub effect: String,
+}
+
+/// Adds what the roots on the two sides do to the resource of `plan`, beyond applying it.
+pub(super) fn follow(plan: &mut Plan, pair: &Pair<'_>, loss: &Loss) {
+    match pair {
+        (Some(old), None) if plan.verdict == Verdict::Delete => removed(plan, old),
+        (Some(old), Some(new)) => {
+            plan.risks.extend(moved(old, new, loss));
+            plan.risks.extend(forced(plan, new, loss));
+        }
         _ => {}
     }
-    let Some(root) = after.or(before).filter(|_| plan.verdict != Verdict::Unchanged) else {
-        return;
-    };
-    let Root { name, policy, .. } = root;
-    if let Some(force) = policy.force.filter(|force| force.always || !plan.applies)
-        && !plan.changes.is_empty()
-    {
-        let (risk, loss) = replaced(old);
-        plan.risks.push(risk.because(format!(
-            "{name} has `{}`, so it may replace the StatefulSet, which deletes every pod at once{loss}. \
-             Turn that off first.",
-            force.setting
-        )));
-    }
+}
+
+/// Adds what a reader of `plan` should know of the root of `entry`.
+pub(super) fn remark(plan: &mut Plan, entry: &Entry<'_>) {
+    let Some(root) = entry.root().filter(|_| plan.verdict != Verdict::Unchanged) else { return };
+    let Root { name, policy, .. } = &**root;
     let pause = match policy.deployer {
         Some(Deployer::FluxKustomize) => Some(deployers::PAUSE_FLUX_KUSTOMIZE),
         Some(Deployer::FluxHelm) => Some(deployers::PAUSE_FLUX_HELM),
@@ -53,46 +56,85 @@ pub(super) fn revise(plan: &mut Plan, old: &Value, before: Option<&Root>, after:
     plan.notes.extend(root.unknowns.iter().map(Into::into));
 }
 
-fn removed(plan: &mut Plan, old: &Value, root: &Root) {
-    if !root.deletes(old) {
-        *plan = Plan::new(plan.id.clone(), Verdict::Unchanged);
-        plan.risks.push(Risk::LeftRunning.because(format!(
-            "{} no longer deploys it, but does not delete it either. It keeps running.",
-            root.name
-        )));
-    }
-}
-
-fn moved(plan: &mut Plan, old: &Value, before: &Root, after: &Root) {
-    let is_declared = |root: &Root| root.policy.deployer.is_some_and(|it| it != Deployer::Helm);
-    if !is_declared(before) || !is_declared(after) {
+fn removed(plan: &mut Plan, old: &Entry<'_>) {
+    // With no deployer known, a StatefulSet that is removed is taken to be deleted, whatever its marks.
+    if old.is_deleted() || (old.root().is_none() && plan.resource.is_none()) {
         return;
     }
-    let (replacement, loss) = replaced(old);
-    let cluster = |root: &Root| {
-        if root.cluster.is_empty() {
-            "its deployer's own cluster".into()
-        } else {
-            format!("`{}`", root.cluster)
-        }
+    *plan =
+        Plan { resource: plan.resource.take(), ..Plan::new(plan.id.clone(), Verdict::Unchanged) };
+    let stays = if plan.resource.is_none() { "keeps running" } else { "stays in the cluster" };
+    plan.risks.push(Risk::LeftRunning.because(format!(
+        "{} no longer deploys it, but does not delete it either. It {stays}.",
+        old.root().map_or("The repository", |root| &root.name)
+    )));
+}
+
+fn forced(plan: &Plan, new: &Entry<'_>, loss: &Loss) -> Option<Concern> {
+    let Root { name, policy, .. } = &**new.root()?;
+    let force =
+        policy.force.filter(|it| (it.always || !plan.applies) && !plan.changes.is_empty())?;
+    Some(loss.risk.because(format!(
+        "{name} has `{}`, so it may replace {}, which {}. Turn that off first.",
+        force.setting, loss.noun, loss.effect,
+    )))
+}
+
+/// The roots of both sides, if Flux or Argo CD deploys each.
+fn roots<'s>(old: &Entry<'s>, new: &Entry<'s>) -> Option<[&'s Root; 2]> {
+    let declared = |entry: &Entry<'s>| entry.root().map(|it| &**it).filter(|it| it.is_declared());
+    Some([declared(old)?, declared(new)?])
+}
+
+/// Whether it goes to another root, release or cluster.
+pub(super) fn is_moved((old, new): &Pair<'_>) -> bool {
+    old.zip(*new).and_then(|(old, new)| roots(&old, &new)).is_some_and(|[before, after]| {
+        (&before.name, &before.cluster, &before.installation)
+            != (&after.name, &after.cluster, &after.installation)
+            || before.pruned_by.is_some()
+    })
+}
+
+/// The root that lets go of a resource, and may delete it before another has taken it over.
+pub(super) fn pruner<'s>(old: &Entry<'s>, new: &Entry<'s>) -> Option<&'s str> {
+    let [before, after] = roots(old, new)?;
+    let direct = (before.name != after.name && old.is_deleted()).then_some(&before.name);
+    direct.or(before.pruned_by.as_ref().filter(|_| goes_with(before, old))).map(String::as_str)
+}
+
+/// Whether `entry` is deleted when the resource that declares `root` is.
+fn goes_with(root: &Root, entry: &Entry<'_>) -> bool {
+    let remover = match root.policy.deployer {
+        Some(Deployer::Argo) => Remover::ArgoDelete,
+        Some(Deployer::FluxKustomize) => Remover::Flux,
+        Some(Deployer::FluxHelm | Deployer::Helm) => Remover::Helm,
+        None => Remover::Unknown,
     };
-    let direct = (before.name != after.name && before.deletes(old)).then_some(&before.name);
-    let mut parts = before.installation.iter().zip(&after.installation);
+    !remover.spares(&entry.resource.node.lenient_value())
+}
+
+fn moved(old: &Entry<'_>, new: &Entry<'_>, loss: &Loss) -> Option<Concern> {
+    let ([before, after], Loss { noun, effect, .. }) = (roots(old, new)?, loss);
+    let cluster = |root: &Root| match root.cluster.as_str() {
+        "" => "its deployer's own cluster".into(),
+        name => format!("`{name}`"),
+    };
     if before.cluster != after.cluster {
-        plan.risks.push(Risk::EmptyDisks.because(format!(
+        return Some(Risk::EmptyDisks.because(format!(
             "It moves from {} to {}. If that is another cluster, its pods start there on new, empty disks.",
             cluster(before),
             cluster(after)
         )));
-    } else if let Some(pruner) = direct.or(before.pruned_by.as_ref()) {
-        plan.risks.push(Risk::ChangesHands.because(format!(
-            "{pruner} lets go of it, and may prune it before another root has taken it over. That deletes every \
-             pod at once{loss}. Turn pruning off, one change earlier."
-        )));
-    } else if let Some(((what, _), _)) = parts.find(|(old, new)| old != new) {
-        plan.risks.push(replacement.because(format!(
-            "With another {what}, Flux uninstalls the release and installs it again, which deletes every pod at \
-             once{loss}. Keep the old one."
+    }
+    if let Some(pruner) = pruner(old, new) {
+        return Some(Risk::ChangesHands.because(format!(
+            "{pruner} lets go of {noun}, and may prune it before another root has taken it over. That {effect}. \
+             Turn pruning off, one change earlier."
         )));
     }
+    let mut parts = before.installation.iter().zip(&after.installation);
+    let ((what, _), _) = parts.find(|(old, new)| old != new).filter(|_| goes_with(before, old))?;
+    Some(loss.risk.because(format!(
+        "With another {what}, Flux uninstalls the release and installs it again, which {effect}. Keep the old one."
+    )))
 }

@@ -1,22 +1,28 @@
 //! Review: two sides of a repository. It pairs their resources, asks of each disk what becomes of
 //! it, and lists what it could not judge.
 
-mod commands;
 mod compare;
 mod deployed;
+mod enclosures;
 mod gate;
-mod operator;
+mod inherited;
+mod operators;
 mod others;
 mod pair;
 mod pairing;
 mod pvcs;
+mod rabbitmq;
 mod result;
 mod root;
 mod side;
+mod steps;
+mod subject;
+mod unjudged;
+mod workloads;
 
-pub use commands::{Target, steps};
 pub use compare::compare;
 pub use gate::{FailOn, NOT_EVALUATED};
 pub use result::{OLD_SIDE_BROKEN, Review, Stale, Unbuilt, Unevaluated};
 pub use root::{ChangedFile, Deployer, Force, Mode, Policy, Root};
 pub use side::{File, Side};
+pub use steps::{Target, step};

@@ -2,16 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use super::commands::{Target, steps};
+use super::deployed::Loss;
+use super::inherited::Inherited;
 use super::others::Others;
 use super::pairing::Pair;
 use super::root::Mode;
 use super::side::{Entry, Referents};
-use super::{deployed, operator, pvcs};
+use super::steps::{Target, step};
+use super::{deployed, enclosures, pvcs, rabbitmq, workloads};
 use crate::data::{Value, listing};
 use crate::finding::Failure;
-use crate::k8s::mounts::uses_pvc;
-use crate::k8s::{ApplyMode, Field, Id, Meta, StatefulSet, managed, placeholder};
+use crate::k8s::{ApplyMode, Field, Id, Meta, managed, placeholder};
 use crate::plan::Acknowledgements;
 use crate::plan::Plan;
 use crate::plan::Risk;
@@ -21,6 +22,7 @@ use crate::plan::leave_to_controller;
 use crate::plan::plan_change;
 use crate::plan::plan_creation;
 use crate::plan::plan_removal;
+use crate::plan::replaced;
 use crate::plan::{Input, Settings};
 use crate::reconcile::{Basis, Model, Observed};
 
@@ -32,19 +34,29 @@ pub(super) struct Context<'a, 'r> {
 }
 
 pub(super) fn plan_pair(pair: &Pair<'_>, context: &Context<'_, '_>) -> Result<Plan, Failure> {
+    let inherited = Inherited::of(pair);
+    let mut plan = in_its_mode(pair, context, &inherited.added_to(context.settings))?;
+    inherited.explain(&mut plan);
+    Ok(plan)
+}
+
+fn in_its_mode(
+    pair: &Pair<'_>,
+    context: &Context<'_, '_>,
+    settings: &Settings,
+) -> Result<Plan, Failure> {
     let entry = pair.1.or(pair.0);
-    let in_mode = |mode| {
-        plan(pair, context, &Settings { apply_mode: Some(mode), ..context.settings.clone() })
-    };
+    let in_mode =
+        |mode| plan(pair, context, &Settings { apply_mode: Some(mode), ..settings.clone() });
     let mode = entry.and_then(|it| Some(it.root()?.mode_of(&it.resource.node.lenient_value())));
     match mode.unwrap_or(Mode::AsConfigured) {
         // The operator writes the whole object, which no leftover default can get in the way of.
         _ if entry.is_some_and(|entry| entry.is_operated()) => in_mode(ApplyMode::Client),
         Mode::Fixed(mode) => in_mode(mode),
-        Mode::ByHelmVersion if context.settings.apply_mode.is_none() => {
+        Mode::ByHelmVersion if settings.apply_mode.is_none() => {
             Ok(worse(in_mode(ApplyMode::Client)?, in_mode(ApplyMode::Server)?))
         }
-        _ => plan(pair, context, context.settings),
+        _ => plan(pair, context, settings),
     }
 }
 
@@ -83,7 +95,7 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
         managed::is_managed(&Meta::of(&written).labels, context.others.is_namespace_managed(&entry))
     });
     let input = Input { is_managed, ..Input::new(&new, settings) };
-    let (mut plan, observed) = judge(&old, &input, context.renamed_from);
+    let mut plan = judge(&old, &input, context.renamed_from);
 
     let entry = after.or(before);
     let resources = || -> Result<_, Failure> {
@@ -93,7 +105,7 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
     };
     if let Some(holder) = entry.and_then(|entry| entry.resource.holder()) {
         let (old, new) = resources()?;
-        operator::revise(&mut plan, holder, &old, &new, settings);
+        rabbitmq::revise(&mut plan, holder, &old, &new, settings);
     }
     let judged = (plan.verdict, plan.risks.len());
     if !assumed.is_empty() {
@@ -102,13 +114,10 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
             listing(assumed)
         )));
     }
-    let [old_root, new_root] =
-        [before, after].map(|entry| entry.and_then(|it| it.root()).map(|root| &**root));
-    deployed::revise(&mut plan, &old, old_root, new_root);
-    add_neighbours(&mut plan, pair, [&old, &new], context.others, settings)?;
+    add_surroundings(&mut plan, pair, [&old, &new], context.others, settings)?;
     if (plan.verdict, plan.risks.len()) != judged {
         let (old, new) = resources()?;
-        Acknowledgements::between(&old, &new, &settings.acknowledged).apply(&mut plan);
+        Acknowledgements::between(&old, &new, settings).apply(&mut plan);
     }
 
     if is_managed {
@@ -126,14 +135,14 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
     }
     plan.origin = entry.map(|entry| entry.origin()).unwrap_or_default();
     let target = Target { entry, manifest: &written, referents: context.referents, context: None };
-    plan.steps = steps(&plan, &observed, &target);
-    // The steps are all that an offline plan needs of it, and there may be thousands.
+    plan.step = step(&plan, &target);
+    // The step is all that an offline plan needs of it, and there may be thousands.
     plan.work = None;
     Ok(plan)
 }
 
 /// Either manifest may be null.
-fn judge(old: &Value, input: &Input<'_>, renamed_from: Option<&Id>) -> (Plan, Observed) {
+fn judge(old: &Value, input: &Input<'_>, renamed_from: Option<&Id>) -> Plan {
     let (new, settings, nothing) = (input.manifest, input.settings, Surroundings::default());
     let mut observed = match old.is_null() || old == new {
         true => Observed::nothing(Id::of(new), Basis::Manifest),
@@ -142,13 +151,12 @@ fn judge(old: &Value, input: &Input<'_>, renamed_from: Option<&Id>) -> (Plan, Ob
     if !new.is_null() {
         observed.id = Id::of(new);
     }
-    let plan = match &observed.live {
+    match &observed.live {
         _ if old == new => Plan::new(Id::of(new), Verdict::Unchanged),
         None => plan_creation(&observed, input, &nothing, renamed_from.cloned()),
         Some(live) if new.is_null() => plan_removal(&observed, live, settings),
         Some(_) => plan_change(&observed, input, &nothing),
-    };
-    (plan, observed)
+    }
 }
 
 /// Fills in the placeholders of its claims that have a default, and notes those.
@@ -177,33 +185,30 @@ fn assume_defaults(set: &mut Value, assumed: &mut BTreeSet<String>) {
     }
 }
 
-/// What changes to its PVCs, or to a Deployment that it replaces, mean for it.
-fn add_neighbours(
+/// What its root does to it, and what changes to the resources around it mean for it.
+fn add_surroundings(
     plan: &mut Plan,
     pair: &Pair<'_>,
     [old, new]: [&Value; 2],
     others: &Others<'_>,
     settings: &Settings,
 ) -> Result<(), Failure> {
-    match pair {
-        (Some(before), _) => {
-            if others.loses_namespace(before) {
-                plan.risks.push(Risk::NamespaceRemoved.because(
-                    "The manifest of its Namespace is removed, so a prune deletes that with every pod and PVC in it. \
-                     Keep the manifest, or first tell the deployer to keep the Namespace.",
-                ));
-            }
-            for (was, is) in others.pvcs(before).filter(|(was, _)| uses_pvc(old, &was.id().name)) {
-                pvcs::revise(plan, was, is, &settings.server)?;
-            }
-        }
-        (None, Some(after)) => {
-            let stored = |manifest| StatefulSet::stored(manifest, &settings.server);
-            if let Some(deployment) = &others.predecessor(after, new) {
-                plan.risks.extend(crate::plan::abandoned(&stored(deployment), &stored(new)));
-            }
-        }
-        (None, None) => {}
+    let (risk, rest) =
+        match pair.0.is_some_and(|it| it.is_operated()) && Field::Claims.of(old).has_children() {
+            true => (Risk::ForceDestroys, ", and every PVC"),
+            false => replaced(old),
+        };
+    let effect = format!("deletes every pod at once{rest}");
+    deployed::follow(plan, pair, &Loss { risk, noun: "the StatefulSet".into(), effect });
+    pair.1.or(pair.0).iter().for_each(|entry| deployed::remark(plan, entry));
+    if let Some(before) = &pair.0 {
+        plan.risks.extend(enclosures::losses(before, others));
+        pvcs::revise(plan, before, others, &settings.server)?;
+    }
+    let is_renewed = pair.1.and_then(|it| it.root()).is_some_and(|root| !root.renewed.is_empty());
+    if is_renewed || Field::Template.of(old) != Field::Template.of(new) {
+        let [old, new] = [old, new].map(|it| workloads::stored(it, &settings.server));
+        plan.risks.extend(workloads::of_pods(pair, [&old, &new], others, &settings.server));
     }
     Ok(())
 }

@@ -1,76 +1,151 @@
-//! What a change to the manifest of a PVC does to the StatefulSet that uses it.
+//! What a change does to a PVC that has a manifest, whoever mounts it.
 
+use super::deployed::{self, Loss};
+use super::others::{Others, Role};
+use super::pairing::Pair;
 use super::side::Entry;
-use crate::data::Value;
+use super::subject::Subject;
+use crate::data::{Severity, Value};
 use crate::finding::Failure;
+use crate::k8s::mounts::uses_pvc;
 use crate::k8s::{Claim, Server, StatefulSet, deployers};
-use crate::plan::Plan;
-use crate::plan::Risk;
-use crate::plan::Verdict;
+use crate::plan::{Plan, Risk, Settings, Verdict};
 
-/// Adds the change from `old` to `new` to the plan of a StatefulSet that has the PVC.
+/// The plans of those that none of the StatefulSets `sets` uses.
+pub(super) fn plans(
+    others: &Others<'_>,
+    sets: &[Pair<'_>],
+    settings: &Settings,
+) -> Result<Vec<Plan>, Failure> {
+    let mut plans = Vec::new();
+    for pair in others.all(Role::Pvc) {
+        let (Some(old), Some(mut subject)) = (pair.0, Subject::of(*pair)?) else { continue };
+        judge(&mut subject, others, &settings.server);
+        subject.follow(&loss(&old), others);
+        let is_of_a_set =
+            || sets.iter().filter_map(|(set, _)| *set).any(|set| is_used_by(&old, &set));
+        plans.extend(subject.conclude(settings).filter(|_| !is_of_a_set()));
+    }
+    Ok(plans)
+}
+
+/// Adds what becomes of the PVCs that the old StatefulSet `set` uses to its own plan.
 pub(super) fn revise(
     plan: &mut Plan,
-    old: Entry<'_>,
-    new: Option<Entry<'_>>,
+    set: &Entry<'_>,
+    others: &Others<'_>,
     server: &Server,
 ) -> Result<(), Failure> {
-    let (name, before) = (old.id().name, old.manifest()?);
-    let Some(new) = new else {
-        if old.is_deleted() {
-            plan.risks.push(Risk::PvcRemoved.because(format!(
-                "The manifest of its PVC `{name}` is removed, so a prune deletes that PVC with its data. \
-                 Keep the manifest, or first tell the deployer to keep the PVC."
-            )));
-        }
-        return Ok(());
-    };
-    let after = new.manifest()?;
-    let [was, is] = [&before, &after].map(|pvc| stored(pvc, server));
-    let (was, is) = (Claim(&was), Claim(&is));
-    let mut refusals = Vec::new();
-    match (was.size(), is.size()) {
-        (Some(from), Some(to)) if to < from => refusals.push(Risk::ClaimShrinks.because(format!(
-            "A PVC cannot shrink, and `{name}` goes from {from} to {to}. Keep the old size."
-        ))),
-        (Some(from), Some(to)) if to > from => {
-            plan.notes.push(format!("Its PVC `{name}` grows from {from} to {to}, if its class allows that.").into());
+    for pair in others.changed(Role::Pvc) {
+        let Some(old) = pair.0.filter(|old| is_used_by(old, set)) else { continue };
+        let Some(mut subject) = Subject::of(*pair)? else { continue };
+        judge(&mut subject, others, server);
+        deployed::follow(&mut subject.plan, pair, &loss(&old));
+        let Plan { risks, notes, applies, .. } = subject.plan;
+        if !notes.is_empty() {
             plan.verdict = plan.verdict.max(Verdict::Update);
         }
-        (Some(_), Some(_)) => {}
-        _ if was.written_size() == is.written_size() => {}
-        _ => refusals.push(Risk::ClaimCannotChange.because(format!(
-            "The sizes of its PVC `{name}` cannot be compared. Plan with the placeholders filled in."
-        ))),
+        plan.applies &= applies;
+        plan.risks.extend(risks.into_iter().filter(|it| it.risk != Risk::LeftRunning));
+        plan.notes.extend(notes);
     }
-    let (old_terms, new_terms) = (was.terms(), is.terms());
-    for ((what, from), (_, to)) in old_terms.named().zip(new_terms.named()) {
-        // The cluster fills these in, and the manifest may only be catching up.
-        if from != to && from.is_null() && matches!(what, "storage class" | "volume") {
+    Ok(())
+}
+
+fn is_used_by(pvc: &Entry<'_>, set: &Entry<'_>) -> bool {
+    pvc.is_beside(set) && set.manifest().is_ok_and(|set| uses_pvc(&set, &pvc.id().name))
+}
+
+fn loss(pvc: &Entry<'_>) -> Loss {
+    let noun = format!("the PVC `{}`", pvc.id().name);
+    Loss { risk: Risk::ForceDestroys, noun, effect: "destroys its data".into() }
+}
+
+fn judge(subject: &mut Subject<'_>, others: &Others<'_>, server: &Server) {
+    let Subject { entry, old, new, plan, .. } = subject;
+    let name = entry.id().name;
+    if new.is_null() {
+        return plan.risks.push(match retaining_volume(entry, old, others) {
+            Some(volume) => Risk::ClaimLeftBehind.because(format!(
+                "A prune deletes the PVC `{name}`. Its data stays on the PersistentVolume `{volume}`, which is retained."
+            )),
+            None => Risk::PvcRemoved.because(format!(
+                "The manifest of the PVC `{name}` is removed, so a prune deletes that PVC with its data. {}",
+                entry.way_to_keep()
+            )),
+        });
+    }
+    if old == new {
+        return;
+    }
+    let [was, is] = [&*old, &*new].map(|pvc| stored(pvc, server));
+    resized(plan, Claim(&was), Claim(&is));
+    let sources = |pvc: &Value| ["dataSource", "dataSourceRef"].map(|key| pvc["spec"][key].clone());
+    let (old_terms, new_terms) = (Claim(&was).terms(), Claim(&is).terms());
+    let [old_source, new_source] = [&was, &is].map(|pvc| Value::from_iter(sources(pvc)));
+    let terms =
+        old_terms.named().zip(new_terms.named()).map(|((what, from), (_, to))| (what, from, to));
+    for (what, from, to) in terms.chain([("data source", &old_source, &new_source)]) {
+        // The cluster fills these in, so a manifest may start or cease to state what the PVC has anyway.
+        let is_filled_in = matches!(what, "storage class" | "volume");
+        if from != to && from.is_null() && is_filled_in {
             plan.risks.push(Risk::ValueAssumed.because(format!(
-                "Its PVC `{name}` now states its {what}. The apply is refused unless the cluster has given it {to}."
+                "The PVC `{name}` now states its {what}. The apply is refused unless the cluster has given it {to}."
             )));
         } else if from != to {
-            refusals.push(Risk::ClaimCannotChange.because(format!(
+            plan.risks.push(Risk::ClaimCannotChange.because(format!(
                 "A PVC cannot change its {what}, and `{name}` does. Keep the old value, or make a second PVC \
                  and move the data to it."
             )));
         }
     }
-    if refusals.is_empty() {
-        return Ok(());
+    plan.applies = plan.risks.iter().all(|it| it.risk.severity() == Severity::Warning);
+    for (change, is_immutable) in &mut plan.changes {
+        let is_free =
+            ["spec.resources", "spec.volumeAttributesClassName"].map(|it| change.path.is_under(it));
+        *is_immutable = change.path.is_under("spec") && !is_free.contains(&true) && !plan.applies;
     }
-    plan.applies = false;
-    plan.risks.extend(refusals);
-    let by_root = new.root().and_then(|root| root.policy.force).map(|force| force.setting);
-    if let Some(setting) =
-        by_root.or(deployers::forces(&after).first().map(|force| force.annotation))
-    {
+    let forces = deployers::forces(new);
+    if let Some(force) = forces.iter().find(|force| force.always || !plan.applies) {
         plan.risks.push(Risk::ForceDestroys.because(format!(
-            "Because of `{setting}`, its deployer may replace the PVC `{name}`, which destroys its data."
+            "Because of `{}`, its deployer may replace the PVC `{name}`, which destroys its data.",
+            force.annotation
         )));
     }
-    Ok(())
+}
+
+fn resized(plan: &mut Plan, was: Claim<'_>, is: Claim<'_>) {
+    let name = is.name();
+    match (was.size(), is.size()) {
+        (Some(from), Some(to)) if to < from => plan.risks.push(Risk::ClaimShrinks.because(format!(
+            "A PVC cannot shrink, and `{name}` goes from {from} to {to}. Keep the old size."
+        ))),
+        (Some(from), Some(to)) if to > from => plan.notes.push(
+            format!("The PVC `{name}` grows from {from} to {to}, if its class allows that.").into(),
+        ),
+        (Some(_), Some(_)) => {}
+        _ if was.written_size() == is.written_size() => {}
+        _ => plan.risks.push(Risk::ClaimCannotChange.because(format!(
+            "The sizes of the PVC `{name}` cannot be compared. Plan with the placeholders filled in."
+        ))),
+    }
+}
+
+/// The PersistentVolume that `pvc` is tied to, if that has a manifest and outlasts it.
+fn retaining_volume(entry: &Entry<'_>, pvc: &Value, others: &Others<'_>) -> Option<String> {
+    let mut volumes = others.all(Role::Volume).iter().filter_map(|(old, new)| {
+        let volume = old.filter(|it| it.reaches(entry))?.resource.node.lenient_value();
+        let last = new.map_or(volume.clone(), |it| it.resource.node.lenient_value());
+        let policy = last["spec"]["persistentVolumeReclaimPolicy"].text();
+        matches!(policy, "" | "Retain").then_some(volume)
+    });
+    let (id, name) = (entry.key(), |volume: &Value| volume["metadata"]["name"].text().to_owned());
+    let volume = volumes.find(|volume| {
+        let claim = &volume["spec"]["claimRef"];
+        pvc["spec"]["volumeName"] == name(volume).as_str()
+            || (claim["name"] == &*id.name && claim["namespace"] == &*id.namespace)
+    });
+    volume.as_ref().map(name)
 }
 
 /// With the defaults, which are those of a claim template.

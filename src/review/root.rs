@@ -104,6 +104,11 @@ impl Root {
         self.policy.mode
     }
 
+    /// Whether a resource of Flux or Argo CD declares it.
+    pub fn is_declared(&self) -> bool {
+        self.policy.deployer.is_some_and(|it| it != Deployer::Helm)
+    }
+
     /// Its name, and its environment where that is another root.
     pub fn title(&self) -> String {
         match self.site == self.name {

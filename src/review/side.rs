@@ -22,12 +22,14 @@ pub struct Side {
     pub files: Vec<File>,
     /// For the manifests that name none.
     pub namespace: Text,
-    /// Whether the names of the sources are files that `kubectl` can read later.
+    /// Whether the names of the sources are files that `migrate` can read later.
     pub is_on_disk: bool,
     /// Whether each folder may define the same StatefulSet, as environments in a repository do.
     pub is_repository: bool,
     /// Whether what its Flux and Argo CD resources deploy has been looked into.
     pub is_built: bool,
+    /// The arguments with which `stskit build` builds its roots.
+    pub built_by: Option<Vec<String>>,
 }
 
 /// A file, or the output of a build.
@@ -46,8 +48,9 @@ pub struct Entry<'s> {
     /// If it names none.
     namespace: &'s str,
     pub(super) is_partial: bool,
-    /// Whether `helm template` wrote its file.
-    pub(super) is_from_helm: bool,
+    /// Whether it is of a kind that has no namespace, whichever a build has given it.
+    pub(super) is_cluster_wide: bool,
+    pub(super) built_by: Option<&'s [String]>,
     /// The name of its file, if applying that touches no other StatefulSet.
     pub(super) own_file: Option<&'s str>,
 }
@@ -60,7 +63,8 @@ impl<'s> Entry<'s> {
             root: file.root.as_ref(),
             namespace: &side.namespace,
             is_partial: false,
-            is_from_helm: false,
+            is_cluster_wide: false,
+            built_by: side.built_by.as_deref(),
             own_file: None,
         }
     }
@@ -87,6 +91,7 @@ impl<'s> Entry<'s> {
         Origin {
             file: self.file(),
             root: self.root.map(|root| root.title()),
+            is_declared: self.root.is_some_and(|root| root.is_declared()),
             changed_files: own.into_iter().map(|file| file.path.clone()).collect(),
         }
     }
@@ -95,6 +100,30 @@ impl<'s> Entry<'s> {
     pub(super) fn is_deleted(&self) -> bool {
         let object = self.resource.node.lenient_value();
         self.root.map_or_else(|| !Remover::Unknown.spares(&object), |root| root.deletes(&object))
+    }
+
+    /// The way out, for one of the old side that is deleted.
+    pub(super) fn way_to_keep(&self) -> String {
+        match self.root.and_then(|root| root.remover?.keep_mark()) {
+            Some(mark) => {
+                format!("Keep the manifest, or annotate it with `{mark}` in an earlier change.")
+            }
+            None => "Keep the manifest, or first tell the deployer to keep it.".into(),
+        }
+    }
+
+    /// Whether it is in the cluster of `other`. No file says which cluster a loose manifest or a
+    /// plain kustomization goes to, so what nothing beside it uses is taken to be for the others.
+    pub(super) fn reaches(&self, other: &Entry<'_>) -> bool {
+        let Some(own) = self.root else { return true };
+        other.root.is_none_or(|it| it.cluster == own.cluster)
+            && (other.root.is_some_and(|it| it.site == own.site)
+                || own.unused.contains(&self.id().name))
+    }
+
+    /// The same, and in its namespace.
+    pub(super) fn is_beside(&self, other: &Entry<'_>) -> bool {
+        self.key().namespace == other.key().namespace && self.reaches(other)
     }
 
     /// The environment that it is in. Empty where that could be any: for a file that was not
@@ -110,7 +139,9 @@ impl<'s> Entry<'s> {
 
     pub(super) fn id(&self) -> Id {
         let mut id = self.resource.id();
-        if id.namespace.is_empty() {
+        if self.is_cluster_wide {
+            id.namespace = Text::default();
+        } else if id.namespace.is_empty() {
             id.namespace = self.namespace.into();
         }
         match self.resource.holder() {
@@ -168,12 +199,8 @@ impl Side {
                 && sets.len() == 1
                 && source.resources().all(Resource::is_deployable);
             let own_file = is_own.then_some(source.name.as_str());
-            let is_from_helm = !sets.is_empty() && source.stream.text().contains("# Source: ");
-            sets.into_iter().map(move |resource| Entry {
-                is_from_helm,
-                own_file,
-                ..Entry::of(resource, file, self)
-            })
+            sets.into_iter()
+                .map(move |resource| Entry { own_file, ..Entry::of(resource, file, self) })
         });
         let entries = sets.collect::<Vec<_>>().into_par_iter().map(|entry| {
             let resource = entry.resource;

@@ -87,6 +87,7 @@ pub static RULES: &[Rule] = &[
     service::SERVICE_MISNAMED,
     pod::ZERO_GRACE_PERIOD,
     pod::UNMOUNTED_CLAIM,
+    storage::DATA_NOT_ON_CLAIM,
     pod::SHADOWED_VOLUME,
     pod::ENV_USED_TOO_EARLY,
     pod::DUPLICATE_ENV,

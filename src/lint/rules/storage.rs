@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use crate::data::Severity::{Error, Warning};
 use crate::data::{Fault, FieldPath, Value, counted};
+use crate::images::strays;
 use crate::k8s::validate::{items_of, judged};
 use crate::k8s::{Claim, Quantity, Selector, containers, is_placeholder, is_restorable};
 use crate::lint::neighbours::{Kind, only};
@@ -32,6 +33,20 @@ pub const SHARED_DISK: Rule = Rule {
                 format!("{replicas} pods share the PVC `{name}`, which is {}", mode.text());
             let fault = Fault::new(&path.keys("persistentVolumeClaim.claimName"), message);
             Some(fault.help("give each pod its own, with `volumeClaimTemplates`"))
+        }))
+    },
+};
+
+pub const DATA_NOT_ON_CLAIM: Rule = Rule {
+    id: "data-not-on-claim",
+    severity: Warning,
+    summary: "A known database image writes its data outside every PVC of its pod.",
+    explanation: "The PVC stays empty, and the data is lost at the next restart. The rule is silent where \
+        a command, `envFrom` or a config file could move the data folder.",
+    scope: Scope::AppliedObjects,
+    check: |subject| {
+        unfixable(strays(&subject.set).into_iter().map(|(instance, reason)| {
+            Fault::new(&instance.path.key("image"), reason).help("mount a claim at that folder")
         }))
     },
 };

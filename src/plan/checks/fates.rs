@@ -2,7 +2,7 @@
 
 use super::case::Case;
 use crate::data::listing;
-use crate::k8s::{Field, Pvc, StatefulSet};
+use crate::k8s::{Field, Pvc, Retention, StatefulSet};
 use crate::plan::risk::{Concern, Risk};
 use crate::reconcile::volumes::fate::{self, Fate};
 use crate::reconcile::{Observed, pods};
@@ -51,6 +51,26 @@ pub(super) fn scaled_away(case: &Case<'_>) -> Vec<Concern> {
         return Vec::new();
     };
     vec![Risk::ScaleDownDeletesClaims.because(message).destroying(&doomed)]
+}
+
+pub(super) fn policy(case: &Case<'_>) -> Vec<Concern> {
+    let (old, new) = (case.old().retention(), case.asked.set.retention());
+    Vec::from_iter(turns_to_delete(old, new).filter(|_| !case.old().claims().is_empty()))
+}
+
+pub fn turns_to_delete(old: Retention, new: Retention) -> Option<Concern> {
+    let ends = match (
+        new.deletes_when_deleted && !old.deletes_when_deleted,
+        new.deletes_when_scaled && !old.deletes_when_scaled,
+    ) {
+        (true, true) => "a delete, a prune or a scale-down",
+        (true, false) => "a delete or a prune",
+        (false, true) => "a scale-down",
+        (false, false) => return None,
+    };
+    Some(Risk::PolicyTurnsToDelete.because(format!(
+        "Its PVCs were retained. From now on, {ends} destroys them with their data."
+    )))
 }
 
 /// A create adopts the pods that an orphan delete has left, and ends those beyond its count.

@@ -2,6 +2,7 @@
 //! at it. Only what the server alone can say, by a dry run, is asked elsewhere.
 
 mod case;
+mod data;
 mod deployers;
 mod fates;
 mod manifest;
@@ -13,15 +14,17 @@ mod quota;
 mod scaling;
 
 pub(super) use case::Case;
+pub use data::data_risks;
 pub use deployers::replaced;
 pub(super) use deployers::{at_work, finalizers, reconciler};
+pub use fates::turns_to_delete;
 pub(super) use fates::{adopted, doomed, newly_doomed, terminating};
 pub(super) use manifest::invalid;
 pub use mounts::abandoned;
 pub(super) use placement::placeable;
 pub(super) use pods::evictable;
 pub(super) use quota::{replacements_exceed, usage};
-pub(super) use scaling::renamed;
+pub use scaling::renamed;
 
 use super::risk::Concern;
 
@@ -40,13 +43,14 @@ enum Scope {
 
 type Check = fn(&Case<'_>) -> Vec<Concern>;
 
-const CHECKS: [(Scope, Check); 31] = [
+const CHECKS: [(Scope, Check); 32] = [
     (Scope::Any, manifest::conflicts),
     (Scope::Any, |case| case.claims.risks.clone()),
     (Scope::Run, pods::held_back),
     (Scope::Run, pods::relabelled),
     (Scope::Any, |case| manifest::invalid(&case.faults)),
-    (Scope::Changed, mounts::detached),
+    (Scope::Changed, data::of_change),
+    (Scope::Changed, fates::policy),
     (Scope::Changed, ports::lost),
     (Scope::Changed, scaling::count),
     (Scope::Changed, scaling::to_zero),

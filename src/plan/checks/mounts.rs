@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::case::Case;
+use crate::images::Instance;
+use crate::k8s::StatefulSet;
 use crate::k8s::mounts::{Backing, Mount, View};
-use crate::k8s::{Claim, Field, StatefulSet};
 use crate::plan::risk::{Concern, Risk};
 
 /// A path that was on a PVC, and what is there instead.
@@ -14,15 +14,21 @@ struct Loss {
     is: Option<Mount>,
 }
 
-pub(super) fn detached(case: &Case<'_>) -> Vec<Concern> {
-    let (old, new) = (case.old(), &case.asked.set);
-    let may_detach = case.asked.changes_field(Field::Template)
-        || !old.claim_templates().map(Claim::name).eq(new.claim_templates().map(Claim::name));
-    if !may_detach || case.is_hopeless() {
-        return Vec::new();
-    }
-    // A new first ordinal has a risk of its own.
-    let after = View::all(&new.numbered_as(old));
+/// `databases` are those of the old pod, each with its successor in the new one.
+pub(super) fn detached(
+    old: &StatefulSet,
+    new: &StatefulSet,
+    databases: &[(&Instance<'_>, &Instance<'_>)],
+) -> Vec<Concern> {
+    let after = View::all(new);
+    // A mount may move, if the data folder moves with it.
+    let is_followed = |loss: &Loss| {
+        databases.iter().any(|(was, is)| {
+            was.data().zip(is.data()).is_some_and(|(was, is)| {
+                was.path.starts_with(&loss.was.path) && is.shows_the_same_as(&was)
+            })
+        })
+    };
     let concern = |Loss { was, is }: Loss| {
         let is_claim_removed = old.claim(&was.volume).is_some() && new.claim(&was.volume).is_none();
         let risk =
@@ -40,15 +46,32 @@ pub(super) fn detached(case: &Case<'_>) -> Vec<Concern> {
             is.map_or("no volume".into(), |is| is.to_string()),
         ))
     };
-    losses(&View::all(old), &after).into_iter().map(concern).collect()
+    losses(&View::all(old), &after).into_iter().filter(|it| !is_followed(it)).map(concern).collect()
 }
 
-/// For a new StatefulSet that takes the place of the Deployment `old`.
+/// An emptyDir is lost at any restart. But whoever puts a PVC in its place wants its files kept.
+pub(super) fn scratch_dropped(old: &StatefulSet, new: &StatefulSet) -> Option<Concern> {
+    let after = View::all(new);
+    View::all(old).iter().filter(|view| !view.is_init).find_map(|before| {
+        let view = after.iter().find(|view| view.container == before.container)?;
+        let mut scratch = before.mounts.iter().filter(|mount| mount.is_empty_dir());
+        let was = scratch.find(|was| view.at(&was.path).is_some_and(|is| is.is_on_pvc()))?;
+        Some(Risk::EmptyDirDropped.because(format!(
+            "A PVC takes the place of the emptyDir `{}` at `{}`. The files in that emptyDir are lost when the pods \
+             restart, so copy out first what you need.",
+            was.volume,
+            was.path.display(),
+        )))
+    })
+}
+
+/// For a new workload that takes the place of `old`, which is of another name or kind.
 pub fn abandoned(old: &StatefulSet, new: &StatefulSet) -> Option<Concern> {
     let Loss { was, .. } = losses(&View::all(old), &View::all(new)).into_iter().next()?;
     Some(Risk::EmptyDisks.because(format!(
-        "It takes the place of the Deployment {}, which has {was} at `{}`. Its pods would start without \
+        "It takes the place of the {} {}, which has {was} at `{}`. Its pods would start without \
          that data. Mount the same PVC, or copy the data first.",
+        old["kind"].text(),
         old.id(),
         was.path.display(),
     )))

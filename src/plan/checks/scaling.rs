@@ -51,7 +51,7 @@ pub(super) fn ordinals(case: &Case<'_>) -> Vec<Concern> {
     }))
 }
 
-pub(in crate::plan) fn renamed(old: &Id, new: &Id) -> Concern {
+pub fn renamed(old: &Id, new: &Id) -> Concern {
     Risk::EmptyDisks.because(format!(
         "{new} looks like {old} under another name. PVCs are found by name and namespace, so its pods would \
          start on new, empty disks. Keep the old name, or copy the data first."

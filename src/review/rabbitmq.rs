@@ -49,7 +49,7 @@ pub(super) fn revise(
         plan.risks.extend(refusals(&before, &after));
         revise_change(plan, &before, &after, old["spec"] != new["spec"]);
     }
-    Acknowledgements::between(old, new, &settings.acknowledged).apply(plan);
+    Acknowledgements::between(old, new, settings).apply(plan);
     let name = if new.is_null() { old } else { new }["metadata"]["name"].text();
     plan.notes.insert(
         0,

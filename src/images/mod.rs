@@ -1,0 +1,84 @@
+//! The common database images: where each writes its data, and which version steps it cannot take
+//! on data that exists. An image or a tag that is not known gives no answer.
+
+mod database;
+mod folder;
+mod placement;
+mod table;
+
+pub use database::{Database, Version};
+pub use folder::Folder;
+pub use placement::{Instance, strays};
+use table::{BUILDS, Build};
+
+use crate::data::Value;
+
+/// A container that runs a known database.
+pub struct Server<'v> {
+    pub container: &'v Value,
+    pub database: Database,
+    /// `None` for a tag such as `latest`.
+    pub version: Option<Version>,
+    /// `None` for someone's own image of that name, whose paths and user may be others.
+    build: Option<&'static Build>,
+}
+
+impl<'v> Server<'v> {
+    /// Under any registry.
+    pub fn of(container: &'v Value) -> Option<Self> {
+        let (repository, tag) = split(container["image"].text());
+        let mut parts = repository.rsplit('/');
+        let (name, above) = (parts.next()?, parts.next().unwrap_or("library"));
+        let is_host = parts.next().is_none() && above.contains(['.', ':']);
+        let maker = if is_host { "library" } else { above };
+        let mut namesakes = BUILDS.iter().filter(|build| build.names.contains(&name));
+        let database = namesakes.clone().next()?.database;
+        let build = namesakes.find(|build| build.makers.contains(&maker));
+        Some(Self { container, database, version: database.version(tag), build })
+    }
+
+    /// The user that writes its files, unless the pod names one.
+    pub fn user(&self) -> Option<i64> {
+        let build = self.build?;
+        let is_alpine = split(self.container["image"].text()).1.contains("alpine");
+        Some(build.alpine_user.filter(|_| is_alpine).unwrap_or(build.user))
+    }
+
+    /// Whether the variable `name` gives a password that is read only when the data folder is made.
+    pub fn sets_password_once(&self, name: &str) -> bool {
+        let name = name.strip_suffix("_FILE").unwrap_or(name);
+        self.build.is_some_and(|build| build.passwords.contains(&name))
+    }
+
+    pub fn is_same_build(&self, other: &Self) -> bool {
+        self.build.map(std::ptr::from_ref) == other.build.map(std::ptr::from_ref)
+    }
+}
+
+/// The repository and the tag, without any digest.
+pub fn split(image: &str) -> (&str, &str) {
+    let named = image.split('@').next().unwrap_or_default();
+    named.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((named, ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::object;
+
+    #[test]
+    fn an_image_is_known_under_any_registry_and_by_its_whole_name() {
+        for (image, user) in [
+            ("postgres:16", Some(Some(999))),
+            ("docker.io/library/postgres:16-alpine@sha256:00", Some(Some(70))),
+            ("mirror.example:5000/postgres:16", Some(Some(999))),
+            ("mirror.example/hub/bitnamilegacy/postgresql:16.4.0-debian-12-r1", Some(Some(1001))),
+            ("team/postgres:16", Some(None)),
+            ("team/postgres-exporter:16", None),
+            ("postgres/other:16", None),
+        ] {
+            let container = object! { "image" => image };
+            assert_eq!(Server::of(&container).map(|server| server.user()), user, "{image}");
+        }
+    }
+}

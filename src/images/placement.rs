@@ -1,0 +1,83 @@
+//! Whether a database's data folder is on a PVC.
+
+use super::{Folder, Server};
+use crate::data::FieldPath;
+use crate::k8s::mounts::{Mount, View};
+use crate::k8s::{StatefulSet, containers};
+
+/// A container of a pod that runs a known database, with what it mounts.
+pub struct Instance<'v> {
+    pub path: FieldPath,
+    pub server: Server<'v>,
+    pub folder: Option<Folder<'v>>,
+    pub view: View,
+}
+
+impl<'v> Instance<'v> {
+    /// An init container of such an image only prepares for another, and is left out.
+    pub fn all(workload: &'v StatefulSet) -> Vec<Self> {
+        let known = containers(workload).filter_map(|(path, container)| {
+            let server = Server::of(container)?;
+            let view = View::of(workload, &path, container);
+            Some(Self { path: path.into_owned(), folder: server.folder(), server, view })
+        });
+        known.filter(|instance| !instance.view.is_init).collect()
+    }
+
+    /// Where on a PVC its data folder is, if that is known and so.
+    pub fn data(&self) -> Option<Mount> {
+        self.view.at(&self.folder.as_ref()?.path).filter(Mount::is_on_pvc)
+    }
+
+    /// The PVCs that its data is on, or may be on.
+    pub fn disks(&self) -> Vec<Mount> {
+        let is_sure = self.folder.as_ref().is_some_and(|folder| folder.doubts.is_empty());
+        // With a command of its own, it is as likely a client that writes dumps.
+        let may_be_elsewhere = !is_sure && !self.server.container["command"].has_children();
+        let mounts = self.view.mounts.iter().filter(|it| it.is_on_pvc() && !it.is_read_only);
+        match self.data() {
+            Some(data) => vec![data],
+            None => mounts.filter(|_| may_be_elsewhere).cloned().collect(),
+        }
+    }
+
+    /// Why its data is on no PVC, where that is sure.
+    fn strays(&self) -> Option<String> {
+        let Folder { path, volume, .. } = self.folder.as_ref().filter(|it| it.doubts.is_empty())?;
+        let name = self.server.database.name();
+        let start = format!("{name} writes its data to `{}`", path.display());
+        let on_disk = |mount: &&Mount| mount.is_on_pvc();
+        let nearest = self.view.mounts.iter().filter(|mount| path.starts_with(&mount.path));
+        match (nearest.max_by_key(|mount| mount.path.as_os_str().len()), volume) {
+            (Some(mount), Some(volume)) if mount.is_on_pvc() && !mount.path.starts_with(volume) => {
+                Some(format!(
+                    "{start}, where the image's own volume `{}` hides the PVC that is mounted above it",
+                    volume.display()
+                ))
+            }
+            (Some(mount), _) if mount.outlives_pods() => None,
+            // The PVC may hold just the part that matters, such as one node's folder.
+            _ if self.view.mounts.iter().filter(on_disk).any(|it| it.path.starts_with(path)) => {
+                None
+            }
+            _ => Some(format!("{start}, which is on no PVC")),
+        }
+    }
+}
+
+/// Each database whose data misses the PVCs of `workload`, with the reason. Where a pod has no PVC
+/// for it, or only another program's, the data is not meant to last.
+pub fn strays(workload: &StatefulSet) -> Vec<(Instance<'_>, String)> {
+    let mut instances = Instance::all(workload);
+    let is_alone = workload.pod()["containers"].items().len() == 1;
+    instances.retain(|instance| {
+        let mut mounts = instance.view.mounts.iter();
+        mounts.any(|it| it.is_on_pvc() && !it.is_read_only)
+            || (is_alone && !workload.claims().is_empty())
+    });
+    let each = instances.into_iter().filter_map(|instance| {
+        let reason = instance.strays()?;
+        Some((instance, reason))
+    });
+    each.collect()
+}

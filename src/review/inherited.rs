@@ -1,0 +1,78 @@
+//! Acknowledgements on a HelmRelease, a Kustomization or an Application, which count for all that it deploys.
+
+use super::pairing::Pair;
+use crate::data::Value;
+use crate::k8s::managed::ACKNOWLEDGE;
+use crate::plan::{Note, Plan, Settings, Verdict};
+
+pub(super) struct Inherited {
+    /// Each id with its reason.
+    accepted: Vec<(String, String)>,
+    /// Each id that does not count, with why.
+    void: Vec<(String, String)>,
+}
+
+impl Inherited {
+    pub fn of((old, new): &Pair<'_>) -> Self {
+        let levels = |entry: &Option<super::side::Entry<'_>>| {
+            entry.and_then(|it| it.root()).map(|root| root.annotations.clone()).unwrap_or_default()
+        };
+        let mut all = Self { accepted: Vec::new(), void: Vec::new() };
+        for (after, before) in levels(new) {
+            all.add_new(&before.unwrap_or_default(), &after);
+        }
+        for (before, after) in levels(old) {
+            match after {
+                Some(after) => all.add_new(&before, &after),
+                None => all.add_last(&before),
+            }
+        }
+        all
+    }
+
+    /// One that was there before, word for word, was for an earlier change.
+    fn add_new(&mut self, old: &Value, new: &Value) {
+        for (id, reason) in acknowledgements(new) {
+            match old[&format!("{ACKNOWLEDGE}{id}")] == reason.as_str() {
+                true => self
+                    .void
+                    .push((id, "it was there before this change; give it a new reason".into())),
+                false => self.accepted.push((id, reason)),
+            }
+        }
+    }
+
+    /// A resource that is removed can have no new annotation. So `delete` says that its last ones
+    /// are for its removal, and not left over.
+    fn add_last(&mut self, last: &Value) {
+        let delete = Verdict::Delete.name();
+        if acknowledgements(last).any(|(id, _)| id == delete) {
+            return self.accepted.extend(acknowledgements(last));
+        }
+        let why = format!(
+            "it may be left from an earlier change; first merge `{ACKNOWLEDGE}{delete}` beside it"
+        );
+        self.void.extend(acknowledgements(last).map(|(id, _)| (id, why.clone())));
+    }
+
+    pub fn added_to(&self, settings: &Settings) -> Settings {
+        Settings { inherited: self.accepted.clone(), ..settings.clone() }
+    }
+
+    /// Says of each that would have helped why it does not.
+    pub fn explain(&self, plan: &mut Plan) {
+        let open = plan.objections();
+        if let Some((id, why)) = self.void.iter().find(|(id, _)| open.contains(&id.as_str())) {
+            plan.notes.push(Note::Void(format!(
+                "The annotation {ACKNOWLEDGE}{id} of what deploys it does not count: {why}"
+            )));
+        }
+    }
+}
+
+fn acknowledgements(annotations: &Value) -> impl Iterator<Item = (String, String)> {
+    annotations.entries().iter().filter_map(|(key, reason)| {
+        let id = key.strip_prefix(ACKNOWLEDGE).filter(|_| !reason.text().trim().is_empty())?;
+        Some((id.into(), reason.text().into()))
+    })
+}

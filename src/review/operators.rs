@@ -1,0 +1,266 @@
+//! What an operator does to its disks after a change to its resource, by the table of kinds.
+
+use super::deployed::Loss;
+use super::others::{Others, Role};
+use super::subject::Subject;
+use super::workloads;
+use crate::data::{FieldPath, Value, listing};
+use crate::finding::Failure;
+use crate::k8s::{Claim, Retention};
+use crate::kinds::{Disk, End, Pvcs, Response, Shape};
+use crate::plan::{Concern, Plan, Risk, Settings, Verdict, data_risks, turns_to_delete};
+
+pub(super) fn plans(others: &Others<'_>, settings: &Settings) -> Result<Vec<Plan>, Failure> {
+    let mut plans = Vec::new();
+    for pair in others.all(Role::Operated) {
+        let Some(mut subject) = Subject::of(*pair)? else { continue };
+        let Some(kind) = subject.entry.resource.known_kind() else { continue };
+        let Some(pvcs) = &kind.pvcs else { continue };
+        let disks =
+            |resource: &Value| if resource.is_null() { Vec::new() } else { (pvcs.of)(resource) };
+        let (before, after) = (disks(&subject.old), disks(&subject.new));
+        match subject.plan.verdict {
+            Verdict::Create if !after.is_empty() => {
+                let renamed = renamed(&subject, pvcs, others);
+                subject.plan.risks.extend(renamed);
+            }
+            Verdict::Delete => subject.plan.risks.extend(removal(&before, kind.name)),
+            Verdict::Update => {
+                let Subject { old, new, plan, .. } = &mut subject;
+                Change { pvcs, old, new, before: &before, after: &after }.judge(plan);
+                if matches!(kind.shape, Shape::StatefulSet)
+                    && plan.risks.iter().all(|it| it.risk != Risk::DataDetached)
+                {
+                    let [old, new] =
+                        [&*old, &*new].map(|it| workloads::stored(it, &settings.server));
+                    plan.risks.extend(data_risks(&old, &new));
+                }
+            }
+            _ => {}
+        }
+        if !before.is_empty() {
+            subject.follow(&loss(&before, kind.name), others);
+        }
+        plans.extend(subject.conclude(settings));
+    }
+    Ok(plans)
+}
+
+fn names<'d>(disks: impl IntoIterator<Item = &'d Disk>) -> String {
+    listing(disks.into_iter().map(|disk| format!("`{}`", disk.pvcs)))
+}
+
+fn owned(disks: &[Disk]) -> Option<String> {
+    let names = names(disks.iter().filter(|disk| disk.when_deleted == End::Destroyed));
+    (!names.is_empty()).then_some(names)
+}
+
+fn loss(disks: &[Disk], kind: &str) -> Loss {
+    let (risk, effect) = match owned(disks) {
+        Some(names) => (Risk::ForceDestroys, format!("destroys the PVCs {names}")),
+        None => (Risk::ForceReplace, "deletes every pod at once".into()),
+    };
+    Loss { risk, noun: format!("the {kind}"), effect }
+}
+
+fn removal(disks: &[Disk], kind: &str) -> Option<Concern> {
+    disks.first()?;
+    Some(match owned(disks) {
+        Some(names) => Risk::RemovalDeletesClaims.because(format!(
+            "The PVCs {names} go with the {kind}, so a delete or a prune destroys them with their data."
+        )),
+        None => Risk::ClaimLeftBehind
+            .because(format!("Its pods stop. The PVCs {} stay, with their data.", names(disks))),
+    })
+}
+
+/// For a new resource that resembles a removed one, and is not told to fetch that one's data.
+fn renamed(subject: &Subject<'_>, pvcs: &Pvcs, others: &Others<'_>) -> Option<Concern> {
+    let Subject { entry, new, .. } = subject;
+    if pvcs.seeds.iter().any(|keys| !new.at(&FieldPath::of(keys)).is_null()) {
+        return None;
+    }
+    let old = others.removed(Role::Operated).find(|old| {
+        let (was, is) = (old.key(), entry.key());
+        old.resource.known_kind() == entry.resource.known_kind()
+            && old.site() == entry.site()
+            && (was.name == is.name || was.namespace == is.namespace)
+            && old.manifest().is_ok_and(|it| !(pvcs.of)(&it).is_empty())
+    })?;
+    Some(crate::plan::renamed(&old.id(), &entry.id()))
+}
+
+struct Change<'a> {
+    pvcs: &'a Pvcs,
+    old: &'a Value,
+    new: &'a Value,
+    before: &'a [Disk],
+    after: &'a [Disk],
+}
+
+impl Change<'_> {
+    fn judge(&self, plan: &mut Plan) {
+        plan.risks.extend(self.version());
+        if let Some(refusal) = self.refusal() {
+            return plan.risks.push(refusal);
+        }
+        let pairs = || self.before.iter().filter_map(|was| Some((was, self.successor(was)?)));
+        for (was, is) in pairs() {
+            self.claim(was, is, plan);
+            plan.risks.extend(scaled(was, is));
+        }
+        let policy = |disk: &Disk| Retention {
+            deletes_when_deleted: disk.when_deleted == End::Destroyed,
+            deletes_when_scaled: matches!(disk.when_scaled, End::Destroyed | End::Drained),
+        };
+        plan.risks.extend(pairs().find_map(|(was, is)| turns_to_delete(policy(was), policy(is))));
+        plan.risks.extend(self.dropped());
+        if self.pvcs.recreates {
+            plan.risks.extend(self.recreated(pairs()));
+        }
+    }
+
+    fn successor(&self, was: &Disk) -> Option<&Disk> {
+        self.after.iter().find(|is| is.pvcs == was.pvcs)
+    }
+
+    fn refusal(&self) -> Option<Concern> {
+        let is_changed = |keys: &&&str| {
+            let [old, new] = [self.old, self.new].map(|it| it.at(&FieldPath::of(keys)));
+            !old.is_null() && !new.is_null() && old != new
+        };
+        if let Some(field) = self.pvcs.fixed.iter().find(is_changed) {
+            return Some(Risk::OperatorRefuses.because(format!(
+                "The operator does not change `{field}`, and then ignores every change to this storage. Keep the old value."
+            )));
+        }
+        let claims =
+            |disks: &[Disk], group: &str| names(disks.iter().filter(|disk| disk.group == group));
+        let mut groups =
+            self.before.iter().map(|disk| &disk.group).filter(|_| self.pvcs.has_fixed_claims);
+        let group = groups.find(|group| {
+            let after = claims(self.after, group);
+            !after.is_empty() && after != claims(self.before, group)
+        })?;
+        Some(Risk::OperatorRefuses.because(format!(
+            "The operator refuses to add, drop, rename or reorder the claims of `{group}`. Give it a new name too, \
+             and the operator moves the data."
+        )))
+    }
+
+    fn claim(&self, was: &Disk, is: &Disk, plan: &mut Plan) {
+        let (old, new, pvcs) = (Claim(&was.claim), Claim(&is.claim), &was.pvcs);
+        let mut object = |risk: Risk, cause: String, response: Response| {
+            plan.applies &= response != Response::Refuses;
+            let then = match response {
+                Response::Refuses => "The operator refuses that",
+                Response::Stalls => "The operator then ignores every change to this storage",
+                Response::LeavesPvcs => "The operator leaves those that exist as they are",
+            };
+            plan.risks.push(risk.because(format!("{cause} {then}. Keep the old value.")));
+        };
+        let (old_terms, new_terms) = (old.terms(), new.terms());
+        for ((what, from), (_, to)) in old_terms.named().zip(new_terms.named()) {
+            // Where the cluster's default is now written out or left out, the PVCs may have it already.
+            let is_default = [from, to].iter().any(|it| it.is_null() || **it == "Filesystem");
+            if from != to && !(is_default && self.pvcs.on_other_terms == Response::LeavesPvcs) {
+                let cause = format!("A PVC cannot change its {what}, and `{pvcs}` does.");
+                object(Risk::ClaimCannotChange, cause, self.pvcs.on_other_terms);
+            }
+        }
+        match (old.size(), new.size()) {
+            (Some(from), Some(to)) if to < from => {
+                let cause = format!("A PVC cannot shrink, and `{pvcs}` goes from {from} to {to}.");
+                object(Risk::ClaimShrinks, cause, self.pvcs.on_shrink);
+            }
+            (Some(from), Some(to)) if to > from && (self.pvcs.grow)(self.new) => plan.notes.push(
+                format!("The operator grows the PVCs `{pvcs}` from {from} to {to}, if their class allows that.").into(),
+            ),
+            (Some(from), Some(to)) if to > from => plan.risks.push(Risk::PvcsSmall.because(format!(
+                "The operator does not grow the PVCs `{pvcs}`, so they stay at {from}. Set each to {to} yourself."
+            ))),
+            (Some(_), Some(_)) => {}
+            _ if old.written_size() == new.written_size() => {}
+            _ => plan.risks.push(Risk::ClaimCannotChange.because(format!(
+                "The sizes of the PVCs `{pvcs}` cannot be compared. Plan with the placeholders filled in."
+            ))),
+        }
+        if was.folder != is.folder {
+            plan.risks.push(Risk::DataDetached.because(format!(
+                "The pods mount another folder of the PVCs `{pvcs}`, and start without their data. Keep the old one."
+            )));
+        }
+    }
+
+    /// The disks that the resource no longer asks for.
+    fn dropped(&self) -> Vec<Concern> {
+        let of = |end: End| {
+            let gone = self.before.iter().filter(|it| it.when_dropped == end && it.pods != Some(0));
+            Some(names(gone.filter(|it| self.successor(it).is_none()))).filter(|it| !it.is_empty())
+        };
+        let lead = "It no longer asks for the PVCs";
+        let all = [
+            of(End::Kept).map(|names| Risk::DataDetached.because(format!(
+                "{lead} {names}. They stay, and its pods start without that data. Keep them, or move the data first."
+            ))),
+            of(End::Destroyed).map(|names| Risk::RemovalDeletesClaims.because(format!(
+                "{lead} {names}, so they are destroyed with their data."
+            ))),
+            of(End::Drained).map(|names| Risk::RemovalDeletesClaims.because(format!(
+                "{lead} {names}. The operator moves their data to the nodes that are left, waits if those cannot \
+                 take it, and then deletes the PVCs."
+            ))),
+            of(End::Refused).map(|names| Risk::OperatorRefuses.because(format!(
+                "{lead} {names}, and the operator refuses to drop them."
+            ))),
+        ];
+        all.into_iter().flatten().collect()
+    }
+
+    fn recreated<'d>(
+        &self,
+        mut pairs: impl Iterator<Item = (&'d Disk, &'d Disk)>,
+    ) -> Option<Concern> {
+        if self.before.is_empty() && !self.after.is_empty() {
+            return Some(Risk::EmptyDirDropped.because(
+                "PVCs take the place of its emptyDir. The files in that emptyDir are lost when the pods restart.",
+            ));
+        }
+        let (was, _) =
+            pairs.find(|(was, is)| was.claim != is.claim && was.when_deleted == End::Destroyed)?;
+        Some(Risk::ForceDestroys.because(format!(
+            "For any change to its claim, the operator deletes its StatefulSet. With `whenDeleted: Delete`, that \
+             destroys the PVCs `{}`. Set `Retain`, one change earlier.",
+            was.pvcs
+        )))
+    }
+
+    fn version(&self) -> Option<Concern> {
+        let engine = self.pvcs.engine.as_ref().filter(|_| !self.before.is_empty())?;
+        let version = |resource| engine.database.version(&(engine.version)(resource));
+        let (from, to, name) = (version(self.old)?, version(self.new)?, engine.database.name());
+        let way_out = engine.database.obstacle(from, to)?;
+        Some(match engine.upgrades && from < to {
+            true => Risk::UpgradeInPlace.because(format!(
+                "The operator stops the database and converts its data from {name} {from} to {to}. A revert does \
+                 not undo that, so take a backup first."
+            )),
+            false => Risk::DataFormatChanges.because(format!(
+                "{name} {to} cannot open the data that {from} has written. {way_out}"
+            )),
+        })
+    }
+}
+
+fn scaled(was: &Disk, is: &Disk) -> Option<Concern> {
+    let (from, to) = was.pods.zip(is.pods).filter(|(from, to)| to < from)?;
+    let lead = format!("From {from} to {to} pods, the PVCs `{}` of those that go are", is.pvcs);
+    match is.when_scaled {
+        End::Destroyed => Some(Risk::ScaleDownDeletesClaims.because(format!("{lead} destroyed."))),
+        End::Drained => Some(
+            Risk::ScaleDownDeletesCopies
+                .because(format!("{lead} deleted, once the others have their data.")),
+        ),
+        End::Kept | End::Refused => None,
+    }
+}

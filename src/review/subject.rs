@@ -1,0 +1,72 @@
+//! The plan for a resource that is no StatefulSet: what all such kinds have in common.
+
+use super::deployed::{self, Loss};
+use super::enclosures;
+use super::inherited::Inherited;
+use super::others::Others;
+use super::pairing::Pair;
+use super::side::Entry;
+use crate::data::{Value, diff};
+use crate::finding::Failure;
+use crate::k8s::is_host_annotation;
+use crate::kinds;
+use crate::plan::{Acknowledgements, Plan, Settings, Type, Verdict};
+
+pub(super) struct Subject<'s> {
+    pub pair: Pair<'s>,
+    /// The newer of the two.
+    pub entry: Entry<'s>,
+    /// Null on a side that lacks it.
+    pub old: Value,
+    pub new: Value,
+    pub plan: Plan,
+}
+
+impl<'s> Subject<'s> {
+    pub fn of(pair: Pair<'s>) -> Result<Option<Self>, Failure> {
+        let Some(entry) = pair.1.or(pair.0) else { return Ok(None) };
+        let manifest = |entry: Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |it| it.manifest());
+        let (old, new) = (manifest(pair.0)?, manifest(pair.1)?);
+        let verdict = match pair {
+            (None, _) => Verdict::Create,
+            (_, None) => Verdict::Delete,
+            _ if old == new => Verdict::Unchanged,
+            _ => Verdict::Update,
+        };
+        let mut plan = Plan::new(entry.id(), verdict);
+        let (api_version, kind) =
+            (entry.resource.api_version().into(), entry.resource.kind().into());
+        plan.resource = Some(Type { api_version, kind });
+        if verdict == Verdict::Update {
+            let mut changes = diff(&old, &new, kinds::identity);
+            changes
+                .retain(|it| it.path.split_key().is_none_or(|(_, key)| !is_host_annotation(key)));
+            plan.changes = changes.into_iter().map(|change| (change, false)).collect();
+        }
+        Ok(Some(Self { pair, entry, old, new, plan }))
+    }
+
+    /// For one that has disks of its own: adds what its deployer, its Namespace and its CRD do to it.
+    pub fn follow(&mut self, loss: &Loss, others: &Others<'_>) {
+        let Some(old) = self.pair.0 else { return };
+        deployed::follow(&mut self.plan, &self.pair, loss);
+        let is_lost = self.plan.verdict == Verdict::Delete && !self.plan.objections().is_empty();
+        if !is_lost {
+            self.plan.risks.extend(enclosures::losses(&old, others));
+        }
+    }
+
+    /// `None` for an edit that touches no disk.
+    pub fn conclude(self, settings: &Settings) -> Option<Plan> {
+        let Self { pair, entry, old, new, mut plan } = self;
+        if plan.risks.is_empty() && plan.notes.is_empty() {
+            return None;
+        }
+        deployed::remark(&mut plan, &entry);
+        let inherited = Inherited::of(&pair);
+        Acknowledgements::between(&old, &new, &inherited.added_to(settings)).apply(&mut plan);
+        inherited.explain(&mut plan);
+        plan.origin = entry.origin();
+        Some(plan)
+    }
+}
