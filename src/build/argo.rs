@@ -60,7 +60,7 @@ fn policy(application: &Value) -> Policy {
             (false, false) => None,
         },
         // Whoever syncs by hand may tick the box.
-        prunes: (!is_automated || sync["automated"]["prune"].is_true()) && !has("Prune=false"),
+        prunes: !is_automated || sync["automated"]["prune"].is_true(),
         cascades: metadata["finalizers"]
             .items()
             .iter()

@@ -23,6 +23,7 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
         force: spec["force"].is_true().then_some(Force { setting: "force: true", always: false }),
         prunes,
         cascades: match spec["deletionPolicy"].text() {
+            _ if spec["suspend"].is_true() => false,
             "Delete" | "WaitForTermination" => true,
             "Orphan" => false,
             _ => prunes,

@@ -27,6 +27,7 @@ mod plugin;
 mod pull;
 mod recipe;
 mod release;
+mod removal;
 mod ripples;
 mod root;
 mod shared;

@@ -35,6 +35,7 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
             _ => upgrade["force"].is_true().then_some("upgrade.force: true"),
         }
         .map(|setting| Force { setting, always: false }),
+        cascades: !spec["suspend"].is_true(),
         is_suspended: spec["suspend"].is_true(),
         ..Policy::default()
     };

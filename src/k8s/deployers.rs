@@ -35,6 +35,16 @@ fn has_sync_option(object: &Value, option: &str) -> bool {
     mark(object, SYNC_OPTIONS).split(',').any(|stated| stated.trim() == option)
 }
 
+/// What `object` gives Argo CD's sync option `name`, if it states that.
+pub fn sync_option<'v>(object: &'v Value, name: &str) -> Option<&'v str> {
+    option_among(object["metadata"]["annotations"][SYNC_OPTIONS].text().split(','), name)
+}
+
+/// The value of the first `name=VALUE`.
+pub fn option_among<'o>(mut options: impl Iterator<Item = &'o str>, name: &str) -> Option<&'o str> {
+    options.find_map(|option| option.trim().strip_prefix(name)?.strip_prefix('='))
+}
+
 pub fn forces(object: &Value) -> Vec<Force> {
     const FLUX: &str = "kustomize.toolkit.fluxcd.io/force";
     const KAPP: &str = "kapp.k14s.io/update-strategy";
@@ -202,11 +212,4 @@ pub fn argo_would_prune(pvc: &Meta, set: &LiveSet) -> bool {
 /// Whether Argo CD deploys `live`, and has not given it the annotation by which it would track it.
 pub(super) fn is_tracked_by_label(live: &Value) -> bool {
     has_manager(live, "argocd") && mark(live, "argocd.argoproj.io/tracking-id").is_empty()
-}
-
-/// Whether `object` tells its deployer to leave it in the cluster once it is removed from git.
-pub fn is_kept(object: &Value) -> bool {
-    mark(object, "kustomize.toolkit.fluxcd.io/prune") == "disabled"
-        || mark(object, "helm.sh/resource-policy") == "keep"
-        || has_sync_option(object, "Prune=false")
 }

@@ -1,6 +1,9 @@
 //! Who deletes an object that is removed from git, and which marks each of them honours.
 
+use super::deployers::sync_option;
 use crate::data::Value;
+
+const HELM_HOOK: &str = "helm.sh/hook";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remover {
@@ -19,7 +22,34 @@ pub enum Remover {
 impl Remover {
     /// Whether `object` has a mark for which it is left in the cluster.
     pub fn spares(self, object: &Value) -> bool {
-        super::deployers::is_kept(object)
+        let annotations = &object["metadata"]["annotations"];
+        let is_kept_by_helm = annotations["helm.sh/resource-policy"] == "keep";
+        let is_off = |option| sync_option(object, option) == Some("false");
+        match self {
+            Self::Unknown => is_off("Prune") || is_kept_by_helm || is_left_by_flux(object),
+            Self::ArgoPrune => is_off("Prune") || is_argo_hook(annotations),
+            Self::ArgoDelete => {
+                is_off("Delete") || is_kept_by_helm || object["kind"] == "CustomResourceDefinition"
+            }
+            Self::Flux => is_left_by_flux(object),
+            // A hook is no part of the release.
+            Self::Helm => is_kept_by_helm || annotations.get(HELM_HOOK).is_some(),
+        }
+    }
+
+    /// Where it spares by default, it deletes only an object that states its sync option.
+    pub fn deletes(self, object: &Value, spares_by_default: bool) -> bool {
+        let states_it = || self.sync_option().and_then(|it| sync_option(object, it)).is_some();
+        !self.spares(object) && (!spares_by_default || states_it())
+    }
+
+    /// The sync option that it goes by. An Application's own is the default for its objects.
+    pub fn sync_option(self) -> Option<&'static str> {
+        match self {
+            Self::ArgoPrune => Some("Prune"),
+            Self::ArgoDelete => Some("Delete"),
+            Self::Unknown | Self::Flux | Self::Helm => None,
+        }
     }
 
     /// The annotation that makes it spare an object.
@@ -30,6 +60,57 @@ impl Remover {
             Self::ArgoDelete => Some("argocd.argoproj.io/sync-options: Delete=false"),
             Self::Flux => Some("kustomize.toolkit.fluxcd.io/prune: disabled"),
             Self::Helm => Some("helm.sh/resource-policy: keep"),
+        }
+    }
+}
+
+/// Flux takes its marks from labels and annotations alike, in any case.
+fn is_left_by_flux(object: &Value) -> bool {
+    const MARKS: [(&str, &str); 3] = [
+        ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+        ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
+        ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
+    ];
+    ["annotations", "labels"].iter().any(|kind| {
+        let own = &object["metadata"][kind];
+        MARKS.iter().any(|(key, value)| own[key].text().eq_ignore_ascii_case(value))
+    })
+}
+
+fn is_argo_hook(annotations: &Value) -> bool {
+    match annotations.get("argocd.argoproj.io/hook") {
+        Some(phases) => phases.text().trim() != "Skip",
+        None => annotations.get(HELM_HOOK).is_some_and(|phases| phases != "crd-install"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Remover::*;
+    use super::*;
+    use crate::data::object;
+
+    #[test]
+    fn each_remover_honours_only_its_own_marks() {
+        const ARGO: &str = "argocd.argoproj.io/sync-options";
+        for (kind, key, value, expected) in [
+            ("annotations", ARGO, "Prune=false", &[Unknown, ArgoPrune][..]),
+            ("annotations", ARGO, "Replace=true, Delete=false", &[ArgoDelete]),
+            ("annotations", ARGO, "Prune=confirm,Prune=false", &[]),
+            ("labels", ARGO, "Prune=false", &[]),
+            ("annotations", "helm.sh/resource-policy", "keep", &[Unknown, ArgoDelete, Helm]),
+            ("labels", "helm.sh/resource-policy", "keep", &[]),
+            ("annotations", HELM_HOOK, "pre-install", &[ArgoPrune, Helm]),
+            ("annotations", "argocd.argoproj.io/hook", "Skip", &[]),
+            ("labels", "kustomize.toolkit.fluxcd.io/prune", "Disabled", &[Unknown, Flux]),
+            ("annotations", "kustomize.toolkit.fluxcd.io/reconcile", "disabled", &[Unknown, Flux]),
+            ("annotations", "kustomize.toolkit.fluxcd.io/ssa", "ignore", &[Unknown, Flux]),
+            ("annotations", "kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent", &[]),
+        ] {
+            let object = object! { "metadata" => object! { kind => object! { key => value } } };
+            let mut sparing = vec![Unknown, ArgoPrune, ArgoDelete, Flux, Helm];
+            sparing.retain(|remover| remover.spares(&object));
+            assert_eq!(sparing, expected, "{object}");
         }
     }
 }

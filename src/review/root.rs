@@ -2,6 +2,7 @@
 
 use crate::data::{Text, Value};
 use crate::k8s::ApplyMode;
+use crate::k8s::deployers::sync_option;
 use crate::k8s::pruning::Remover;
 
 #[derive(Debug, Default)]
@@ -19,6 +20,8 @@ pub struct Root {
     pub policy: Policy,
     /// On the old side, who deletes what this root holds and the new side does not. `None` if that stays.
     pub remover: Option<Remover>,
+    /// Whether that remover deletes only what asks for it, as under an Application's `Prune=false`.
+    pub spares_by_default: bool,
     /// Those of the resource that declares it and of each one above that, each beside what the other
     /// side has. `None` where that side lacks the resource.
     pub annotations: Vec<(Value, Option<Value>)>,
@@ -96,12 +99,16 @@ pub struct Force {
 impl Root {
     /// Whether `object` is deleted once this root, which is of the old side, no longer holds it.
     pub fn deletes(&self, object: &Value) -> bool {
-        self.remover.is_some_and(|remover| !remover.spares(object))
+        self.remover.is_some_and(|remover| remover.deletes(object, self.spares_by_default))
     }
 
     /// How its deployer applies `object`.
-    pub fn mode_of(&self, _object: &Value) -> Mode {
-        self.policy.mode
+    pub fn mode_of(&self, object: &Value) -> Mode {
+        match (self.policy.deployer, sync_option(object, "ServerSideApply")) {
+            (Some(Deployer::Argo), Some("true")) => Mode::Fixed(ApplyMode::Server),
+            (Some(Deployer::Argo), Some("false")) => Mode::Fixed(ApplyMode::Client),
+            _ => self.policy.mode,
+        }
     }
 
     /// Whether a resource of Flux or Argo CD declares it.

@@ -4,15 +4,15 @@ use super::{after, chart_repository, write_chart};
 use crate::git::committed;
 use crate::harness::{DB, Sandbox};
 
-const HERE: &str = "repoURL: 'ssh://git@127.0.0.1/fleet.git'";
+pub(super) const HERE: &str = "repoURL: 'ssh://git@127.0.0.1/fleet.git'";
 
-fn application(name: &str, spec: &str) -> String {
+pub(super) fn application(name: &str, spec: &str) -> String {
     format!(
         "apiVersion: argoproj.io/v1alpha1\nkind: Application\nmetadata: {{name: {name}}}\nspec: {{destination: {{namespace: {name}}}, {spec}}}\n"
     )
 }
 
-fn repository(files: &[(&str, &str)]) -> Sandbox {
+pub(super) fn repository(files: &[(&str, &str)]) -> Sandbox {
     let sandbox = committed(files);
     write_chart(&sandbox, "charts/db", "1.0.0", "2Gi");
     sandbox.ok("git add . && git commit -qm chart");

@@ -4,7 +4,7 @@ use super::{PLAN, after, chart_repository, counting, write_chart};
 use crate::git::committed;
 use crate::harness::{DB, Sandbox};
 
-fn kustomization(name: &str, spec: &str) -> String {
+pub(super) fn kustomization(name: &str, spec: &str) -> String {
     format!(
         "---\napiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nmetadata: {{name: {name}, namespace: flux-system}}\n\
          spec: {{interval: 1h, prune: true, sourceRef: {{kind: GitRepository, name: flux-system}}, {spec}}}\n"
@@ -17,14 +17,14 @@ fn source(kind: &str, name: &str, spec: &str) -> String {
     )
 }
 
-fn release(name: &str, spec: &str) -> String {
+pub(super) fn release(name: &str, spec: &str) -> String {
     format!(
         "---\napiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {{name: {name}, namespace: data}}\nspec: {{{spec}}}\n"
     )
 }
 
 /// As `flux bootstrap` leaves it, with these Kustomizations in the cluster `prod`.
-fn bootstrapped(kustomizations: &str, files: &[(&str, &str)]) -> Sandbox {
+pub(super) fn bootstrapped(kustomizations: &str, files: &[(&str, &str)]) -> Sandbox {
     let sync = source(
         "GitRepository",
         "flux-system",
@@ -116,7 +116,7 @@ fn the_settings_of_a_kustomization_count() {
             "a: data/db prepare pause-reconciler",
         ),
         (empty.into(), "a: data/db delete pause-reconciler"),
-        (format!("{empty} && {keep}"), "a: data/db unchanged left-running"),
+        (format!("{empty} && {keep}"), "a: data/db delete pause-reconciler"),
         (
             "yq -i 'select(.metadata.name == \"b\")' prod/apps.yaml".into(),
             "a: data/db delete pause-reconciler",

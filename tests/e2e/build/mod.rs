@@ -5,6 +5,7 @@ mod charts;
 mod flux;
 mod overlays;
 mod printing;
+mod removals;
 mod trust;
 
 use std::collections::BTreeMap;
