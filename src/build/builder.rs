@@ -161,7 +161,7 @@ impl<'b> Builder<'b> {
         })
     }
 
-    fn part(&self, tree: &Tree, recipe: &Recipe, part: &Part) -> Result<Rendered> {
+    pub fn part(&self, tree: &Tree, recipe: &Recipe, part: &Part) -> Result<Rendered> {
         match part {
             Part::Kustomize(overlay) => self.in_scratch(|scratch| {
                 Ok(overlay.build(tree, &recipe.needs, self.options.version, scratch)?.into())
