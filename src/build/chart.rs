@@ -1,5 +1,6 @@
 //! A chart, with its dependencies: from the repository, or from a chart repository.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::documents::{first_in, is_manifest_name, text};
@@ -83,10 +84,21 @@ fn is_exact(version: &str) -> bool {
 
 impl Chart {
     pub fn local(tree: &Tree, folder: &Path, needs: &mut Needs) -> Self {
-        Self::below(tree, folder, needs, &mut Vec::new())
+        Self::below(tree, folder, false, needs, &mut Vec::new())
     }
 
-    fn below(tree: &Tree, folder: &Path, needs: &mut Needs, parents: &mut Vec<PathBuf>) -> Self {
+    /// As Flux packs it: with the versions of its lock file, even where Chart.yaml pins others.
+    pub fn locked(tree: &Tree, folder: &Path, needs: &mut Needs) -> Self {
+        Self::below(tree, folder, true, needs, &mut Vec::new())
+    }
+
+    fn below(
+        tree: &Tree,
+        folder: &Path,
+        prefers_lock: bool,
+        needs: &mut Needs,
+        parents: &mut Vec<PathBuf>,
+    ) -> Self {
         let holder = folder.join(FILE_NAME).display().to_string();
         let files = own_files(tree, folder, needs);
         let read = |names: [&str; 2]| {
@@ -96,7 +108,8 @@ impl Chart {
             (read([FILE_NAME, "requirements.yaml"]), read(["Chart.lock", "requirements.lock"]));
         let mut dependencies: Vec<(String, Self)> = Vec::new();
         parents.push(folder.into());
-        for dependency in stated.iter().flat_map(Value::items) {
+        let is_locked = prefers_lock && locked.iter().any(Value::has_children);
+        for dependency in if is_locked { &locked } else { &stated }.iter().flat_map(Value::items) {
             let (name, repository) = (dependency["name"].text(), dependency["repository"].text());
             if repository.is_empty() || files.iter().any(|(file, _)| is_copy_of(file, name)) {
                 continue;
@@ -105,7 +118,7 @@ impl Chart {
                 Some(path) => needs
                     .locate(tree, folder, path, &holder)
                     .filter(|real| !parents.contains(real))
-                    .map(|real| Self::below(tree, &real, needs, parents)),
+                    .map(|real| Self::below(tree, &real, false, needs, parents)),
                 None => {
                     let mut version = text(&dependency["version"]);
                     let lock =
@@ -135,6 +148,13 @@ impl Chart {
                 file.map(|(_, real)| text(&first_in(tree, real)["name"])).unwrap_or_default()
             }
         }
+    }
+
+    /// Whether one of these files of the repository is part of it.
+    pub fn has_any(&self, real: &BTreeSet<PathBuf>) -> bool {
+        let Self::Local { files, dependencies } = self else { return false };
+        files.iter().any(|(_, file)| real.contains(file))
+            || dependencies.iter().any(|(_, chart)| chart.has_any(real))
     }
 
     pub fn remotes(&self) -> Vec<&Remote> {

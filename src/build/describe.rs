@@ -2,6 +2,7 @@
 
 use super::removal::{Removal, pruned_in_passing};
 use super::root::{Key, Root, Roots};
+use super::twins::waits_for_a_version;
 use crate::review;
 
 pub(super) fn title(key: &Key) -> String {
@@ -19,6 +20,9 @@ pub(super) fn described(
     let annotations = |root: &Root| root.object["metadata"]["annotations"].clone();
     let removal = is_old.then(|| Removal::of(root, here, there)).flatten();
     let unknowns = here.output(root).into_iter().flat_map(|output| output.unknowns.keys().cloned());
+    let waits = waits_for_a_version(root, here, there).then(|| {
+        "Flux deploys this change to the chart only once the chart's version changes.".into()
+    });
     review::Root {
         name: root.key.name.clone(),
         file: here.survey.checkout.shown(&root.file).into(),
@@ -32,11 +36,11 @@ pub(super) fn described(
             .lineage(root)
             .map(|it| (annotations(it), there.all.get(&it.key).map(annotations)))
             .collect(),
-        renewed: Vec::new(),
+        renewed: here.output(root).map(|output| output.renewed.clone()).unwrap_or_default(),
         cluster: here.cluster_of(root).into(),
         installation: root.recipe().installation.clone(),
         pruned_by: is_old.then(|| pruned_in_passing(root, here, there)).flatten(),
         unused: here.output(root).map(|output| output.unused.clone()).unwrap_or_default(),
-        unknowns: unknowns.collect(),
+        unknowns: unknowns.chain(waits).collect(),
     }
 }

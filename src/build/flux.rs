@@ -6,6 +6,7 @@ use anyhow::Result;
 use ignore::gitignore::GitignoreBuilder;
 
 use super::catalog::Catalog;
+use super::installed::Installed;
 use super::kustomize::{self, Overlay};
 use super::recipe::{Needs, Part, Recipe};
 use super::survey::{OWN_URL, Survey};
@@ -66,7 +67,11 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
             kustomization.set(ours, &spec[theirs]);
         }
     }
+    if spec["buildMetadata"].has_children() {
+        kustomization.set("buildMetadata", &spec["buildMetadata"]);
+    }
     kustomize::add_flux_patches(&mut kustomization, spec);
+    set_images(&mut kustomization, spec["images"].items(), tree);
     let is_wanted = |component: &&Value| {
         let is_there =
             within(&folder, component.text()).is_some_and(|path| tree.has_any_under(&path));
@@ -84,8 +89,40 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
         survey.options.is_trusted,
         &mut recipe.needs,
     );
+    recipe.needs.problems.splice(..0, refusal(&overlay).map(String::from));
     recipe.parts.push(Part::Kustomize(overlay));
     Ok(recipe)
+}
+
+/// Why kustomize-controller cannot build what kustomize can.
+fn refusal(overlay: &Overlay) -> Option<&'static str> {
+    if overlay.runs_functions {
+        return Some(
+            "it has a function or a plugin, and Flux runs none; `stskit compile` writes an override as plain transformers",
+        );
+    }
+    overlay
+        .runs_helm
+        .then_some("it has `helmCharts`, which Flux does not render; write a HelmRelease")
+}
+
+fn set_images(kustomization: &mut Value, images: &[Value], tree: &Tree) {
+    let mut all = kustomization.remove("images").unwrap_or_default().items().to_vec();
+    for image in images {
+        match all.iter_mut().find(|own| own["name"] == image["name"]) {
+            None => all.push(image.clone()),
+            Some(own) if !Installed::of(tree).merges_images() => *own = image.clone(),
+            Some(own) => {
+                // A tag and a digest go together.
+                if ["newTag", "digest"].iter().any(|key| !image[key].is_unset()) {
+                    own.entries_mut().retain(|key, _| key != "newTag" && key != "digest");
+                }
+                let stated = image.entries().iter().filter(|(_, value)| !value.is_unset());
+                stated.for_each(|(key, value)| own.set(key, value));
+            }
+        }
+    }
+    kustomize::append(kustomization, "images", all);
 }
 
 /// The folder `path` of the source that `reference` names, which is null where it is not known.

@@ -7,9 +7,12 @@ use anyhow::{Context, Result, ensure};
 
 use super::builder::Builder;
 use super::chart::{Chart, Remote};
+use super::habits::Habits;
 use super::output::Rendered;
 use super::recipe::{Part, Recipe, Unknown};
 use super::tool::Tool;
+use super::values;
+use crate::data::Value;
 use crate::repo::Tree;
 
 /// Helm hands any other scheme to a plugin.
@@ -24,11 +27,17 @@ pub(super) struct Release {
     pub namespace: String,
     /// Later ones win.
     pub values: Vec<Values>,
-    /// Whether the chart's own `values.yaml` is left out.
-    pub drops_defaults: bool,
+    /// What takes the place of the chart's own `values.yaml`.
+    pub defaults: Option<Vec<Values>>,
     /// Each a flag such as `--set`, and its `path=value`.
     pub settings: Vec<(&'static str, String)>,
     pub api_versions: Vec<String>,
+    /// Empty for that of the cluster.
+    pub kube_version: String,
+    /// Whether it is rendered as an install each time, as by Argo CD.
+    pub is_install: bool,
+    /// Whether the chart's folder `crds` is part of what is applied and pruned.
+    pub has_crds: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,11 +47,35 @@ pub(super) enum Values {
     Inline(String),
 }
 
+impl Values {
+    /// `None` for one that is optional and missing.
+    fn read(&self, tree: &Tree, chart: &Path) -> Result<Option<Vec<u8>>> {
+        Ok(Some(match self {
+            Self::InRepository(file) => tree.read(file)?.to_vec(),
+            Self::InChart { path, is_optional: true } if !chart.join(path).exists() => {
+                return Ok(None);
+            }
+            Self::InChart { path, .. } => fs::read(chart.join(path))
+                .with_context(|| format!("the chart has no {}", path.display()))?,
+            Self::Inline(text) => text.clone().into(),
+        }))
+    }
+}
+
 impl Release {
     pub fn new(chart: Chart, name: &str, namespace: &str) -> Self {
-        let (name, namespace) = (name.into(), namespace.into());
-        let (values, settings, api_versions) = Default::default();
-        Self { chart, name, namespace, values, drops_defaults: false, settings, api_versions }
+        Self {
+            chart,
+            name: name.into(),
+            namespace: namespace.into(),
+            values: Vec::new(),
+            defaults: None,
+            settings: Vec::new(),
+            api_versions: Vec::new(),
+            kube_version: String::new(),
+            is_install: false,
+            has_crds: false,
+        }
     }
 
     pub fn add_to(self, recipe: &mut Recipe) {
@@ -57,65 +90,57 @@ impl Release {
         recipe.parts.push(Part::Helm(self));
     }
 
+    /// As an upgrade, which is what a change is. Some charts refuse that where they cannot look up
+    /// their passwords, and those are rendered as an install.
     pub fn render(&self, tree: &Tree, builder: &Builder<'_>, scratch: &Path) -> Result<Rendered> {
         let arguments = self.prepare(tree, builder, scratch)?;
-        Rendered::steady(|| render(&arguments, scratch))
+        let template = |is_upgrade: bool| {
+            let start = ["template".into(), format!("--is-upgrade={is_upgrade}")];
+            run(&[&start[..], &arguments].concat(), scratch)
+        };
+        let text = match self.is_install {
+            true => template(false),
+            false => template(true).or_else(|_| template(false)),
+        }?;
+        let mut rendered = Rendered::from(text);
+        rendered.habits = Habits::of(&scratch.join("chart"))?;
+        Ok(rendered)
     }
 
     /// Puts the chart and the values in `scratch`, and returns the arguments that render them.
-    pub fn prepare(
-        &self,
-        tree: &Tree,
-        builder: &Builder<'_>,
-        scratch: &Path,
-    ) -> Result<Vec<String>> {
+    fn prepare(&self, tree: &Tree, builder: &Builder<'_>, scratch: &Path) -> Result<Vec<String>> {
         let chart = scratch.join("chart");
         assemble(&self.chart, tree, builder, &chart)?;
         // A schema may refer to any file or URL, and would refuse a value that is not known here.
         let mut arguments = ["--skip-tests", "--skip-schema-validation"].map(String::from).to_vec();
-        arguments.push(format!("--kube-version={}", builder.options.version));
+        arguments.push(match self.kube_version.as_str() {
+            "" => format!("--kube-version={}", builder.options.version),
+            stated => format!("--kube-version={stated}"),
+        });
+        arguments.extend(self.has_crds.then(|| "--include-crds".into()));
         arguments.extend(
             Some(&self.namespace).filter(|it| !it.is_empty()).map(|it| format!("--namespace={it}")),
         );
         let versions = builder.options.api_versions.iter().chain(&self.api_versions);
         arguments.extend(versions.map(|version| format!("--api-versions={version}")));
         for (index, values) in self.values.iter().enumerate() {
-            let content = match values {
-                Values::InRepository(file) => tree.read(file)?.to_vec(),
-                Values::InChart { path, is_optional: true } if !chart.join(path).exists() => {
-                    continue;
-                }
-                Values::InChart { path, .. } => fs::read(chart.join(path))
-                    .with_context(|| format!("the chart has no {}", path.display()))?,
-                Values::Inline(text) => text.clone().into(),
-            };
+            let Some(content) = values.read(tree, &chart)? else { continue };
             let file = format!("values-{index}.yaml");
             fs::write(scratch.join(&file), content)?;
             arguments.push(format!("--values={file}"));
         }
-        if self.drops_defaults {
-            fs::write(chart.join("values.yaml"), "")?;
+        if let Some(files) = &self.defaults {
+            let mut merged = Value::empty_map();
+            for file in files {
+                let content = file.read(tree, &chart)?.unwrap_or_default();
+                values::merge(&mut merged, &values::parse(&content)?);
+            }
+            fs::write(chart.join("values.yaml"), merged.to_string())?;
         }
         arguments.extend(self.settings.iter().map(|(flag, setting)| format!("{flag}={setting}")));
         arguments.extend(["--".into(), self.name.clone(), "./chart".into()]);
         Ok(arguments)
     }
-}
-
-/// As an upgrade, which is what a change is. Some charts refuse that where they cannot look up
-/// their passwords, and those are rendered as an install.
-pub(super) fn render(arguments: &[String], scratch: &Path) -> Result<String> {
-    let template = |flags: &[&str]| {
-        run(
-            &flags
-                .iter()
-                .map(|flag| flag.to_string())
-                .chain(arguments.iter().cloned())
-                .collect::<Vec<_>>(),
-            scratch,
-        )
-    };
-    template(&["template", "--is-upgrade"]).or_else(|_| template(&["template"]))
 }
 
 pub(super) fn run(arguments: &[String], scratch: &Path) -> Result<String> {

@@ -136,6 +136,7 @@ impl Outcome {
             unused.into_iter().for_each(|reason| self.leave(&sides[side], root, reason));
             caveats::of_root(resolved, outputs)
                 .into_iter()
+                .chain(twins::caveats(explorer, key))
                 .for_each(|reason| self.leave(&sides[side], root, reason));
         }
         let lacks_a_part = matches!(resolved, [Some(old), Some(new)] if old.recipe.needs.gaps != new.recipe.needs.gaps);

@@ -1,21 +1,28 @@
 //! From what the tools print to what the deployer applies.
 
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
 use anyhow::{Context, Result};
 
-use super::builder::Builder;
+use super::builder::{Builder, Trouble};
 use super::documents::{objects, to_text};
-use super::kustomize;
-use super::recipe::{Recipe, Unknown, Unknowns};
+use super::habits::Habits;
+use super::recipe::{Part, Recipe, Unknown, Unknowns};
 use super::shared::{is_shared, unused};
 use super::variables::Variables;
-use crate::data::{Text, Value, diff, listing};
-use crate::k8s::{Id, schema};
+use super::{kustomize, made_up};
+use crate::data::{Text, Value};
+use crate::k8s::Id;
+use crate::repo::Tree;
 use crate::review::Deployer;
 
 #[derive(Default)]
 pub(super) struct Rendered {
     pub text: String,
-    unknowns: Unknowns,
+    pub habits: Habits,
+    /// What the same tools print a second time, once that is needed.
+    again: OnceLock<Result<String, Trouble>>,
 }
 
 impl From<String> for Rendered {
@@ -28,35 +35,7 @@ impl Rendered {
     pub fn append(&mut self, other: Self) {
         self.text += if self.text.is_empty() { "" } else { "\n---\n" };
         self.text += &other.text;
-        self.unknowns.extend(other.unknowns);
-    }
-
-    /// Many charts make up a password on each rendering, and put its checksum on the pods. In a
-    /// cluster they look it up instead. So what differs between two renderings is no change.
-    pub fn steady(render: impl Fn() -> Result<String>) -> Result<Self> {
-        const STAND_IN: &str = "${MADE_UP_BY_THE_CHART}";
-        let text = render()?;
-        let again = if text.contains("StatefulSet") { render()? } else { return Ok(text.into()) };
-        if text == again {
-            return Ok(text.into());
-        }
-        let (mut first, second) = (objects(text.as_bytes())?, objects(again.as_bytes())?);
-        let mut unknowns = Unknowns::new();
-        for (object, twin) in
-            first.iter_mut().zip(&second).filter(|(it, _)| it["kind"] == "StatefulSet")
-        {
-            let mut changes = diff(object, twin, schema::identity);
-            changes.retain(|change| change.old.as_ref().is_some_and(|old| old.as_str().is_some()));
-            changes.iter().for_each(|change| object.put(&change.path, STAND_IN.into()));
-            if !changes.is_empty() {
-                let paths = listing(changes.iter().map(|change| format!("`{:#}`", change.path)));
-                let sentence = format!(
-                    "The chart gives another {paths} each time, which is taken as unchanged."
-                );
-                unknowns.insert(sentence, Unknown::default());
-            }
-        }
-        Ok(Self { text: to_text(&first), unknowns })
+        self.habits |= other.habits;
     }
 }
 
@@ -70,20 +49,64 @@ pub(super) struct Output {
     /// cluster, so there these need not be known.
     pub unused: Vec<Text>,
     pub unknowns: Unknowns,
+    pub habits: Habits,
+    /// Its objects by a second rendering, if a chart makes those differ.
+    pub again: Option<Vec<Value>>,
+    /// Each Secret and key that its deployer gives a new random value whenever it applies the root.
+    pub renewed: Vec<(Text, Text)>,
 }
 
-impl Output {
-    pub fn of(
-        rendered: &Rendered,
-        recipe: &Recipe,
-        variables: Option<&Variables>,
-        builder: &Builder<'_>,
-    ) -> Result<Self> {
+/// All that a build takes.
+pub(super) struct Build<'b> {
+    pub tree: &'b Tree,
+    pub recipe: &'b Recipe,
+    pub variables: Option<&'b Variables>,
+    pub builder: &'b Builder<'b>,
+}
+
+impl Build<'_> {
+    pub fn output(&self, rendered: &Rendered) -> Result<Output> {
+        let (recipe, habits) = (self.recipe, rendered.habits);
         let mut unknowns = recipe.unknowns.clone();
-        unknowns.extend(rendered.unknowns.clone());
+        let mut all = self.applied(&rendered.text, &mut unknowns)?;
+        let mut again = None;
+        if recipe.parts.iter().any(Part::runs_helm) && all.iter().any(made_up::matters) {
+            let text = rendered.again.get_or_init(|| Ok(self.render_anew()?)).clone()?;
+            if text != rendered.text {
+                again = Some(self.applied(&text, &mut Unknowns::new())?);
+            }
+        }
+        let second = again.as_deref().unwrap_or_default();
+        let sentences = made_up::sentences(&all, second);
+        unknowns.extend(sentences.into_iter().map(|it| (it, Unknown::default())));
+        let renewed = made_up::renewed(&all, second, recipe, habits);
+
+        let text = to_text(&all);
+        let is_flux =
+            matches!(recipe.policy.deployer, Some(Deployer::FluxKustomize | Deployer::FluxHelm));
+        let unused = if is_flux { Vec::new() } else { unused(&all) };
+        all.retain(is_shared);
+        Ok(Output { text, shared: all, unused, unknowns, habits, again, renewed })
+    }
+
+    /// The objects by one more run of the tools.
+    pub fn sample(&self) -> Result<Vec<Value>> {
+        self.applied(&self.render_anew()?, &mut Unknowns::new())
+    }
+
+    fn render_anew(&self) -> Result<String> {
+        let mut all = Rendered::default();
+        for part in &self.recipe.parts {
+            all.append(self.builder.part(self.tree, self.recipe, part)?);
+        }
+        Ok(all.text)
+    }
+
+    fn applied(&self, rendered: &str, unknowns: &mut Unknowns) -> Result<Vec<Value>> {
+        let Self { recipe, variables, builder, .. } = *self;
         let mut text = match variables {
-            Some(variables) => variables.substitute(&rendered.text, &mut unknowns)?,
-            None => rendered.text.clone(),
+            Some(variables) => variables.substitute(rendered, unknowns)?,
+            None => rendered.into(),
         };
         for kustomization in &recipe.post_renderers {
             let input = to_text(&objects(text.as_bytes())?);
@@ -103,11 +126,23 @@ impl Output {
                 object.entry("metadata").entry(key).merge_flat(&recipe.marks[key]);
             }
         }
-        let text = to_text(&all);
-        let is_flux =
-            matches!(recipe.policy.deployer, Some(Deployer::FluxKustomize | Deployer::FluxHelm));
-        let unused = if is_flux { Vec::new() } else { unused(&all) };
-        all.retain(is_shared);
-        Ok(Self { text, shared: all, unused, unknowns })
+        if recipe.policy.deployer == Some(Deployer::Argo) {
+            keep_last_namesakes(&mut all);
+        }
+        Ok(all)
     }
+}
+
+/// Argo CD lets one source override an object of another.
+fn keep_last_namesakes(all: &mut Vec<Value>) {
+    let mut seen = BTreeSet::new();
+    all.reverse();
+    all.retain(|object| Id::of(object).name.is_empty() || seen.insert(identity(object)));
+    all.reverse();
+}
+
+/// Its group, its kind and its name.
+pub(super) fn identity(object: &Value) -> (Text, Text, Id) {
+    let group = object["apiVersion"].text().split_once('/').unwrap_or_default().0;
+    (group.into(), object["kind"].text().into(), Id::of(object))
 }

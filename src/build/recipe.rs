@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::argo::Ignored;
 use super::helm::Release;
 use super::kustomize::Overlay;
 use crate::data::{Text, Value};
@@ -20,6 +21,10 @@ pub(super) struct Recipe {
     pub post_renderers: Vec<Value>,
     /// `labels` and `annotations` for every object.
     pub marks: Value,
+    /// The fields that the deployer leaves as they are in the cluster.
+    pub ignored: Vec<Ignored>,
+    /// The version of its chart, if the deployer takes the chart's files only when that changes.
+    pub packed_version: Option<String>,
     pub unknowns: Unknowns,
     /// The repositories and revisions that the deployer takes, which may not be this one.
     pub sources: Vec<Value>,
@@ -56,6 +61,16 @@ pub(super) enum Part {
     Files(Vec<PathBuf>),
     /// Manifests that need no tool.
     Text(String),
+}
+
+impl Part {
+    pub fn runs_helm(&self) -> bool {
+        match self {
+            Self::Kustomize(overlay) => overlay.runs_helm,
+            Self::Helm(_) => true,
+            Self::Files(_) | Self::Text(_) => false,
+        }
+    }
 }
 
 /// What a build reads, and what is in its way.

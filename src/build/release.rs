@@ -6,11 +6,12 @@ use anyhow::Result;
 use sha2::{Digest, Sha256};
 
 use super::catalog::{Catalog, Datum, data};
-use super::chart::{Chart, Remote};
-use super::documents::{is_sealed, text};
+use super::chart::{self, Chart, Remote};
+use super::documents::{first_in, is_sealed, text};
 use super::helm::{Release, Values};
 use super::recipe::{Recipe, Unknown};
 use super::survey::Survey;
+use super::values::Merger;
 use super::{flux, kustomize};
 use crate::data::Value;
 use crate::k8s::{ApplyMode, Id};
@@ -30,11 +31,9 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
             ("disabled", _) | (_, Some(false)) => Mode::Fixed(ApplyMode::Client),
             _ => Mode::ByHelmVersion,
         },
-        force: match upgrade["remediation"]["strategy"].text() {
-            "uninstall" => Some("upgrade.remediation.strategy: uninstall"),
-            _ => upgrade["force"].is_true().then_some("upgrade.force: true"),
-        }
-        .map(|setting| Force { setting, always: false }),
+        // `upgrade.force` is only a PUT, which the server refuses as it does an apply.
+        force: (upgrade["remediation"]["strategy"] == "uninstall")
+            .then_some(Force { setting: "upgrade.remediation.strategy: uninstall", always: false }),
         cascades: !spec["suspend"].is_true(),
         is_suspended: spec["suspend"].is_true(),
         ..Policy::default()
@@ -50,6 +49,8 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
     for renderer in spec["postRenderers"].items() {
         let mut kustomization = Value::empty_map();
         kustomize::add_flux_patches(&mut kustomization, &renderer["kustomize"]);
+        let images = renderer["kustomize"]["images"].items().to_vec();
+        kustomize::append(&mut kustomization, "images", images);
         recipe.post_renderers.push(kustomization);
     }
     let Some((chart, files)) = chart(object, survey, catalog, &mut recipe)? else {
@@ -65,20 +66,18 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
     if upgrade["chartNameChangeStrategy"] != "InPlaceUpdate" {
         recipe.installation.push(("chart name", release.chart.name(survey.tree)));
     }
-    (release.drops_defaults, release.values) = (!files.is_empty(), files);
+    release.defaults = files;
+    let mut merger = Merger::new(&spec["values"]);
     for reference in spec["valuesFrom"].items() {
-        add_values(reference, &id, catalog, &mut release, &mut recipe)?;
+        add_values(reference, &id, catalog, &mut merger, &mut recipe)?;
     }
-    if spec["values"].has_children() {
-        let values = spec["values"].to_string();
-        if is_sealed(&values) {
-            recipe.unknowns.insert(
-                "Some of its values are encrypted, and so not known.".into(),
-                Unknown::input(object["sops"]["mac"].bare()),
-            );
-        }
-        release.values.push(Values::Inline(values));
+    if is_sealed(&spec["values"].to_string()) {
+        recipe.unknowns.insert(
+            "Some of its values are encrypted, and so not known.".into(),
+            Unknown::input(object["sops"]["mac"].bare()),
+        );
     }
+    merger.add_to(&mut release);
     release.add_to(&mut recipe);
     Ok(recipe)
 }
@@ -100,13 +99,15 @@ fn name(object: &Value) -> String {
     format!("{name:.40}-{hash}")
 }
 
-/// The chart, and the files that take the place of its own values.
+/// The files that take the place of a chart's own values, if any do.
+type Defaults = Option<Vec<Values>>;
+
 fn chart(
     object: &Value,
     survey: &Survey<'_>,
     catalog: &dyn Catalog,
     recipe: &mut Recipe,
-) -> Result<Option<(Chart, Vec<Values>)>> {
+) -> Result<Option<(Chart, Defaults)>> {
     let (mut holder, mut template) = (object.clone(), object["spec"]["chart"]["spec"].clone());
     let mut reference = object["spec"].get("chartRef").unwrap_or(&template["sourceRef"]).clone();
     if reference["kind"] == "HelmChart"
@@ -119,19 +120,29 @@ fn chart(
     let (name, url) = (template["chart"].text(), source["spec"]["url"].text());
     let (files, is_optional) =
         (template["valuesFiles"].items(), template["ignoreMissingValuesFiles"].is_true());
+    let has_files = !files.is_empty();
     let remote = match reference["kind"].text() {
+        "ExternalArtifact" => {
+            let name = reference["name"].text();
+            recipe.needs.gaps.push(format!(
+                "its chart is the ExternalArtifact `{name}`, which is made in the cluster"
+            ));
+            None
+        }
         "GitRepository" | "Bucket" => {
             let Some(folder) = flux::folder_of(&reference, &source, name, survey, recipe) else {
                 return Ok(None);
             };
-            let chart = Chart::local(survey.tree, &folder, &mut recipe.needs);
+            let chart = Chart::locked(survey.tree, &folder, &mut recipe.needs);
+            if template["reconcileStrategy"] != "Revision" {
+                let version = &first_in(survey.tree, &folder.join(chart::FILE_NAME))["version"];
+                recipe.packed_version = Some(text(version));
+            }
             let mut locate = |file: &Value| {
                 recipe.needs.file(survey.tree, Path::new(""), file.text(), "it", is_optional)
             };
-            return Ok(Some((
-                chart,
-                files.iter().filter_map(&mut locate).map(Values::InRepository).collect(),
-            )));
+            let files = files.iter().filter_map(&mut locate).map(Values::InRepository).collect();
+            return Ok(Some((chart, has_files.then_some(files))));
         }
         kind if source.is_null() => {
             recipe.needs.gaps.push(match kind {
@@ -165,14 +176,16 @@ fn chart(
         return Ok(None);
     };
     let is_plain_http = source["spec"]["insecure"].is_true();
-    Ok(remote.map(|remote| (Chart::Remote(Remote { is_plain_http, ..remote }), files)))
+    Ok(remote.map(|remote| {
+        (Chart::Remote(Remote { is_plain_http, ..remote }), has_files.then_some(files))
+    }))
 }
 
 fn add_values(
     reference: &Value,
     id: &Id,
     catalog: &dyn Catalog,
-    release: &mut Release,
+    merger: &mut Merger,
     recipe: &mut Recipe,
 ) -> Result<()> {
     let (kind, name) = (reference["kind"].text(), reference["name"].text());
@@ -181,19 +194,15 @@ fn add_values(
     let holder = catalog.find(kind, &id.namespace, name)?;
     let datum =
         holder.as_ref().and_then(|holder| data(holder).filter(|(own, _)| own == key).last());
+    let mut report = |result: Result<()>| {
+        let problem = |error| format!("Flux cannot take `{key}` of the {kind} `{name}`: {error:#}");
+        recipe.needs.problems.extend(result.err().map(problem));
+    };
     let (why, version) = match datum {
-        Some((_, Datum::Known(values))) if path.is_empty() => {
-            release.values.push(Values::Inline(values));
-            return Ok(());
-        }
         Some((_, Datum::Known(value))) => {
-            let unquoted = ['\'', '"']
-                .iter()
-                .find_map(|quote| value.strip_prefix(*quote)?.strip_suffix(*quote));
-            release.settings.push(match unquoted {
-                _ if reference["literal"].is_true() => ("--set-literal", format!("{path}={value}")),
-                Some(text) => ("--set-string", format!("{path}={text}")),
-                None => ("--set", format!("{path}={value}")),
+            report(match path {
+                "" => merger.add(&value),
+                _ => merger.set(path, &value, reference["literal"].is_true()),
             });
             return Ok(());
         }
@@ -202,7 +211,7 @@ fn add_values(
         None => ("is only in the cluster", String::new()),
     };
     if !path.is_empty() {
-        release.settings.push(("--set-literal", format!("{path}=${{NOT_KNOWN}}")));
+        report(merger.set(path, "${NOT_KNOWN}", true));
     }
     // The name is left out where a generator has given it a hash, which changes with the content.
     let what =

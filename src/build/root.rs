@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use super::builder::{Builder, Memo, Trouble};
 use super::catalog::{Catalog, is_called};
 use super::documents::{declaration, objects};
-use super::output::Output;
+use super::output::{Build, Output};
 use super::recipe::Recipe;
 use super::shared::is_shared;
 use super::survey::Survey;
@@ -131,17 +131,22 @@ impl<'r> Roots<'r> {
                 true => release::recipe(&root.object, &self.survey, &lookup)?,
                 false => root.outline.clone(),
             };
-            let variables = Variables::of(&root.object, &lookup)?;
+            let variables = Variables::of(&root.object, self.survey.tree, &lookup)?;
             Ok(Resolved { recipe, variables, consulted: lookup.consulted.take() })
         };
         root.resolved.get_or_init(resolve).as_ref().map_err(Clone::clone)
     }
 
+    pub fn build<'a>(&'a self, root: &'a Root) -> Result<Build<'a>, Trouble> {
+        let Resolved { recipe, variables, .. } = self.resolved(root)?;
+        let (tree, builder) = (self.survey.tree, self.builder);
+        Ok(Build { tree, recipe, variables: variables.as_ref(), builder })
+    }
+
     pub fn output<'a>(&self, root: &'a Root) -> Result<&'a Output, Trouble> {
         let build = || {
-            let Resolved { recipe, variables, .. } = self.resolved(root)?;
-            let rendered = self.builder.render(self.survey.tree, self.side, recipe)?;
-            Ok(Output::of(&rendered, recipe, variables.as_ref(), self.builder)?)
+            let build = self.build(root)?;
+            Ok(build.output(&*self.builder.render(build.tree, self.side, build.recipe)?)?)
         };
         root.output.get_or_init(build).as_ref().map_err(Clone::clone)
     }

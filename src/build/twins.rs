@@ -1,12 +1,104 @@
 //! What the deployer applies on each side, where that depends on the other side.
 
+use std::collections::BTreeMap;
+
+use super::builder::in_parallel;
+use super::documents::{objects, to_text};
 use super::explore::Explorer;
-use super::root::Key;
+use super::helm::Values;
+use super::made_up::{self, has_disks};
+use super::output::{Output, identity};
+use super::recipe::{Part, Recipe};
+use super::root::{Key, Root, Roots};
+use crate::data::Value;
 
 /// For the old side and the new. Empty where a side lacks the root.
 pub(super) fn texts(explorer: &Explorer<'_>, key: &Key) -> [String; 2] {
-    explorer.sides.each_ref().map(|roots| {
-        let output = roots.all.get(key).and_then(|root| roots.output(root).ok());
-        output.map(|output| output.text.clone()).unwrap_or_default()
-    })
+    let outputs = explorer.sides.each_ref().map(|roots| roots.output(roots.all.get(key)?).ok());
+    let ignored = explorer.sides[1].all.get(key).map_or(&[][..], |root| &root.recipe().ignored);
+    let varies = |output: &&Output| output.again.is_some() || output.habits.is_fickle;
+    if ignored.is_empty() && !outputs.iter().flatten().any(varies) {
+        return outputs.map(|output| output.map(|it| it.text.clone()).unwrap_or_default());
+    }
+    let [old, mut new] = steady(explorer, key, outputs);
+    let earlier = BTreeMap::from_iter(old.iter().map(|it| (identity(it), it)));
+    for object in &mut new {
+        if let Some(before) = earlier.get(&identity(object)).filter(|it| **it != &*object) {
+            ignored.iter().for_each(|field| field.restore(before, object));
+        }
+    }
+    [to_text(&old), to_text(&new)]
+}
+
+/// Without what a chart makes up. While a fickle chart seems to change a workload, both sides are
+/// rendered again. A difference that is only chance outlasts that in under one run of 500.
+fn steady(explorer: &Explorer<'_>, key: &Key, outputs: [Option<&Output>; 2]) -> [Vec<Value>; 2] {
+    const MOST_ROUNDS: usize = 3;
+    let mut renderings = outputs.map(|output| {
+        let first = output.and_then(|it| objects(it.text.as_bytes()).ok());
+        Vec::from_iter(first.into_iter().chain(output.and_then(|it| it.again.clone())))
+    });
+    let is_fickle = outputs.iter().all(|output| output.is_some_and(|it| it.habits.is_fickle));
+    let mut result = made_up::steady(&renderings);
+    for _ in 0..MOST_ROUNDS {
+        let [old, new] = &result;
+        if !is_fickle || new.iter().all(|it| old.contains(it) || !has_disks(it)) {
+            break;
+        }
+        let samples = in_parallel(&explorer.sides, |roots| {
+            roots.build(roots.all.get(key)?).ok()?.sample().ok()
+        });
+        renderings.iter_mut().zip(samples).for_each(|(own, sample)| own.extend(sample));
+        result = made_up::steady(&renderings);
+    }
+    result
+}
+
+/// What the deployer will apply that neither side's build shows.
+pub(super) fn caveats(explorer: &Explorer<'_>, key: &Key) -> Vec<String> {
+    let [(before, old), (after, new)] = Vec::from_iter(explorer.both(key))[..] else {
+        return Vec::new();
+    };
+    let is_no_longer_ignored =
+        old.recipe().ignored.iter().any(|field| !new.recipe().ignored.contains(field));
+    let caveats = [
+        (
+            is_no_longer_ignored,
+            "it stops ignoring a field, and then applies what was merged for that field before",
+        ),
+        (
+            waits_for_a_version(new, after, before) && values(old.recipe()) != values(new.recipe()),
+            "its chart and its values change and the chart's version does not, so Flux renders the old chart \
+             with the new values; raise the version, or set `reconcileStrategy: Revision`",
+        ),
+    ];
+    let has_any_disk = || {
+        let built = before.output(old).ok().and_then(|it| objects(it.text.as_bytes()).ok());
+        built.iter().flatten().any(has_disks)
+    };
+    caveats
+        .into_iter()
+        .filter(|(holds, _)| *holds && has_any_disk())
+        .map(|it| it.1.into())
+        .collect()
+}
+
+/// Whether the files of the chart of `root` change, and Flux does not take them yet.
+pub(super) fn waits_for_a_version(root: &Root, here: &Roots<'_>, there: &Roots<'_>) -> bool {
+    let (recipe, twin) = (root.recipe(), there.all.get(&root.key).map(Root::recipe));
+    let is_changed =
+        |part: &Part| matches!(part, Part::Helm(it) if it.chart.has_any(here.builder.changed));
+    recipe.packed_version.is_some()
+        && twin.is_some_and(|twin| {
+            twin.packed_version == recipe.packed_version
+                && twin.needs.folders == recipe.needs.folders
+                && twin.parts.iter().chain(&recipe.parts).any(is_changed)
+        })
+}
+
+fn values(recipe: &Recipe) -> Option<&[Values]> {
+    match &recipe.parts[..] {
+        [Part::Helm(release)] => Some(&release.values),
+        _ => None,
+    }
 }

@@ -3,27 +3,31 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::catalog::{Catalog, Datum, data};
 use super::documents::{objects, text};
+use super::installed::Installed;
 use super::recipe::{Unknown, Unknowns};
 use super::tool::Tool;
 use crate::data::Value;
 use crate::k8s::Id;
 use crate::k8s::placeholder::{Variable, substitute};
 use crate::kinds;
+use crate::repo::Tree;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Variables {
     values: BTreeMap<String, Datum>,
     /// The sources that only the cluster has. Any variable may be in those.
     absent: Vec<String>,
+    /// Whether one with no value fails the build, if the repository shows that.
+    is_strict: Option<bool>,
 }
 
 impl Variables {
     /// `None` where Flux substitutes nothing.
-    pub fn of(kustomization: &Value, catalog: &dyn Catalog) -> Result<Option<Self>> {
+    pub fn of(kustomization: &Value, tree: &Tree, catalog: &dyn Catalog) -> Result<Option<Self>> {
         let (stated, namespace) =
             (&kustomization["spec"]["postBuild"], Id::of(kustomization).namespace);
         let mut all = Self::default();
@@ -37,7 +41,8 @@ impl Variables {
         let inline = stated["substitute"].entries().iter();
         all.values
             .extend(inline.map(|(name, value)| (name.to_string(), Datum::Known(text(value)))));
-        Ok((all != Self::default()).then_some(all))
+        let substitutes = all != Self::default() || stated["substituteStrategy"] == "Always";
+        Ok(substitutes.then(|| Self { is_strict: Installed::of(tree).is_strict(), ..all }))
     }
 
     /// As Flux does it: in the text of each object, so that a value can become a number.
@@ -66,7 +71,12 @@ impl Variables {
 
     /// `None` leaves the placeholder, which a plan then takes as unknown.
     fn value(&self, variable: &Variable<'_>, unknowns: &mut Unknowns) -> Result<Option<String>> {
-        let Variable { name, operation } = *variable;
+        // `${#NAME}` is the length of the value.
+        let counted = variable.operation.strip_prefix('#').filter(|_| variable.name.is_empty());
+        let (name, operation) = (counted.unwrap_or(variable.name), variable.operation);
+        let default = variable
+            .default()
+            .or([":?", ":+"].iter().find_map(|sign| operation.strip_prefix(sign)));
         let value = match self.values.get(name) {
             Some(Datum::Known(value)) => value.replace('\n', ""),
             Some(Datum::Sealed(cipher)) => {
@@ -76,25 +86,45 @@ impl Variables {
                 );
                 return Ok(None);
             }
-            None if self.absent.is_empty() => String::new(),
+            None if self.absent.is_empty() => {
+                if default.is_none() {
+                    self.lack(name, unknowns)?;
+                }
+                String::new()
+            }
             None => {
-                let outcome = variable
-                    .default()
-                    .map_or("It is not known".into(), |it| format!("`{it}` is assumed"));
+                let outcome =
+                    default.map_or("It is not known".into(), |it| format!("`{it}` is assumed"));
                 let sentence =
                     format!("`${{{name}}}` may have a value that only the cluster has. {outcome}.");
                 unknowns
                     .insert(sentence, Unknown { version: self.absent.join(","), is_input: false });
-                return Ok(variable.default().map(String::from));
+                return Ok(default.map(String::from));
             }
         };
-        match variable.default() {
+        match default {
+            _ if counted.is_some() => Ok(Some(value.len().to_string())),
             Some(default) if value.is_empty() => Ok(Some(default.into())),
             None if !operation.is_empty() && !value.is_empty() => {
                 operated(&value, operation).map(Some)
             }
             _ => Ok(Some(value)),
         }
+    }
+
+    /// For a variable that has neither a value nor a default.
+    fn lack(&self, name: &str, unknowns: &mut Unknowns) -> Result<()> {
+        ensure!(
+            self.is_strict != Some(true),
+            "`${{{name}}}` has no value, which Flux refuses; give it one or a default, or write `$${{{name}}}`"
+        );
+        if self.is_strict.is_none() {
+            let sentence = format!(
+                "`${{{name}}}` has no value, and is taken as empty. From kustomize-controller 1.9, Flux refuses that."
+            );
+            unknowns.insert(sentence, Unknown::default());
+        }
+        Ok(())
     }
 }
 

@@ -41,10 +41,10 @@ pub(super) type Edits = BTreeMap<PathBuf, Value>;
 pub(super) struct Overlay {
     pub folder: PathBuf,
     pub edits: Edits,
-    runs_functions: bool,
+    pub runs_functions: bool,
     /// Whether it runs a program of the user's, which may read any file.
     runs_programs: bool,
-    runs_helm: bool,
+    pub runs_helm: bool,
     /// Whether it reads anything but the files of the repository.
     pub is_open: bool,
     reads_other_folders: bool,
@@ -175,7 +175,7 @@ pub fn append(kustomization: &mut Value, key: &str, items: impl IntoIterator<Ite
     }
 }
 
-/// Adds the `patches` and `images` of a Flux resource. They can only be inline.
+/// Adds the `patches` of a Flux resource. They can only be inline.
 pub(super) fn add_flux_patches(kustomization: &mut Value, spec: &Value) {
     let inline = |entry: &Value| {
         let mut patch = object! { "patch" => entry["patch"].bare() };
@@ -187,12 +187,4 @@ pub(super) fn add_flux_patches(kustomization: &mut Value, spec: &Value) {
     }
     let merges = spec["patchesStrategicMerge"].items().iter().map(|patch| patch.to_string().into());
     append(kustomization, "patchesStrategicMerge", merges);
-    set_images(kustomization, spec["images"].items());
-}
-
-/// Each takes the place of its namesake.
-pub(super) fn set_images(kustomization: &mut Value, images: &[Value]) {
-    let mut own = kustomization.remove("images").unwrap_or_default().items().to_vec();
-    own.retain(|own| images.iter().all(|image| image["name"] != own["name"]));
-    append(kustomization, "images", own.into_iter().chain(images.iter().cloned()));
 }

@@ -1,6 +1,6 @@
 //! Argo CD's Applications and ApplicationSets.
 
-use super::{after, chart_repository, write_chart};
+use super::{PLAN, after, chart_repository, write_chart};
 use crate::git::committed;
 use crate::harness::{DB, Sandbox};
 
@@ -91,7 +91,15 @@ fn each_kind_of_source_is_built_with_what_its_application_says() {
         ),
         (
             format!("sed -i s/1Gi/2Gi/ plain/new/db.yaml && {}", option("Replace=true")),
+            "plain in .: plain/db recreate pause-reconciler",
+        ),
+        (
+            format!("sed -i s/1Gi/2Gi/ plain/new/db.yaml && {}", option("Force=true")),
             "plain in .: plain/db recreate force-replace pause-reconciler",
+        ),
+        (
+            format!("{switch} && yq -i '.metadata.annotations[\"argocd.argoproj.io/sync-options\"] = \"ServerSideApply=true\"' plain/new/db.yaml"),
+            "plain in .: plain/db prepare pause-reconciler",
         ),
         ("rm plain/new/db.yaml".into(), "plain in .: plain/db unchanged left-running"),
         ("sed -i '1i # +argocd:skip-file-rendering' plain/new/db.yaml".into(), "plain in .: plain/db unchanged left-running"),
@@ -164,4 +172,65 @@ fn an_application_set_is_expanded_unless_it_needs_a_cluster() {
             assert_eq!(lines, ["charts/db: /release-name rollout", "not evaluated: sets/all.yaml"]);
         }
     }
+}
+
+#[test]
+fn a_chart_is_rendered_as_an_install_with_argo_cds_variables_and_order_of_files() {
+    let helm = "helm: {valueFiles: ['env/$ARGOCD_APP_NAME.yaml', 'env/*.yaml']}";
+    let sandbox = repository(&[
+        ("app.yaml", &application("db", &format!("source: {{{HERE}, path: charts/db, {helm}}}"))),
+        ("charts/db/env/all.yaml", "other: 1\n"),
+        ("charts/db/env/db.yaml", "size: 9Gi\n"),
+    ]);
+    for edit in [
+        "echo 'size: 1Gi' > charts/db/env/db.yaml",
+        "echo 'size: 1Gi' > charts/db/env/all.yaml",
+        r#"sed -i 's/.Values.size/ternary "1Gi" "9Gi" .Release.IsInstall/' charts/db/templates/db.yaml"#,
+    ] {
+        let shrunk = "Application db in .: db/db blocked claim-shrinks";
+        assert_eq!(after(&sandbox, edit), [shrunk], "{edit}");
+    }
+}
+
+#[test]
+fn a_field_that_argo_cd_leaves_alone_is_no_change_until_it_stops_ignoring_it() {
+    let ignored = "ignoreDifferences: [{group: apps, kind: '*', jsonPointers: [/spec/replicas], \
+        jqPathExpressions: ['.spec.volumeClaimTemplates[]?.spec.resources']}], \
+        syncPolicy: {syncOptions: [RespectIgnoreDifferences=true]}";
+    let sandbox = repository(&[
+        ("app.yaml", &application("db", &format!("source: {{{HERE}, path: db}}, {ignored}"))),
+        ("db/db.yaml", DB),
+    ]);
+    let edit = "sed -i 's/1Gi/1Mi/; s/replicas: 3/replicas: 1/' db/db.yaml";
+    assert_eq!(after(&sandbox, edit), [""; 0]);
+    assert_eq!(
+        after(&sandbox, &format!("{edit} && sed -i s/:16/:16.1/ db/db.yaml")),
+        ["Application db in .: db/db rollout"]
+    );
+    assert_eq!(
+        after(&sandbox, &format!("{edit} && sed -i s/=true/=false/ app.yaml")),
+        ["Application db in .: db/db blocked claim-shrinks", "not evaluated: app.yaml"]
+    );
+}
+
+#[test]
+fn a_hydrator_is_built_from_its_dry_source_and_an_artifact_of_manifests_is_listed() {
+    let hydrator = format!(
+        "sourceHydrator: {{drySource: {{{HERE}, path: charts/db}}, syncSource: {{targetBranch: out, path: db}}}}"
+    );
+    let artifact =
+        "source: {repoURL: 'oci://127.0.0.1:1/manifests', targetRevision: v1, path: far}";
+    let sandbox = repository(&[
+        ("apps/db.yaml", &application("db", &hydrator)),
+        ("apps/far.yaml", &application("far", artifact)),
+    ]);
+    assert_eq!(
+        after(&sandbox, "echo 'size: 1Gi' > charts/db/values.yaml"),
+        ["Application db in apps: db/db blocked claim-shrinks"]
+    );
+    assert_eq!(
+        after(&sandbox, "sed -i 's/n: v1/n: v2/' apps/far.yaml"),
+        ["not evaluated: apps/far.yaml"]
+    );
+    sandbox.run(PLAN).exits(0);
 }

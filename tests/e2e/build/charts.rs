@@ -1,6 +1,6 @@
 //! Charts on their own, with dependencies, under kustomize, and as the config names them.
 
-use super::{PLAN, after, chart_repository, write_chart};
+use super::{PLAN, after, chart_repository, counting, write_chart};
 use crate::git::committed;
 use crate::harness::{DB, Sandbox};
 
@@ -177,4 +177,38 @@ fn a_chart_at_the_top_hides_nothing_below_it() {
         after(&sandbox, "sed -i s/1Gi/1Mi/ overlay/unlisted.yaml"),
         ["not evaluated: overlay/unlisted.yaml"]
     );
+}
+
+#[test]
+fn the_order_of_a_map_is_no_change_in_any_run() {
+    let sandbox = with_chart(&[]);
+    let fickle = r#"s/^        image: .*/&\n        args: [{{ keys .Values.ports | join "," }}]\n        workingDir: \/{{ keys .Values.ports | first }}/"#;
+    sandbox.ok(&format!(
+        "sed -i '{fickle}' db/templates/db.yaml && echo 'ports: {{a: 1, b: 2, c: 3}}' >> db/values.yaml && git commit -qam ports"
+    ));
+    for _ in 0..3 {
+        assert_eq!(after(&sandbox, "echo '# a comment' >> db/values.yaml"), [""; 0]);
+    }
+    assert_eq!(
+        after(&sandbox, "sed -i s/2Gi/1Gi/ db/values.yaml"),
+        ["db: /release-name blocked claim-shrinks"]
+    );
+}
+
+#[test]
+fn a_chart_is_rendered_twice_only_for_a_disk_or_a_secret_and_is_masked_in_any_kind() {
+    let sandbox = Sandbox::with(&[("a/Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}")]);
+    for (kind, spec, runs) in [
+        ("Deployment", "{}", 1),
+        ("Deployment", "{template: {spec: {volumes: [persistentVolumeClaim: {claimName: a}]}}}", 2),
+        ("PersistentVolumeClaim", "{}", 2),
+        ("Secret", "{}", 2),
+    ] {
+        let metadata = "{name: a, annotations: {sum: a{{ randAlpha 20 }} }}";
+        let object = format!("apiVersion: v1\nkind: {kind}\nmetadata: {metadata}\nspec: {spec}\n");
+        sandbox.write("a/templates/a.yaml", object);
+        let built = sandbox.ok(&format!("{} stskit build a", counting(&sandbox, "helm")));
+        assert_eq!(built.contains("MADE_UP_BY_THE_CHART"), runs == 2, "{built}");
+        assert_eq!(sandbox.ok("cat ~/runs").lines().count(), runs, "{kind} {spec}");
+    }
 }

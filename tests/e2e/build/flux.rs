@@ -75,6 +75,7 @@ fn a_kustomization_is_built_as_flux_builds_it() {
     ];
     let patches = "[{target: {kind: StatefulSet}, patch: '- {op: add, path: /spec/minReadySeconds, value: 5}'}]";
     let sandbox = Sandbox::with(&files);
+    sandbox.ok("mkdir flux && flux install --export | grep image: > flux/gotk-components.yaml");
     for (spec, count) in [
         (format!("path: ./plain, targetNamespace: data, postBuild: {{substitute: {variables}}}"), 3),
         (format!("path: base, postBuild: {{substitute: {variables}}}, patches: {patches}, components: [../parts], nameSuffix: -x, images: [{{name: postgres, newTag: '17'}}]"), 1),
@@ -386,4 +387,105 @@ fn a_chart_of_an_oci_registry_is_pulled_by_tag_or_digest_under_the_name_that_flu
         let expected = format!("HelmRelease data/db in a: data/{shortened} blocked claim-shrinks");
         assert!(matches!(&lines[..], [line] if line.starts_with(&expected)), "{lines:?}");
     }
+}
+
+#[test]
+fn flux_runs_no_function_and_no_helm_in_a_kustomization() {
+    let function = "{apiVersion: apps/v1, kind: StatefulSet, spec: {replicas: 5}, metadata: {name: db, \
+        annotations: {config.kubernetes.io/function: 'exec: {path: stskit}'}}}";
+    let sandbox = bootstrapped(
+        &kustomization("a", "path: ./a"),
+        &[
+            ("a/db.yaml", DB),
+            ("a/fn.yaml", function),
+            ("a/kustomization.yaml", "resources: [db.yaml]\n"),
+        ],
+    );
+    for (line, way_out) in
+        [("transformers: [fn.yaml]", "stskit compile"), ("helmCharts: [name: db]", "HelmRelease")]
+    {
+        after(&sandbox, &format!("echo '{line}' >> a/kustomization.yaml"));
+        sandbox.run(&format!("{PLAN} --enable-exec")).exits(2).says(way_out);
+    }
+}
+
+#[test]
+fn unset_variables_and_images_go_by_the_controller_that_the_repository_installs() {
+    let spec =
+        "path: ./a, images: [{name: postgres, newTag: '16.1'}], postBuild: {substitute: {A: a}}";
+    let sandbox = committed(&[
+        ("prod/apps.yaml", &kustomization("a", spec)),
+        ("a/db.yaml", DB),
+        (
+            "a/kustomization.yaml",
+            "{resources: [db.yaml], images: [{name: postgres, newName: mirror}]}",
+        ),
+    ]);
+    for (installed, image, code) in [
+        ("", "mirror:16.1", 0),
+        ("ghcr.io/fluxcd/kustomize-controller:v1.8.5", "postgres:16.1", 0),
+        ("ghcr.io/fluxcd/kustomize-controller:v1.9.3", "postgres:16.1", 2),
+        ("ghcr.io/fluxcd/kustomize-controller:v1.10.0", "mirror:16.1", 2),
+        ("a/kustomize-controller:v1.10.0 StrictPostBuildSubstitutions=false", "mirror:16.1", 0),
+    ] {
+        sandbox.write("flux/gotk-components.yaml", format!("# {installed}"));
+        sandbox.run("git checkout -q a && stskit build").exits(0).says(&format!("image: {image}"));
+        let unset = "sed -i 's/serviceName: db/&${UNSET}/' a/db.yaml && stskit build";
+        sandbox.run(unset).exits(code);
+    }
+}
+
+#[test]
+fn a_later_entry_of_values_wins_and_a_forced_upgrade_deletes_nothing() {
+    let sandbox = with_releases();
+    let by_path =
+        r#"{"kind": "ConfigMap", "name": "size", "valuesKey": "a", "targetPath": "size"}"#;
+    let size = "echo '{apiVersion: v1, kind: ConfigMap, metadata: {name: size, namespace: data}, data: {a: 3Gi}}' > sources/size.yaml";
+    let from =
+        |list: String| format!("{size} && yq -i '.spec.valuesFrom = {list}' local/near.yaml");
+    assert_eq!(after(&sandbox, &from(format!("[{by_path}] + .spec.valuesFrom"))), [""; 0]);
+    assert_eq!(
+        short(after(&sandbox, &from(format!(".spec.valuesFrom + [{by_path}]")))),
+        ["HelmRelease data/near: data/near blocked claim-shrinks"]
+    );
+    let forced = "sed -i s/9Gi/10Gi/ sources/values.yaml && yq -i '.spec.upgrade.force = true' local/near.yaml";
+    assert_eq!(
+        short(after(&sandbox, forced)),
+        ["HelmRelease data/near: data/near recreate pause-reconciler"]
+    );
+    let artifact = "sed -i 's/kind: HelmChart/kind: ExternalArtifact/' local/by-ref.yaml";
+    assert_eq!(after(&sandbox, artifact), ["not evaluated: local/by-ref.yaml"]);
+    sandbox.run(PLAN).says("made in the cluster");
+}
+
+#[test]
+fn a_chart_of_the_repository_waits_for_its_version_and_goes_by_its_lock() {
+    let sandbox = with_releases();
+    let image = "sed -i s/:16/:16.1/ charts/db/templates/db.yaml";
+    after(&sandbox, image);
+    sandbox.run(PLAN).says("only once the chart's version changes");
+    let both = format!("{image} && yq -i '.spec.values.a = 1' local/near.yaml");
+    assert!(after(&sandbox, &both).contains(&"not evaluated: local/near.yaml".into()));
+    assert_eq!(
+        short(after(&sandbox, &format!("{both} && sed -i s/1.0.0/1.0.1/ charts/db/Chart.yaml"))),
+        ["HelmRelease data/near: data/near rollout"]
+    );
+
+    let dependency = |version: &str| {
+        format!(
+            "dependencies: [{{name: db, repository: '{}', version: {version}}}]\n",
+            chart_repository()
+        )
+    };
+    let chart =
+        "chart: {spec: {chart: ./app, sourceRef: {kind: GitRepository, name: flux-system}}}";
+    let sandbox = committed(&[
+        ("prod/app.yaml", &release("app", chart)),
+        (
+            "app/Chart.yaml",
+            &format!("apiVersion: v2\nname: app\nversion: 1.0.0\n{}", dependency("1.0.0")),
+        ),
+        ("app/Chart.lock", &dependency("2.0.0")),
+    ]);
+    sandbox.run("stskit build").exits(0).says("storage: 4Gi");
 }

@@ -1,0 +1,89 @@
+//! What the templates of a chart do that one rendering does not show.
+
+use std::fs;
+use std::ops::BitOrAssign;
+use std::path::Path;
+
+use anyhow::Result;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Habits {
+    /// Whether it asks the cluster for objects, as for a password that it has made before.
+    pub looks_up: bool,
+    /// Whether two renderings may agree by chance and a third differ, as by the order of a map.
+    pub is_fickle: bool,
+}
+
+impl BitOrAssign for Habits {
+    fn bitor_assign(&mut self, other: Self) {
+        self.looks_up |= other.looks_up;
+        self.is_fickle |= other.is_fickle;
+    }
+}
+
+impl Habits {
+    /// Of the chart in `folder`, with its dependencies. It goes by every file that may hold a
+    /// template, which values do too.
+    pub fn of(folder: &Path) -> Result<Self> {
+        let mut all = Self::default();
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let path = entry.path();
+            all |= match path.extension().and_then(|it| it.to_str()) {
+                _ if entry.file_type()?.is_dir() => Self::of(&path)?,
+                Some("md") => continue,
+                Some("tgz") => Self::of_archive(&fs::read(path)?),
+                _ => Self::of_text(&String::from_utf8_lossy(&fs::read(path)?)),
+            };
+        }
+        Ok(all)
+    }
+
+    /// A tar file holds its files as they are. Without a way to unzip it, any habit may be there.
+    fn of_archive(_zipped: &[u8]) -> Self {
+        #[cfg(feature = "cluster")]
+        {
+            use std::io::Read;
+            const MOST_BYTES: u64 = 100 << 20;
+            let (reader, mut tar) = (flate2::read::GzDecoder::new(_zipped), Vec::new());
+            if reader.take(MOST_BYTES).read_to_end(&mut tar).is_ok() {
+                return Self::of_text(&String::from_utf8_lossy(&tar));
+            }
+        }
+        Self { looks_up: true, is_fickle: true }
+    }
+
+    fn of_text(text: &str) -> Self {
+        let mut all = Self::default();
+        for action in text.split("{{").skip(1).filter_map(|rest| Some(rest.split_once("}}")?.0)) {
+            if action.trim_start_matches(['-', ' ']).starts_with("/*") {
+                continue;
+            }
+            let code = action.split('"').step_by(2);
+            let words =
+                code.flat_map(|it| it.split(|c: char| c.is_whitespace() || "(|)".contains(c)));
+            let calls = |names: &[&str]| words.clone().any(|word| names.contains(&word));
+            all.looks_up |= calls(&["lookup"]);
+            all.is_fickle |= calls(&["now", "randInt"])
+                || (calls(&["keys", "values"]) && !calls(&["sortAlpha", "len", "fail"]));
+        }
+        all
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_call_in_an_action_counts() {
+        for (text, looks_up, is_fickle) in [
+            (r#"{{- $live := (lookup "v1" "Secret" "a" "b") }}"#, true, false),
+            ("{{ .Values.ports | keys | first }}", false, true),
+            ("{{ keys .Values.ports | sortAlpha }}", false, false),
+            (r#"lookup {{/* lookup */}} {{ dict "values" .Values.lookup }} keys"#, false, false),
+        ] {
+            assert_eq!(Habits::of_text(text), Habits { looks_up, is_fickle }, "{text}");
+        }
+    }
+}

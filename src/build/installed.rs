@@ -1,0 +1,48 @@
+//! Which kustomize-controller a repository installs, where it holds Flux's own manifests.
+
+use std::path::Path;
+
+use crate::repo::Tree;
+
+type Version = [u32; 3];
+
+pub(super) struct Installed {
+    /// The oldest, if several clusters have theirs here.
+    version: Option<Version>,
+    /// What a feature gate says of strict substitution.
+    is_strict: Option<bool>,
+}
+
+impl Installed {
+    pub fn of(tree: &Tree) -> Self {
+        let (mut versions, mut gates) = (Vec::new(), Vec::new());
+        for file in tree.under(Path::new("")).filter(|it| it.ends_with("gotk-components.yaml")) {
+            versions.extend(tree.read(file).ok().and_then(version));
+            let beside = || tree.under(file.parent().unwrap_or(file));
+            gates.push([false, true].into_iter().find(|state| {
+                let gate = format!("StrictPostBuildSubstitutions={state}");
+                beside().any(|file| tree.mentions(file, &[&gate]))
+            }));
+        }
+        let is_strict = gates.iter().find(|it| **it == Some(false)).or(gates.iter().min());
+        Self { version: versions.into_iter().min(), is_strict: is_strict.copied().flatten() }
+    }
+
+    /// Whether an entry of `images` keeps those fields of its namesake that it does not state.
+    pub fn merges_images(&self) -> bool {
+        self.version.is_none_or(|version| version >= [1, 9, 4])
+    }
+
+    /// Whether a variable with no value and no default fails the build. `None` if that is not known.
+    pub fn is_strict(&self) -> Option<bool> {
+        self.is_strict.or(self.version.map(|version| version >= [1, 9, 0]))
+    }
+}
+
+fn version(manifests: &[u8]) -> Option<Version> {
+    const IMAGE: &str = "/kustomize-controller:v";
+    let tag = &manifests[memchr::memmem::find(manifests, IMAGE.as_bytes())? + IMAGE.len()..];
+    let mut numbers = tag.split(|byte| !byte.is_ascii_digit());
+    let mut next = || str::from_utf8(numbers.next()?).ok()?.parse().ok();
+    Some([next()?, next()?, next()?])
+}
