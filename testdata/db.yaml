@@ -18,6 +18,7 @@ spec:
       containers:
       - name: db
         image: postgres:16
+        command: [serve]
         volumeMounts:
         - {name: data, mountPath: /data}
         - {name: wal, mountPath: /wal}

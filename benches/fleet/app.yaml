@@ -45,7 +45,7 @@ spec:
           requests: {cpu: 500m, memory: 1Gi}
         volumeMounts:
         - name: data
-          mountPath: /var/lib/data
+          mountPath: /var/lib/postgresql/data
         - name: wal
           mountPath: /var/lib/wal
   volumeClaimTemplates:

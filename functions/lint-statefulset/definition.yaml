@@ -669,6 +669,13 @@ spec:
                     - ignore
                     - warning
                     - error
+                  data-not-on-claim:
+                    description: A known database image writes its data outside every PVC of its pod.
+                    type: string
+                    enum:
+                    - ignore
+                    - warning
+                    - error
                   shadowed-volume:
                     description: A volume has the name of a claim template.
                     type: string
@@ -730,11 +737,15 @@ spec:
                       - claim-terminating
                       - config-missing
                       - controller-at-work
+                      - crd-removed
                       - create
                       - data-detached
+                      - data-format-changes
+                      - data-not-on-claim
                       - delete
                       - driver-refuses
                       - empty-disks
+                      - emptydir-dropped
                       - field-conflict
                       - force-replace
                       - held-by-finalizer
@@ -748,11 +759,13 @@ spec:
                       - not-evaluated
                       - old-subdomain
                       - operator-refuses
+                      - password-changes
                       - pause-reconciler
                       - pending-rollout
                       - pod-refused
                       - pods-relabelled
                       - pods-unready
+                      - policy-turns-to-delete
                       - prepare
                       - pulumi-orphan-missing
                       - pulumi-orphan-too-late
@@ -767,6 +780,7 @@ spec:
                       - rollout
                       - rollout-stuck
                       - scale-down-deletes-claims
+                      - scale-down-deletes-copies
                       - scales-to-zero
                       - selectors-overlap
                       - suspended
@@ -775,6 +789,8 @@ spec:
                       - unfinished-migration
                       - unschedulable
                       - update
+                      - upgrade-in-place
+                      - user-changes
                       - value-assumed
                       - zone-unknown
                   passManaged:

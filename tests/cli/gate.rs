@@ -61,13 +61,18 @@ fn data_is_detached_wherever_a_path_no_longer_shows_what_it_did() {
         ("data /data", "data /data, config /data/db.conf db.conf", false),
         ("data /data", "data /data, tmp /database", false),
         ("data /data, tmp /tmp", "data /data", false),
-        ("tmp /data", "data /data", false),
     ] {
         let expected = if is_detached { "rollout data-detached" } else { "rollout" };
         let verdict = judged(&mounting(old), &mounting(new))
             .replace("data-detached data-detached", "data-detached");
         assert_eq!(verdict, expected, "from {old} to {new}");
     }
+}
+
+#[test]
+fn the_files_of_an_empty_dir_are_missed_only_where_a_pvc_takes_its_place() {
+    assert_eq!(judged(&mounting("tmp /data"), &mounting("data /data")), "rollout emptydir-dropped");
+    assert_eq!(judged(&mounting("tmp /data"), &mounting("")), "rollout");
 }
 
 #[test]
@@ -216,13 +221,13 @@ fn the_config_of_the_old_folder_counts_too() {
 
 #[test]
 fn a_changed_resource_that_asks_for_storage_is_listed_in_every_format() {
-    let cluster = "{apiVersion: postgresql.cnpg.io/v1, kind: Cluster, metadata: {name: pg}, spec: {storage: {size: 2Gi}}}";
+    let cluster = "{apiVersion: db.example/v1, kind: Cluster, metadata: {name: pg}, spec: {storage: {size: 2Gi}}}";
     let other =
         "{apiVersion: cert-manager.io/v1, kind: Issuer, metadata: {name: a}, spec: {size: 2Gi}}";
     for format in ["text", "json", "markdown"] {
         let ran =
             plan(cluster, &cluster.replace("2Gi", "1Gi"), &format!("--format {format}")).exits(0);
-        assert_has(&ran.stdout, "postgresql.cnpg.io/v1 Cluster pg");
+        assert_has(&ran.stdout, "db.example/v1 Cluster pg");
         assert!(!ran.stdout.contains("No changes"));
     }
     plan(cluster, other, "--fail-on not-evaluated").exits(1);
@@ -248,10 +253,33 @@ fn the_comment_has_the_worst_first_and_each_change_once() {
         rows,
         [
             r#"| ❌ | **blocked** | `env7/db` | `new.yaml` | `storage`: `"1Gi"` → `"1Mi"` | `claim-shrinks` |"#,
-            r#"| ✅ | **rollout** | `env0/db` and 18 more | `new.yaml` | `image`: `"postgres:16"` → `"postgres:17"` |  |"#,
+            r#"| ✅ | **rollout** | `env0/db` and 18 more | `new.yaml` | `image`: `postgres:16` → `postgres:17` |  |"#,
         ]
     );
     assert_eq!(markdown.matches("<details>").count(), 2);
+}
+
+#[test]
+fn the_cell_shows_disks_first_then_the_image_and_labels_last() {
+    let relabelled = DB.replace(
+        "      labels:\n        app: db\n",
+        "      labels:\n        app: db\n        helm.sh/chart: db-2\n",
+    );
+    let mounts =
+        ["        - {name: data, mountPath: /data}\n", "        - {name: wal, mountPath: /wal}\n"];
+    let reordered = relabelled.replace(&mounts.concat(), &[mounts[1], mounts[0]].concat());
+    let bumped = reordered.replace(
+        "postgres:16",
+        &format!("mirror.example/hub/postgres:16.1@sha256:{}", "0".repeat(64)),
+    );
+    for (new, cell) in [
+        (relabelled, "| `helm.sh/chart` is added |"),
+        (reordered, "| `volumeMounts` is reordered and 1 more |"),
+        (bumped.clone(), "| `image`: `postgres:16` → `postgres:16.1` and 2 more |"),
+        (bumped.replace("1Gi", "2Gi"), r#"| `storage`: `"1Gi"` → `"2Gi"` and 3 more |"#),
+    ] {
+        assert_has(&plan(DB, &new, "--format markdown").stdout, cell);
+    }
 }
 
 #[test]

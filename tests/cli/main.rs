@@ -7,6 +7,8 @@ mod harness;
 #[cfg(feature = "cluster")]
 mod connection;
 mod controller;
+mod data;
+mod disks;
 mod docs;
 mod everyday;
 mod files;

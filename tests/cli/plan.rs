@@ -1,6 +1,6 @@
 //! `stskit plan`: pairing, the gate and bad input. The plans themselves are golden tests.
 
-use crate::harness::{DB, Ran, Sandbox, assert_has, patched, repository, yaml};
+use crate::harness::{DB, Ran, Sandbox, assert_has, patched, yaml};
 
 fn with(patch: &str) -> String {
     patched(&yaml(DB), patch).to_string()
@@ -26,7 +26,7 @@ fn stateful_sets_pair_by_namespace_and_name_wherever_their_files_are() {
 fn steps_for_a_stream_carry_the_manifest_with_them() {
     let sandbox = Sandbox::with(&[("old.yaml", DB), ("new.yaml", &DB.replace("1Gi", "2Gi"))]);
     let ran = sandbox.run("stskit plan <(cat old.yaml) <(cat new.yaml)").exits(1);
-    assert_has(&ran.stdout, "}}]}}' | kubectl apply --filename=-");
+    assert_has(&ran.stdout, "}}]}}' | stskit migrate - --yes");
 }
 
 #[test]
@@ -80,14 +80,10 @@ fn users_text_stays_text_in_markdown() {
 
 #[test]
 fn a_file_name_stays_one_word_in_the_steps() {
-    for (change, command) in [
-        ("podManagementPolicy: Parallel", r"kubectl apply '--filename=new/it'\''s $(id).yaml'"),
-        ("serviceName: peers", r"stskit migrate 'new/it'\''s $(id).yaml' --yes"),
-    ] {
-        let new = with(&format!("spec: {{{change}}}"));
-        let sandbox = Sandbox::with(&[("old.yaml", DB), ("new/it's $(id).yaml", &new)]);
-        sandbox.run("stskit plan old.yaml new").exits(1).says(command);
-    }
+    let new = with("spec: {serviceName: peers}");
+    let sandbox = Sandbox::with(&[("old.yaml", DB), ("new/it's $(id).yaml", &new)]);
+    let command = r"stskit migrate 'new/it'\''s $(id).yaml' --yes";
+    sandbox.run("stskit plan old.yaml new").exits(1).says(command);
 }
 
 #[test]
@@ -101,54 +97,5 @@ fn a_key_that_stands_twice_fails_the_plan_whichever_side_has_it() {
         "/dev/null twice.yaml",
     ] {
         sandbox.run(&format!("stskit plan {sides}")).exits(2).says("twice.yaml").says("replicas");
-    }
-}
-
-#[test]
-fn it_says_what_an_operator_does_with_the_pvcs_of_a_resource_that_it_does_not_judge() {
-    for (case, setting, grown, removed) in [
-        (
-            "prometheus",
-            "{}",
-            "does not grow",
-            "leaves PVCs such as `prometheus-main-db-prometheus-main-N`",
-        ),
-        (
-            "prometheus",
-            "{persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}",
-            "does not grow",
-            "destroys",
-        ),
-        (
-            "elasticsearch",
-            "{}",
-            "operator grows",
-            "destroys PVCs such as `CLAIM-logs-es-NODESET-N`",
-        ),
-        (
-            "elasticsearch",
-            "{volumeClaimDeletePolicy: DeleteOnScaledownOnly}",
-            "operator grows",
-            "leaves",
-        ),
-        ("cloudnative-pg", "{storage: {resizeInUseVolumes: false}}", "does not grow", "destroys"),
-        ("kafka-node-pool", "{}", "operator grows", "leaves"),
-        (
-            "kafka-node-pool",
-            "{storage: {volumes: [{id: 1, deleteClaim: true}]}}",
-            "operator grows",
-            "destroys",
-        ),
-    ] {
-        let sandbox = Sandbox::new();
-        sandbox.copy(&repository(&format!("testdata/render/kind-{case}")), "");
-        let old = patched(&yaml(&sandbox.read("input.yaml")), &format!("spec: {setting}"));
-        sandbox.write("old.json", old.to_string());
-        sandbox.ok("stskit render -c config.yaml old.json > new.json");
-        sandbox.run("stskit plan old.json new.json").exits(0).says("1 not evaluated").says(grown);
-        sandbox
-            .run("stskit plan old.json /dev/null")
-            .exits(0)
-            .says(&format!("Deleting it {removed}"));
     }
 }

@@ -44,7 +44,7 @@ fn one_bad_file_leaves_every_file_as_it_was() {
     let twice = format!("{DB}spec: {{}}\n");
     let sandbox =
         Sandbox::with(&[("app/a.yaml", DB), ("app/b.yaml", &twice), ("5.yaml", &scaling(5))]);
-    sandbox.run("stskit render -c 5.yaml --in-place app").exits(2).says("lines 7 and 41");
+    sandbox.run("stskit render -c 5.yaml --in-place app").exits(2).says("lines 7 and 42");
     assert_eq!(sandbox.read("app/a.yaml"), DB);
 }
 

@@ -112,8 +112,8 @@ fn the_beta_annotation_is_the_storage_class() {
 fn an_acknowledged_shrink_is_a_recreate_whose_steps_touch_no_pvc() {
     let sandbox = Sandbox::with(&[("old.yaml", DB), ("new.yaml", &DB.replace("1Gi", "600Mi"))]);
     let ran = sandbox.run("stskit plan old.yaml new.yaml --acknowledge claim-shrinks").exits(1);
-    assert!(!ran.stdout.contains("pvc/"));
-    ran.says("Plan: 1 recreate.").says("--cascade=orphan");
+    assert!(!ran.stdout.contains("PVCs of `data`"));
+    ran.says("Plan: 1 recreate.").says("delete the StatefulSet without its pods");
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn every_risk_is_documented() {
 }
 
 #[test]
-fn a_step_that_may_destroy_pvcs_asks_first_and_kubectl_gets_no_deleting_policy() {
+fn a_step_that_may_destroy_pvcs_asks_first() {
     let old = db("spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}");
     for (change, step) in [
         (

@@ -7,7 +7,7 @@ use crate::harness::{DB, patched};
 use crate::rig::{MAIN, MIGRATE, Namespace, db, each, grown, printed_steps, single_claim};
 
 /// The release `db`, whose value `size` is 1Gi.
-fn release(flag: &str) -> Namespace {
+pub fn release(flag: &str) -> Namespace {
     let namespace = Namespace::new(&MAIN).with_node();
     namespace.write("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
     namespace.write("chart/values.yaml", "{size: 1Gi, debug: false}");

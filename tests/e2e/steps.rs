@@ -1,4 +1,4 @@
-//! The commands that `plan` prints, run as printed against the real controllers.
+//! The command that `plan` prints, run as printed against the real controllers.
 
 use std::fs;
 
@@ -104,20 +104,22 @@ fn steps_stop_before_the_delete_at_a_manifest_that_the_server_refuses() {
 }
 
 #[test]
-fn steps_stop_at_once_where_the_cluster_is_not_as_the_old_manifest_says() {
-    let patches = [
-        r#"{"spec":{"replicas":4}}"#,
-        r#"{"spec":{"persistentVolumeClaimRetentionPolicy":{"whenDeleted":"Delete"}}}"#,
-        r#"{"spec":{"updateStrategy":{"rollingUpdate":{"partition":2}}}}"#,
-    ];
-    each(&patches, |patch| {
-        let namespace = Namespace::running(&db("{}"), &grown(&db("{}")), "");
-        let uid = namespace.set()["metadata"]["uid"].take();
-        namespace.ok(&format!("kubectl patch sts/db -p '{patch}'"));
-        namespace.run(&printed_steps("old.yaml new.yaml")).exits(1);
-        assert_eq!(
-            (&namespace.set()["metadata"]["uid"], &namespace.capacities()["data-db-0"]),
-            (&uid, &"1Gi".into())
-        );
-    });
+fn the_step_for_a_release_can_be_pasted() {
+    let namespace = crate::deployers::release("");
+    let pods = namespace.pods();
+    let name = namespace.set()["metadata"]["namespace"].as_str().unwrap().to_owned();
+    let release = format!(
+        "apiVersion: helm.toolkit.fluxcd.io/v2\nkind: HelmRelease\nmetadata: {{name: db, namespace: {name}}}\n\
+         spec: {{values: {{size: 1Gi}}, chart: {{spec: {{chart: chart, sourceRef: {{kind: GitRepository, name: flux-system}}}}}}}}\n"
+    );
+    namespace.write("apps/db.yaml", release);
+    namespace.ok("git init -q && git add apps chart && git commit -qm start && sed -i s/1Gi/2Gi/ apps/db.yaml");
+    let arguments = "--build --git-base HEAD apps";
+    namespace
+        .run(&format!("stskit plan {arguments}"))
+        .exits(1)
+        .says("stskit build '--root=HelmRelease ");
+    namespace.ok(&printed_steps(arguments));
+    namespace.ok("helm upgrade db ./chart --set size=2Gi");
+    assert_eq!((namespace.pods(), &namespace.capacities()["data-db-0"]), (pods, &"2Gi".into()));
 }

@@ -38,7 +38,7 @@ pub(super) fn detached(
             mounts.find(|mount| mount.shows_the_same_as(&was) && mount.path != was.path);
         let whereabouts = match elsewhere {
             Some(mount) => format!("That data is at `{}` now.", mount.path.display()),
-            None => "The data stays on the PVC, and the pods start without it.".into(),
+            None => "The pods start without that data.".into(),
         };
         risk.because(format!(
             "`{}` shows {was}, and after a restart {}. {whereabouts} Keep the mount, or move the data first.",

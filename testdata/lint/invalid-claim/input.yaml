@@ -17,7 +17,7 @@ spec:
     spec:
       containers:
       - name: db
-        image: postgres:16
+        image: ledger:16
         volumeMounts:
         - {name: data, mountPath: /data}
   volumeClaimTemplates:

@@ -16,7 +16,7 @@ spec:
         persistentVolumeClaim: {claimName: db}
       containers:
       - name: db
-        image: postgres:16
+        image: ledger:16
         volumeMounts:
         - {name: data, mountPath: /data}
 ---

@@ -2,6 +2,7 @@
 
 mod argo;
 mod charts;
+mod disks;
 mod flux;
 mod overlays;
 mod printing;
@@ -26,7 +27,7 @@ fn after(sandbox: &Sandbox, edit: &str) -> Vec<String> {
     let review = sandbox.run(&format!("{PLAN} --format json")).json();
     let text = |value: &serde_json::Value| value.as_str().unwrap_or_default().to_owned();
     let list = |key: &str| review[key].as_array().unwrap().iter();
-    let plans = list("statefulSets").filter_map(|plan| {
+    let plans = list("statefulSets").chain(list("resources")).filter_map(|plan| {
         let risks: String = plan["risks"]
             .as_array()
             .unwrap()

@@ -18,7 +18,8 @@ spec:
         image: postgres:16
         volumeMounts:
         - name: data
-          mountPath: /var/lib/data
+          mountPath: /var/lib/postgresql/data
+          subPath: pg
         - name: wal
           mountPath: /var/lib/wal
   volumeClaimTemplates:
