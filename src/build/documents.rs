@@ -51,10 +51,7 @@ pub fn objects(bytes: &[u8]) -> Result<Vec<Value>> {
         }
     }
     let (stream, mut all) = (parse(bytes)?, Vec::new());
-    // These are often most of a build, and say nothing of a StatefulSet.
-    let documents =
-        stream.documents().filter(|node| node.text_of("kind") != "CustomResourceDefinition");
-    documents.for_each(|node| collect(node.lenient_value(), &mut all));
+    stream.documents().for_each(|node| collect(node.lenient_value(), &mut all));
     Ok(all)
 }
 

@@ -95,6 +95,12 @@ impl Database {
         Some(format!("Upgrade to {major}.{minor} first, in a change of its own."))
     }
 
+    /// Whether a step that works is to a major version from which there is no way back.
+    pub fn is_one_way(self, old: Version, new: Version) -> bool {
+        // MySQL's second number counts as much, as from 8.0 to 8.4.
+        (old.0 != new.0 || self == Self::MySql) && self.obstacle(new, old).is_some()
+    }
+
     /// The first series that an upgrade would jump over, and may not.
     fn stop_between(self, old: Series, new: Series) -> Option<Series> {
         let stops: &[Series] = match self {

@@ -239,14 +239,17 @@ impl Change<'_> {
         let engine = self.pvcs.engine.as_ref().filter(|_| !self.before.is_empty())?;
         let version = |resource| engine.database.version(&(engine.version)(resource));
         let (from, to, name) = (version(self.old)?, version(self.new)?, engine.database.name());
-        let way_out = engine.database.obstacle(from, to)?;
-        Some(match engine.upgrades && from < to {
+        let way_out = engine.database.obstacle(from, to);
+        let is_converted = match way_out {
+            Some(_) => engine.upgrades && from < to,
+            None => engine.database.is_one_way(from, to),
+        };
+        Some(match is_converted {
             true => Risk::UpgradeInPlace.because(format!(
-                "The operator stops the database and converts its data from {name} {from} to {to}. A revert does \
-                 not undo that, so take a backup first."
+                "The operator converts its data from {name} {from} to {to}. A revert does not undo that, so take a backup first."
             )),
             false => Risk::DataFormatChanges.because(format!(
-                "{name} {to} cannot open the data that {from} has written. {way_out}"
+                "{name} {to} cannot open the data that {from} has written. {}", way_out?
             )),
         })
     }

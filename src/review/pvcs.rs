@@ -143,7 +143,7 @@ fn retaining_volume(entry: &Entry<'_>, pvc: &Value, others: &Others<'_>) -> Opti
     let volume = volumes.find(|volume| {
         let claim = &volume["spec"]["claimRef"];
         pvc["spec"]["volumeName"] == name(volume).as_str()
-            || (claim["name"] == &*id.name && claim["namespace"] == &*id.namespace)
+            || (claim["name"] == id.name.as_str() && claim["namespace"] == id.namespace.as_str())
     });
     volume.as_ref().map(name)
 }

@@ -145,8 +145,9 @@ fn reads(workload: &StatefulSet, instance: &Instance<'_>, secret: &str, key: &st
         view.at(path.as_ref()).is_some_and(|mount| {
             let mut volumes = workload.pod()["volumes"].items().iter();
             mount.sub_path.as_os_str() == key
-                && volumes
-                    .any(|it| it["name"] == &*mount.volume && it["secret"]["secretName"] == secret)
+                && volumes.any(|it| {
+                    it["name"] == mount.volume.as_str() && it["secret"]["secretName"] == secret
+                })
         })
     };
     let mut entries = server.container["env"].items().iter();

@@ -68,7 +68,12 @@ fn a_version_that_cannot_open_the_data_is_an_error() {
         (("postgres:16.3", PG, ""), ("postgres:16.4", PG, ""), ""),
         (("postgres:16", PG, INNER), ("postgres:latest", PG, INNER), ""),
         (("ledger:16", PG, ""), ("ledger:17", PG, ""), ""),
-        (("mysql:8.0", "/var/lib/mysql", ""), ("mysql:8.4", "/var/lib/mysql", ""), ""),
+        (
+            ("mysql:8.0", "/var/lib/mysql", ""),
+            ("mysql:8.4", "/var/lib/mysql", ""),
+            "upgrade-in-place",
+        ),
+        (("mariadb:11.4", "/var/lib/mysql", ""), ("mariadb:11.8", "/var/lib/mysql", ""), ""),
         (
             ("postgres:16", "/dumps", "command: [pg_dump]"),
             ("postgres:17", "/dumps", "command: [pg_dump]"),
@@ -97,6 +102,21 @@ fn the_data_folder_must_stay_where_it_is_on_the_pvc() {
         (("postgres:16", PG, INNER), ("postgres:17", PG, &at("/var/lib/postgresql/data/17")), GONE),
         (("bitnami/mysql:8.4.0", "/bitnami/mysql", ""), ("mysql:8.4", "/bitnami/mysql", ""), GONE),
         (("ledger:1", "/data", ""), ("ledger:1", "/srv", ""), GONE),
+        (
+            ("ledger:1", "/data", "args: [--db=/data/a]"),
+            ("ledger:1", "/srv", "args: [--db=/srv/a]"),
+            "",
+        ),
+        (
+            ("ledger:1", "/data", "args: [--db=/data/a]"),
+            ("ledger:1", "/srv", "args: [--db=/srv/b]"),
+            GONE,
+        ),
+        (
+            ("ledger:1", "/data", "args: [--db=/data/a]"),
+            ("ledger:1", "/srv", "args: [--db=/data/a]"),
+            GONE,
+        ),
         (("postgres:16", PG, INNER), ("postgres:16", "/srv", &at("/srv/pg")), ""),
         (("postgres:16", PG, ""), ("postgres:16", PG, &at(PG)), ""),
         (("postgres:16", PG, INNER), ("postgres:16", PG, "envFrom: [configMapRef: {name: c}]"), ""),

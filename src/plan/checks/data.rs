@@ -26,7 +26,10 @@ pub fn data_risks(old: &StatefulSet, new: &StatefulSet) -> Vec<Concern> {
     for (was, is) in &pairs {
         let format = format(was, is).filter(|_| !upgrades_itself(new));
         // A folder that is named after the version moves with it.
-        let is_explained = format.is_some() || all.iter().any(|it| it.risk == Risk::DataDetached);
+        let is_explained = all
+            .iter()
+            .chain(&format)
+            .any(|it| matches!(it.risk, Risk::DataDetached | Risk::DataFormatChanges));
         all.extend(format.into_iter().chain(moved(was, is).filter(|_| !is_explained)));
         all.extend(password(was, is));
     }
@@ -48,13 +51,21 @@ fn format(old: &Instance<'_>, new: &Instance<'_>) -> Option<Concern> {
     let (from, to) = (old.server.version?, new.server.version?);
     let is_redirected = new.folder.as_ref().is_some_and(|it| it.is_stated)
         && old.data().is_some_and(|was| !new.data().is_some_and(|is| is.shows_the_same_as(&was)));
-    let way_out =
-        database.obstacle(from, to).filter(|_| shares_a_disk(old, new) && !is_redirected)?;
-    Some(Risk::DataFormatChanges.because(format!(
-        "{} {to} cannot open the data that {from} has written, so the container `{}` will not start on it. {way_out}",
-        database.name(),
-        new.view.container,
-    )))
+    if !shares_a_disk(old, new) || is_redirected {
+        return None;
+    }
+    let name = database.name();
+    match database.obstacle(from, to) {
+        Some(way_out) => Some(Risk::DataFormatChanges.because(format!(
+            "{name} {to} cannot open the data that {from} has written, so the container `{}` will not start on it. {way_out}",
+            new.view.container,
+        ))),
+        None => database.is_one_way(from, to).then(|| {
+            Risk::UpgradeInPlace.because(format!(
+                "{name} {to} converts the data that {from} has written. A revert does not undo that, so take a backup first."
+            ))
+        }),
+    }
 }
 
 /// Whether an init container seems to be there to convert the data.

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use crate::data::Value;
 use crate::images::Instance;
-use crate::k8s::StatefulSet;
 use crate::k8s::mounts::{Backing, Mount, View};
+use crate::k8s::{StatefulSet, containers};
 use crate::plan::risk::{Concern, Risk};
 
 /// A path that was on a PVC, and what is there instead.
@@ -21,13 +22,13 @@ pub(super) fn detached(
     databases: &[(&Instance<'_>, &Instance<'_>)],
 ) -> Vec<Concern> {
     let after = View::all(new);
-    // A mount may move, if the data folder moves with it.
+    // A mount may move, if the program is told so.
     let is_followed = |loss: &Loss| {
         databases.iter().any(|(was, is)| {
             was.data().zip(is.data()).is_some_and(|(was, is)| {
                 was.path.starts_with(&loss.was.path) && is.shows_the_same_as(&was)
             })
-        })
+        }) || is_told_the_way(old, new, &loss.was)
     };
     let concern = |Loss { was, is }: Loss| {
         let is_claim_removed = old.claim(&was.volume).is_some() && new.claim(&was.volume).is_none();
@@ -47,6 +48,28 @@ pub(super) fn detached(
         ))
     };
     losses(&View::all(old), &after).into_iter().filter(|it| !is_followed(it)).map(concern).collect()
+}
+
+/// Whether the arguments and env values that named something on `was` now name the same on the new mount.
+fn is_told_the_way(old: &StatefulSet, new: &StatefulSet, was: &Mount) -> bool {
+    fn places(workload: &StatefulSet) -> Vec<Option<Mount>> {
+        let each = containers(workload).flat_map(|(path, container)| {
+            let view = View::of(workload, &path, container);
+            paths_in(container).map(move |path| view.at(path))
+        });
+        each.collect()
+    }
+    let (before, after) = (places(old), places(new));
+    let mut named = before.iter().flatten().filter(|it| it.path.starts_with(&was.path)).peekable();
+    named.peek().is_some()
+        && named.all(|was| after.iter().flatten().any(|is| is.shows_the_same_as(was)))
+}
+
+fn paths_in(container: &Value) -> impl Iterator<Item = &Path> {
+    let words = ["command", "args"].into_iter().flat_map(|key| container[key].items());
+    let values = container["env"].items().iter().map(|entry| &entry["value"]);
+    let parts = words.chain(values).flat_map(|text| text.text().split([' ', '=']));
+    parts.map(Path::new).filter(|path| path.is_absolute())
 }
 
 /// An emptyDir is lost at any restart. But whoever puts a PVC in its place wants its files kept.

@@ -310,7 +310,10 @@ fn what_makes_flux_delete_or_reinstall_a_release_fails_the_gate() {
         short(after(&sandbox, elsewhere))[0],
         "HelmRelease data/far: data/prod delete pause-reconciler"
     );
-    assert_eq!(after(&sandbox, "mv sources/namespace.yaml local"), [""; 0]);
+    assert_eq!(
+        short(after(&sandbox, "mv sources/namespace.yaml local")),
+        ["HelmRelease data/by-ref: other/other-by-ref unchanged namespace-removed"]
+    );
     after(&sandbox, "sed -i s/9Gi/8Gi/ sources/values.yaml");
     sandbox.run(&format!("{PLAN} local")).exits(1).says("from 9Gi to 8Gi");
 }

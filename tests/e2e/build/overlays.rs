@@ -62,7 +62,7 @@ fn a_file_reaches_the_overlays_that_read_it_and_each_is_a_plan() {
     assert_eq!(after(&sandbox, included), ["dev: /db recreate", "prod: /db blocked claim-shrinks"]);
 
     after(&sandbox, "sed -i s/:16/:17/ base/db.yaml && echo '# a remark' >> base/service.yaml");
-    sandbox.run(PLAN).exits(0).says("built from prod; changed by base/db.yaml\n");
+    sandbox.run(PLAN).exits(0).says("built from dev; changed by base/db.yaml\n");
     sandbox.run(&format!("{PLAN} prod")).says("Plan: 1 rollout.");
     sandbox.run(&format!("{PLAN} base")).says("built from base;").says("Plan: 1 rollout.");
     sandbox
