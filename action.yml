@@ -47,4 +47,5 @@ runs:
       ENABLE_EXEC: ${{ inputs.enable-exec }}
       COMMENT: ${{ inputs.comment }}
       TOKEN: ${{ inputs.token }}
+      PULL_REQUEST_HEAD: ${{ github.event.pull_request.head.sha }}
       PULL_REQUEST: ${{ github.event.pull_request.number }}

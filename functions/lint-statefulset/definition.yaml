@@ -835,7 +835,28 @@ spec:
                         namespace:
                           description: For the manifests that name none.
                           type: string
+                        standsInFor:
+                          description: The Argo CD Application whose plugin gives the same, if that has another path.
+                          type: string
                       additionalProperties: false
+                  leaveOut:
+                    description: What is not judged. An entry counts once both sides have it.
+                    type: array
+                    items:
+                      type: object
+                      properties:
+                        root:
+                          description: A root, by the name that a plan gives it.
+                          type: string
+                        path:
+                          description: In place of a root, a file, a folder or a glob, from this file's folder.
+                          type: string
+                        reason:
+                          description: Why the gate can do without it. Plans show this.
+                          type: string
+                      additionalProperties: false
+                      required:
+                      - reason
                 additionalProperties: false
             additionalProperties: false
         additionalProperties: false

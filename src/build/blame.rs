@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::disks::mentions_disk;
 use super::documents::objects_in;
 use super::explore::Explorer;
 use super::root::{Key, Root, Roots};
 use super::shared::is_shared;
+use crate::data::Value;
 use crate::k8s::Id;
 use crate::kinds::Kind;
 use crate::review::ChangedFile;
@@ -75,7 +77,7 @@ fn behind_declaration(
     files
 }
 
-/// For a file of resources that no StatefulSet takes anything from, the StatefulSets in it.
+/// For a file of resources that no other takes anything from, those in it that have disks of their own.
 fn subjects(explorer: &Explorer<'_>, key: &Key, file: &PathBuf) -> Option<Vec<String>> {
     let holders: Vec<_> = explorer
         .both(key)
@@ -83,7 +85,10 @@ fn subjects(explorer: &Explorer<'_>, key: &Key, file: &PathBuf) -> Option<Vec<St
         .collect();
     let objects: Vec<_> =
         holders.iter().flat_map(|(roots, _)| objects_in(roots.survey.tree, file)).collect();
-    let sets = objects.iter().filter(|object| Kind::of_value(object).is_some_and(Kind::is_judged));
-    (!holders.is_empty() && !objects.iter().any(is_shared))
-        .then(|| sets.map(|set| Id::of(set).name.into()).collect())
+    let (sets, others): (Vec<_>, Vec<_>) =
+        objects.iter().partition(|it| Kind::of_value(it).is_some());
+    // A workload bears on the PVCs that it mounts, and a CRD on the resources of its kind.
+    let bears_on_others = |object: &&Value| is_shared(object) || mentions_disk(&object.to_string());
+    (!holders.is_empty() && !objects.is_empty() && !others.iter().any(bears_on_others))
+        .then(|| sets.iter().map(|set| Id::of(set).name.into()).collect())
 }

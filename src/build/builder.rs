@@ -12,11 +12,12 @@ use foldhash::HashMap;
 use tempfile::TempDir;
 
 use super::chart::Remote;
+use super::kustomize::{Overlay, Reach};
 use super::output::Rendered;
-use super::recipe::{Part, Recipe};
+use super::recipe::{Needs, Part, Recipe};
 use super::tool::Missing;
 use super::{documents, pull};
-use crate::config::ConfiguredRoot;
+use crate::config::{ConfiguredRoot, LeftOut};
 use crate::k8s::Version;
 use crate::repo::Tree;
 
@@ -30,6 +31,8 @@ pub struct Options {
     pub namespace: String,
     /// Those of the old side and of the new, with their paths from the top of the tree.
     pub roots: [Vec<ConfiguredRoot>; 2],
+    /// Those that both sides have, with their paths from the top of the tree.
+    pub left_out: Vec<LeftOut>,
     /// Where each side is one folder that is named, what both are called so that they pair.
     pub only: Option<PathBuf>,
     /// The title of the one root that is asked for. Others are built only to find it.
@@ -39,15 +42,15 @@ pub struct Options {
 impl Options {
     /// For two sides that are each one kustomization or chart, which both go by `name`.
     pub fn for_one_root(self, name: &Path) -> Self {
-        Self { only: Some(name.into()), roots: Default::default(), ..self }
+        Self { only: Some(name.into()), roots: Default::default(), left_out: Vec::new(), ..self }
     }
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (api_versions, namespace, roots, only, wanted) = Default::default();
+        let (api_versions, namespace, roots, left_out, only, wanted) = Default::default();
         let version = Version::TESTED;
-        Self { is_trusted: false, version, api_versions, namespace, roots, only, wanted }
+        Self { is_trusted: false, version, api_versions, namespace, roots, left_out, only, wanted }
     }
 }
 
@@ -56,14 +59,39 @@ impl Default for Options {
 #[error("{reason}")]
 pub(super) struct Trouble {
     pub reason: String,
-    pub lacks_tool: bool,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Cause {
+    /// What the repository says.
+    Root,
+    MissingTool,
+    /// A chart or a base that it fetches, which may only be out of reach for now.
+    Fetch,
+}
+
+impl Trouble {
+    pub fn of_root(reason: String) -> Self {
+        Self { reason, cause: Cause::Root }
+    }
+
+    fn of_fetch(error: anyhow::Error) -> Self {
+        match Self::from(error) {
+            Self { reason, cause: Cause::Root } => Self { reason, cause: Cause::Fetch },
+            other => other,
+        }
+    }
 }
 
 impl From<anyhow::Error> for Trouble {
     fn from(error: anyhow::Error) -> Self {
-        let lacks_tool =
-            error.is::<Missing>() || error.downcast_ref::<Self>().is_some_and(|it| it.lacks_tool);
-        Self { reason: format!("{error:#}"), lacks_tool }
+        let cause = match error.downcast_ref::<Self>() {
+            Some(trouble) => trouble.cause,
+            None if error.is::<Missing>() => Cause::MissingTool,
+            None => Cause::Root,
+        };
+        Self { reason: format!("{error:#}"), cause }
     }
 }
 
@@ -135,9 +163,8 @@ impl<'b> Builder<'b> {
     pub fn pulled(&self, remote: &Remote) -> Result<PathBuf, Trouble> {
         self.charts.get(remote.clone(), || {
             let fetch = || pull::pull(remote, &TempDir::new_in(&self.scratch)?.keep());
-            Ok(fetch().with_context(|| {
-                format!("cannot pull `{}` {}", remote.reference, remote.version)
-            })?)
+            let what = || format!("cannot pull `{}` {}", remote.reference, remote.version);
+            fetch().with_context(what).map_err(Trouble::of_fetch)
         })
     }
 
@@ -149,22 +176,31 @@ impl<'b> Builder<'b> {
         recipe: &Recipe,
     ) -> Result<Arc<Rendered>, Trouble> {
         if let Some(problem) = recipe.needs.problems.first() {
-            return Err(Trouble { reason: problem.clone(), lacks_tool: false });
+            return Err(Trouble::of_root(problem.clone()));
         }
         let key = format!("{:?} {:?}", recipe.parts, recipe.needs.files);
         self.builds.get((key, self.is_changed(recipe).then_some(side)), || {
-            let mut all = Rendered::default();
-            for part in &recipe.parts {
-                all.append(self.part(tree, recipe, part)?);
-            }
-            Ok(all.into())
+            Ok(self.render_anew(tree, recipe)?.into())
         })
+    }
+
+    /// The same, for a tree that is neither side.
+    pub fn render_anew(&self, tree: &Tree, recipe: &Recipe) -> Result<Rendered> {
+        let mut all = Rendered::default();
+        for part in &recipe.parts {
+            all.append(self.part(tree, recipe, part)?);
+        }
+        Ok(all)
     }
 
     pub fn part(&self, tree: &Tree, recipe: &Recipe, part: &Part) -> Result<Rendered> {
         match part {
             Part::Kustomize(overlay) => self.in_scratch(|scratch| {
-                Ok(overlay.build(tree, &recipe.needs, self.options.version, scratch)?.into())
+                match overlay.build(tree, &recipe.needs, self.options.version, scratch) {
+                    // kustomize exits alike whether a fetch has failed or anything else.
+                    Err(error) if fetches(overlay, tree) => Err(Trouble::of_fetch(error).into()),
+                    built => Ok(built?.into()),
+                }
             }),
             Part::Helm(release) => self.in_scratch(|scratch| release.render(tree, self, scratch)),
             Part::Text(text) => Ok(text.clone().into()),
@@ -178,4 +214,9 @@ impl<'b> Builder<'b> {
             }
         }
     }
+}
+
+fn fetches(overlay: &Overlay, tree: &Tree) -> bool {
+    let reach = Reach::of(tree, &overlay.folder, &overlay.edits, &mut Needs::default());
+    reach.remote.is_some() || reach.fetches_files || reach.has_charts
 }

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::output::Output;
 use super::recipe::{Needs, Unknowns};
-use super::root::{Resolved, Root, Roots};
-use super::{chart, kustomize, sites};
-use crate::data::listing;
+use super::root::{Resolved, Roots};
+use super::{disks, kustomize, sites};
 
 /// For a root on the old side and on the new, where it is and has been built.
 pub(super) fn of_root(
@@ -26,10 +25,7 @@ pub(super) fn of_root(
         );
     }
     let [Some(before), Some(after)] = outputs else { return all };
-    if ["StatefulSet", "PersistentVolumeClaim", "toolkit.fluxcd.io/v"]
-        .iter()
-        .any(|kind| after.text.contains(kind))
-    {
+    if disks::mentions_disk(&after.text) || after.text.contains("toolkit.fluxcd.io/v") {
         all.extend(changed(&before.unknowns, &after.unknowns).map(|sentence| {
             format!("a value changes that stskit cannot see: {}", sentence.trim_end_matches('.'))
         }));
@@ -48,19 +44,6 @@ fn changed<'u>(old: &'u Unknowns, new: &'u Unknowns) -> impl Iterator<Item = &'u
         }
     });
     each.map(|(sentence, _)| sentence)
-}
-
-/// For a chart that is built with its own values, although there are others beside it.
-pub(super) fn unused_values(root: &Root, output: &Output, roots: &Roots<'_>) -> Option<String> {
-    let is_values = |file: &&PathBuf| {
-        file.file_name().is_some_and(|name| name.to_string_lossy().contains("values"))
-    };
-    let files = root.outline.needs.incidental.iter().filter(is_values);
-    let files = listing(files.map(|file| roots.survey.checkout.shown(file)));
-    let is_bare_chart =
-        root.file.ends_with(chart::FILE_NAME) && output.text.contains("StatefulSet");
-    (is_bare_chart && !files.is_empty())
-        .then(|| format!("it is not built with {files}; name what is deployed under `plan.roots`"))
 }
 
 /// The kustomizations that the change reaches, that are built only as a part of another overlay,
@@ -83,8 +66,8 @@ pub(super) fn included_environments(
             roots.all.values().all(|root| root.key.site != *site || root.parent.is_none())
         };
         kustomize::Reach::of(survey.tree, folder, &Default::default(), &mut needs);
-        let is_affected =
-            !needs.files.is_disjoint(changed) && needs.mentions(survey.tree, &["StatefulSet"]);
+        let is_affected = !needs.files.is_disjoint(changed)
+            && needs.files.iter().any(|file| disks::file_mentions_disk(survey.tree, file));
         (is_affected && coverage.sites(&file).any(is_plain)).then_some(file)
     });
     files.collect()

@@ -8,14 +8,15 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::builder::{Builder, in_parallel};
-use super::chart;
 use super::describe::title;
 use super::ripples::Ripples;
 use super::root::{Key, Root, Roots};
 use super::sites;
 use super::survey::Survey;
+use super::{chart, left_out};
 use crate::k8s::gitops::Declaration;
 use crate::repo::Checkout;
+use crate::review::Unevaluated;
 
 pub(super) struct Explorer<'e> {
     /// The old one and the new.
@@ -25,19 +26,22 @@ pub(super) struct Explorer<'e> {
     pub opened: BTreeSet<Key>,
     /// Those of them that are to be planned.
     pub reached: BTreeSet<Key>,
+    /// Those that would be, if the config did not leave them out.
+    pub left_out: BTreeSet<Key>,
 }
 
 impl<'e> Explorer<'e> {
     pub fn new(checkouts: [&'e Checkout; 2], builder: &'e Builder<'e>) -> Self {
-        let survey = |side: usize| Survey::of(checkouts[side], builder.options);
+        let survey = |side: usize| Survey::of(checkouts[side], builder.options).on_side(side);
         let sides = [0, 1].map(|side| Roots::new(survey(side), builder, side));
-        Self { sides, changed: builder.changed, opened: BTreeSet::new(), reached: BTreeSet::new() }
+        let (opened, reached, left_out) = Default::default();
+        Self { sides, changed: builder.changed, opened, reached, left_out }
     }
 
     /// Finds the roots that are no releases. It leaves out the charts, and returns those.
     pub fn find_roots(&mut self) -> [Vec<Root>; 2] {
-        let old = sites::candidates(&self.sides[0].survey, 0, &[]);
-        let new = sites::candidates(&self.sides[1].survey, 1, &old);
+        let old = sites::candidates(&self.sides[0].survey, &[]);
+        let new = sites::candidates(&self.sides[1].survey, &old);
         let mut waiting = [old, new];
         let is_chart = |root: &Root| root.file.ends_with(chart::FILE_NAME) && !root.is_named;
         self.admit(&mut waiting, |root, roots| {
@@ -72,6 +76,12 @@ impl<'e> Explorer<'e> {
     /// The root of this key on each side that has one.
     pub fn both(&self, key: &Key) -> impl Iterator<Item = (&Roots<'_>, &Root)> {
         self.sides.iter().filter_map(move |roots| Some((roots, roots.all.get(key)?)))
+    }
+
+    /// A root that a change moves into what is left out is still judged.
+    pub fn entry_leaving_out(&self, key: &Key) -> Option<Unevaluated> {
+        let each = self.both(key).map(|(roots, root)| left_out::of_root(root, roots));
+        each.collect::<Option<Vec<_>>>()?.pop()
     }
 
     fn keys_but(&self, done: &BTreeSet<Key>) -> Vec<Key> {
@@ -112,7 +122,9 @@ impl<'e> Explorer<'e> {
             });
             let (mut reached, mut holders) = (Vec::new(), Vec::new());
             for (key, is_reached) in keys.into_iter().zip(is_reached) {
-                if is_reached {
+                let is_left_out = is_reached && self.entry_leaving_out(&key).is_some();
+                self.left_out.extend(is_left_out.then(|| key.clone()));
+                if is_reached && !is_left_out {
                     reached.push(key);
                 } else if !self.opened.contains(&key)
                     && self

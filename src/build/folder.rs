@@ -28,9 +28,18 @@ pub(super) fn files(files: Vec<PathBuf>) -> Recipe {
 }
 
 pub(super) fn configured(root: &ConfiguredRoot, survey: &Survey<'_>) -> Recipe {
+    let mut recipe = Recipe { namespace: root.namespace.as_str().into(), ..Recipe::default() };
+    add(root, survey, &mut recipe);
+    if matches!(recipe.parts[..], [Part::Helm(_)]) {
+        (recipe.policy.deployer, recipe.policy.mode) = (Some(Deployer::Helm), Mode::ByHelmVersion);
+    }
+    recipe
+}
+
+/// Adds the part that builds `root`, whoever deploys that.
+pub(super) fn add(root: &ConfiguredRoot, survey: &Survey<'_>, recipe: &mut Recipe) {
     const HOLDER: &str = "the config";
     let (tree, top) = (survey.tree, Path::new(""));
-    let mut recipe = Recipe { namespace: root.namespace.as_str().into(), ..Recipe::default() };
     let needs = &mut recipe.needs;
     let chart = match &root.path {
         None => Remote::of(&root.repo, &root.chart, &root.version, needs).map(Chart::Remote),
@@ -39,7 +48,7 @@ pub(super) fn configured(root: &ConfiguredRoot, survey: &Survey<'_>) -> Recipe {
             else {
                 needs.files.insert(path.clone());
                 needs.problems.push(format!("{} is no folder of the repository", path.display()));
-                return recipe;
+                return;
             };
             needs.folders.push(folder.clone());
             if kustomize::file_in(tree, &folder).is_some() && root.values.is_empty() {
@@ -51,18 +60,18 @@ pub(super) fn configured(root: &ConfiguredRoot, survey: &Survey<'_>) -> Recipe {
                     needs,
                 );
                 recipe.parts.push(Part::Kustomize(overlay));
-                return recipe;
+                return;
             }
             if tree.read(&folder.join(chart::FILE_NAME)).is_err() {
                 let files =
                     needs.all_in(tree, &folder, is_manifest_name).into_iter().map(|(_, real)| real);
                 recipe.parts.push(Part::Files(files.collect()));
-                return recipe;
+                return;
             }
             Some(Chart::local(tree, &folder, needs))
         }
     };
-    let Some(chart) = chart else { return recipe };
+    let Some(chart) = chart else { return };
     let name = if root.release_name.is_empty() { "release-name" } else { &root.release_name };
     let namespace =
         if root.namespace.is_empty() { &survey.options.namespace } else { &root.namespace };
@@ -72,7 +81,5 @@ pub(super) fn configured(root: &ConfiguredRoot, survey: &Survey<'_>) -> Recipe {
         .iter()
         .filter_map(|file| needs.file(tree, top, &file.to_string_lossy(), HOLDER, false));
     release.values = values.map(Values::InRepository).collect();
-    (recipe.policy.deployer, recipe.policy.mode) = (Some(Deployer::Helm), Mode::ByHelmVersion);
-    release.add_to(&mut recipe);
-    recipe
+    release.add_to(recipe);
 }

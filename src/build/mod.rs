@@ -7,14 +7,17 @@
 
 mod application_set;
 mod argo;
+mod bare_chart;
 mod blame;
 mod builder;
 mod catalog;
 mod caveats;
 mod chart;
+mod chart_cache;
 pub mod compiled;
 mod deployments;
 mod describe;
+mod disks;
 mod documents;
 mod explore;
 mod flux;
@@ -23,6 +26,7 @@ mod habits;
 mod helm;
 mod installed;
 pub mod kustomize;
+pub mod left_out;
 mod made_up;
 mod outcome;
 mod output;
@@ -45,6 +49,7 @@ mod variables;
 
 pub use builder::{Options, in_parallel};
 pub use deployments::{Deployment, declared_deployments, deployments, releases};
+pub use disks::file_mentions_disk;
 pub use documents::{is_manifest_name, is_sealed, mappings, objects, objects_in, to_text};
 pub use folder::is_buildable;
 pub use outcome::{Built, Outcome, build, build_change};

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::blame::changed_files;
-use super::builder::{Builder, Options, Trouble};
+use super::builder::{Builder, Cause, Options, Trouble};
 use super::describe::{described, title};
 use super::explore::Explorer;
 use super::recipe::Recipe;
 use super::root::{Key, Root, Roots};
 use super::sites::Coverage;
-use super::{caveats, compiled, twins};
+use super::{bare_chart, caveats, compiled, left_out, twins};
 use crate::repo::{Change, Checkout};
 use crate::review::{self, Unbuilt, Unevaluated};
 
@@ -30,6 +30,8 @@ pub struct Outcome {
     /// For each side, the files that are part of a root and so are not manifests on their own.
     pub covered: [BTreeSet<PathBuf>; 2],
     pub unevaluated: Vec<Unevaluated>,
+    /// For each root that the change reaches and the config leaves out, the entry that does so.
+    pub left_out: Vec<Unevaluated>,
     /// The compiled files that went into what was built for the new side.
     pub compiled: BTreeSet<PathBuf>,
     /// For each side.
@@ -63,13 +65,21 @@ fn explore(
     explorer.explore();
 
     let mut outcome = Outcome { covered: covered(&explorer), ..Outcome::default() };
+    outcome
+        .left_out
+        .extend(explorer.left_out.iter().filter_map(|it| explorer.entry_leaving_out(it)));
     for key in &explorer.opened {
         match explorer.reached.contains(key) {
             true => outcome.add(&explorer, key),
+            false if explorer.entry_leaving_out(key).is_some() => {}
             false => outcome.add_unchanged(&explorer, key),
         }
     }
     for file in caveats::included_environments(&explorer.sides[1], changed) {
+        if let Some(entry) = left_out::of_file(&options.left_out, &file, checkouts[1]) {
+            outcome.left_out.push(entry);
+            continue;
+        }
         let reason = "it is built only as a part of another overlay; if it is deployed too, name it under `plan.roots`";
         outcome.unevaluated.push(Unevaluated {
             file: checkouts[1].shown(&file).into(),
@@ -77,6 +87,8 @@ fn explore(
             reason: reason.into(),
         });
     }
+    outcome.left_out.sort();
+    outcome.left_out.dedup();
     Ok(outcome)
 }
 
@@ -94,7 +106,9 @@ fn covered(explorer: &Explorer<'_>) -> [BTreeSet<PathBuf>; 2] {
             .collect()
     };
     let is_taken_in = |file: &Path| {
-        old.survey.tree.is_file(file) && after.sites(file).any(|site| old.has_site(site))
+        old.survey.tree.is_file(file)
+            && old.survey.checkout.is_in_scope(file)
+            && after.sites(file).any(|site| old.has_site(site))
     };
     [
         files(old, &|file| before.has(file)),
@@ -128,12 +142,9 @@ impl Outcome {
         {
             let reason =
                 format!("its path `{path}` is not in this repository any more; correct the path");
-            return self.fail(1, &sides[1], root, &Trouble { reason, lacks_tool: false });
+            return self.fail(1, &sides[1], root, &Trouble::of_root(reason));
         }
         if let Some((side, root)) = present().next_back() {
-            let unused =
-                outputs[side].and_then(|output| caveats::unused_values(root, output, &sides[side]));
-            unused.into_iter().for_each(|reason| self.leave(&sides[side], root, reason));
             caveats::of_root(resolved, outputs)
                 .into_iter()
                 .chain(twins::caveats(explorer, key))
@@ -142,6 +153,11 @@ impl Outcome {
         let lacks_a_part = matches!(resolved, [Some(old), Some(new)] if old.recipe.needs.gaps != new.recipe.needs.gaps);
         if lacks_a_part || present().any(|(side, _)| outputs[side].is_none()) {
             return;
+        }
+        if let Some((side, root)) = present().next_back() {
+            bare_chart::caveats(sides, key)
+                .into_iter()
+                .for_each(|reason| self.leave(&sides[side], root, reason));
         }
         let changed_files = changed_files(explorer, key);
         let mut texts = twins::texts(explorer, key);
@@ -170,7 +186,9 @@ impl Outcome {
             }
         };
         match roots.output(root) {
-            Err(trouble) if trouble.lacks_tool => self.fail(1, roots, root, &trouble),
+            Err(trouble) if trouble.cause == Cause::MissingTool => {
+                self.fail(1, roots, root, &trouble)
+            }
             Err(trouble) if may_matter() => {
                 self.leave(roots, root, format!("it is unchanged but does not build, so what it deploys is not known: {trouble}"));
             }
@@ -179,15 +197,23 @@ impl Outcome {
     }
 
     fn fail(&mut self, side: usize, roots: &Roots<'_>, root: &Root, trouble: &Trouble) {
-        let (file, reason) =
-            (roots.survey.checkout.shown(&root.file).into(), trouble.reason.clone());
-        // A missing tool is no fault of the old side, and cannot be acknowledged as one.
-        let (unbuilt, failure) = (
-            &mut self.unbuilt[if trouble.lacks_tool { 1 } else { side }],
-            Unbuilt { root: title(&root.key), file, reason },
-        );
-        if unbuilt.last().is_none_or(|last| last.root != failure.root) {
-            unbuilt.push(failure);
+        let (file, root) = (roots.survey.checkout.shown(&root.file).into(), title(&root.key));
+        let reason = match (trouble.cause, side) {
+            (Cause::Fetch, 0) => format!(
+                "{trouble}; try again, or if what the old side fetches is gone for good, list the root \
+                 under `plan.leaveOut` in an earlier merge"
+            ),
+            _ => trouble.reason.clone(),
+        };
+        // A missing tool or a server that is down is no fault of the old side, and cannot be
+        // acknowledged as one.
+        let is_own = trouble.cause == Cause::Root;
+        if !is_own {
+            self.unbuilt[0].retain(|it| it.root != root);
+        }
+        let unbuilt = &mut self.unbuilt[if is_own { side } else { 1 }];
+        if unbuilt.last().is_none_or(|last| last.root != root) {
+            unbuilt.push(Unbuilt { root, file, reason });
         }
     }
 

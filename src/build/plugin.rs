@@ -1,21 +1,73 @@
-//! A source that an Argo CD plugin renders.
+//! A source that an Argo CD plugin renders. stskit runs no plugin, so a root of the config stands in.
 
 use std::path::Path;
 
-use super::recipe::Recipe;
+use super::folder;
+use super::recipe::{Recipe, Unknown};
+use super::root::Root;
 use super::survey::Survey;
+use crate::config::ConfiguredRoot;
 use crate::data::Value;
+use crate::k8s::Id;
+use crate::k8s::gitops::Declaration;
 
-/// Adds the source at `folder` to the recipe of `application`.
+/// Adds `source`, which is at `folder`, to the recipe of `application`.
 pub(super) fn add(
     application: &Value,
-    _source: &Value,
+    source: &Value,
     folder: &Path,
     survey: &Survey<'_>,
     recipe: &mut Recipe,
 ) {
+    let name = Id::of(application).name;
+    let by_name = survey.configured.iter().find(|root| root.stands_in_for == name);
+    let is_there = |root: &&ConfiguredRoot| {
+        root.stands_in_for.is_empty() && root.path.as_deref() == Some(folder)
+    };
+    let way_out = match by_name.or_else(|| survey.configured.iter().find(is_there)) {
+        Some(root) if root.is_on_both_sides => {
+            return stand_in(root, &name, source, survey, recipe);
+        }
+        Some(_) => {
+            "the root that stands in for it counts once both sides have it, so merge that entry first"
+        }
+        None => {
+            "in an earlier merge, name a root that stands in for it under `plan.roots`, or list it under `plan.leaveOut`"
+        }
+    };
     recipe.needs.all_in(survey.tree, folder, |_| true);
     recipe.unbuilt = application["spec"].clone();
-    let problem = "it is rendered by an Argo CD plugin, which stskit cannot run; render it, and plan the two results";
-    recipe.needs.problems.push(problem.into());
+    let problem =
+        format!("it is rendered by an Argo CD plugin, which stskit cannot run; {way_out}");
+    recipe.needs.problems.push(problem);
+}
+
+fn stand_in(
+    root: &ConfiguredRoot,
+    name: &str,
+    source: &Value,
+    survey: &Survey<'_>,
+    recipe: &mut Recipe,
+) {
+    let or = |own: &str, other: &str| if own.is_empty() { other } else { own }.to_owned();
+    let root = ConfiguredRoot {
+        release_name: or(&root.release_name, name),
+        namespace: or(&root.namespace, &recipe.namespace),
+        ..root.clone()
+    };
+    folder::add(&root, survey, recipe);
+    recipe.needs.files.insert(root.config);
+    recipe.unknowns.insert(
+        "A root of the config stands in for its Argo CD plugin, and does not get the plugin's settings."
+            .into(),
+        Unknown::input(format!("{} {}", source["path"], source["plugin"])),
+    );
+}
+
+/// Whether `root` is built by `configured`, which is then no root of its own.
+pub(super) fn stands_in(configured: &Root, root: &Root, survey: &Survey<'_>) -> bool {
+    let files = &configured.outline.needs.files;
+    root.is(Declaration::Application)
+        && survey.configured.iter().any(|it| files.contains(&it.config))
+        && root.outline.needs.files.is_superset(files)
 }

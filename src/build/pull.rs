@@ -6,10 +6,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::chart::Remote;
+use super::chart_cache::Entry;
 use super::helm::run;
 
-/// Unpacks a chart into the empty `folder`, and returns where it is.
+/// Returns where the chart is: in the cache, or unpacked into the empty `folder`.
 pub(super) fn pull(remote: &Remote, folder: &Path) -> Result<PathBuf> {
+    let Some(entry) = Entry::of(remote) else { return fetch(remote, folder) };
+    if let Some(chart) = entry.chart() {
+        return Ok(chart);
+    }
+    // If it cannot be stored, the next run only takes longer.
+    fetch(remote, folder).inspect(|chart| _ = entry.store(chart))
+}
+
+fn fetch(remote: &Remote, folder: &Path) -> Result<PathBuf> {
     let mut arguments = ["pull", "--untar"].map(String::from).to_vec();
     for (flag, value) in [("--repo", &remote.repository), ("--version", &remote.version)] {
         arguments.extend((!value.is_empty()).then(|| format!("{flag}={value}")));

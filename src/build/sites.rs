@@ -8,12 +8,12 @@ use rayon::prelude::*;
 use super::documents::{declaration, is_manifest_name, objects_in};
 use super::root::{Root, Roots};
 use super::survey::Survey;
-use super::{chart, folder, kustomize};
+use super::{chart, folder, kustomize, plugin};
 use crate::config::ConfiguredRoot;
 use crate::k8s::gitops::Declaration;
 
 /// Every root that could be the first of a site. `earlier` are those of the old side.
-pub(super) fn candidates(survey: &Survey<'_>, side: usize, earlier: &[Root]) -> Vec<Root> {
+pub(super) fn candidates(survey: &Survey<'_>, earlier: &[Root]) -> Vec<Root> {
     let folders: BTreeSet<&PathBuf> = survey.kustomizations.iter().chain(&survey.charts).collect();
     let mut roots: Vec<Root> =
         folders.into_par_iter().map(|path| of_folder(path, survey)).collect();
@@ -27,7 +27,7 @@ pub(super) fn candidates(survey: &Survey<'_>, side: usize, earlier: &[Root]) -> 
     });
     roots.extend(of_loose_declarations(survey, &included));
     roots.retain(|root| survey.options.only.is_none() || survey.checkout.is_in_scope(&root.file));
-    for root in survey.options.roots[side].iter().map(|root| of_config(root, survey)) {
+    for root in survey.configured.iter().map(|root| of_config(root, survey)) {
         roots.retain(|found| found.key != root.key);
         roots.push(root);
     }
@@ -149,7 +149,10 @@ fn deployed_by_others(roots: &Roots<'_>, stays: impl Fn(&Root, &str) -> bool) ->
         let is_other = |site: &&String| **site != first.key.site && !sites.contains(*site);
         let others: Vec<&String> = coverage.sites(&first.file).filter(is_other).collect();
         let is_needless = match first.is_named {
-            true => is_declared_too(first, roots),
+            true => {
+                is_declared_too(first, roots)
+                    || roots.all.values().any(|root| plugin::stands_in(first, root, &roots.survey))
+            }
             false => !others.is_empty() && !others.iter().any(|site| stays(first, site)),
         };
         if is_needless {

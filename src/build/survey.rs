@@ -10,6 +10,7 @@ use super::catalog::is_called;
 use super::documents::{declaration, first_in, is_manifest_name, objects, objects_in};
 use super::recipe::Needs;
 use super::{argo, chart, kustomize};
+use crate::config::ConfiguredRoot;
 use crate::data::Value;
 use crate::k8s::gitops::Declaration;
 use crate::repo::{Checkout, Tree, within};
@@ -21,6 +22,8 @@ pub(super) struct Survey<'s> {
     pub checkout: &'s Checkout,
     pub tree: &'s Tree,
     pub options: &'s Options,
+    /// The roots that the config of this side names.
+    pub configured: &'s [ConfiguredRoot],
     /// The folders that have one. A component cannot be built, and is not among them.
     pub kustomizations: Vec<PathBuf>,
     /// Nor is a library chart.
@@ -103,6 +106,7 @@ impl<'s> Survey<'s> {
             checkout,
             tree,
             options,
+            configured: &options.roots[1],
             kustomizations,
             charts,
             chart_files,
@@ -110,6 +114,11 @@ impl<'s> Survey<'s> {
             unreadable,
             names,
         }
+    }
+
+    /// 0 for the old side. A survey is of the new one otherwise.
+    pub fn on_side(self, side: usize) -> Self {
+        Self { configured: &self.options.roots[side], ..self }
     }
 
     /// Whether `url` is this repository. Its name may be another in a mirror, or not known at all,

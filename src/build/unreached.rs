@@ -1,4 +1,4 @@
-//! The changed files that could affect a StatefulSet, and that nothing has evaluated.
+//! The changed files that could affect a disk, and that nothing has evaluated.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 
 use super::chart::{self, Chart};
+use super::disks::file_mentions_disk;
 use super::documents::{first_in, is_manifest_name, objects, objects_in};
 use super::kustomize::{self, Reach};
 use super::recipe::Needs;
@@ -18,10 +19,15 @@ use crate::repo::{Change, Tree};
 use crate::review::Unevaluated;
 
 /// `covered` is what the roots of each side read, if they were built. Manifests on their own are
-/// planned, so those are not listed here.
-pub fn unreached(change: &Change, covered: Option<&[BTreeSet<PathBuf>; 2]>) -> Vec<Unevaluated> {
+/// planned, so those are not listed here. Nor are the files that are `settled` in another way.
+pub fn unreached(
+    change: &Change,
+    covered: Option<&[BTreeSet<PathBuf>; 2]>,
+    settled: &BTreeSet<PathBuf>,
+) -> Vec<Unevaluated> {
     let is_covered = |file: &PathBuf| {
-        covered.is_some_and(|covered| covered.iter().any(|side| side.contains(file)))
+        settled.contains(file)
+            || covered.is_some_and(|covered| covered.iter().any(|side| side.contains(file)))
     };
     let files: Vec<&PathBuf> = change.changed.iter().filter(|file| !is_covered(file)).collect();
     if files.is_empty() {
@@ -33,9 +39,7 @@ pub fn unreached(change: &Change, covered: Option<&[BTreeSet<PathBuf>; 2]>) -> V
         let concern =
             sides.iter().rev().find_map(|users| users.concern(file, change.new.is_in_scope(file)));
         let may_leave_its_root = || {
-            covered.is_none()
-                && !sides[0].declarations.is_empty()
-                && is_moved_stateful_set(file, change)
+            covered.is_none() && !sides[0].declarations.is_empty() && is_moved_disk(file, change)
         };
         let reason = concern.or_else(|| {
             may_leave_its_root().then_some(Concern::Input("moved, maybe out of what deploys it"))
@@ -54,12 +58,12 @@ pub fn unreached(change: &Change, covered: Option<&[BTreeSet<PathBuf>; 2]>) -> V
     listed.collect()
 }
 
-fn is_moved_stateful_set(file: &Path, Change { old, new, changed }: &Change) -> bool {
+fn is_moved_disk(file: &Path, Change { old, new, changed }: &Change) -> bool {
     let is_its_successor =
         |other: &PathBuf| !old.tree.is_file(other) && other.file_name() == file.file_name();
     !new.tree.is_file(file)
         && new.is_in_scope(file)
-        && old.tree.mentions(file, &["StatefulSet"])
+        && file_mentions_disk(&old.tree, file)
         && changed.iter().any(is_its_successor)
 }
 
@@ -69,15 +73,15 @@ enum Concern {
     Other(&'static str),
 }
 
-/// What on one side turns files into StatefulSets.
+/// What on one side turns files into resources.
 struct Users<'u> {
     tree: &'u Tree,
     of_kustomizations: BTreeSet<PathBuf>,
     of_charts: BTreeSet<PathBuf>,
-    /// All that kustomizations and charts read, whether or not they hold a StatefulSet.
+    /// All that kustomizations and charts read, whether or not they hold a disk.
     known: BTreeSet<PathBuf>,
     declarations: Vec<&'u Path>,
-    /// The top-level values of the charts that may hold a StatefulSet.
+    /// The top-level values of the charts that may hold a disk.
     value_names: BTreeSet<Text>,
 }
 
@@ -110,21 +114,21 @@ impl<'u> Users<'u> {
                 || reach.has_charts
                 || !reach.programs.is_empty()
                 || !needs.problems.is_empty();
-            // It may be there to leave a StatefulSet out.
+            // It may be there to leave a disk out.
             let is_above_one = || {
                 tree.under(&folder)
-                    .any(|file| is_manifest_name(file) && tree.mentions(file, &["StatefulSet"]))
+                    .any(|file| is_manifest_name(file) && file_mentions_disk(tree, file))
             };
             if is_open || may_be_stateful(tree, &needs) || is_above_one() {
                 // A plain resource is judged on its own, unless its values are copied into others.
                 let is_input = |file: &PathBuf| {
                     !needs.resources.contains(file)
                         || (reach.copies_values
-                            && !tree.mentions(file, &["StatefulSet", "selector"]))
+                            && !(file_mentions_disk(tree, file)
+                                && tree.mentions(file, &["selector"])))
                 };
                 let is_asked_for = |file: &PathBuf| is_in_scope(&folder) || is_in_scope(file);
-                let beyond =
-                    |file: &PathBuf| !is_in_scope(file) && tree.mentions(file, &["StatefulSet"]);
+                let beyond = |file: &PathBuf| !is_in_scope(file) && file_mentions_disk(tree, file);
                 let files = needs.files.iter().filter(|file| is_input(file) || beyond(file));
                 of_kustomizations.extend(files.filter(|file| is_asked_for(file)).cloned());
             }
@@ -186,7 +190,7 @@ impl<'u> Users<'u> {
             return None;
         }
         match tree.read(file).and_then(objects) {
-            Err(_) => mentions_stateful_set(tree, file)
+            Err(_) => may_make_disks(tree, file)
                 .then_some(Concern::Other("it is a template, or not YAML")),
             Ok(all) if all.iter().all(|object| object["kind"].is_null()) => self
                 .may_be_values(file, &all)
@@ -195,7 +199,9 @@ impl<'u> Users<'u> {
                 Some(Concern::Input("a source of values for Flux"))
             }
             Ok(all) if all.iter().any(|object| object["kind"] == OVERRIDE_KIND) => {
-                Some(Concern::Other("it is an override; plan what `stskit render` makes of it"))
+                Some(Concern::Other(
+                    "it is an override, and no rendering of it changes; commit or plan what `stskit render` makes of it",
+                ))
             }
             Ok(_) => None,
         }
@@ -211,7 +217,7 @@ impl<'u> Users<'u> {
         let fits_a_chart =
             2 * keys().filter(|key| self.value_names.contains(*key)).count() > keys().count();
         let speaks_of_disks = || {
-            mentions_stateful_set(tree, file)
+            may_make_disks(tree, file)
                 || ["persistence", "storageClass"].iter().any(|word| tree.mentions(file, &[word]))
         };
         file.to_string_lossy().to_lowercase().contains("values")
@@ -236,8 +242,11 @@ impl<'u> Users<'u> {
     }
 }
 
-fn mentions_stateful_set(tree: &Tree, file: &Path) -> bool {
-    ["StatefulSet", "stateful_set", "helm_release"].iter().any(|word| tree.mentions(file, &[word]))
+fn may_make_disks(tree: &Tree, file: &Path) -> bool {
+    file_mentions_disk(tree, file)
+        || ["stateful_set", "persistent_volume_claim", "helm_release"]
+            .iter()
+            .any(|word| tree.mentions(file, &[word]))
 }
 
 /// Whether another tool makes manifests of it.
@@ -249,5 +258,5 @@ fn is_program(tree: &Tree, file: &Path) -> bool {
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     OF_MANIFESTS.contains(&extension)
         || ["kptfile", "helmfile", "skaffold."].iter().any(|start| name.starts_with(start))
-        || (OF_ANYTHING.contains(&extension) && mentions_stateful_set(tree, file))
+        || (OF_ANYTHING.contains(&extension) && may_make_disks(tree, file))
 }

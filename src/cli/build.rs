@@ -20,6 +20,7 @@ struct Builds {
     built: Vec<Built>,
     unbuilt: Vec<Unbuilt>,
     unevaluated: Vec<Unevaluated>,
+    left_out: Vec<Unevaluated>,
 }
 
 /// How a plan may have looked at the paths, on which the titles of its roots depend.
@@ -41,18 +42,18 @@ pub fn run(args: &args::Build) -> Result<Outcome> {
     }
     let builds = match &args.root {
         Some(title) => titled(title, &args.paths, &gate)?,
-        None => View::Within(&args.paths).build(&gate, None)?,
+        None => View::Within(&args.paths).build(&gate, |options| options)?,
     };
     if !builds.unbuilt.is_empty() {
         output::tell(&plan_text::failures(&builds.unbuilt));
         return Ok(Outcome::Failed);
     }
+    output::tell(&builds.warnings());
     ensure!(
         !builds.built.is_empty(),
         "there is no kustomization, chart, or Flux or Argo CD resource to build; \
          name one as a PATH, or under `plan.roots` in .stskit.yaml"
     );
-    output::tell(&builds.warnings());
     output::print(&builds.stream()).map(|()| Outcome::Fine)
 }
 
@@ -69,7 +70,10 @@ fn titled(title: &str, paths: &[PathBuf], gate: &Gate<'_>) -> Result<Builds> {
     // The first round builds little else. It misses a root that only a chart's output declares.
     for wanted in [Some(title), None] {
         for view in &views {
-            seen = view.build(gate, wanted)?;
+            let wanted = wanted.map(String::from);
+            // Whoever names a root gets it, even if the config leaves it out.
+            seen =
+                view.build(gate, |options| Options { wanted, left_out: Vec::new(), ..options })?;
             if seen.titles().contains(title) {
                 return Ok(seen.only(title));
             }
@@ -83,7 +87,7 @@ fn titled(title: &str, paths: &[PathBuf], gate: &Gate<'_>) -> Result<Builds> {
 }
 
 impl View<'_> {
-    fn build(self, gate: &Gate<'_>, wanted: Option<&str>) -> Result<Builds> {
+    fn build(self, gate: &Gate<'_>, adjust: impl FnOnce(Options) -> Options) -> Result<Builds> {
         let checkout = match self {
             Self::OneRoot(path) => Checkout::around(std::slice::from_ref(path)),
             Self::Top(path) => Checkout::of_folder(path),
@@ -93,10 +97,10 @@ impl View<'_> {
         if let Self::OneRoot(path) = self {
             options = options.for_one_root(path);
         }
-        let options = Options { wanted: wanted.map(String::from), ..options };
-        let build::Outcome { built: [_, built], unbuilt: [_, unbuilt], unevaluated, .. } =
-            build::build(&checkout, &options)?;
-        Ok(Builds { built, unbuilt, unevaluated })
+        let build::Outcome {
+            built: [_, built], unbuilt: [_, unbuilt], unevaluated, left_out, ..
+        } = build::build(&checkout, &adjust(options))?;
+        Ok(Builds { built, unbuilt, unevaluated, left_out })
     }
 }
 
@@ -124,7 +128,14 @@ impl Builds {
         let gaps = self.unevaluated.iter().map(|Unevaluated { file, resource, reason }| {
             format!("{}: {reason}", resource.as_deref().unwrap_or(file))
         });
-        unknowns.chain(gaps).map(|line| format!("warning: {}\n", one_line(&line))).collect()
+        let left_out = self.left_out.iter().map(|Unevaluated { file, resource, reason }| {
+            format!("{}: the config leaves it out: {reason}", resource.as_deref().unwrap_or(file))
+        });
+        unknowns
+            .chain(gaps)
+            .chain(left_out)
+            .map(|line| format!("warning: {}\n", one_line(&line)))
+            .collect()
     }
 
     fn stream(&self) -> String {

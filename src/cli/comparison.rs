@@ -9,6 +9,8 @@ use super::gate::Gate;
 use super::side;
 use crate::build::{self, Options, Outcome};
 use crate::compile::{self, Wipe};
+use crate::config::{LeftOut, Subject};
+use crate::data::Severity;
 use crate::finding::Finding;
 use crate::repo::{Change, Checkout};
 use crate::review::{Side, Stale, Unbuilt, Unevaluated};
@@ -18,6 +20,7 @@ pub struct Comparison {
     pub old: Side,
     pub new: Side,
     pub unevaluated: Vec<Unevaluated>,
+    pub left_out: Vec<Unevaluated>,
     /// On the old side, and on the new.
     pub unbuilt: [Vec<Unbuilt>; 2],
     pub stale: Vec<Stale>,
@@ -36,7 +39,8 @@ impl Comparison {
         let change = Change::since(reference, paths)?;
         gate.keep_strictness_of(&change.old, notices);
         let options = gate.building.build.then(|| gate.options(change.sides())).transpose()?;
-        Self::of(&change, &format!("{reference}:"), options.as_ref(), notices)
+        let left_out = left_out(&change, gate, notices)?;
+        Self::of(&change, &format!("{reference}:"), options.as_ref(), &left_out, notices)
     }
 
     /// Two files, folders or streams.
@@ -56,7 +60,12 @@ impl Comparison {
         if old.is_dir() && new.is_dir() {
             let change = Change::between(Checkout::of_folder(old)?, Checkout::of_folder(new)?);
             change.sides().into_iter().for_each(|side| gate.keep_strictness_of(side, notices));
-            comparison.unevaluated = build::unreached(&change, None);
+            let entries = left_out(&change, gate, notices)?;
+            let settled = comparison.settle(&change, &entries, &Default::default());
+            for side in [&mut comparison.old, &mut comparison.new] {
+                side.files.retain(|file| !settled.contains(&file.path));
+            }
+            comparison.list_the_rest(&change, None, settled);
         }
         Ok(comparison)
     }
@@ -81,7 +90,8 @@ impl Comparison {
         if is_one_root {
             options = options.for_one_root(if side::is_nothing(new) { old } else { new });
         }
-        Self::of(&change, "", Some(&options), notices)
+        let left_out = if is_one_root { Vec::new() } else { left_out(&change, gate, notices)? };
+        Self::of(&change, "", Some(&options), &left_out, notices)
     }
 
     /// `prefix` marks the names of the old files. With `options`, the sides are built.
@@ -89,12 +99,19 @@ impl Comparison {
         change: &Change,
         prefix: &str,
         options: Option<&Options>,
+        entries: &[LeftOut],
         notices: &mut Vec<Finding>,
     ) -> Result<Self> {
         let is_built = options.is_some();
         let outcome = options.map(|options| build::build_change(change, options)).transpose()?;
-        let Outcome { built: [old_roots, new_roots], covered, mut unevaluated, unbuilt, compiled } =
-            outcome.unwrap_or_default();
+        let Outcome {
+            built: [old_roots, new_roots],
+            covered,
+            unevaluated,
+            left_out,
+            unbuilt,
+            compiled,
+        } = outcome.unwrap_or_default();
         let stale =
             options.map(|options| compile::stale(&change.new, options, &compiled)).transpose()?;
         let wipes = if new_roots.is_empty() { Vec::new() } else { compile::wipes(&change.new) };
@@ -102,23 +119,76 @@ impl Comparison {
             let names = wipe.files.iter().map(|file| change.new.shown(file)).collect();
             (wipe, names)
         };
-        unevaluated.extend(build::unreached(change, is_built.then_some(&covered)));
-        let side =
-            |checkout, prefix, covered: &BTreeSet<PathBuf>, roots, notices: &mut Vec<Finding>| {
-                let mut side = side::loose(checkout, prefix, covered, &change.changed, notices)?;
-                side.files.extend(side::outputs(roots)?);
-                anyhow::Ok(Side { is_built, ..side })
-            };
-        Ok(Self {
-            old: Side {
-                is_on_disk: false,
-                ..side(&change.old, prefix, &covered[0], old_roots, &mut Vec::new())?
-            },
-            new: side(&change.new, "", &covered[1], new_roots, notices)?,
+        let mut comparison = Self {
             unevaluated,
+            left_out,
             unbuilt,
             stale: stale.unwrap_or_default(),
             wipes: wipes.into_iter().map(with_names).collect(),
-        })
+            ..Self::default()
+        };
+        let settled = comparison.settle(change, entries, &covered);
+        let side =
+            |checkout, prefix, covered: &BTreeSet<PathBuf>, roots, notices: &mut Vec<Finding>| {
+                let is_taken = |file: &Path| covered.contains(file) || settled.contains(file);
+                let mut side = side::loose(checkout, prefix, is_taken, &change.changed, notices)?;
+                side.files.extend(side::outputs(roots)?);
+                anyhow::Ok(Side { is_built, ..side })
+            };
+        let old = side(&change.old, prefix, &covered[0], old_roots, &mut Vec::new())?;
+        comparison.old = Side { is_on_disk: false, ..old };
+        comparison.new = side(&change.new, "", &covered[1], new_roots, notices)?;
+        comparison.list_the_rest(change, is_built.then_some(&covered), settled);
+        Ok(comparison)
     }
+
+    /// Accounts for what is left out, and for the pipelines of kpt packages. Returns their files.
+    fn settle(
+        &mut self,
+        change: &Change,
+        entries: &[LeftOut],
+        covered: &[BTreeSet<PathBuf>; 2],
+    ) -> BTreeSet<PathBuf> {
+        let entry = |file: &Path| build::left_out::of_file(entries, file, &change.new);
+        // A root that reads such a file is judged, or is left out itself.
+        let is_loose = |file: &&PathBuf| {
+            change.new.is_in_scope(file) && !covered.iter().any(|side| side.contains(*file))
+        };
+        self.left_out.extend(change.changed.iter().filter(is_loose).filter_map(|file| entry(file)));
+        self.left_out.sort();
+        self.left_out.dedup();
+        let packages = compile::packages(change, |kptfile| entry(kptfile).is_none());
+        self.unevaluated.extend(packages.unevaluated);
+        let all = change.sides().into_iter().flat_map(|side| side.tree.under(Path::new("")));
+        all.filter(|file| entry(file).is_some()).map(Path::to_owned).chain(packages.files).collect()
+    }
+
+    /// Lists the changed files that are in no plan, unless a current rendering shows what they do.
+    fn list_the_rest(
+        &mut self,
+        change: &Change,
+        covered: Option<&[BTreeSet<PathBuf>; 2]>,
+        mut settled: BTreeSet<PathBuf>,
+    ) {
+        let is_free = |file: &Path| {
+            !settled.contains(file) && covered.is_none_or(|[_, new]| !new.contains(file))
+        };
+        let renderings = compile::renderings(change, [&self.old, &self.new], is_free);
+        settled.extend(renderings.files);
+        self.unevaluated.extend(renderings.unevaluated);
+        self.unevaluated.extend(build::unreached(change, covered, &settled));
+    }
+}
+
+/// The entries of `plan.leaveOut` that count. Each other one gets a notice.
+fn left_out(change: &Change, gate: &Gate<'_>, notices: &mut Vec<Finding>) -> Result<Vec<LeftOut>> {
+    let (counting, new) = gate.left_out(change.sides())?;
+    notices.extend(new.iter().map(|entry| {
+        let name = match &entry.subject {
+            Subject::Root(name) => name.clone(),
+            Subject::Path(pattern) => change.new.shown(pattern.path()),
+        };
+        Finding::about(&name, Severity::Info, "it is left out only once this change is merged")
+    }));
+    Ok(counting)
 }

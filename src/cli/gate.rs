@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::args::{Assumptions, Building};
 use super::{configs, input};
 use crate::build::Options;
-use crate::config::{self, ConfiguredRoot, PlanConfig, SETTINGS_FILES};
+use crate::config::{self, LeftOut, Pattern, PlanConfig, SETTINGS_FILES, Subject};
 use crate::finding::Finding;
 use crate::lint::Settings;
 use crate::plan;
@@ -82,33 +82,53 @@ impl<'g> Gate<'g> {
         self.assumptions.config.as_ref().is_some_and(|named| checkout.locate(named).is_none())
     }
 
-    fn roots_in(&self, checkout: &Checkout) -> Result<Vec<ConfiguredRoot>> {
-        let (file, config) = match self.config_in(checkout, &mut Vec::new()) {
+    /// The config of a side, with its paths from the top of the tree.
+    fn rebased(&self, checkout: &Checkout) -> Result<PlanConfig> {
+        let (file, mut config) = match self.config_in(checkout, &mut Vec::new()) {
             _ if self.is_config_outside(checkout) && checkout.tree.is_folder(Path::new("")) => {
                 (PathBuf::new(), self.config.clone())
             }
             found => found.unwrap_or_default(),
         };
-        let rebased = |path: &PathBuf| {
+        let rebased = |path: &Path| {
             let below = within(file.parent().unwrap_or(&file), &path.to_string_lossy());
             below.with_context(|| {
                 format!("the config names {}, which is outside the repository", path.display())
             })
         };
-        let each = config.roots.iter().map(|root| {
-            let (path, values) = (root.path.as_ref().map(rebased), root.values.iter().map(rebased));
-            Ok(ConfiguredRoot {
-                path: path.transpose()?,
-                values: values.collect::<Result<_>>()?,
-                config: file.clone(),
-                ..root.clone()
-            })
-        });
-        each.collect()
+        for root in &mut config.roots {
+            root.config = file.clone();
+            for path in root.path.iter_mut().chain(&mut root.values) {
+                *path = rebased(path)?;
+            }
+        }
+        for entry in &mut config.left_out {
+            if let Subject::Path(pattern) = &mut entry.subject {
+                *pattern = Pattern::new(rebased(pattern.path())?)?;
+            }
+        }
+        Ok(config)
+    }
+
+    /// What is left out, and what only the new side would leave out. A change cannot add an entry
+    /// and use it. Where there is no old side, nothing can be lost by that.
+    pub fn left_out(&self, [old, new]: [&Checkout; 2]) -> Result<(Vec<LeftOut>, Vec<LeftOut>)> {
+        let earlier = self.rebased(old)?.left_out;
+        let counts = |entry: &LeftOut| {
+            old.is_empty() || earlier.iter().any(|it| it.subject == entry.subject)
+        };
+        Ok(self.rebased(new)?.left_out.into_iter().partition(counts))
     }
 
     pub fn options(&self, sides: [&Checkout; 2]) -> Result<Options> {
-        let own = [self.roots_in(sides[0])?, self.roots_in(sides[1])?];
+        let mut own = [self.rebased(sides[0])?.roots, self.rebased(sides[1])?.roots];
+        for side in 0..2 {
+            let others = own[1 - side].clone();
+            for root in &mut own[side] {
+                root.is_on_both_sides =
+                    sides[1 - side].is_empty() || others.iter().any(|other| other.is_same(root));
+            }
+        }
         // A root is no less deployed because the config starts or ceases to name it.
         let roots = [0, 1].map(|side| {
             let is_there = |path: &PathBuf| sides[side].tree.has_any_under(path);
@@ -125,6 +145,7 @@ impl<'g> Gate<'g> {
             api_versions: self.config.api_versions.clone(),
             namespace: self.config.namespace.clone(),
             roots,
+            left_out: self.left_out(sides)?.0,
             ..Options::default()
         })
     }

@@ -59,7 +59,7 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
     if let Some(namespace) = &args.connection.namespace {
         gate.config.namespace = namespace.clone();
     }
-    let Comparison { mut old, mut new, unevaluated, unbuilt, stale, wipes } =
+    let Comparison { mut old, mut new, unevaluated, left_out, unbuilt, stale, wipes } =
         match (&args.git_base, &args.paths[..]) {
             (Some(reference), paths) => Comparison::since(reference, paths, &mut gate, notices)?,
             (None, [old, new]) => Comparison::between(old, new, &mut gate, notices)?,
@@ -83,7 +83,7 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
     review.unevaluated.sort();
     review.unevaluated.dedup();
     wipes.iter().for_each(|wipe| blame(wipe, &mut review));
-    Ok(Review { fail_on: gate.config.fail_on, stale, ..review })
+    Ok(Review { fail_on: gate.config.fail_on, left_out, stale, ..review })
 }
 
 impl args::Plan {

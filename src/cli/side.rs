@@ -41,19 +41,18 @@ pub fn load(path: &Path, notices: &mut Vec<Finding>) -> Result<Side> {
     Ok(Side { files: files.collect(), is_on_disk, ..Side::default() })
 }
 
-/// The manifests that the user asks about and no root reads. `prefix` goes before their names.
+/// The manifests that the user asks about and that are not taken, as by a root. `prefix` goes before their names.
 pub fn loose(
     checkout: &Checkout,
     prefix: &str,
-    covered: &BTreeSet<PathBuf>,
+    is_taken: impl Fn(&Path) -> bool,
     changed: &BTreeSet<PathBuf>,
     notices: &mut Vec<Finding>,
 ) -> Result<Side, Failure> {
     let tree = &checkout.tree;
     let mut wanted = BTreeSet::new();
     for found in checkout.scope().iter().flat_map(|path| tree.walk(path)) {
-        let Some(real) = found.real.filter(|real| tree.is_file(real) && !covered.contains(real))
-        else {
+        let Some(real) = found.real.filter(|real| tree.is_file(real) && !is_taken(real)) else {
             continue;
         };
         // Behind a link that stays as it is, a file is judged where it really is.
@@ -119,6 +118,7 @@ pub fn built(
         built: [_, built],
         covered: [_, covered],
         unevaluated,
+        left_out,
         unbuilt: [_, unbuilt],
         compiled,
     } = outcome;
@@ -127,8 +127,12 @@ pub fn built(
         .under(Path::new(""))
         .filter(|path| !checkout.tree.is_link(path))
         .map(Path::to_owned);
-    let mut side = loose(checkout, "", &covered, &all.collect(), notices)?;
+    let is_taken = |file: &Path| {
+        covered.contains(file)
+            || build::left_out::of_file(&options.left_out, file, checkout).is_some()
+    };
+    let mut side = loose(checkout, "", is_taken, &all.collect(), notices)?;
     side.files.extend(outputs(built)?);
     let stale = compile::stale(checkout, &options, &compiled)?;
-    Ok((side, Review { unevaluated, unbuilt, stale, ..Review::default() }))
+    Ok((side, Review { unevaluated, left_out, unbuilt, stale, ..Review::default() }))
 }

@@ -2,11 +2,13 @@
 //! transformers. Everything here works on a tree in memory, so that a failure changes no file.
 
 mod adoption;
+mod kpt;
 mod listing;
 mod modes;
 mod operations;
 mod patches;
 mod releases;
+mod renderings;
 mod renewal;
 mod request;
 mod stamp;
@@ -20,8 +22,10 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use adoption::{Adopted, adopt};
+pub use kpt::packages;
 pub use modes::Modes;
 pub use patches::Listed;
+pub use renderings::renderings;
 pub use renewal::{Renewed, State};
 pub use request::Request;
 pub use stamp::remember;

@@ -3,6 +3,7 @@
 mod config_map;
 mod fields;
 mod file;
+mod left_out;
 mod lint_settings;
 mod overrides;
 mod patch;
@@ -11,6 +12,7 @@ mod review;
 mod schema;
 
 pub use file::{SETTINGS_FILES, documents, lacks, settings};
+pub use left_out::{LeftOut, Pattern, Subject};
 pub use overrides::{Origin, OverrideConfig, parse_target};
 pub use patch::{ORDER, PATCH_FIRST, TARGET};
 pub use plan_settings::{ConfiguredRoot, PlanConfig};

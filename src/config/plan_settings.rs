@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::fields::Fields;
+use super::left_out::LeftOut;
 use crate::data::{Fault, Value};
 use crate::k8s::ApplyMode;
 use crate::review::FailOn;
@@ -14,6 +15,7 @@ pub struct PlanConfig {
     pub namespace: String,
     pub api_versions: Vec<String>,
     pub roots: Vec<ConfiguredRoot>,
+    pub left_out: Vec<LeftOut>,
     /// `spec.applyMode`, where that is stated.
     pub apply_mode: Option<ApplyMode>,
 }
@@ -29,8 +31,12 @@ pub struct ConfiguredRoot {
     pub values: Vec<PathBuf>,
     pub release_name: String,
     pub namespace: String,
+    /// The name of an Application whose plugin it stands in for. With none, it stands in for any at its path.
+    pub stands_in_for: String,
     /// The file that it stands in.
     pub config: PathBuf,
+    /// Whether the other side's config has it too. Only then may it stand in for a plugin.
+    pub is_on_both_sides: bool,
 }
 
 impl PlanConfig {
@@ -38,13 +44,15 @@ impl PlanConfig {
         let plan = Fields::new(
             spec.path.key("plan"),
             &spec.value["plan"],
-            &["failOn", "passManaged", "namespace", "apiVersions", "roots"],
+            &["failOn", "passManaged", "namespace", "apiVersions", "roots", "leaveOut"],
         )?;
         let id = |(index, text): (usize, String)| {
             FailOn::id(&text)
                 .map_err(|message| Fault::new(&plan.path.key("failOn").item(index), message))
         };
         let root = |(index, value)| ConfiguredRoot::parse(&plan, index, value);
+        let left_out =
+            |(index, value)| LeftOut::parse(plan.path.key("leaveOut").item(index), value);
         Ok(Self {
             fail_on: FailOn(
                 plan.texts("failOn")?.into_iter().enumerate().map(id).collect::<Result<_, _>>()?,
@@ -53,14 +61,35 @@ impl PlanConfig {
             namespace: plan.text("namespace")?,
             api_versions: plan.texts("apiVersions")?,
             roots: plan.list("roots")?.iter().enumerate().map(root).collect::<Result<_, _>>()?,
+            left_out: plan
+                .list("leaveOut")?
+                .iter()
+                .enumerate()
+                .map(left_out)
+                .collect::<Result<_, _>>()?,
             apply_mode: spec.parsed("applyMode")?,
         })
     }
 }
 
 impl ConfiguredRoot {
+    /// Whether both are one entry. Its chart may be in another version.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.path, &self.repo, &self.chart, &self.values, &self.stands_in_for)
+            == (&other.path, &other.repo, &other.chart, &other.values, &other.stands_in_for)
+    }
+
     fn parse(plan: &Fields<'_>, index: usize, value: &Value) -> Result<Self, Fault> {
-        let known = ["path", "repo", "chart", "version", "values", "releaseName", "namespace"];
+        let known = [
+            "path",
+            "repo",
+            "chart",
+            "version",
+            "values",
+            "releaseName",
+            "namespace",
+            "standsInFor",
+        ];
         let fields = Fields::new(plan.path.key("roots").item(index), value, &known)?;
         let root = Self {
             path: Some(fields.text("path")?).filter(|path| !path.is_empty()).map(PathBuf::from),
@@ -70,7 +99,8 @@ impl ConfiguredRoot {
             values: fields.texts("values")?.into_iter().map(PathBuf::from).collect(),
             release_name: fields.text("releaseName")?,
             namespace: fields.text("namespace")?,
-            config: PathBuf::new(),
+            stands_in_for: fields.text("standsInFor")?,
+            ..Self::default()
         };
         match (root.path.is_some(), root.repo.is_empty(), root.chart.is_empty()) {
             (true, true, true) | (false, false, false) => Ok(root),

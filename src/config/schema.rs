@@ -126,7 +126,14 @@ fn plan() -> Value {
         "values" => list("A chart's values files. Later ones win.", typed("string", "From this file's folder.")),
         "releaseName" => typed("string", "The name of a chart's release."),
         "namespace" => typed("string", "For the manifests that name none."),
+        "standsInFor" => typed("string", "The Argo CD Application whose plugin gives the same, if that has another path."),
     });
+    let mut left_out = closed(object! {
+        "root" => typed("string", "A root, by the name that a plan gives it."),
+        "path" => typed("string", "In place of a root, a file, a folder or a glob, from this file's folder."),
+        "reason" => typed("string", "Why the gate can do without it. Plans show this."),
+    });
+    left_out.set("required", Value::from_iter(["reason"]));
     let id = choice("A verdict, a risk, or not-evaluated.", &Vec::from_iter(FailOn::ids()));
     closed(object! {
         "failOn" => list("What fails a plan, beyond what fails any.", id),
@@ -134,5 +141,6 @@ fn plan() -> Value {
         "namespace" => typed("string", "For the manifests that name none."),
         "apiVersions" => list("What charts may take the cluster to serve.", typed("string", "Such as monitoring.coreos.com/v1.")),
         "roots" => list("What --build cannot find by looking.", root),
+        "leaveOut" => list("What is not judged. An entry counts once both sides have it.", left_out),
     })
 }

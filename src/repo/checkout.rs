@@ -101,6 +101,11 @@ impl Checkout {
         self.top.join(path)
     }
 
+    /// Whether it stands for a side that does not exist.
+    pub fn is_empty(&self) -> bool {
+        !self.tree.has_any_under(Path::new(""))
+    }
+
     /// What the user asks about.
     pub fn scope(&self) -> &[PathBuf] {
         if self.paths.is_empty() { std::slice::from_ref(&self.here) } else { &self.paths }

@@ -115,6 +115,16 @@ fn a_token_that_cannot_comment_changes_no_result() {
 }
 
 #[test]
+fn under_pull_request_target_the_base_is_never_compared_with_itself() {
+    let (origin, (api, _)) = (origin(), github(false));
+    let (clone, head) = (clone(&origin, ""), origin.ok("git rev-parse change"));
+    let event = [("GITHUB_EVENT_NAME", "pull_request_target"), ("PULL_REQUEST_HEAD", head.trim())];
+    step(&clone, &api, &event).exits(1).says("from 1Gi to 1Mi");
+    clone.ok("git switch -q main");
+    step(&clone, &api, &event).exits(2).says("the checkout lacks this pull request's commits");
+}
+
+#[test]
 fn the_gitlab_job_gates_a_merge_request() {
     let guide = fs::read_to_string(repository("docs/gate.md")).unwrap();
     let job = yaml(guide.split("```").find_map(|block| block.strip_prefix("yaml\nplan:")).unwrap());

@@ -1,12 +1,16 @@
 //! `--build`, with the real kustomize, Helm and Flux.
 
 mod argo;
+mod bare_charts;
 mod charts;
 mod disks;
+mod exceptions;
+mod fetching;
 mod flux;
 mod overlays;
 mod printing;
 mod removals;
+mod renderings;
 mod trust;
 
 use std::collections::BTreeMap;

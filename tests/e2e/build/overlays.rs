@@ -258,3 +258,38 @@ fn a_build_is_compared_with_the_cluster() {
         .exits(2)
         .says("cannot build app");
 }
+
+#[test]
+fn two_folders_that_are_each_a_kustomization_give_one_plan() {
+    let scaled = "resources: [db.yaml]\nreplicas: [{name: db, count: 4}]\n";
+    let sandbox = committed(&[
+        ("old/db.yaml", DB),
+        ("old/kustomization.yaml", "resources: [db.yaml]\n"),
+        ("new/db.yaml", DB),
+        ("new/kustomization.yaml", scaled),
+    ]);
+    for start in ["", "rm -rf .git &&"] {
+        let plan = format!("{start} stskit plan --build old new --fail-on not-evaluated");
+        sandbox.run(&plan).exits(0).says("Plan: 1 update.");
+    }
+}
+
+#[test]
+fn any_disk_is_reason_enough_to_list_what_is_not_built() {
+    for disk in [
+        "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: a}, spec: {size: 1Gi}}",
+        "{apiVersion: postgresql.cnpg.io/v1, kind: Cluster, metadata: {name: a}, spec: {size: 1Gi}}",
+    ] {
+        let sandbox = committed(&[
+            ("prod/disk.yaml", disk),
+            ("prod/kustomization.yaml", "resources: [disk.yaml]\n"),
+            ("copy/kustomization.yaml", "resources: [../prod]\n"),
+            ("disk.yaml.j2", disk),
+            ("other.yaml.j2", "kind: Service\n"),
+        ]);
+        assert_eq!(
+            after(&sandbox, "echo '# a remark' | tee -a prod/disk.yaml *.j2"),
+            ["not evaluated: disk.yaml.j2", "not evaluated: prod/kustomization.yaml"]
+        );
+    }
+}
