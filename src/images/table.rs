@@ -47,7 +47,7 @@ const BITNAMI: Build = Build {
 
 const MYSQL: Build = Build {
     database: MySql,
-    names: &["mysql"],
+    names: &["mysql", "mysql-server"],
     folder: "/var/lib/mysql",
     flags: &["--datadir"],
     configs: &["/etc/my.cnf", "/etc/my.cnf.d", "/etc/mysql"],

@@ -203,7 +203,7 @@ pub(super) fn summary(review: &Review) -> String {
     let is_quiet = review.plans.iter().all(|plan| !plan.is_eventful());
     if is_quiet && others.iter().all(|(count, _)| *count == 0) {
         return match review.plans.len() {
-            0 if review.is_built => "No changes to any StatefulSet or disk.".into(),
+            0 => "No changes to any StatefulSet or disk.".into(),
             count => format!("No changes in {}.", counted(count, "StatefulSet")),
         };
     }

@@ -38,11 +38,11 @@ pub fn compare(
         plan_pair(pair, &context)
     });
     let mut plans = Failure::gather(plans.collect::<Vec<_>>())?;
-    plans.extend(operators::plans(&others, settings)?);
-    plans.extend(pvcs::plans(&others, &pairs, settings)?);
-    plans.extend(workloads::plans(&others, settings)?);
+    plans.extend(operators::plans(&others, settings));
+    plans.extend(pvcs::plans(&others, &pairs, settings));
+    plans.extend(workloads::plans(&others, settings));
     let unevaluated = unjudged::unevaluated(&others, patches, new.is_built);
-    Ok(Review { plans, unevaluated, is_built: new.is_built, ..Review::default() })
+    Ok(Review { plans, unevaluated, ..Review::default() })
 }
 
 type Patches<'s> = [Vec<Entry<'s>>; 2];

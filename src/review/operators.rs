@@ -2,48 +2,46 @@
 
 use super::deployed::Loss;
 use super::others::{Others, Role};
+use super::side::Entry;
 use super::subject::Subject;
 use super::workloads;
 use crate::data::{FieldPath, Value, listing};
-use crate::finding::Failure;
 use crate::k8s::{Claim, Retention};
 use crate::kinds::{Disk, End, Pvcs, Response, Shape};
 use crate::plan::{Concern, Plan, Risk, Settings, Verdict, data_risks, turns_to_delete};
 
-pub(super) fn plans(others: &Others<'_>, settings: &Settings) -> Result<Vec<Plan>, Failure> {
-    let mut plans = Vec::new();
-    for pair in others.all(Role::Operated) {
-        let Some(mut subject) = Subject::of(*pair)? else { continue };
-        let Some(kind) = subject.entry.resource.known_kind() else { continue };
-        let Some(pvcs) = &kind.pvcs else { continue };
-        let disks =
-            |resource: &Value| if resource.is_null() { Vec::new() } else { (pvcs.of)(resource) };
-        let (before, after) = (disks(&subject.old), disks(&subject.new));
-        match subject.plan.verdict {
-            Verdict::Create if !after.is_empty() => {
-                let renamed = renamed(&subject, pvcs, others);
-                subject.plan.risks.extend(renamed);
-            }
-            Verdict::Delete => subject.plan.risks.extend(removal(&before, kind.name)),
-            Verdict::Update => {
-                let Subject { old, new, plan, .. } = &mut subject;
-                Change { pvcs, old, new, before: &before, after: &after }.judge(plan);
-                if matches!(kind.shape, Shape::StatefulSet)
-                    && plan.risks.iter().all(|it| it.risk != Risk::DataDetached)
-                {
-                    let [old, new] =
-                        [&*old, &*new].map(|it| workloads::stored(it, &settings.server));
-                    plan.risks.extend(data_risks(&old, &new));
-                }
-            }
-            _ => {}
+pub(super) fn plans(others: &Others<'_>, settings: &Settings) -> Vec<Plan> {
+    let each = others.all(Role::Operated).iter().filter_map(|pair| {
+        let mut subject = Subject::of(*pair)?;
+        judge(&mut subject, others, settings)?;
+        subject.conclude(settings)
+    });
+    each.collect()
+}
+
+fn judge(subject: &mut Subject<'_>, others: &Others<'_>, settings: &Settings) -> Option<()> {
+    let kind = subject.entry.resource.known_kind()?;
+    let pvcs = kind.pvcs.as_ref()?;
+    let Subject { entry, old, new, plan, .. } = subject;
+    let [before, after] =
+        [&*old, &*new].map(|it| if it.is_null() { Vec::new() } else { (pvcs.of)(it) });
+    match plan.verdict {
+        Verdict::Create if !after.is_empty() => {
+            plan.risks.extend(renamed(entry, new, pvcs, others))
         }
-        if !before.is_empty() {
-            subject.follow(&loss(&before, kind.name), others);
-        }
-        plans.extend(subject.conclude(settings));
+        Verdict::Delete => plan.risks.extend(removal(&before, kind.name)),
+        Verdict::Update => Change { pvcs, old, new, before: &before, after: &after }.judge(plan),
+        _ => {}
     }
-    Ok(plans)
+    let has_pods = matches!(kind.shape, Shape::StatefulSet) && plan.verdict == Verdict::Update;
+    if has_pods && plan.risks.iter().all(|it| it.risk != Risk::DataDetached) {
+        let [old, new] = [&*old, &*new].map(|it| workloads::stored(it, &settings.server));
+        plan.risks.extend(data_risks(&old, &new));
+    }
+    if !before.is_empty() {
+        subject.follow(&loss(&before, kind.name), others);
+    }
+    Some(())
 }
 
 fn names<'d>(disks: impl IntoIterator<Item = &'d Disk>) -> String {
@@ -75,8 +73,7 @@ fn removal(disks: &[Disk], kind: &str) -> Option<Concern> {
 }
 
 /// For a new resource that resembles a removed one, and is not told to fetch that one's data.
-fn renamed(subject: &Subject<'_>, pvcs: &Pvcs, others: &Others<'_>) -> Option<Concern> {
-    let Subject { entry, new, .. } = subject;
+fn renamed(entry: &Entry<'_>, new: &Value, pvcs: &Pvcs, others: &Others<'_>) -> Option<Concern> {
     if pvcs.seeds.iter().any(|keys| !new.at(&FieldPath::of(keys)).is_null()) {
         return None;
     }
@@ -85,7 +82,7 @@ fn renamed(subject: &Subject<'_>, pvcs: &Pvcs, others: &Others<'_>) -> Option<Co
         old.resource.known_kind() == entry.resource.known_kind()
             && old.site() == entry.site()
             && (was.name == is.name || was.namespace == is.namespace)
-            && old.manifest().is_ok_and(|it| !(pvcs.of)(&it).is_empty())
+            && !(pvcs.of)(&old.as_applied()).is_empty()
     })?;
     Some(crate::plan::renamed(&old.id(), &entry.id()))
 }

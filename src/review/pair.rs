@@ -114,7 +114,7 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
             listing(assumed)
         )));
     }
-    add_surroundings(&mut plan, pair, [&old, &new], context.others, settings)?;
+    add_surroundings(&mut plan, pair, [&old, &new], context.others, settings);
     if (plan.verdict, plan.risks.len()) != judged {
         let (old, new) = resources()?;
         Acknowledgements::between(&old, &new, settings).apply(&mut plan);
@@ -192,7 +192,7 @@ fn add_surroundings(
     [old, new]: [&Value; 2],
     others: &Others<'_>,
     settings: &Settings,
-) -> Result<(), Failure> {
+) {
     let (risk, rest) =
         match pair.0.is_some_and(|it| it.is_operated()) && Field::Claims.of(old).has_children() {
             true => (Risk::ForceDestroys, ", and every PVC"),
@@ -203,12 +203,11 @@ fn add_surroundings(
     pair.1.or(pair.0).iter().for_each(|entry| deployed::remark(plan, entry));
     if let Some(before) = &pair.0 {
         plan.risks.extend(enclosures::losses(before, others));
-        pvcs::revise(plan, before, others, &settings.server)?;
+        pvcs::revise(plan, (before, old), others, &settings.server);
     }
-    let is_renewed = pair.1.and_then(|it| it.root()).is_some_and(|root| !root.renewed.is_empty());
+    let is_renewed = pair.1.as_ref().is_some_and(workloads::is_renewed);
     if is_renewed || Field::Template.of(old) != Field::Template.of(new) {
         let [old, new] = [old, new].map(|it| workloads::stored(it, &settings.server));
         plan.risks.extend(workloads::of_pods(pair, [&old, &new], others, &settings.server));
     }
-    Ok(())
 }

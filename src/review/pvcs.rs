@@ -6,39 +6,38 @@ use super::pairing::Pair;
 use super::side::Entry;
 use super::subject::Subject;
 use crate::data::{Severity, Value};
-use crate::finding::Failure;
 use crate::k8s::mounts::uses_pvc;
 use crate::k8s::{Claim, Server, StatefulSet, deployers};
 use crate::plan::{Plan, Risk, Settings, Verdict};
 
 /// The plans of those that none of the StatefulSets `sets` uses.
-pub(super) fn plans(
-    others: &Others<'_>,
-    sets: &[Pair<'_>],
-    settings: &Settings,
-) -> Result<Vec<Plan>, Failure> {
-    let mut plans = Vec::new();
-    for pair in others.all(Role::Pvc) {
-        let (Some(old), Some(mut subject)) = (pair.0, Subject::of(*pair)?) else { continue };
+pub(super) fn plans(others: &Others<'_>, sets: &[Pair<'_>], settings: &Settings) -> Vec<Plan> {
+    let each = others.all(Role::Pvc).iter().filter_map(|pair| {
+        let (old, mut subject) = (pair.0?, Subject::of(*pair)?);
         judge(&mut subject, others, &settings.server);
-        subject.follow(&loss(&old), others);
-        let is_of_a_set =
-            || sets.iter().filter_map(|(set, _)| *set).any(|set| is_used_by(&old, &set));
-        plans.extend(subject.conclude(settings).filter(|_| !is_of_a_set()));
-    }
-    Ok(plans)
+        // Whatever else deletes such a PVC, its data stays.
+        match subject.new.is_null() && retaining_volume(&old, &subject.old, others).is_some() {
+            true => deployed::follow(&mut subject.plan, pair, &loss(&old)),
+            false => subject.follow(&loss(&old), others),
+        }
+        let is_user =
+            |set: Entry<'_>| old.is_beside(&set) && uses_pvc(&set.as_applied(), &old.id().name);
+        subject.conclude(settings).filter(|_| !sets.iter().filter_map(|(set, _)| *set).any(is_user))
+    });
+    each.collect()
 }
 
 /// Adds what becomes of the PVCs that the old StatefulSet `set` uses to its own plan.
 pub(super) fn revise(
     plan: &mut Plan,
-    set: &Entry<'_>,
+    (set, manifest): (&Entry<'_>, &Value),
     others: &Others<'_>,
     server: &Server,
-) -> Result<(), Failure> {
+) {
     for pair in others.changed(Role::Pvc) {
-        let Some(old) = pair.0.filter(|old| is_used_by(old, set)) else { continue };
-        let Some(mut subject) = Subject::of(*pair)? else { continue };
+        let is_used = |pvc: &Entry<'_>| uses_pvc(manifest, &pvc.id().name) && pvc.is_beside(set);
+        let Some(old) = pair.0.filter(is_used) else { continue };
+        let Some(mut subject) = Subject::of(*pair) else { continue };
         judge(&mut subject, others, server);
         deployed::follow(&mut subject.plan, pair, &loss(&old));
         let Plan { risks, notes, applies, .. } = subject.plan;
@@ -49,11 +48,6 @@ pub(super) fn revise(
         plan.risks.extend(risks.into_iter().filter(|it| it.risk != Risk::LeftRunning));
         plan.notes.extend(notes);
     }
-    Ok(())
-}
-
-fn is_used_by(pvc: &Entry<'_>, set: &Entry<'_>) -> bool {
-    pvc.is_beside(set) && set.manifest().is_ok_and(|set| uses_pvc(&set, &pvc.id().name))
 }
 
 fn loss(pvc: &Entry<'_>) -> Loss {

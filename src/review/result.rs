@@ -17,12 +17,10 @@ pub struct Review {
     pub stale: Vec<Stale>,
     /// Whether some roots did not build before the change.
     pub is_old_side_broken: bool,
-    /// Whether its plans are only those that the change reaches.
-    pub is_built: bool,
     pub fail_on: FailOn,
 }
 
-/// A change that could affect a StatefulSet, and that no plan covers.
+/// A change that could affect a disk or a StatefulSet, and that no plan covers.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unevaluated {
     pub file: Text,

@@ -157,18 +157,26 @@ impl<'s> Entry<'s> {
 
     /// As written, and with its type where a list only implied it.
     pub fn manifest(&self) -> Result<Value, Failure> {
-        let mut manifest = self.resource.value()?;
+        Ok(self.completed(self.resource.value()?))
+    }
+
+    /// The same as kubectl reads it, where a repeated key has its last value.
+    pub(super) fn as_applied(&self) -> Value {
+        self.completed(self.resource.node.lenient_value())
+    }
+
+    fn completed(&self, mut manifest: Value) -> Value {
         if !self.namespace.is_empty() && manifest["metadata"]["namespace"].is_unset() {
             manifest.entry("metadata").set("namespace", self.namespace);
         }
         if let Some(holder) = self.resource.holder() {
-            return Ok((holder.stateful_set)(&manifest));
+            return (holder.stateful_set)(&manifest);
         }
         if manifest.get("kind").is_none() {
             manifest.set("apiVersion", self.resource.api_version());
             manifest.set("kind", self.resource.kind());
         }
-        Ok(manifest)
+        manifest
     }
 
     fn about(&self, severity: Severity, message: String, help: &str) -> Finding {

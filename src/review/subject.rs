@@ -7,7 +7,6 @@ use super::others::Others;
 use super::pairing::Pair;
 use super::side::Entry;
 use crate::data::{Value, diff};
-use crate::finding::Failure;
 use crate::k8s::is_host_annotation;
 use crate::kinds;
 use crate::plan::{Acknowledgements, Plan, Settings, Type, Verdict};
@@ -23,10 +22,9 @@ pub(super) struct Subject<'s> {
 }
 
 impl<'s> Subject<'s> {
-    pub fn of(pair: Pair<'s>) -> Result<Option<Self>, Failure> {
-        let Some(entry) = pair.1.or(pair.0) else { return Ok(None) };
-        let manifest = |entry: Option<Entry<'_>>| entry.map_or(Ok(Value::Null), |it| it.manifest());
-        let (old, new) = (manifest(pair.0)?, manifest(pair.1)?);
+    pub fn of(pair: Pair<'s>) -> Option<Self> {
+        let entry = pair.1.or(pair.0)?;
+        let [old, new] = [pair.0, pair.1].map(|it| it.map_or(Value::Null, |it| it.as_applied()));
         let verdict = match pair {
             (None, _) => Verdict::Create,
             (_, None) => Verdict::Delete,
@@ -43,7 +41,7 @@ impl<'s> Subject<'s> {
                 .retain(|it| it.path.split_key().is_none_or(|(_, key)| !is_host_annotation(key)));
             plan.changes = changes.into_iter().map(|change| (change, false)).collect();
         }
-        Ok(Some(Self { pair, entry, old, new, plan }))
+        Some(Self { pair, entry, old, new, plan })
     }
 
     /// For one that has disks of its own: adds what its deployer, its Namespace and its CRD do to it.

@@ -5,37 +5,35 @@ use super::pairing::Pair;
 use super::side::Entry;
 use super::subject::Subject;
 use crate::data::{Text, Value, listing};
-use crate::finding::Failure;
 use crate::images::{self, Instance};
 use crate::k8s::mounts::{Backing, View};
 use crate::k8s::{Field, Server, StatefulSet};
 use crate::plan::{Concern, Plan, Risk, Settings, Verdict, abandoned, data_risks};
 
-pub(super) fn plans(others: &Others<'_>, settings: &Settings) -> Result<Vec<Plan>, Failure> {
-    let mut plans = Vec::new();
-    for pair @ (old, new) in others.all(Role::Workload) {
-        // The PVCs of one that is removed are judged on their own.
-        let Some(entry) = new else { continue };
-        let has_pvc = [old, new]
-            .into_iter()
-            .flatten()
-            .any(|it| it.resource.node.source().contains("claimName"));
-        let is_due = || differs(pair) || entry.root().is_some_and(|root| !root.renewed.is_empty());
-        let Some(mut subject) =
-            (has_pvc && is_due()).then(|| Subject::of(*pair)).transpose()?.flatten()
-        else {
-            continue;
-        };
-        let [before, after] = [&subject.old, &subject.new].map(|it| stored(it, &settings.server));
-        if old.is_some() && before.template() != after.template() {
-            subject.plan.verdict = Verdict::Rollout;
-            subject.plan.risks = data_risks(&before, &after);
-        }
-        let risks = of_pods(pair, [&before, &after], others, &settings.server);
-        subject.plan.risks.extend(risks);
-        plans.extend(subject.conclude(settings));
+pub(super) fn plans(others: &Others<'_>, settings: &Settings) -> Vec<Plan> {
+    others.all(Role::Workload).iter().filter_map(|pair| plan(pair, others, settings)).collect()
+}
+
+/// The PVCs of one that is removed are judged on their own.
+fn plan(pair: &Pair<'_>, others: &Others<'_>, settings: &Settings) -> Option<Plan> {
+    let mut sides = [pair.0, pair.1].into_iter().flatten();
+    let has_pvc = sides.any(|it| it.resource.node.source().contains("claimName"));
+    if !has_pvc || !(is_renewed(&pair.1?) || differs(pair)) {
+        return None;
     }
-    Ok(plans)
+    let mut subject = Subject::of(*pair)?;
+    let [before, after] = [&subject.old, &subject.new].map(|it| stored(it, &settings.server));
+    if pair.0.is_some() && before.template() != after.template() {
+        subject.plan.verdict = Verdict::Rollout;
+        subject.plan.risks = data_risks(&before, &after);
+    }
+    subject.plan.risks.extend(of_pods(pair, [&before, &after], others, &settings.server));
+    subject.conclude(settings)
+}
+
+/// Whether its deployer makes up a Secret anew, which may harm it even if it is unchanged.
+pub(super) fn is_renewed(entry: &Entry<'_>) -> bool {
+    entry.root().is_some_and(|root| !root.renewed.is_empty())
 }
 
 /// As a StatefulSet with the same pods.
@@ -105,7 +103,7 @@ fn predecessor(
     };
     let removed = others.removed(Role::Workload).filter(|old| old.site() == entry.site());
     let candidates = removed.filter_map(|old| {
-        let set = Some(stored(&old.manifest().ok()?, server)).filter(|it| !pvcs(it).is_empty())?;
+        let set = Some(stored(&old.as_applied(), server)).filter(|it| !pvcs(it).is_empty())?;
         let selector = Field::Selector.of(&set);
         let (is_beside, is_namesake) = (old.is_beside(entry), set.name() == new.name());
         let signs = [
@@ -123,7 +121,7 @@ fn predecessor(
 
 /// For a database that keeps its first password, while its deployer makes up another each time.
 fn renewed_password(workload: &StatefulSet, entry: &Entry<'_>) -> Option<Concern> {
-    let root = entry.root().filter(|root| !root.renewed.is_empty())?;
+    let root = entry.root()?;
     Instance::all(workload).iter().filter(|it| !it.disks().is_empty()).find_map(|instance| {
         let renewed = root.renewed.iter().filter(|(secret, key)| reads(workload, instance, secret, key));
         let keys = listing(renewed.map(|(secret, key)| format!("`{key}` of the Secret `{secret}`")));
@@ -141,13 +139,15 @@ fn renewed_password(workload: &StatefulSet, entry: &Entry<'_>) -> Option<Concern
 /// Whether `instance` takes a password that it sets only once from this key of this Secret.
 fn reads(workload: &StatefulSet, instance: &Instance<'_>, secret: &str, key: &str) -> bool {
     let Instance { server, view, .. } = instance;
+    let holds_it = |volume: &&Value| {
+        let mut parts = volume["projected"]["sources"].items().iter();
+        volume["secret"]["secretName"] == secret || parts.any(|it| it["secret"]["name"] == secret)
+    };
     let is_its_file = |path: &str| {
+        let mut volumes = workload.pod()["volumes"].items().iter().filter(holds_it);
         view.at(path.as_ref()).is_some_and(|mount| {
-            let mut volumes = workload.pod()["volumes"].items().iter();
             mount.sub_path.as_os_str() == key
-                && volumes.any(|it| {
-                    it["name"] == mount.volume.as_str() && it["secret"]["secretName"] == secret
-                })
+                && volumes.any(|it| it["name"] == mount.volume.as_str())
         })
     };
     let mut entries = server.container["env"].items().iter();

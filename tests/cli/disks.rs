@@ -85,7 +85,11 @@ fn a_removed_pvc_passes_if_it_is_kept_acknowledged_or_on_a_retained_volume() {
             "spec": {"persistentVolumeReclaimPolicy": policy, "nfs": {"path": "/a"}}})
     };
     let tied = pvc("spec: {volumeName: nfs}");
-    assert_eq!(judged(&[tied.clone(), volume("Retain")], &[]), "PVC delete claim-left-behind");
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}});
+    assert_eq!(
+        judged(&[tied.clone(), volume("Retain"), namespace], &[]),
+        "PVC delete claim-left-behind"
+    );
     assert_eq!(judged(&[tied, volume("Delete")], &[volume("Delete")]), "PVC delete pvc-removed");
     let moved = patched(&volume("Retain"), "spec: {nfs: {path: /b}}");
     plan(&[volume("Retain")], &[moved], "--fail-on not-evaluated")
