@@ -22,10 +22,11 @@ pub(super) trait Catalog {
 
 /// A namespace that is not stated may be any.
 pub(super) fn is_called(object: &Value, kind: &str, namespace: &str, name: &str) -> bool {
-    let id = Id::of(object);
-    object["kind"] == kind
-        && id.name == name
-        && (id.namespace == namespace || id.namespace.is_empty() || namespace.is_empty())
+    object["kind"] == kind && {
+        let id = Id::of(object);
+        id.name == name
+            && (id.namespace == namespace || id.namespace.is_empty() || namespace.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

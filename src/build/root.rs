@@ -213,9 +213,9 @@ impl<'r> Roots<'r> {
     /// Where `parent` has the declaration `object` from. Overlays give namesakes their namespaces,
     /// so it is the path that tells those apart.
     fn file_of<'a>(&'a self, object: &Value, parent: &'a Root) -> &'a Path {
+        let (kind, name) = (object["kind"].text(), Id::of(object).name);
         let is_its = |file: &Path, written: &Value| {
-            is_called(written, object["kind"].text(), "", &Id::of(object).name)
-                && parent.recipe().needs.files.contains(file)
+            is_called(written, kind, "", &name) && parent.recipe().needs.files.contains(file)
         };
         let has_its_path = |file: &Path, written: &Value| {
             is_its(file, written) && written["spec"]["path"] == object["spec"]["path"]

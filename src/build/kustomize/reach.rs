@@ -29,7 +29,8 @@ pub(in crate::build) struct Reach {
 /// The values of `key`. kustomize takes a key in any case, as Go folds it.
 pub(super) fn field<'v>(value: &'v Value, key: &str) -> impl Iterator<Item = &'v Value> {
     let is_key = move |own: &str| {
-        own.eq_ignore_ascii_case(key) || own.to_uppercase().to_lowercase() == key.to_lowercase()
+        own.eq_ignore_ascii_case(key)
+            || (!own.is_ascii() && own.to_uppercase().to_lowercase() == key.to_lowercase())
     };
     value.entries().iter().filter(move |(own, _)| is_key(own)).map(|(_, value)| value)
 }
