@@ -33,16 +33,16 @@ pub(super) struct Explorer<'e> {
 impl<'e> Explorer<'e> {
     pub fn new(checkouts: [&'e Checkout; 2], builder: &'e Builder<'e>) -> Self {
         let survey = |side: usize| Survey::of(checkouts[side], builder.options).on_side(side);
-        let sides = [0, 1].map(|side| Roots::new(survey(side), builder, side));
+        let (old, new) = rayon::join(|| survey(0), || survey(1));
+        let sides = [Roots::new(old, builder, 0), Roots::new(new, builder, 1)];
         let (opened, reached, left_out) = Default::default();
         Self { sides, changed: builder.changed, opened, reached, left_out }
     }
 
     /// Finds the roots that are no releases. It leaves out the charts, and returns those.
     pub fn find_roots(&mut self) -> [Vec<Root>; 2] {
-        let old = sites::candidates(&self.sides[0].survey, &[]);
-        let new = sites::candidates(&self.sides[1].survey, &old);
-        let mut waiting = [old, new];
+        let mut waiting =
+            sites::candidates(self.sides.each_ref().map(|it| &it.survey), self.changed);
         let is_chart = |root: &Root| root.file.ends_with(chart::FILE_NAME) && !root.is_named;
         self.admit(&mut waiting, |root, roots| {
             declares_roots(root, roots) && !sites::seems_deployed(root, &roots.survey)
@@ -218,8 +218,6 @@ fn leads_to(path: &PathBuf, root: &Root, roots: &Roots<'_>) -> bool {
 }
 
 fn declares_roots(root: &Root, roots: &Roots<'_>) -> bool {
-    let mentions = |kind: Declaration| root.outline.needs.mentions(roots.survey.tree, kind.signs());
     root.is(Declaration::ApplicationSet)
-        || mentions(Declaration::Kustomization)
-        || mentions(Declaration::Application)
+        || root.outline.needs.files.iter().any(|file| roots.survey.may_declare_roots(file))
 }

@@ -3,20 +3,52 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::documents::{declaration, is_manifest_name, objects_in};
+use super::recipe::Recipe;
 use super::root::{Root, Roots};
 use super::survey::Survey;
 use super::{chart, folder, kustomize, plugin};
 use crate::config::ConfiguredRoot;
 use crate::k8s::gitops::Declaration;
 
-/// Every root that could be the first of a site. `earlier` are those of the old side.
-pub(super) fn candidates(survey: &Survey<'_>, earlier: &[Root]) -> Vec<Root> {
-    let folders: BTreeSet<&PathBuf> = survey.kustomizations.iter().chain(&survey.charts).collect();
-    let mut roots: Vec<Root> =
-        folders.into_par_iter().map(|path| of_folder(path, survey)).collect();
+/// For each side, every root that could be the first of a site.
+pub(super) fn candidates(
+    [old, new]: [&Survey<'_>; 2],
+    changed: &BTreeSet<PathBuf>,
+) -> [Vec<Root>; 2] {
+    let before = outlines(old, |_| None);
+    // A file that comes or goes can change a recipe that does not name it.
+    let are_edits = changed.iter().all(|file| old.tree.is_file(file) && new.tree.is_file(file));
+    let after = outlines(new, |folder| {
+        before.get(folder).filter(|it| are_edits && it.needs.files.is_disjoint(changed)).cloned()
+    });
+    let earlier = of_side(old, before, &[]);
+    let later = of_side(new, after, &earlier);
+    [earlier, later]
+}
+
+/// The recipe of each kustomization and chart. Those that are `known` are not worked out again.
+fn outlines<'s>(
+    survey: &'s Survey<'_>,
+    known: impl Fn(&PathBuf) -> Option<Recipe> + Sync,
+) -> BTreeMap<&'s PathBuf, Recipe> {
+    let folders = survey.kustomizations.par_iter().chain(&survey.charts);
+    folders
+        .map(|path| (path, known(path).unwrap_or_else(|| folder::recipe(path, survey))))
+        .collect()
+}
+
+/// `earlier` are those of the old side.
+fn of_side(
+    survey: &Survey<'_>,
+    outlines: BTreeMap<&PathBuf, Recipe>,
+    earlier: &[Root],
+) -> Vec<Root> {
+    let mut roots =
+        Vec::from_iter(outlines.into_iter().map(|(path, it)| of_folder(path, it, survey)));
     let parts = roots
         .iter()
         .flat_map(|root| root.outline.needs.deployed().filter(|file| **file != root.file));
@@ -34,14 +66,14 @@ pub(super) fn candidates(survey: &Survey<'_>, earlier: &[Root]) -> Vec<Root> {
     roots
 }
 
-fn of_folder(path: &PathBuf, survey: &Survey<'_>) -> Root {
+fn of_folder(path: &PathBuf, outline: Recipe, survey: &Survey<'_>) -> Root {
     let file = kustomize::file_in(survey.tree, path).unwrap_or(path.join(chart::FILE_NAME));
     let name = survey.name_of(path);
     // The plan that gave the title may have had the folder as a PATH.
     let is_wanted = |title: &String| *title == name || title.ends_with(&format!(" in {name}"));
     let is_named = survey.checkout.paths.contains(path)
         || survey.options.wanted.as_ref().is_some_and(is_wanted);
-    Root::first(name, file, folder::recipe(path, survey), is_named)
+    Root::first(name, file, outline, is_named)
 }
 
 /// For each folder with no kustomization that holds a declaration, the resources in it.
@@ -99,24 +131,23 @@ pub(super) fn seems_deployed(root: &Root, survey: &Survey<'_>) -> bool {
 }
 
 /// The sites of a side, by the files that their roots read.
-pub(super) struct Coverage(BTreeMap<PathBuf, BTreeSet<String>>);
+pub(super) struct Coverage<'c>(HashMap<&'c Path, Vec<&'c String>>);
 
-impl Coverage {
-    pub fn of(roots: &Roots<'_>) -> Self {
-        let mut sites = BTreeMap::<PathBuf, BTreeSet<String>>::new();
+impl<'c> Coverage<'c> {
+    pub fn of(roots: &'c Roots<'_>) -> Self {
+        let mut sites = HashMap::<_, Vec<_>>::default();
         for root in roots.all.values() {
+            let site = &roots.first_of(root).key.site;
             for file in root.recipe().needs.deployed() {
-                sites
-                    .entry(file.clone())
-                    .or_default()
-                    .insert(roots.first_of(root).key.site.clone());
+                let own = sites.entry(file.as_path()).or_default();
+                own.extend((own.last() != Some(&site)).then_some(site));
             }
         }
         Self(sites)
     }
 
-    pub fn sites(&self, file: &Path) -> impl Iterator<Item = &String> {
-        self.0.get(file).into_iter().flatten()
+    pub fn sites(&self, file: &Path) -> impl Iterator<Item = &'c String> {
+        self.0.get(file).into_iter().flatten().copied()
     }
 
     pub fn has(&self, file: &Path) -> bool {

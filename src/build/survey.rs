@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::builder::Options;
+use super::builder::{Memo, Options};
 use super::catalog::is_called;
 use super::documents::{declaration, first_in, is_manifest_name, objects, objects_in};
 use super::recipe::Needs;
@@ -36,6 +36,7 @@ pub(super) struct Survey<'s> {
     pub unreadable: Vec<PathBuf>,
     /// What this repository is called in its URLs.
     names: Vec<String>,
+    declaring: Memo<PathBuf, bool>,
 }
 
 /// The last part of a repository's URL, which is the same over any protocol and in most forks.
@@ -55,8 +56,11 @@ pub(super) fn folders_with(tree: &Tree, names: &[&str]) -> Vec<PathBuf> {
 }
 
 pub(super) fn holds_declarations(tree: &Tree, file: &Path) -> bool {
-    is_manifest_name(file)
-        && ["toolkit.fluxcd.io/v", "argoproj.io/v"].iter().any(|sign| tree.mentions(file, &[sign]))
+    is_manifest_name(file) && has_declaration_sign(tree, file)
+}
+
+fn has_declaration_sign(tree: &Tree, file: &Path) -> bool {
+    ["toolkit.fluxcd.io/v", "argoproj.io/v"].iter().any(|sign| tree.mentions(file, &[sign]))
 }
 
 impl<'s> Survey<'s> {
@@ -67,7 +71,14 @@ impl<'s> Survey<'s> {
             |path: &Path| charts.iter().any(|chart| path.starts_with(chart.join("templates")));
         let mut kustomizations = folders_with(tree, &kustomize::FILE_NAMES);
         kustomizations.retain(|folder| {
-            let own = kustomize::value_in(tree, folder);
+            // Most name no other kind, and need not be parsed here.
+            let may_be_other = |file: PathBuf| {
+                tree.mentions(&file, &["Component"]) || has_declaration_sign(tree, &file)
+            };
+            let own = match kustomize::file_in(tree, folder).is_some_and(may_be_other) {
+                true => kustomize::value_in(tree, folder),
+                false => Value::Null,
+            };
             own["kind"] != "Component" && declaration(&own).is_none() && !is_template(folder)
         });
         let files: Vec<&Path> =
@@ -113,12 +124,20 @@ impl<'s> Survey<'s> {
             declarations,
             unreadable,
             names,
+            declaring: Memo::default(),
         }
     }
 
     /// 0 for the old side. A survey is of the new one otherwise.
     pub fn on_side(self, side: usize) -> Self {
         Self { configured: &self.options.roots[side], ..self }
+    }
+
+    /// Whether `file` may declare a Kustomization or an Application.
+    pub fn may_declare_roots(&self, file: &Path) -> bool {
+        let kinds = [Declaration::Kustomization, Declaration::Application];
+        self.declaring
+            .get(file.into(), || kinds.iter().any(|it| self.tree.mentions(file, it.signs())))
     }
 
     /// Whether `url` is this repository. Its name may be another in a mirror, or not known at all,

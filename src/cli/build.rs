@@ -72,8 +72,15 @@ fn titled(title: &str, paths: &[PathBuf], gate: &Gate<'_>) -> Result<Builds> {
         for view in &views {
             let wanted = wanted.map(String::from);
             // Whoever names a root gets it, even if the config leaves it out.
-            seen =
-                view.build(gate, |options| Options { wanted, left_out: Vec::new(), ..options })?;
+            seen = match view.build(gate, |options| Options {
+                wanted,
+                left_out: Vec::new(),
+                ..options
+            }) {
+                // The paths may not be what such a view takes them for.
+                Err(_) if !matches!(view, View::Within(_)) => continue,
+                builds => builds?,
+            };
             if seen.titles().contains(title) {
                 return Ok(seen.only(title));
             }

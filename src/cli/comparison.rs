@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::gate::Gate;
 use super::side;
 use crate::build::{self, Options, Outcome};
-use crate::compile::{self, Wipe};
+use crate::compile;
 use crate::config::{LeftOut, Subject};
 use crate::data::Severity;
 use crate::finding::Finding;
@@ -24,8 +24,8 @@ pub struct Comparison {
     /// On the old side, and on the new.
     pub unbuilt: [Vec<Unbuilt>; 2],
     pub stale: Vec<Stale>,
-    /// The new side's patches that drop claims, each with the names of the files that this takes.
-    pub wipes: Vec<(Wipe, Vec<String>)>,
+    /// The files of the new side, if any root of that was built.
+    pub built_from: Option<Checkout>,
 }
 
 impl Comparison {
@@ -114,17 +114,12 @@ impl Comparison {
         } = outcome.unwrap_or_default();
         let stale =
             options.map(|options| compile::stale(&change.new, options, &compiled)).transpose()?;
-        let wipes = if new_roots.is_empty() { Vec::new() } else { compile::wipes(&change.new) };
-        let with_names = |wipe: Wipe| {
-            let names = wipe.files.iter().map(|file| change.new.shown(file)).collect();
-            (wipe, names)
-        };
         let mut comparison = Self {
             unevaluated,
             left_out,
             unbuilt,
             stale: stale.unwrap_or_default(),
-            wipes: wipes.into_iter().map(with_names).collect(),
+            built_from: (!new_roots.is_empty()).then(|| change.new.clone()),
             ..Self::default()
         };
         let settled = comparison.settle(change, entries, &covered);

@@ -1,5 +1,7 @@
 //! `stskit plan`.
 
+use std::cell::LazyCell;
+
 use anyhow::{Result, bail};
 
 use super::args::{self, PlanFormat};
@@ -9,11 +11,12 @@ use super::gate::Gate;
 use super::live;
 use super::outcome::Outcome;
 use super::output;
-use crate::compile::Wipe;
+use crate::compile::{self, Wipe};
 use crate::data::Change;
 use crate::finding::Finding;
 use crate::k8s::Field;
 use crate::plan::Settings;
+use crate::repo::Checkout;
 use crate::report::{plan_json, plan_markdown, plan_text};
 use crate::review::{self, OLD_SIDE_BROKEN, Review, Unbuilt, Unevaluated};
 
@@ -59,7 +62,7 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
     if let Some(namespace) = &args.connection.namespace {
         gate.config.namespace = namespace.clone();
     }
-    let Comparison { mut old, mut new, unevaluated, left_out, unbuilt, stale, wipes } =
+    let Comparison { mut old, mut new, unevaluated, left_out, unbuilt, stale, built_from } =
         match (&args.git_base, &args.paths[..]) {
             (Some(reference), paths) => Comparison::since(reference, paths, &mut gate, notices)?,
             (None, [old, new]) => Comparison::between(old, new, &mut gate, notices)?,
@@ -82,7 +85,7 @@ fn review(args: &args::Plan, notices: &mut Vec<Finding>) -> Result<Review> {
     add_failures(&mut review, unbuilt, args.acknowledge.iter().any(|id| id == OLD_SIDE_BROKEN));
     review.unevaluated.sort();
     review.unevaluated.dedup();
-    wipes.iter().for_each(|wipe| blame(wipe, &mut review));
+    built_from.inspect(|checkout| blame(checkout, &mut review));
     Ok(Review { fail_on: gate.config.fail_on, left_out, stale, ..review })
 }
 
@@ -107,13 +110,16 @@ impl args::Plan {
 }
 
 /// Names a patch that drops claims in each plan that it may be behind.
-fn blame((wipe, files): &(Wipe, Vec<String>), review: &mut Review) {
-    for plan in &mut review.plans {
-        let loses = |(it, _): &(Change, bool)| Field::Claims.holds(&it.path) && it.new.is_none();
-        let is_behind = files.iter().any(|file| plan.origin.changed_files.contains(file));
-        if is_behind && plan.id.name.contains(&*wipe.name) && plan.changes.iter().any(loses) {
-            plan.notes
-                .push(format!("In {}, {}.", wipe.finding.file, wipe.finding.sentence()).into());
+fn blame(checkout: &Checkout, review: &mut Review) {
+    let loses = |(it, _): &(Change, bool)| Field::Claims.holds(&it.path) && it.new.is_none();
+    let wipes = LazyCell::new(|| compile::wipes(checkout));
+    for plan in review.plans.iter_mut().filter(|plan| plan.changes.iter().any(loses)) {
+        for Wipe { finding, files, name } in wipes.iter() {
+            let is_behind =
+                files.iter().any(|it| plan.origin.changed_files.contains(&checkout.shown(it)));
+            if is_behind && plan.id.name.contains(&**name) {
+                plan.notes.push(format!("In {}, {}.", finding.file, finding.sentence()).into());
+            }
         }
     }
 }

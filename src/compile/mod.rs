@@ -59,6 +59,9 @@ pub fn stale(
 ) -> Result<Vec<Stale>> {
     let files: BTreeSet<PathBuf> =
         files.iter().filter(|it| is_own(checkout, it)).cloned().collect();
+    if files.is_empty() {
+        return Ok(Vec::new());
+    }
     let renewed = renewal::renew(&mut checkout.clone(), options, &files, &files)?;
     Ok(renewed.iter().filter_map(|one| one.stale(checkout)).collect())
 }

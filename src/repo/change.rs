@@ -21,17 +21,18 @@ impl Change {
     /// From `reference` to the working tree.
     pub fn since(reference: &str, paths: &[PathBuf]) -> Result<Self> {
         let repository = Repository::current()?;
-        let base = repository.base(reference)?;
-        let mut before = base.map_or(Ok(Entries::new()), |base| repository.committed(&base))?;
-        let mut after = repository.working()?;
+        let committed = || match repository.base(reference)? {
+            Some(base) => repository.committed(&base),
+            None => Ok(Entries::new()),
+        };
+        let (before, (after, empty)) = rayon::join(committed, || {
+            rayon::join(|| repository.working(), || Checkout::of(&repository, paths))
+        });
+        let (mut before, mut after, mut old) = (before?, after?, empty?);
         open_submodules(&repository, &mut before, &mut after);
 
-        let checkout = |entries| {
-            let mut checkout = Checkout::of(&repository, paths)?;
-            checkout.tree = Tree(entries);
-            anyhow::Ok(checkout)
-        };
-        let (old, new) = (checkout(before)?, checkout(after)?);
+        let mut new = old.clone();
+        (old.tree, new.tree) = (Tree::new(before), Tree::new(after));
         for (typed, path) in paths.iter().zip(&new.paths) {
             if [&old, &new]
                 .iter()
@@ -59,7 +60,7 @@ impl Change {
     }
 
     pub fn between(mut old: Checkout, new: Checkout) -> Self {
-        let (before, after) = (&mut old.tree.0, &new.tree.0);
+        let (before, after) = (&mut old.tree.entries, &new.tree.entries);
         let mut changed: BTreeSet<PathBuf> =
             before.keys().filter(|path| !after.contains_key(*path)).cloned().collect();
         for (path, entry) in after {

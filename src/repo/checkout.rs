@@ -85,7 +85,7 @@ impl Checkout {
         if let Ok(repository) = Repository::around(folder) {
             let mut entries = repository.working()?;
             super::change::open_submodules(&repository, &mut Default::default(), &mut entries);
-            let checkout = Self { tree: Tree(entries), ..Self::of(&repository, paths)? };
+            let checkout = Self { tree: Tree::new(entries), ..Self::of(&repository, paths)? };
             // git may ignore them, as it often does rendered output.
             if checkout.paths.iter().all(|path| checkout.tree.has_any_under(path)) {
                 return Ok(checkout);

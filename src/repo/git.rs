@@ -143,10 +143,18 @@ impl Repository {
     /// leaves out is there all the same.
     pub fn working(&self) -> Result<Entries> {
         let objects = Objects::of(self);
-        let touched: HashSet<_> =
-            self.paths(&["diff-files", "--name-only", "-z"])?.into_iter().collect();
-        let mut entries = Entries::new();
-        for (words, path) in self.listing(&["ls-files", "--stage", "-v", "-z"])? {
+        let (touched, (tracked, others)) = rayon::join(
+            || self.paths(&["diff-files", "--name-only", "-z"]),
+            || {
+                rayon::join(
+                    || self.listing(&["ls-files", "--stage", "-v", "-z"]),
+                    || self.paths(&["ls-files", "--others", "--exclude-standard", "-z"]),
+                )
+            },
+        );
+        let touched = HashSet::from_iter(touched?);
+        let mut entries = Vec::new();
+        for (words, path) in tracked? {
             let [state, mode, id, _] = &words[..] else {
                 bail!("cannot read the output of git ls-files")
             };
@@ -164,10 +172,10 @@ impl Repository {
             };
             entries.extend(entry.map(|entry| (path, entry)));
         }
-        for path in self.paths(&["ls-files", "--others", "--exclude-standard", "-z"])? {
+        for path in others? {
             entries.extend(Entry::on_disk(self.top.join(&path)).map(|entry| (path, entry)));
         }
-        Ok(entries)
+        Ok(Entries::from_iter(entries))
     }
 }
 

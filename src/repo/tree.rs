@@ -1,11 +1,13 @@
 //! A set of files, by their paths from its top. Links are followed within it and never out of it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
+use foldhash::HashSet;
 use ignore::WalkBuilder;
 
 use super::git::Objects;
@@ -13,7 +15,12 @@ use crate::data::Text;
 use crate::yaml::MAX_INPUT_BYTES;
 
 #[derive(Clone, Default)]
-pub struct Tree(pub(super) BTreeMap<PathBuf, Entry>);
+pub struct Tree {
+    /// No link may be added to these.
+    pub(super) entries: BTreeMap<PathBuf, Entry>,
+    /// The last part of each link's path. It spares most paths a search for links on their way.
+    link_names: HashSet<OsString>,
+}
 
 #[derive(Clone)]
 pub(super) enum Entry {
@@ -120,6 +127,12 @@ pub struct Found {
 }
 
 impl Tree {
+    pub(super) fn new(entries: BTreeMap<PathBuf, Entry>) -> Self {
+        let links = entries.iter().filter(|(_, entry)| matches!(entry, Entry::Link(_)));
+        let link_names = links.filter_map(|(path, _)| Some(path.file_name()?.into())).collect();
+        Self { entries, link_names }
+    }
+
     /// The files of a folder, but for those that git would ignore.
     pub(super) fn of_folder(top: &Path) -> Result<Self> {
         let mut entries = BTreeMap::new();
@@ -133,22 +146,22 @@ impl Tree {
         if entries.is_empty() {
             refuse_ignored(top)?;
         }
-        Ok(Self(entries))
+        Ok(Self::new(entries))
     }
 
     /// Gives the file at `path` this text, in the tree alone.
     pub fn put(&mut self, path: &Path, text: String) {
         let real = self.resolve(path, &mut BTreeSet::new()).unwrap_or(path.into());
-        self.0.insert(real, Entry::file(None, Store::Memory(text), false));
+        self.entries.insert(real, Entry::file(None, Store::Memory(text), false));
     }
 
     pub fn is_unwritten(&self, real: &Path) -> bool {
-        matches!(self.0.get(real), Some(Entry::File(file)) if matches!(file.store, Store::Memory(_)))
+        matches!(self.entries.get(real), Some(Entry::File(file)) if matches!(file.store, Store::Memory(_)))
     }
 
     /// The files that [`Self::put`] has given a text.
     pub fn unwritten(&self) -> impl Iterator<Item = (&Path, &str)> {
-        self.0.iter().filter_map(|(path, entry)| match entry {
+        self.entries.iter().filter_map(|(path, entry)| match entry {
             Entry::File(file) if let Store::Memory(text) = &file.store => Some((&**path, &**text)),
             _ => None,
         })
@@ -157,7 +170,7 @@ impl Tree {
     /// Every file, link and submodule at or below `path`. No link is followed.
     pub fn under<'t>(&'t self, path: &Path) -> impl Iterator<Item = &'t Path> + use<'t> {
         let start = path.to_owned();
-        let later = self.0.range(start.clone()..).map(|(path, _)| path.as_path());
+        let later = self.entries.range(start.clone()..).map(|(path, _)| path.as_path());
         later.take_while(move |path| path.starts_with(&start))
     }
 
@@ -167,7 +180,7 @@ impl Tree {
     }
 
     pub fn is_file(&self, real: &Path) -> bool {
-        matches!(self.0.get(real), Some(Entry::File(_)))
+        matches!(self.entries.get(real), Some(Entry::File(_)))
     }
 
     pub fn is_folder(&self, real: &Path) -> bool {
@@ -180,15 +193,25 @@ impl Tree {
             && found
                 .real
                 .as_ref()
-                .is_some_and(|real| real.ancestors().all(|it| !self.0.contains_key(it)))
+                .is_some_and(|real| real.ancestors().all(|it| !self.entries.contains_key(it)))
     }
 
     pub fn is_submodule(&self, path: &Path) -> bool {
-        matches!(self.0.get(path), Some(Entry::Submodule(_)))
+        matches!(self.entries.get(path), Some(Entry::Submodule(_)))
     }
 
     pub fn is_link(&self, path: &Path) -> bool {
-        matches!(self.0.get(path), Some(Entry::Link(_)))
+        self.target_of(path).is_some()
+    }
+
+    fn target_of(&self, link: &Path) -> Option<&Path> {
+        if self.link_names.is_empty() || !self.link_names.contains(link.file_name()?) {
+            return None;
+        }
+        match self.entries.get(link)? {
+            Entry::Link(target) => Some(target),
+            _ => None,
+        }
     }
 
     /// Where an entry of a file in `folder` leads, through any links.
@@ -208,7 +231,7 @@ impl Tree {
                 Component::CurDir => {}
                 _ => return None,
             }
-            if let Some(Entry::Link(target)) = self.0.get(&real) {
+            if let Some(target) = self.target_of(&real) {
                 followed += 1;
                 if followed > MOST_LINKS {
                     return None;
@@ -247,8 +270,9 @@ impl Tree {
 
     /// The content of the file that `path` leads to.
     pub fn read(&self, path: &Path) -> Result<&[u8]> {
-        let real = self.resolve(path, &mut BTreeSet::new());
-        let read = match real.and_then(|real| self.0.get(&real)) {
+        let direct = self.link_names.is_empty().then(|| self.entries.get(path)).flatten();
+        let resolved = || self.entries.get(&self.resolve(path, &mut BTreeSet::new())?);
+        let read = match direct.or_else(resolved) {
             Some(Entry::File(file)) => file.read(),
             _ => Err(anyhow::anyhow!("it is no file of the repository")),
         };
@@ -278,7 +302,7 @@ impl Tree {
     ) -> Result<()> {
         for path in paths {
             let copy = folder.join(path);
-            match self.0.get(path) {
+            match self.entries.get(path) {
                 Some(Entry::File(_)) => self.export_file(path, &copy)?,
                 Some(Entry::Link(_)) => {
                     if let Some(real) = self.resolve(path, &mut BTreeSet::new()) {
@@ -295,7 +319,7 @@ impl Tree {
     pub fn export_file(&self, real: &Path, copy: &Path) -> Result<()> {
         fs::create_dir_all(copy.parent().unwrap_or(copy))?;
         fs::write(copy, self.read(real)?)?;
-        if matches!(self.0.get(real), Some(Entry::File(file)) if file.is_executable) {
+        if matches!(self.entries.get(real), Some(Entry::File(file)) if file.is_executable) {
             #[cfg(unix)]
             fs::set_permissions(copy, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
         }
@@ -322,7 +346,7 @@ mod tests {
         let file =
             (PathBuf::from("base/db.yaml"), Entry::file(None, Store::Disk("".into()), false));
         let links = links.iter().map(|(path, target)| (path.into(), Entry::Link(target.into())));
-        Tree(links.chain([file]).collect())
+        Tree::new(links.chain([file]).collect())
     }
 
     #[test]
