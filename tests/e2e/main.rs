@@ -17,6 +17,7 @@ mod controller;
 mod corpus;
 mod delete;
 mod deployers;
+mod differential;
 mod docs;
 mod foresight;
 mod git;
