@@ -64,16 +64,12 @@ impl Remover {
     }
 }
 
-/// Flux takes its marks from labels and annotations alike, in any case.
+/// Flux goes by the live object's labels and annotations, in any case. There, `reconcile: disabled`
+/// and `ssa: Ignore` count too. But it never applies a manifest that has those, so they do not get there.
 fn is_left_by_flux(object: &Value) -> bool {
-    const MARKS: [(&str, &str); 3] = [
-        ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
-        ("kustomize.toolkit.fluxcd.io/reconcile", "disabled"),
-        ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
-    ];
     ["annotations", "labels"].iter().any(|kind| {
-        let own = &object["metadata"][kind];
-        MARKS.iter().any(|(key, value)| own[key].text().eq_ignore_ascii_case(value))
+        let mark = &object["metadata"][kind]["kustomize.toolkit.fluxcd.io/prune"];
+        mark.text().eq_ignore_ascii_case("disabled")
     })
 }
 
@@ -103,9 +99,8 @@ mod tests {
             ("annotations", HELM_HOOK, "pre-install", &[ArgoPrune, Helm]),
             ("annotations", "argocd.argoproj.io/hook", "Skip", &[]),
             ("labels", "kustomize.toolkit.fluxcd.io/prune", "Disabled", &[Unknown, Flux]),
-            ("annotations", "kustomize.toolkit.fluxcd.io/reconcile", "disabled", &[Unknown, Flux]),
-            ("annotations", "kustomize.toolkit.fluxcd.io/ssa", "ignore", &[Unknown, Flux]),
-            ("annotations", "kustomize.toolkit.fluxcd.io/ssa", "IfNotPresent", &[]),
+            ("annotations", "kustomize.toolkit.fluxcd.io/reconcile", "disabled", &[]),
+            ("annotations", "kustomize.toolkit.fluxcd.io/ssa", "Ignore", &[]),
         ] {
             let object = object! { "metadata" => object! { kind => object! { key => value } } };
             let mut sparing = vec![Unknown, ArgoPrune, ArgoDelete, Flux, Helm];

@@ -6,6 +6,9 @@ use super::contents::{Layout, PATCHES};
 use super::dice::Dice;
 use crate::harness::yaml;
 
+/// Argo CD spends most of its time on the objects that it validates and applies.
+const QUICK: [&str; 2] = ["Validate=false", "ApplyOutOfSyncOnly=true"];
+
 /// One that prunes, and deletes what it holds.
 pub fn plain(name: &str, namespace: &str, url: &str, path: &str) -> Value {
     json!({
@@ -20,7 +23,7 @@ pub fn plain(name: &str, namespace: &str, url: &str, path: &str) -> Value {
             "project": "default",
             "source": {"repoURL": url, "targetRevision": "main", "path": path},
             "destination": {"server": "https://kubernetes.default.svc", "namespace": namespace},
-            "syncPolicy": {"automated": {"prune": true}},
+            "syncPolicy": {"automated": {"prune": true}, "syncOptions": QUICK},
         },
     })
 }
@@ -42,6 +45,7 @@ pub fn layout(dice: &mut Dice, namespace: &str, url: &str) -> Layout {
             "[{group: apps, kind: StatefulSet, name: cache, jsonPointers: [/spec/replicas]}]",
         ]));
     }
+    options.extend(QUICK);
     spec["syncPolicy"]["syncOptions"] = json!(options);
 
     let first = spec["source"].clone();
@@ -139,14 +143,17 @@ data:
   cluster: {{ list .Capabilities.KubeVersion.Minor (.Capabilities.APIVersions.Has "a.test/v1") | toJson | quote }}
 "#;
     layout.holder = "app/templates/objects.yaml".into();
-    layout.db = yaml("spec: {template: {spec: {containers: [{name: db, image: 'db:{{ .Values.last }}'}]}}}");
+    layout.db = yaml(
+        "spec: {template: {spec: {containers: [{name: db, image: 'db:{{ .Values.last }}'}]}}}",
+    );
     layout.put("app/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
     layout.put("app/values.yaml", "{last: chart, db: {size: 1Gi, kept: 1}, list: [1, 2]}");
     layout.put("app/templates/extra.yaml", SHOWN);
     let own = format!("app/env/{namespace}.yaml");
-    for (index, file) in ["app/env/a.yaml", "app/env/z.yaml", "app/env/m/a.yaml", &own, "top/v.yaml"]
-        .iter()
-        .enumerate()
+    for (index, file) in
+        ["app/env/a.yaml", "app/env/z.yaml", "app/env/m/a.yaml", &own, "top/v.yaml"]
+            .iter()
+            .enumerate()
     {
         let mut values = json!({"last": format!("file{index}"), "db": {format!("by{index}"): 1}});
         dice.vary(&mut values, 3, &["db: {size: 2Gi}", "list: [3]"]);
@@ -171,7 +178,11 @@ data:
         settings["ignoreMissingValueFiles"] = (!dice.one_in(4)).into();
     }
     dice.vary(&mut settings, 3, &["values: 'last: text'", "values: 'db: {kept: null}'"]);
-    dice.vary(&mut settings, 3, &["valuesObject: {last: object}", "valuesObject: {db: {n: 1000000}}"]);
+    dice.vary(
+        &mut settings,
+        3,
+        &["valuesObject: {last: object}", "valuesObject: {db: {n: 1000000}}"],
+    );
     let parameters = [
         "{name: last, value: set}",
         "{name: last, value: $ARGOCD_APP_PROJECT_NAME}",
@@ -185,7 +196,11 @@ data:
     ];
     // Argo CD passes them in any order, so no two may touch each other unless they have one name.
     settings["parameters"] = dice.several(3, &parameters).into_iter().map(yaml).collect();
-    dice.vary(&mut settings, 6, &["fileParameters: [{name: db.size, path: env/$ARGOCD_APP_NAME.yaml}]"]);
+    dice.vary(
+        &mut settings,
+        6,
+        &["fileParameters: [{name: db.size, path: env/$ARGOCD_APP_NAME.yaml}]"],
+    );
     dice.vary(&mut settings, 4, &["releaseName: other", "releaseName: ''"]);
     dice.vary(&mut settings, 6, &[&format!("namespace: {namespace}-b")]);
     dice.vary(&mut settings, 4, &["kubeVersion: 1.30.2", "apiVersions: [a.test/v1]"]);

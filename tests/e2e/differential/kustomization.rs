@@ -93,7 +93,8 @@ fn variables(dice: &mut Dice, layout: &mut Layout, spec: &mut Value, namespace: 
     layout.db = json!({"metadata": {"annotations": {"used": used}}});
     dice.vary(&mut layout.db, 3, &["spec: {minReadySeconds: '${COUNT:=3}'}"]);
     if dice.one_in(10) && layout.db["spec"].is_null() {
-        layout.db["metadata"]["labels"] = json!({"kustomize.toolkit.fluxcd.io/substitute": "disabled"});
+        layout.db["metadata"]["labels"] =
+            json!({"kustomize.toolkit.fluxcd.io/substitute": "disabled"});
     }
 
     let mut from = Vec::new();
@@ -102,7 +103,8 @@ fn variables(dice: &mut Dice, layout: &mut Layout, spec: &mut Value, namespace: 
             let mut data = json!({"A": name});
             dice.vary(&mut data, 2, &["B: \"two\\nlines\"", "{COUNT: '5', EMPTY: ''}"]);
             let metadata = json!({"name": name, "namespace": namespace});
-            let object = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: data});
+            let object =
+                json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: data});
             layout.declarations.push(object);
             from.insert(dice.pick(&[0, from.len()]), json!({"kind": kind, "name": name}));
         }

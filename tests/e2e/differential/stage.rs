@@ -1,6 +1,6 @@
 //! One seed's repository and namespaces under the real deployers. It plays Flux's source-controller.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -107,16 +107,21 @@ impl Stage {
             let has_commit = |value: &Value| value.to_string().contains(&self.commit);
             if declaration["kind"] == "Application" {
                 let (operation, result) = (&status["operationState"], "syncResult");
-                let revisions = json!([operation[result]["revision"], operation[result]["revisions"]]);
+                let revisions =
+                    json!([operation[result]["revision"], operation[result]["revisions"]]);
                 return match conditions.find(|it| it["type"] == "ComparisonError") {
                     Some(error) => Some(Err(error["message"].to_string())),
                     None if !has_commit(&revisions) => None,
+                    None if operation["retryCount"].is_number() => {
+                        panic!("{}", operation["message"])
+                    }
                     None => (operation["phase"] == "Succeeded").then_some(Ok(())),
                 };
             }
             let ready = conditions.find(|it| it["type"] == "Ready")?;
             match ready["reason"].as_str()? {
                 "BuildFailed" => Some(Err(ready["message"].to_string())),
+                "ReconciliationFailed" => panic!("{ready}"),
                 _ => has_commit(&status["lastAppliedRevision"]).then_some(Ok(())),
             }
         })
@@ -130,15 +135,22 @@ impl Stage {
     }
 
     fn wait<R>(&self, object: &Value, outcome: impl Fn(Option<&Value>) -> Option<R>) -> R {
-        let deadline = Instant::now() + Duration::from_secs(240);
-        loop {
-            let live = self.get(object);
-            if let Some(outcome) = outcome(live.as_ref()) {
+        const MOST_ROUNDS: u32 = 400;
+        for round in 1..=MOST_ROUNDS {
+            if let Some(outcome) = outcome(self.get(object).as_ref()) {
                 return outcome;
             }
-            assert!(Instant::now() < deadline, "timed out on {}", json!(live));
+            // Argo CD can miss the end of what it deletes, and looks again on any write.
+            if round % 40 == 0 {
+                self.patch(
+                    object,
+                    &json!({"metadata": {"annotations": {"round": round.to_string()}}}),
+                );
+                self.refresh(object);
+            }
             std::thread::sleep(Duration::from_millis(400));
         }
+        panic!("timed out on {}", json!(self.get(object))["status"]);
     }
 
     /// The StatefulSets, PVCs and ConfigMaps that a deployer has made and not deleted.

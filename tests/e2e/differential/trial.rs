@@ -106,11 +106,17 @@ impl Trial {
             None => self.layout.declarations.iter().rev().for_each(|it| self.stage.create(it)),
         }
         let metadata = &self.own()["metadata"];
-        let title = format!("{} {}/{} ", self.own()["kind"], metadata["namespace"], metadata["name"]);
+        let title =
+            format!("{} {}/{} ", self.own()["kind"], metadata["namespace"], metadata["name"]);
         let built = gate::build(&self.stage.sandbox, &title.replace('"', ""));
         let built = match (built, self.stage.settle(self.own())) {
             (Ok(built), Ok(())) => built,
-            (Err(_), Err(_)) => {
+            (Err(ours), Err(theirs)) => {
+                println!(
+                    "{} is refused\n  by us: {}\n  by them: {theirs}",
+                    self.stage.namespace,
+                    ours.trim()
+                );
                 self.events.push("builds that both refuse");
                 return false;
             }
@@ -120,10 +126,13 @@ impl Trial {
         let theirs = by_name(self.stage.deployed());
         assert_eq!(Vec::from_iter(ours.keys()), Vec::from_iter(theirs.keys()), "{}", self.own());
         for (ours, theirs) in ours.values().zip(theirs.values()) {
-            let difference = json_patch::diff(theirs, ours);
-            assert!(difference.is_empty(), "ours: {difference}\ntheirs: {theirs}\n{}", self.own());
+            assert!(ours == theirs, "ours:   {ours}\ntheirs: {theirs}\n{}", self.own());
         }
-        self.events.push(if self.is_flux() { "equal builds of Flux" } else { "equal builds of Argo CD" });
+        self.events.push(if self.is_flux() {
+            "equal builds of Flux"
+        } else {
+            "equal builds of Argo CD"
+        });
         true
     }
 
@@ -156,7 +165,8 @@ impl Trial {
         }
         self.commit_and_sync();
         let review = Review::of(&self.stage.sandbox);
-        let after = self.compare_deletions(&review, &before, &names, ["pruned", "spared by a prune"]);
+        let after =
+            self.compare_deletions(&review, &before, &names, ["pruned", "spared by a prune"]);
         let is_scaled = after.iter().any(|it| it["spec"]["replicas"] == 1);
         assert_eq!(review.scales(), is_scaled, "whether it scales: {}", self.own());
         if self.objects[0]["spec"]["replicas"] == 1 {
@@ -186,7 +196,12 @@ impl Trial {
         }
         let (review, held) = (Review::of(&self.stage.sandbox), self.objects.clone());
         self.stage.settle_deletion(self.own());
-        self.compare_deletions(&review, &before, &held, ["deleted with their root", "outlive their root"]);
+        self.compare_deletions(
+            &review,
+            &before,
+            &held,
+            ["deleted with their root", "outlive their root"],
+        );
     }
 
     /// Of the objects that have left the build. Returns what is deployed now.

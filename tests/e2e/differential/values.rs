@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::dice::Dice;
 use super::gate;
@@ -33,7 +33,19 @@ const PATHS: [&str; 10] = [
     "fresh.key",
 ];
 const SCALARS: [&str; 14] = [
-    "5Gi", "6Gi", "7", "007", "-1", "1.5", "True", "null", "'8'", "\"a\"", "", "{p,9}", r"a\,b",
+    "5Gi",
+    "6Gi",
+    "7",
+    "007",
+    "-1",
+    "1.5",
+    "True",
+    "null",
+    "'8'",
+    "\"a\"",
+    "",
+    "{p,9}",
+    r"a\,b",
     "a,top=more",
 ];
 
@@ -43,7 +55,11 @@ pub fn run(seed: u64) -> Vec<&'static str> {
     for (index, kind) in dice.several(5, &["ConfigMap", "Secret"]).into_iter().enumerate() {
         let (name, key) = (format!("from-{index}"), dice.pick(&["values.yaml", "other"]));
         let mut reference = json!({"kind": kind, "name": name});
-        dice.vary(&mut reference, if key == "other" { 1 } else { 4 }, &[&format!("valuesKey: {key}")]);
+        dice.vary(
+            &mut reference,
+            if key == "other" { 1 } else { 4 },
+            &[&format!("valuesKey: {key}")],
+        );
         let mut text = dice.pick(&LAYERS).to_owned();
         if dice.one_in(2) {
             reference["targetPath"] = dice.pick(&PATHS).into();
@@ -54,11 +70,14 @@ pub fn run(seed: u64) -> Vec<&'static str> {
         dice.vary(&mut reference, 10, &["{optional: true, valuesKey: missing}"]);
         let text = if kind == "Secret" { BASE64_STANDARD.encode(text) } else { text };
         let metadata = json!({"name": name, "namespace": "data"});
-        objects.push(json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {key: text}}));
+        objects.push(
+            json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, "data": {key: text}}),
+        );
         from.push(reference);
     }
     let source = json!({"kind": "GitRepository", "name": "flux-system"});
-    let mut spec = json!({"chart": {"spec": {"chart": "./chart", "sourceRef": source}}, "valuesFrom": from});
+    let mut spec =
+        json!({"chart": {"spec": {"chart": "./chart", "sourceRef": source}}, "valuesFrom": from});
     spec["values"] = yaml(dice.pick(&LAYERS[..8]));
     dice.vary(&mut spec, 5, &["values: null"]);
     let release = json!({
@@ -69,14 +88,18 @@ pub fn run(seed: u64) -> Vec<&'static str> {
     });
 
     let shown = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {values: {{ toJson .Values | quote }} } }";
-    let stream = String::from_iter(objects.iter().chain([&release]).map(|it| format!("---\n{it}\n")));
+    let stream =
+        String::from_iter(objects.iter().chain([&release]).map(|it| format!("---\n{it}\n")));
     let sandbox = Sandbox::with(&[
         ("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}"),
         ("chart/values.yaml", "db: {size: 1Gi, kept: true}"),
         ("chart/templates/a.yaml", shown),
         ("apps/all.yaml", &stream),
     ]);
-    let (input, judge) = (json!({"spec": spec, "objects": objects}), repository("target/tools/deployers/flux-values"));
+    let (input, judge) = (
+        json!({"spec": spec, "objects": objects}),
+        repository("target/tools/deployers/flux-values"),
+    );
     assert!(judge.exists(), "scripts/e2e builds {judge:?}");
     sandbox.write(".input", input.to_string());
     let theirs = sandbox.run(&format!("{} < .input > .values", judge.display()));
