@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::habits::Habits;
 use super::output::identity;
 use super::recipe::{Part, Recipe};
+use super::shared::CRD;
 use crate::data::{Text, Value, diff, listing};
 use crate::k8s::Id;
 use crate::kinds;
@@ -19,7 +20,11 @@ pub(super) fn matters(object: &Value) -> bool {
 }
 
 pub(super) fn has_disks(object: &Value) -> bool {
-    let (kind, text) = (object["kind"].text(), object.to_string());
+    let kind = object["kind"].text();
+    if kind == CRD {
+        return false;
+    }
+    let text = object.to_string();
     ["StatefulSet", "PersistentVolumeClaim"].contains(&kind)
         || text.contains("claimName")
         || kinds::is_stateful(object["apiVersion"].text(), kind, &text)

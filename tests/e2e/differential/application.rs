@@ -45,7 +45,8 @@ pub fn layout(dice: &mut Dice, namespace: &str, url: &str) -> Layout {
             "[{group: apps, kind: StatefulSet, name: cache, jsonPointers: [/spec/replicas]}]",
         ]));
     }
-    options.extend(QUICK);
+    // With the second, a field that is ignored waits for another change to its object.
+    options.extend(&QUICK[..if spec["ignoreDifferences"].is_null() { 2 } else { 1 }]);
     spec["syncPolicy"]["syncOptions"] = json!(options);
 
     let first = spec["source"].clone();
@@ -85,6 +86,9 @@ fn directory(dice: &mut Dice, layout: &mut Layout, source: &mut Value) {
         layout.put(&format!("app/{file}"), config_map(&name, file));
     }
     dice.vary(source, 2, &["directory: {recurse: true}", "directory: {recurse: false}"]);
+    if dice.one_in(4) {
+        layout.put("app/kustomization.yaml", "{resources: [objects.yaml], namePrefix: k-}");
+    }
     let filters = ["exclude: 'sub/*'", "exclude: '{*.json,extra.yml}'", "include: '*.yaml'"];
     if dice.one_in(2) {
         source["directory"] = json!({"recurse": dice.one_in(2)});

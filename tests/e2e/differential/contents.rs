@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::dice::Dice;
 use crate::harness::{patched, yaml};
 
-pub const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
 pub const PATCHES: [&str; 3] = [
-    "patches: [{target: {kind: StatefulSet}, patch: '[{op: add, path: /spec/revisionHistoryLimit, value: 4}]'}]",
-    "patches: [{target: {kind: PersistentVolumeClaim, name: store}, patch: '[{op: replace, path: /spec/resources/requests/storage, value: 7Gi}]'}]",
+    "patches: [{target: {kind: StatefulSet}, patch: '- {op: add, path: /spec/revisionHistoryLimit, value: 4}'}]",
+    "patches: [{target: {kind: PersistentVolumeClaim, name: store}, patch: '- {op: replace, path: /spec/resources/requests/storage, value: 7Gi}'}]",
     "patches: [{target: {kind: StatefulSet}, patch: '{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: any}, spec: {revisionHistoryLimit: 6}}'}]",
 ];
 
@@ -84,12 +84,15 @@ pub fn objects(dice: &mut Dice) -> Vec<Value> {
     };
     let mut all = vec![set("db"), set("cache"), pvc("store"), pvc("spare")];
     all.iter_mut().for_each(|object| mark(dice, object));
+    let hooks = ["helm.sh/hook: pre-install", "argocd.argoproj.io/hook: PreSync"];
+    let hooks = hooks.map(|hook| format!("annotations: {{{hook}}}"));
+    dice.vary(&mut all[1]["metadata"], 12, &hooks.each_ref().map(String::as_str));
     all
 }
 
 /// Gives `object` some keep marks, of any deployer.
 pub fn mark(dice: &mut Dice, object: &mut Value) {
-    const MARKS: [(&str, &str, &str); 11] = [
+    const MARKS: [(&str, &str, &str); 10] = [
         ("annotations", SYNC_OPTIONS, "Prune=false"),
         ("annotations", SYNC_OPTIONS, "Delete=false"),
         ("annotations", SYNC_OPTIONS, "Delete=false, Prune=false"),
@@ -100,7 +103,6 @@ pub fn mark(dice: &mut Dice, object: &mut Value) {
         ("labels", "kustomize.toolkit.fluxcd.io/prune", "disabled"),
         ("annotations", "kustomize.toolkit.fluxcd.io/prune", "Disabled"),
         ("annotations", "kustomize.toolkit.fluxcd.io/prune", "enabled"),
-        ("annotations", "kustomize.toolkit.fluxcd.io/substitute", "enabled"),
     ];
     for (kind, key, value) in dice.several(2, &MARKS) {
         object["metadata"][kind][key] = value.into();

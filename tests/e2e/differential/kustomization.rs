@@ -29,6 +29,15 @@ pub fn layout(dice: &mut Dice, namespace: &str) -> Layout {
         true => folder(dice, &mut layout),
         false => layout.add_overlay(dice, namespace),
     }
+    if dice.one_in(30) {
+        let function = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, \
+            annotations: {config.kubernetes.io/function: 'exec: {path: stskit}'}}}";
+        let own = format!("resources: [../{}]\n", layout.holder);
+        layout.put("app/function.yaml", function);
+        let plugin = dice.pick(&["transformers: [function.yaml]", "helmCharts: [name: db]"]);
+        layout.put("app/kustomization.yaml", own + plugin);
+        layout.files.remove("base/kustomization.yaml");
+    }
     dice.vary(spec, 5, &["prune: false"]);
     let policies = ["Delete", "Orphan", "MirrorPrune"].map(|it| format!("deletionPolicy: {it}"));
     dice.vary(spec, 3, &policies.each_ref().map(String::as_str));

@@ -12,6 +12,16 @@ use super::{application, kustomization};
 use crate::harness::repository;
 use crate::rig::Cluster;
 
+/// Words of stskit and of the deployer, for each cause for which a seed may fail to build.
+const REFUSALS: [(&str, &str); 6] = [
+    ("has no value", "variable not set"),
+    ("Flux runs none", "plugins disabled"),
+    ("Flux does not render", "must specify --enable-helm"),
+    ("already, which Argo CD refuses", "already in kustomization file"),
+    ("is no file of the repository", "no such file"),
+    ("matches no file", "matched no files"),
+];
+
 struct Trial {
     dice: Dice,
     stage: Stage,
@@ -111,12 +121,11 @@ impl Trial {
         let built = gate::build(&self.stage.sandbox, &title.replace('"', ""));
         let built = match (built, self.stage.settle(self.own())) {
             (Ok(built), Ok(())) => built,
-            (Err(ours), Err(theirs)) => {
-                println!(
-                    "{} is refused\n  by us: {}\n  by them: {theirs}",
-                    self.stage.namespace,
-                    ours.trim()
-                );
+            (Err(ours), Err(theirs))
+                if REFUSALS
+                    .iter()
+                    .any(|(our, their)| ours.contains(our) && theirs.contains(their)) =>
+            {
                 self.events.push("builds that both refuse");
                 return false;
             }
@@ -159,14 +168,19 @@ impl Trial {
     fn prune(&mut self) {
         let before = self.stage.deployed();
         let removed = self.dice.pick(&[&[1, 2][..], &[1, 3], &[2, 3], &[1, 2, 3], &[1], &[2]]);
-        let names = Vec::from_iter(removed.iter().rev().map(|at| self.objects.remove(*at)));
+        let left = Vec::from_iter(removed.iter().rev().map(|at| self.objects.remove(*at)));
         if !self.own()["spec"]["ignoreDifferences"].is_null() {
             self.objects[0]["spec"]["replicas"] = 1.into();
         }
+        // A deployer may get the settings of a commit only after it has applied the files.
+        let is_late = self.parent.is_none() && self.is_flux() && self.dice.one_in(8);
+        let late = if is_late { json!({"spec": {"prune": false}}) } else { json!({}) };
+        json_patch::merge(&mut self.layout.declarations[0], &late);
         self.commit_and_sync();
+        self.stage.patch(self.own(), &late);
         let review = Review::of(&self.stage.sandbox);
         let after =
-            self.compare_deletions(&review, &before, &names, ["pruned", "spared by a prune"]);
+            self.compare_deletions(&review, &before, &left, ["pruned", "spared by a prune"]);
         let is_scaled = after.iter().any(|it| it["spec"]["replicas"] == 1);
         assert_eq!(review.scales(), is_scaled, "whether it scales: {}", self.own());
         if self.objects[0]["spec"]["replicas"] == 1 {
