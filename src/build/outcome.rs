@@ -13,6 +13,7 @@ use super::recipe::Recipe;
 use super::root::{Key, Root, Roots};
 use super::sites::Coverage;
 use super::{bare_chart, caveats, compiled, left_out, twins};
+use crate::config::SETTINGS_FILES;
 use crate::repo::{Change, Checkout};
 use crate::review::{self, Unbuilt, Unevaluated};
 
@@ -71,7 +72,6 @@ fn explore(
     for key in &explorer.opened {
         match explorer.reached.contains(key) {
             true => outcome.add(&explorer, key),
-            false if explorer.entry_leaving_out(key).is_some() => {}
             false => outcome.add_unchanged(&explorer, key),
         }
     }
@@ -174,25 +174,36 @@ impl Outcome {
     /// One that was built only to see which roots it declares.
     fn add_unchanged(&mut self, explorer: &Explorer<'_>, key: &Key) {
         let Some((roots, root)) = explorer.both(key).last() else { return };
+        // The change that leaves it out must be able to pass.
+        let changed = || {
+            explorer
+                .changed
+                .iter()
+                .filter(|it| !SETTINGS_FILES.iter().any(|name| it.ends_with(name)))
+        };
         // One that nothing deploys may have been broken for years, as in an archive.
         let may_matter = || match root.parent {
-            Some(_) => explorer.changed.iter().any(|file| super::is_manifest_name(file)),
+            Some(_) => changed().any(|file| super::is_manifest_name(file)),
             None => {
                 let mut own = roots
                     .survey
                     .named_folders()
                     .filter(|(file, _)| root.outline.needs.files.contains(*file));
-                own.any(|(_, folder)| explorer.changed.iter().any(|file| file.starts_with(&folder)))
+                own.any(|(_, folder)| changed().any(|file| file.starts_with(&folder)))
             }
         };
-        match roots.output(root) {
-            Err(trouble) if trouble.cause == Cause::MissingTool => {
-                self.fail(1, roots, root, &trouble)
+        let Err(trouble) = roots.output(root) else { return };
+        match explorer.entry_leaving_out(key) {
+            Some(entry) => self.left_out.extend(may_matter().then_some(entry)),
+            None if trouble.cause == Cause::MissingTool => self.fail(1, roots, root, &trouble),
+            None if may_matter() => {
+                let reason = format!(
+                    "it is unchanged but does not build, so what it deploys is not known: {trouble}; \
+                     mend it, or list it under `plan.leaveOut`"
+                );
+                self.leave(roots, root, reason);
             }
-            Err(trouble) if may_matter() => {
-                self.leave(roots, root, format!("it is unchanged but does not build, so what it deploys is not known: {trouble}"));
-            }
-            _ => {}
+            None => {}
         }
     }
 

@@ -24,22 +24,15 @@ pub(super) fn add(
     let is_there = |root: &&ConfiguredRoot| {
         root.stands_in_for.is_empty() && root.path.as_deref() == Some(folder)
     };
-    let way_out = match by_name.or_else(|| survey.configured.iter().find(is_there)) {
-        Some(root) if root.is_on_both_sides => {
-            return stand_in(root, &name, source, survey, recipe);
-        }
-        Some(_) => {
-            "the root that stands in for it counts once both sides have it, so merge that entry first"
-        }
-        None => {
-            "in an earlier merge, name a root that stands in for it under `plan.roots`, or list it under `plan.leaveOut`"
-        }
-    };
+    let root = by_name.or_else(|| survey.configured.iter().find(is_there));
+    if let Some(root) = root.filter(|root| root.is_on_both_sides) {
+        return stand_in(root, &name, source, survey, recipe);
+    }
     recipe.needs.all_in(survey.tree, folder, |_| true);
     recipe.unbuilt = application["spec"].clone();
-    let problem =
-        format!("it is rendered by an Argo CD plugin, which stskit cannot run; {way_out}");
-    recipe.needs.problems.push(problem);
+    let problem = "it is rendered by an Argo CD plugin, which stskit cannot run; in an earlier merge, \
+        name a root that stands in for it under `plan.roots`, or list it under `plan.leaveOut`";
+    recipe.needs.problems.push(problem.into());
 }
 
 fn stand_in(

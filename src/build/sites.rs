@@ -10,7 +10,7 @@ use super::documents::{declaration, is_manifest_name, objects_in};
 use super::recipe::Recipe;
 use super::root::{Root, Roots};
 use super::survey::Survey;
-use super::{chart, folder, kustomize, plugin};
+use super::{chart, folder, kustomize, left_out, plugin};
 use crate::config::ConfiguredRoot;
 use crate::k8s::gitops::Declaration;
 
@@ -159,10 +159,16 @@ impl<'c> Coverage<'c> {
 ///
 /// What the old side deployed as a part of something is never a site on the new one. If it is no
 /// part any more it has been removed, and to take it for a root would hide that. The other way
-/// round, a site that an existing one starts to include may well be running, so it stays.
+/// round, a site that an existing one starts to include may well be running, so it stays. So
+/// does one that a site which is left out starts to include.
 pub(super) fn drop_needless([old, new]: &mut [Roots<'_>; 2]) {
     old.drop_sites(&deployed_by_others(old, |_, _| false));
-    let stays = |first: &Root, by: &str| old.all.contains_key(&first.key) && old.has_site(by);
+    let is_left_out = |site: &str| {
+        new.firsts().any(|it| it.key.site == site && left_out::of_root(it, new).is_some())
+    };
+    let stays = |first: &Root, by: &str| {
+        old.all.contains_key(&first.key) && (old.has_site(by) || is_left_out(by))
+    };
     let (mut needless, before) = (deployed_by_others(new, stays), Coverage::of(old));
     let is_removed = |first: &&Root| {
         !first.is_named

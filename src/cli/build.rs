@@ -86,10 +86,20 @@ fn titled(title: &str, paths: &[PathBuf], gate: &Gate<'_>) -> Result<Builds> {
             }
         }
     }
-    output::tell(&plan_text::failures(&seen.unbuilt));
-    match Vec::from_iter(seen.titles().iter().map(|it| format!("`{it}`"))).join(", ") {
-        titles if titles.is_empty() => bail!("no root is called `{title}`, and none was found"),
-        titles => bail!("no root is called `{title}`; give --root one of {titles}"),
+    let mut titles = seen.titles();
+    if titles.iter().any(|it| it.contains(title)) {
+        titles.retain(|it| it.contains(title));
+    }
+    let advice = match Vec::from_iter(titles.iter().map(|it| format!("`{it}`"))).join(", ") {
+        titles if titles.is_empty() => "there is none here".into(),
+        titles => format!("give --root one of {titles}"),
+    };
+    match seen.unbuilt.is_empty() {
+        true => bail!("no root is called `{title}`; {advice}"),
+        false => bail!(
+            "no root is called `{title}`; {advice}. Some roots do not build and may hide it; \
+             `stskit build` says why"
+        ),
     }
 }
 

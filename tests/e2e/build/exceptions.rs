@@ -1,6 +1,6 @@
 //! What the config leaves out, and the roots that it lets stand in for a plugin.
 
-use super::{PLAN, after, counting, write_chart};
+use super::{PLAN, after, chart_repository, counting, write_chart};
 use crate::git::committed;
 use crate::harness::{DB, Sandbox, assert_has};
 
@@ -73,6 +73,9 @@ fn a_path_leaves_out_its_files_and_its_roots_but_no_root_that_reads_it() {
     let shrunk = after(&sandbox, "sed -i s/1Gi/1Mi/ base/db.yaml");
     assert_eq!(shrunk, ["prod: prod/db blocked claim-shrinks"]);
     sandbox.run(PLAN).says("Left out by the config\n  lab: unused\n");
+    let wrap = "mkdir lab/new && echo 'resources: [../../prod]' > lab/new/kustomization.yaml";
+    assert_eq!(after(&sandbox, wrap), [""; 0]);
+    assert_eq!(after(&sandbox, &format!("{wrap} && sed -i s/1Gi/1Mi/ base/db.yaml")), shrunk);
 }
 
 #[test]
@@ -112,6 +115,34 @@ fn a_root_takes_those_that_it_deploys_along() {
 }
 
 #[test]
+fn a_root_that_never_builds_can_be_left_out_under_the_strictest_gate() {
+    let sandbox = committed(&[
+        ("cluster/apps.yaml", &application("apps", "apps", "")),
+        ("apps/db.yaml", &application("db", "db", "")),
+        ("apps/kustomization.yaml", "resources: [db.yaml, missing.yaml]\n"),
+        ("db/db.yaml", DB),
+    ]);
+    let edit = format!("echo '# a remark' >> db/db.yaml && {STRICT}");
+    sandbox.run(&edit).exits(1).says("mend it, or list it under `plan.leaveOut`");
+    merge_config(&sandbox, "{leaveOut: [{root: Application argocd/apps, reason: broken}]}");
+    sandbox.run(&edit).exits(0).says("(Application argocd/apps): broken");
+}
+
+#[test]
+fn a_chart_of_a_repository_stands_in_and_may_change_its_version() {
+    let sandbox = committed(&[
+        ("apps/pg.yaml", &application("pg", "pg", "plugin: {name: own}")),
+        ("pg/README.md", ""),
+    ]);
+    let root = format!("repo: '{}', chart: db, version: 1.0.0", chart_repository());
+    merge_config(&sandbox, &format!("{{roots: [{{{root}, standsInFor: pg}}]}}"));
+    assert_eq!(
+        after(&sandbox, "sed -i 's/version: 1/version: 3/' .stskit.yaml"),
+        ["Application argocd/pg in apps: prod/pg blocked claim-shrinks"]
+    );
+}
+
+#[test]
 fn an_entry_needs_one_subject_and_a_reason() {
     let sandbox = overlays();
     for (entry, says) in [
@@ -135,7 +166,7 @@ fn a_root_at_the_path_of_a_plugin_stands_in_for_it_once_both_sides_have_it() {
     let (edit, plan) = ("sed -i s/replicas:.3/replicas:\\ 4/ db/db.yaml", "{roots: [path: db]}");
     sandbox.run(&format!("{edit} && {PLAN}")).exits(2).says("name a root that stands in for it");
     sandbox.write(".stskit.yaml", config(plan));
-    sandbox.run(PLAN).exits(2).says("merge that entry first");
+    sandbox.run(PLAN).exits(2).says("in an earlier merge");
 
     merge_config(&sandbox, plan);
     assert_eq!(after(&sandbox, edit), ["Application argocd/db in apps: prod/db update"]);

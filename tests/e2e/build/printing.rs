@@ -74,6 +74,7 @@ fn a_failure_prints_nothing_and_an_unknown_name_lists_the_roots() {
         .run("stskit build --root db")
         .exits(2)
         .says("no root is called `db`; give --root one of `HelmRelease prod/a in cluster`, ");
+    sandbox.run("stskit build --root prod/b").says("one of `HelmRelease prod/b in cluster`\n");
     sandbox.ok("rm base/db.yaml");
     sandbox.run("stskit build > ~/out").exits(2).says("cannot build prod: ");
     assert_eq!(sandbox.ok("cat ~/out"), "");
