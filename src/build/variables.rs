@@ -8,12 +8,12 @@ use anyhow::{Result, ensure};
 use super::catalog::{Catalog, Datum, data};
 use super::documents::{objects, text};
 use super::installed::Installed;
+use super::made_up::has_disks;
 use super::recipe::{Unknown, Unknowns};
 use super::tool::Tool;
 use crate::data::Value;
 use crate::k8s::Id;
 use crate::k8s::placeholder::{Variable, substitute};
-use crate::kinds;
 use crate::repo::Tree;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -61,7 +61,7 @@ impl Variables {
                     .unwrap_or_else(|error| failure.replace(error).and(None))
             });
             failure.map_or(Ok(()), Err)?;
-            if is_judged(&object, document) {
+            if is_judged(&object) {
                 unknowns.extend(own);
             }
             documents.push(result);
@@ -143,8 +143,6 @@ fn is_exempt(object: &Value) -> bool {
 }
 
 /// Whether an unknown in this object can matter to a plan.
-fn is_judged(object: &Value, text: &str) -> bool {
-    let kind = object["kind"].text();
-    ["StatefulSet", "PersistentVolumeClaim", "HelmRelease", "Kustomization"].contains(&kind)
-        || kinds::is_stateful(object["apiVersion"].text(), kind, text)
+fn is_judged(object: &Value) -> bool {
+    ["HelmRelease", "Kustomization"].contains(&object["kind"].text()) || has_disks(object)
 }

@@ -212,3 +212,25 @@ fn a_chart_is_rendered_twice_only_for_a_disk_or_a_secret_and_is_masked_in_any_ki
         assert_eq!(sandbox.ok("cat ~/runs").lines().count(), runs, "{kind} {spec}");
     }
 }
+
+#[test]
+fn a_password_is_new_on_each_upgrade_unless_a_packed_dependency_may_look_it_up() {
+    let secret = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {password: a{{ randAlpha 20 }} }\n";
+    let sandbox = with_chart(&[
+        ("db/templates/secret.yaml", secret),
+        ("library/Chart.yaml", "{apiVersion: v2, name: library, version: 1.0.0, type: library}"),
+    ]);
+    let password =
+        "{name: POSTGRES_PASSWORD, valueFrom: {secretKeyRef: {name: db, key: password}}}";
+    sandbox.ok(&format!(
+        "sed -i 's/command: .serve./env: [{password}]/; s|/data}}|/var/lib/postgresql&|' db/templates/db.yaml"
+    ));
+    for (action, is_renewed) in [("print", true), (r#"lookup "v1" "Secret" "" "db""#, false)] {
+        let template = r#"{{ define "a" }}{{ ACTION }}{{ end }}"#.replace("ACTION", action);
+        sandbox.write("library/templates/_a.tpl", template);
+        sandbox.ok("helm package library -d db/charts && git add . && git commit -qm library");
+        let plan =
+            sandbox.ok(&format!("sed -i 's/replicas: .*/&0/' db/templates/db.yaml && {PLAN}"));
+        assert_eq!(plan.contains("warning[password-changes]"), is_renewed, "{plan}");
+    }
+}

@@ -492,3 +492,21 @@ fn a_chart_of_the_repository_waits_for_its_version_and_goes_by_its_lock() {
     ]);
     sandbox.run("stskit build").exits(0).says("storage: 4Gi");
 }
+
+#[test]
+fn values_files_take_the_place_of_the_defaults_and_a_number_at_a_path_stays_whole() {
+    let spec = "chart: {spec: {chart: ./chart, valuesFiles: [one.yaml, two.yaml], sourceRef: {kind: GitRepository, name: flux-system}}}, \
+        values: {a: {dropped: null}}, valuesFrom: [{kind: ConfigMap, name: count, targetPath: count}]";
+    let count = "{apiVersion: v1, kind: ConfigMap, metadata: {name: count}, data: {values.yaml: '10000000'}}";
+    let shown = "kind: Shown\nmetadata: {name: a}\nvalues: {{ toJson .Values.a }}\ncount: x{{ .Values.count }}\n";
+    let sandbox = committed(&[
+        ("prod/db.yaml", &format!("{count}\n{}", release("db", spec))),
+        ("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}"),
+        ("chart/values.yaml", "a: {own: 1}"),
+        ("chart/templates/a.yaml", shown),
+        ("one.yaml", "a: {first: 1, last: 1, dropped: 1}"),
+        ("two.yaml", "a: {last: 2}"),
+    ]);
+    let shown = sandbox.ok("stskit build | yq -o json -I 0 '[.values, .count] | select(.[1])'");
+    assert_eq!(shown.trim(), r#"[{"first":1,"last":2},"x10000000"]"#);
+}
