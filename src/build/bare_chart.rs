@@ -4,14 +4,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use similar::{ChangeTag, TextDiff};
-
 use super::builder::in_parallel;
 use super::chart::{self, Chart};
 use super::disks::{self, file_mentions_disk};
 use super::documents::first_in;
 use super::recipe::Part;
 use super::root::{Key, Root, Roots};
+use super::template::{changed_stretches, conditions};
 use crate::data::{diff, listing};
 
 const WAY_OUT: &str = "name what is deployed under `plan.roots`";
@@ -50,34 +49,55 @@ fn moved(old: Bare<'_>, new: &Roots<'_>) -> Option<String> {
     ))
 }
 
-/// For a change to what the chart's own values leave out.
+/// For a change to what the chart's own values leave out. It names the first that it finds.
 fn unrendered(old: Bare<'_>, new: Bare<'_>) -> Option<String> {
+    const MOST_PROBES: usize = 24;
+    let caveat = |name: &Path| {
+        format!("with its own values, it does not render what changes in {}", name.display())
+    };
     let hides_disks = old.hides_disks() || new.hides_disks();
     let names: BTreeSet<PathBuf> = old.files().chain(new.files()).map(|(name, _)| name).collect();
-    let is_unrendered = |name: &&PathBuf| {
+    let mut probes = Vec::new();
+    for name in &names {
         let [before, after] = [old, new].map(|side| side.text_of(name));
-        if before == after || name.ends_with("NOTES.txt") {
-            return false;
-        } else if name.ends_with("values.yaml") {
-            return hides_disks && changes_disk_values(old, new, name);
-        }
         let is_helper = name.file_name().is_some_and(|it| it.as_encoded_bytes().starts_with(b"_"));
         let has_disks = disks::mentions_disk(&before) || disks::mentions_disk(&after);
+        if before == after {
+            continue;
+        } else if name.ends_with("values.yaml")
+            && hides_disks
+            && changes_disk_values(old, new, name)
+        {
+            return Some(caveat(name));
+        } else if !is_template(name) || !(has_disks || (is_helper && hides_disks)) {
+            continue;
+        }
         // Helm comes to the line of a condition, which may be false on both sides.
-        let may_be_a_condition = || {
-            let is_hidden =
-                |sign| disks::has_sign(&after, sign) && !disks::has_sign(new.output, sign);
-            old.output == new.output
-                && disks::signs().any(is_hidden)
-                && !conditions(&before).eq(conditions(&after))
-        };
-        name.iter().any(|part| part == "templates")
-            && (has_disks || (is_helper && hides_disks))
-            && (may_be_a_condition() || has_unreached_lines([old, new], name, [&before, &after]))
-    };
-    let files = listing(names.iter().filter(is_unrendered).map(|name| name.display()));
-    (!files.is_empty())
-        .then(|| format!("with its own values, it does not render what changes in {files}"))
+        let is_hidden = |sign| disks::has_sign(&after, sign) && !disks::has_sign(new.output, sign);
+        if old.output == new.output
+            && disks::signs().any(is_hidden)
+            && !conditions(&before).eq(conditions(&after))
+        {
+            return Some(caveat(name));
+        }
+        let stretches = changed_stretches([&before, &after]).into_iter();
+        probes.extend(stretches.map(|(side, at)| (has_disks, name, [old, new][side], at)));
+    }
+    probes.sort_by_key(|(has_disks, ..)| !has_disks);
+    let (tried, rest) = probes.split_at(probes.len().min(MOST_PROBES));
+    let unreached = tried.chunks(rayon::current_num_threads()).find_map(|chunk| {
+        let each =
+            in_parallel(chunk, |&(_, name, side, at)| (!side.reaches(name, at)).then_some(name));
+        each.into_iter().flatten().next()
+    });
+    unreached.map(|name| caveat(name)).or_else(|| {
+        let caveat = "it changes in too many places to tell whether its own values render them all";
+        (!rest.is_empty()).then(|| caveat.into())
+    })
+}
+
+fn is_template(name: &Path) -> bool {
+    name.iter().any(|part| part == "templates") && !name.ends_with("NOTES.txt")
 }
 
 fn changes_disk_values(old: Bare<'_>, new: Bare<'_>, name: &Path) -> bool {
@@ -90,67 +110,6 @@ fn changes_disk_values(old: Bare<'_>, new: Bare<'_>, name: &Path) -> bool {
         let path = format!("{:#}", change.path).to_lowercase();
         WORDS.iter().any(|word| path.contains(word))
     })
-}
-
-/// Helm says whether it comes to a line: with a `fail` before that line, the rendering fails.
-fn has_unreached_lines(sides: [Bare<'_>; 2], name: &Path, texts: [&str; 2]) -> bool {
-    const MOST_PROBES: usize = 40;
-    let probes = Vec::from_iter(probes(texts));
-    if probes.len() > MOST_PROBES {
-        return sides.iter().any(|side| side.hides_disks());
-    }
-    let passes = in_parallel(&probes, |&(side, at)| {
-        let (Bare { root, roots, .. }, text) = (sides[side], texts[side]);
-        let (mut tree, real) = (roots.survey.tree.clone(), sides[side].real(name));
-        let probed = format!("{}{{{{ fail \"reached\" }}}}{}", &text[..at], &text[at..]);
-        real.inspect(|real| tree.put(real, probed)).is_some()
-            && roots.builder.render_anew(&tree, &root.outline).is_ok()
-    });
-    passes.contains(&true)
-}
-
-/// The side and the offset of the first changed line in each stretch that is rendered as a whole.
-fn probes(texts: [&str; 2]) -> Vec<(usize, usize)> {
-    let (mut all, mut offsets, mut is_probed) = (Vec::new(), [0; 2], [false; 2]);
-    for change in TextDiff::from_lines(texts[0], texts[1]).iter_all_changes() {
-        let (line, is_changed) = (change.value(), change.tag() != ChangeTag::Equal);
-        let sides = match change.tag() {
-            ChangeTag::Equal => 0..2,
-            ChangeTag::Delete => 0..1,
-            ChangeTag::Insert => 1..2,
-        };
-        for side in sides {
-            let before = &texts[side][..offsets[side]];
-            let is_in_action = before.rfind("{{") > before.rfind("}}");
-            if is_changed && !is_probed[side] && !is_in_action && gives_output(line) {
-                all.push((side, offsets[side]));
-                is_probed[side] = true;
-            }
-            is_probed[side] &= !keywords(line).any(|word| BRANCHES.contains(&word));
-            offsets[side] += line.len();
-        }
-    }
-    all
-}
-
-const BRANCHES: [&str; 6] = ["if", "else", "end", "range", "with", "define"];
-
-/// The first word of each action. That of a comment is empty.
-fn keywords(line: &str) -> impl Iterator<Item = &str> {
-    line.split("{{").skip(1).filter_map(|action| {
-        action.trim_start_matches(['-', ' ']).split([' ', '}', '/', '\n']).next()
-    })
-}
-
-fn conditions(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter(|line| keywords(line).any(|word| BRANCHES.contains(&word)))
-}
-
-fn gives_output(line: &str) -> bool {
-    let line = line.trim();
-    let is_frame = line.starts_with("{{")
-        && keywords(line).next().is_some_and(|word| ["", "else", "end", "define"].contains(&word));
-    !line.is_empty() && !line.starts_with('#') && !is_frame
 }
 
 impl<'b> Bare<'b> {
@@ -191,10 +150,17 @@ impl<'b> Bare<'b> {
     }
 
     fn templates(self) -> impl Iterator<Item = &'b PathBuf> {
-        let is_template = |name: &Path| {
-            name.iter().any(|part| part == "templates") && !name.ends_with("NOTES.txt")
-        };
-        self.files().filter(move |(name, _)| is_template(name)).map(|(_, real)| real)
+        self.files().filter(|(name, _)| is_template(name)).map(|(_, real)| real)
+    }
+
+    /// Whether Helm comes to this offset of a template. If so, a `fail` there fails the rendering.
+    fn reaches(self, name: &Path, at: usize) -> bool {
+        let (mut tree, mut text) = (self.roots.survey.tree.clone(), self.text_of(name));
+        text.insert_str(at, r#"{{ fail "reached" }}"#);
+        if let Some(real) = self.real(name) {
+            tree.put(&real, text);
+        }
+        self.roots.builder.render_anew(&tree, &self.root.outline).is_err()
     }
 
     fn may_have_disks(self) -> bool {
@@ -216,20 +182,5 @@ impl<'b> Bare<'b> {
         let files = self.root.outline.needs.incidental.iter().filter(is_values);
         let files = listing(files.map(|file| self.roots.survey.checkout.shown(file)));
         (!files.is_empty()).then(|| format!("it is not built with {files}"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_changed_branch_is_probed_once_and_no_comment_is() {
-        let old = "a: 1\nb: 1\n{{- if .x }}\nc: 1\n{{- end }}\n{{/*\nd\n*/}}\n# e\n";
-        let new = old.replace('1', "2").replace("\nd", "\nD").replace("# e", "# E");
-        let mut lines = Vec::from_iter(probes([old, &new]));
-        lines.sort_unstable();
-        let at = old.find("c: 1").unwrap();
-        assert_eq!(lines, [(0, 0), (0, at), (1, 0), (1, at)]);
     }
 }

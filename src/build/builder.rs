@@ -184,7 +184,7 @@ impl<'b> Builder<'b> {
         })
     }
 
-    /// The same, for a tree that is neither side.
+    /// The same by one more run of the tools, on any tree.
     pub fn render_anew(&self, tree: &Tree, recipe: &Recipe) -> Result<Rendered> {
         let mut all = Rendered::default();
         for part in &recipe.parts {
@@ -193,7 +193,7 @@ impl<'b> Builder<'b> {
         Ok(all)
     }
 
-    pub fn part(&self, tree: &Tree, recipe: &Recipe, part: &Part) -> Result<Rendered> {
+    fn part(&self, tree: &Tree, recipe: &Recipe, part: &Part) -> Result<Rendered> {
         match part {
             Part::Kustomize(overlay) => self.in_scratch(|scratch| {
                 match overlay.build(tree, &recipe.needs, self.options.version, scratch) {

@@ -41,6 +41,7 @@ mod shared;
 mod sites;
 mod stage;
 mod survey;
+mod template;
 mod tool;
 mod twins;
 mod unreached;

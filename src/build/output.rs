@@ -95,11 +95,7 @@ impl Build<'_> {
     }
 
     fn render_anew(&self) -> Result<String> {
-        let mut all = Rendered::default();
-        for part in &self.recipe.parts {
-            all.append(self.builder.part(self.tree, self.recipe, part)?);
-        }
-        Ok(all.text)
+        Ok(self.builder.render_anew(self.tree, self.recipe)?.text)
     }
 
     fn applied(&self, rendered: &str, unknowns: &mut Unknowns) -> Result<Vec<Value>> {
