@@ -11,7 +11,7 @@ use super::documents::first_in;
 use super::recipe::Part;
 use super::root::{Key, Root, Roots};
 use super::template::{changed_stretches, conditions};
-use crate::data::{diff, listing};
+use crate::data::{Value, diff, listing};
 
 const WAY_OUT: &str = "name what is deployed under `plan.roots`";
 
@@ -64,10 +64,7 @@ fn unrendered(old: Bare<'_>, new: Bare<'_>) -> Option<String> {
         let has_disks = disks::mentions_disk(&before) || disks::mentions_disk(&after);
         if before == after {
             continue;
-        } else if name.ends_with("values.yaml")
-            && hides_disks
-            && changes_disk_values(old, new, name)
-        {
+        } else if name.ends_with("values.yaml") && hides_disks && hides_disk_value(old, new, name) {
             return Some(caveat(name));
         } else if !is_template(name) || !(has_disks || (is_helper && hides_disks)) {
             continue;
@@ -100,15 +97,20 @@ fn is_template(name: &Path) -> bool {
     name.iter().any(|part| part == "templates") && !name.ends_with("NOTES.txt")
 }
 
-fn changes_disk_values(old: Bare<'_>, new: Bare<'_>, name: &Path) -> bool {
-    const WORDS: [&str; 8] =
-        ["persist", "storage", "volume", "claim", "pvc", "disk", "size", "name"];
+/// Whether a value changes that seems to be about a disk, with no trace of that in the output.
+fn hides_disk_value(old: Bare<'_>, new: Bare<'_>, name: &Path) -> bool {
+    const WORDS: [&str; 6] = ["persist", "storage", "volume", "claim", "pvc", "disk"];
     let [before, after] = [old, new].map(|side| {
         side.real(name).map(|real| first_in(side.roots.survey.tree, &real)).unwrap_or_default()
     });
+    let shows = |value: &Value| match value.as_str().filter(|text| !text.is_empty()) {
+        Some(text) => old.output.matches(text).count() != new.output.matches(text).count(),
+        None => old.output != new.output,
+    };
     diff(&before, &after, |_, _| None).iter().any(|change| {
         let path = format!("{:#}", change.path).to_lowercase();
-        WORDS.iter().any(|word| path.contains(word))
+        (path.ends_with(".size") || WORDS.iter().any(|word| path.contains(word)))
+            && !change.old.iter().chain(&change.new).any(shows)
     })
 }
 

@@ -25,9 +25,12 @@ fn chart() -> Sandbox {
     ]);
     write_chart(&sandbox, "apps/db", "1.0.0", "1Gi");
     let spare = "  {{- if .Values.spare }}\n  - metadata: {name: spare}\n  {{- end }}\n";
-    sandbox.write("apps/db/templates/db.yaml", sandbox.read("apps/db/templates/db.yaml") + spare);
-    sandbox
-        .write("apps/db/values.yaml", "size: 1Gi\nhost: ''\nbackup: {enabled: false, size: 9Gi}\n");
+    let template = sandbox.read("apps/db/templates/db.yaml").replace(".size", ".data.size");
+    sandbox.write("apps/db/templates/db.yaml", template + spare);
+    sandbox.write(
+        "apps/db/values.yaml",
+        "data: {size: 2Gi}\nhost: ''\nbackup: {enabled: false, size: 9Gi}\n",
+    );
     sandbox.ok("git add . && git commit -qm chart");
     sandbox
 }
@@ -55,6 +58,10 @@ fn a_change_to_disks_that_the_chart_does_not_render_is_listed() {
     assert_eq!(edited("templates/_names.tpl", "s/^backup/copy/"), [LISTED]);
     assert_eq!(edited("values.yaml", "s/9Gi/1Gi/"), [LISTED]);
     assert_eq!(
+        edited("values.yaml", "s/9Gi/1Gi/; s/2Gi/3Gi/"),
+        ["apps/db: /release-name recreate", LISTED]
+    );
+    assert_eq!(
         edited("templates/db.yaml", &format!("s/name: spare/name: x/; {scale}")),
         [scaled, LISTED]
     );
@@ -64,5 +71,6 @@ fn a_change_to_disks_that_the_chart_does_not_render_is_listed() {
     assert_eq!(edited("templates/db.yaml", "1i # a remark"), [""; 0]);
     assert_eq!(edited("templates/_names.tpl", "s/Names/Labels/"), [""; 0]);
     assert_eq!(edited("templates/ingress.yaml", "s/Ingress/Route/"), [""; 0]);
+    assert_eq!(edited("values.yaml", "s/2Gi/3Gi/"), ["apps/db: /release-name recreate"]);
     assert_eq!(edited("values.yaml", "/host/d"), [""; 0]);
 }
