@@ -1,8 +1,10 @@
 //! A root as a plan needs to know it: what its deployer, and those above, will do about a change.
 
+use super::documents::declaration;
 use super::removal::{Removal, pruned_in_passing};
 use super::root::{Key, Root, Roots};
 use super::twins::waits_for_a_version;
+use crate::k8s::gitops::Declaration;
 use crate::review;
 
 pub(super) fn title(key: &Key) -> String {
@@ -28,6 +30,7 @@ pub(super) fn described(
         file: here.survey.checkout.shown(&root.file).into(),
         site: root.key.site.clone(),
         is_site_transient: !there.has_site(&root.key.site),
+        seems_undeployed: seems_undeployed(root, here),
         changed_files: Vec::new(),
         policy: root.recipe().policy.clone(),
         remover: removal.map(|it| it.remover),
@@ -43,4 +46,21 @@ pub(super) fn described(
         unused: here.output(root).map(|output| output.unused.clone()).unwrap_or_default(),
         unknowns: unknowns.chain(waits).collect(),
     }
+}
+
+/// Whether no resource deploys it, in a repository where some deploy other folders.
+fn seems_undeployed(root: &Root, roots: &Roots<'_>) -> bool {
+    let deploys = |object| {
+        matches!(
+            declaration(object),
+            Some(
+                Declaration::Kustomization | Declaration::Application | Declaration::ApplicationSet
+            )
+        )
+    };
+    let mut files = roots.survey.declarations.iter().filter(|(_, it)| deploys(it)).peekable();
+    root.parent.is_none()
+        && !root.is_named
+        && files.peek().is_some()
+        && files.all(|(file, _)| !root.outline.needs.files.contains(file))
 }

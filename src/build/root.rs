@@ -164,9 +164,29 @@ impl<'r> Roots<'r> {
         let is_root =
             |object: &&Value| declaration(object).is_some_and(|kind| kind != Declaration::Source);
         for object in output.shared.iter().filter(is_root).cloned().collect::<Vec<_>>() {
+            self.hand_over(&object, parent);
             if let Some(root) = self.declared(object, &self.all[parent]) {
                 self.all.insert(root.key.clone(), root);
             }
+        }
+    }
+
+    /// A site may declare the root that deploys the site's own files. That root, and not the site,
+    /// then decides whether the others are pruned.
+    fn hand_over(&mut self, object: &Value, heir: &Key) {
+        let Some(site) = self.all[heir].parent.clone().filter(|it| self.all[it].parent.is_none())
+        else {
+            return;
+        };
+        let key = Key {
+            site: heir.site.clone(),
+            name: format!("{} {}", object["kind"].text(), Id::of(object)),
+        };
+        let is_sites = |twin: &&mut Root| {
+            twin.parent.as_ref() == Some(&site) && twin.object["spec"] == object["spec"]
+        };
+        if let Some(twin) = self.all.get_mut(&key).filter(|_| key != *heir).filter(is_sites) {
+            twin.parent = Some(heir.clone());
         }
     }
 

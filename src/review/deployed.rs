@@ -28,8 +28,8 @@ pub(super) fn follow(plan: &mut Plan, pair: &Pair<'_>, loss: &Loss) {
     }
 }
 
-/// Adds what a reader of `plan` should know of the root of `entry`.
-pub(super) fn remark(plan: &mut Plan, entry: &Entry<'_>) {
+/// Warns of a root that applies nothing for now, or that could undo the next step.
+pub(super) fn warn(plan: &mut Plan, entry: &Entry<'_>) {
     let Some(root) = entry.root().filter(|_| plan.verdict != Verdict::Unchanged) else { return };
     let Root { name, policy, .. } = &**root;
     let pause = match policy.deployer {
@@ -53,7 +53,17 @@ pub(super) fn remark(plan: &mut Plan, entry: &Entry<'_>) {
                 .because(format!("{name} could undo the steps halfway. First {pause}.")),
         );
     }
+}
+
+/// Adds what the build could not know. It comes last, as a plan that gets blocked loses its notes.
+pub(super) fn note(plan: &mut Plan, entry: &Entry<'_>) {
+    let Some(root) = entry.root().filter(|_| plan.verdict != Verdict::Unchanged) else { return };
     plan.notes.extend(root.unknowns.iter().map(Into::into));
+    if root.seems_undeployed && !plan.objections().is_empty() {
+        plan.notes.push(format!(
+            "No Flux or Argo CD resource that was built deploys `{}`. If nothing does, list it under `plan.leaveOut`.", root.name
+        ).into());
+    }
 }
 
 fn removed(plan: &mut Plan, old: &Entry<'_>) {

@@ -37,6 +37,7 @@ pub(super) fn plan_pair(pair: &Pair<'_>, context: &Context<'_, '_>) -> Result<Pl
     let inherited = Inherited::of(pair);
     let mut plan = in_its_mode(pair, context, &inherited.added_to(context.settings))?;
     inherited.explain(&mut plan);
+    pair.1.or(pair.0).iter().for_each(|entry| deployed::note(&mut plan, entry));
     Ok(plan)
 }
 
@@ -200,7 +201,7 @@ fn add_surroundings(
         };
     let effect = format!("deletes every pod at once{rest}");
     deployed::follow(plan, pair, &Loss { risk, noun: "the StatefulSet".into(), effect });
-    pair.1.or(pair.0).iter().for_each(|entry| deployed::remark(plan, entry));
+    pair.1.or(pair.0).iter().for_each(|entry| deployed::warn(plan, entry));
     if let Some(before) = &pair.0 {
         plan.risks.extend(enclosures::losses(before, others));
         pvcs::revise(plan, (before, old), others, &settings.server);

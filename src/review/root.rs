@@ -15,6 +15,8 @@ pub struct Root {
     pub site: String,
     /// Whether the other side lacks that environment.
     pub is_site_transient: bool,
+    /// Whether Flux or Argo CD deploys other folders of the repository, and not this one.
+    pub seems_undeployed: bool,
     /// Those that are behind its difference from the other side.
     pub changed_files: Vec<ChangedFile>,
     pub policy: Policy,

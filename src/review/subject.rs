@@ -60,10 +60,11 @@ impl<'s> Subject<'s> {
         if plan.risks.is_empty() && plan.notes.is_empty() {
             return None;
         }
-        deployed::remark(&mut plan, &entry);
+        deployed::warn(&mut plan, &entry);
         let inherited = Inherited::of(&pair);
         Acknowledgements::between(&old, &new, &inherited.added_to(settings)).apply(&mut plan);
         inherited.explain(&mut plan);
+        deployed::note(&mut plan, &entry);
         plan.origin = entry.origin();
         Some(plan)
     }

@@ -153,3 +153,39 @@ fn what_many_overlays_share_is_shown_once() {
     assert_eq!(linted.matches("warning[unmounted-claim]").count(), 1, "{linted}");
     assert_has(&linted, "(built from a, b, c)");
 }
+
+#[test]
+fn a_kustomization_that_deploys_itself_decides_whether_the_others_are_pruned() {
+    for (prunes, expected) in
+        [("true", "data/store delete pvc-removed"), ("false", "data/store unchanged left-running")]
+    {
+        let own = kustomization("all", "path: ./sync").replace("true", prunes);
+        let shop = kustomization("shop", "path: ./shop");
+        let sandbox = committed(&[
+            ("sync/all.yaml", &own),
+            ("sync/shop.yaml", &shop),
+            ("shop/pvc.yaml", PVC),
+        ]);
+        assert_eq!(said(&sandbox, "rm -r sync/shop.yaml shop"), [expected]);
+    }
+}
+
+#[test]
+fn an_overlay_that_nothing_deploys_is_judged_and_the_plan_says_how_to_leave_it_out() {
+    let files = [
+        ("apps/pvc.yaml", PVC),
+        ("old/pvc.yaml", PVC),
+        ("old/kustomization.yaml", "resources: [pvc.yaml]\n"),
+    ];
+    let sandbox = bootstrapped(&kustomization("apps", "path: ./apps"), &files);
+    for (folder, is_said) in [("old", true), ("apps", false)] {
+        assert_eq!(
+            said(&sandbox, &format!("sed -i s/2Gi/1Gi/ {folder}/pvc.yaml")),
+            ["data/store blocked claim-shrinks"]
+        );
+        assert_eq!(
+            sandbox.run(PLAN).exits(1).stdout.contains("list it under `plan.leaveOut`"),
+            is_said
+        );
+    }
+}
