@@ -93,8 +93,11 @@ fn set(place: &mut Value, path: &[Segment], value: &Value) -> Result<()> {
         }
         ([Segment::Item { index, .. }, rest @ ..], Value::List(_) | Value::Null) => {
             let mut items = place.items().to_vec();
-            items.resize(items.len().max(index + 1), Value::Null);
-            set(&mut items[*index], rest, value)?;
+            // Helm adds no item for a key of it that is set to nothing.
+            if *index < items.len() || rest.is_empty() || *value != "" {
+                items.resize(items.len().max(index + 1), Value::Null);
+                set(&mut items[*index], rest, value)?;
+            }
             *place = items.into();
         }
         _ => bail!("the path leads through {}", place.kind()),

@@ -40,5 +40,5 @@ fn the_gate_builds_and_deletes_what_argo_cd_and_flux_do() {
 
 #[test]
 fn the_values_of_a_release_are_those_that_flux_gives_helm() {
-    for_each_seed("0..24", values::run);
+    for_each_seed("0..24,268", values::run);
 }
