@@ -4,6 +4,7 @@ use super::documents::declaration;
 use super::removal::{Removal, pruned_in_passing};
 use super::root::{Key, Root, Roots};
 use super::twins::waits_for_a_version;
+use crate::k8s::Id;
 use crate::k8s::gitops::Declaration;
 use crate::review;
 
@@ -31,6 +32,11 @@ pub(super) fn described(
         site: root.key.site.clone(),
         is_site_transient: !there.has_site(&root.key.site),
         seems_undeployed: seems_undeployed(root, here),
+        homes: here
+            .lineage(root)
+            .take_while(|it| it.parent.is_some() && it.recipe().policy.cascades)
+            .map(home)
+            .collect(),
         changed_files: Vec::new(),
         policy: root.recipe().policy.clone(),
         remover: removal.map(|it| it.remover),
@@ -45,6 +51,15 @@ pub(super) fn described(
         pruned_by: is_old.then(|| pruned_in_passing(root, here, there)).flatten(),
         unused: here.output(root).map(|output| output.unused.clone()).unwrap_or_default(),
         unknowns: unknowns.chain(waits).collect(),
+    }
+}
+
+fn home(Root { object, .. }: &Root) -> review::Home {
+    let group = object["apiVersion"].text().split('/').next().unwrap_or_default();
+    review::Home {
+        namespace: Id::of(object).namespace,
+        group: group.into(),
+        kind: object["kind"].text().into(),
     }
 }
 

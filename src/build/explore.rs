@@ -142,6 +142,12 @@ impl<'e> Explorer<'e> {
                 let outputs =
                     self.sides.each_ref().map(|roots| roots.output(roots.all.get(&key)?).ok());
                 ripples.add_outputs(&key, outputs);
+                // Its deployer may delete all that it holds, before that is created again.
+                let releases =
+                    Vec::from_iter(self.both(&key).map(|(_, it)| &it.recipe().installation));
+                if self.is_rehomed(&key) || releases.first() != releases.last() {
+                    ripples.add_outputs(&key, [outputs[0], None]);
+                }
                 self.reached.insert(key);
             }
         }

@@ -10,8 +10,8 @@ use super::root::{Key, Root, Roots};
 use super::shared::{CRD, is_shared};
 use super::sites::Coverage;
 use crate::data::Value;
-use crate::k8s::Id;
 use crate::k8s::gitops::Declaration;
+use crate::k8s::{Id, deployers};
 use crate::kinds;
 
 #[derive(Default)]
@@ -28,7 +28,7 @@ enum Storage {
     /// It is judged in any case. A StatefulSet that uses it only gives that judgement its place.
     Pvc(Id),
     Namespace(String),
-    /// Of an operator's kind with disks, by its group.
+    /// Of an operator's kind with disks, or of a kind that deploys, by its group.
     Crd(String),
 }
 
@@ -39,8 +39,13 @@ impl Storage {
         match object["kind"].text() {
             "PersistentVolumeClaim" => Some(Self::Pvc(Id::of(object))),
             "Namespace" => Some(Self::Namespace(Id::of(object).name.into())),
-            CRD => kinds::is_stateful(&format!("{group}/v1"), kind, "")
-                .then(|| Self::Crd(group.into())),
+            CRD => {
+                let api_version = format!("{group}/v1");
+                let deploys =
+                    Declaration::of(&api_version, kind).is_some_and(|it| it != Declaration::Source);
+                (deploys || kinds::is_stateful(&api_version, kind, ""))
+                    .then(|| Self::Crd(group.into()))
+            }
             _ => None,
         }
     }
@@ -78,7 +83,8 @@ impl Ripples {
                 new.iter().find(|it| it["kind"] == object["kind"] && Id::of(it).name == name);
             let matters = |storage: &Storage| {
                 successor.is_none_or(|it| {
-                    matches!(storage, Storage::Pvc(_)) && it["spec"] != object["spec"]
+                    (matches!(storage, Storage::Pvc(_)) && it["spec"] != object["spec"])
+                        || !deployers::forces(it).is_empty()
                 })
             };
             if let Some(storage) = Storage::of(object).filter(matters) {
@@ -125,6 +131,8 @@ impl Ripples {
     pub fn may_reach_storage_of(&self, root: &Root, roots: &Roots<'_>) -> bool {
         let in_files = |word: &str| root.recipe().needs.mentions(roots.survey.tree, &[word]);
         let mentions = |word: &str| root.object.to_string().contains(word) || in_files(word);
+        let is_below =
+            |test: &dyn Fn(&Value) -> bool| roots.lineage(root).any(|it| test(&it.object));
         let has_chart = || {
             root.is(Declaration::HelmRelease)
                 || root.recipe().parts.iter().any(|part| matches!(part, Part::Helm(_)))
@@ -144,8 +152,14 @@ impl Ripples {
                         || is_named()
                         || (may_be_of_claim && in_files("volumeClaimTemplates")))
             }
-            Storage::Namespace(name) => mentions(name),
-            Storage::Crd(group) => has_chart() || in_files(group),
+            Storage::Namespace(name) => {
+                mentions(name) || is_below(&|it| Id::of(it).namespace == *name)
+            }
+            Storage::Crd(group) => {
+                has_chart()
+                    || in_files(group)
+                    || is_below(&|it| it["apiVersion"].text().starts_with(group))
+            }
         })
     }
 }

@@ -58,6 +58,13 @@ impl Database {
 
     /// From the start of a tag. `None` for a number that this database has never had, such as a date.
     pub fn version(self, tag: &str) -> Option<Version> {
+        // An extension's image has its own version too, as in `0.8.0-pg16`.
+        let mut words = tag.split('-').filter(|_| self == Self::PostgreSql);
+        let tag = words
+            .find_map(|word| {
+                word.strip_prefix("pg").filter(|it| it.starts_with(|c: char| c.is_ascii_digit()))
+            })
+            .unwrap_or(tag);
         let end = tag.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(tag.len());
         let (numbers, rest) = tag.split_at(end);
         // A commit's hash may start with digits too.
@@ -93,6 +100,15 @@ impl Database {
         }
         let (major, minor) = self.stop_between(old_last, new_first)?;
         Some(format!("Upgrade to {major}.{minor} first, in a change of its own."))
+    }
+
+    /// Whether its `version` cannot open the data of the database that it was forked from, or of its fork.
+    pub fn is_apart_from(self, version: Version, (other, theirs): (Self, Version)) -> bool {
+        match (self, other) {
+            (Self::MySql, Self::MariaDb) => version.0 >= 8,
+            (Self::MariaDb, Self::MySql) => theirs.0 >= 8,
+            _ => false,
+        }
     }
 
     /// Whether a step that works is to a major version from which there is no way back.

@@ -12,10 +12,16 @@ pub struct Folder<'v> {
     pub path: PathBuf,
     /// Whether the container says so, and not only its image.
     pub is_stated: bool,
-    /// What in the container could put the data elsewhere: a command, `envFrom` or a config file.
+    /// What in the container could put the data elsewhere than its image does: a command, `envFrom` or a config file.
     pub doubts: Vec<&'v Value>,
     /// The image's own `VOLUME`, if the folder is in that. It covers whatever is mounted above it.
     pub volume: Option<&'static Path>,
+}
+
+impl Folder<'_> {
+    pub fn is_sure(&self) -> bool {
+        self.is_stated || self.doubts.is_empty()
+    }
 }
 
 impl<'v> Server<'v> {
@@ -34,9 +40,8 @@ impl<'v> Server<'v> {
         let path = stated.or(default.map(PathBuf::from)).filter(|path| {
             path.is_absolute() && !is_placeholder(&path.to_string_lossy().as_ref().into())
         })?;
-        let doubts = if is_stated { Vec::new() } else { self.doubts(build) };
         let volume = volume.map(Path::new).filter(|volume| path.starts_with(volume));
-        Some(Folder { path, is_stated, doubts, volume })
+        Some(Folder { path, is_stated, doubts: self.doubts(build), volume })
     }
 
     fn words(&self) -> impl Iterator<Item = &'v str> + use<'v> {

@@ -9,7 +9,7 @@ mod table;
 pub use database::{Database, Version};
 pub use folder::Folder;
 pub use placement::{Instance, strays};
-use table::{BUILDS, Build};
+use table::{BUILDS, Build, EXTENDED};
 
 use crate::data::Value;
 
@@ -32,7 +32,8 @@ impl<'v> Server<'v> {
         let is_host = parts.next().is_none() && above.contains(['.', ':']);
         let maker = if is_host { "library" } else { above };
         let mut namesakes = BUILDS.iter().filter(|build| build.names.contains(&name));
-        let database = namesakes.clone().next()?.database;
+        let extended = EXTENDED.contains(&name).then_some(Database::PostgreSql);
+        let database = namesakes.clone().next().map(|build| build.database).or(extended)?;
         let build = namesakes.find(|build| build.makers.contains(&maker));
         Some(Self { container, database, version: database.version(tag), build })
     }
@@ -53,6 +54,20 @@ impl<'v> Server<'v> {
     pub fn is_same_build(&self, other: &Self) -> bool {
         self.build.map(std::ptr::from_ref) == other.build.map(std::ptr::from_ref)
     }
+}
+
+fn variables() -> impl Iterator<Item = &'static str> {
+    BUILDS.iter().flat_map(|build| build.variables).map(|(name, _)| *name)
+}
+
+/// Whether a variable of this name moves the data of some image.
+pub fn moves_data(name: &str) -> bool {
+    variables().any(|it| it == name)
+}
+
+/// Whether `text` names such a variable.
+pub fn may_move_data(text: &str) -> bool {
+    variables().any(|name| text.contains(name))
 }
 
 /// The repository and the tag, without any digest.

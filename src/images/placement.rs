@@ -31,7 +31,7 @@ impl<'v> Instance<'v> {
 
     /// The PVCs that its data is on, or may be on.
     pub fn disks(&self) -> Vec<Mount> {
-        let is_sure = self.folder.as_ref().is_some_and(|folder| folder.doubts.is_empty());
+        let is_sure = self.folder.as_ref().is_some_and(Folder::is_sure);
         // With a command of its own, it is as likely a client that writes dumps.
         let may_be_elsewhere = !is_sure && !self.server.container["command"].has_children();
         let mounts = self.view.mounts.iter().filter(|it| it.is_on_pvc() && !it.is_read_only);
@@ -43,7 +43,7 @@ impl<'v> Instance<'v> {
 
     /// Why its data is on no PVC, where that is sure.
     fn strays(&self) -> Option<String> {
-        let Folder { path, volume, .. } = self.folder.as_ref().filter(|it| it.doubts.is_empty())?;
+        let Folder { path, volume, .. } = self.folder.as_ref().filter(|it| it.is_sure())?;
         let name = self.server.database.name();
         let start = format!("{name} writes its data to `{}`", path.display());
         let on_disk = |mount: &&Mount| mount.is_on_pvc();

@@ -56,6 +56,9 @@ const MYSQL: Build = Build {
     ..OFFICIAL
 };
 
+/// Images of PostgreSQL with an extension. They are judged only by their version.
+pub(super) const EXTENDED: [&str; 4] = ["postgis", "pgvector", "pgvecto-rs", "timescaledb"];
+
 pub(super) static BUILDS: [Build; 14] = [
     Build {
         database: PostgreSql,

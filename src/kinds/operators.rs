@@ -17,6 +17,7 @@ const PLAIN: Pvcs = Pvcs {
     recreates: false,
     fixed: &[],
     seeds: &[],
+    pools: None,
     engine: None,
 };
 
@@ -91,7 +92,8 @@ fn monitoring(resource: &Value, prefix: &str, suffix: &str) -> Vec<Disk> {
         let disk =
             Disk::new(format!("{claim}-{set}{shard}-N"), template.clone(), &spec["replicas"]);
         let disk = by_policy(disk, resource);
-        Disk { when_dropped: disk.when_deleted, ..disk }
+        let folder = if storage["disableMountSubPath"].is_true() { "" } else { suffix };
+        Disk { when_dropped: disk.when_deleted, folder: folder.into(), ..disk }
     };
     (0..spec["shards"].as_int().unwrap_or(1).clamp(1, MOST_SHARDS)).map(disk).collect()
 }
@@ -174,6 +176,7 @@ pub(super) const KAFKA: Pvcs = Pvcs {
         parts.flat_map(of).collect()
     },
     fixed: &["spec.kafka.storage.type", "spec.zookeeper.storage.type"],
+    pools: Some("KafkaNodePool"),
     ..STRIMZI
 };
 

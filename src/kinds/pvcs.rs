@@ -20,6 +20,8 @@ pub struct Pvcs {
     pub fixed: &'static [&'static str],
     /// The fields by which a new resource gets the data of another.
     pub seeds: &'static [&'static str],
+    /// The kind that has its disks, if it has none itself.
+    pub pools: Option<&'static str>,
     pub engine: Option<Engine>,
 }
 

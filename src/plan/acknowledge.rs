@@ -55,12 +55,17 @@ impl<'a> Acknowledgements<'a> {
     fn reason(&self, id: &str) -> Option<String> {
         let key = format!("{PREFIX}{id}");
         let annotated = &self.new[&key];
-        if !annotated.text().trim().is_empty() && *annotated != self.old[&key] {
+        if !annotated.text().trim().is_empty() && !self.is_stale(id, annotated) {
             Some(annotated.text().into())
         } else {
             let inherited = self.settings.inherited.iter().find(|(own, _)| own == id);
             inherited.map(|(_, reason)| reason.clone()).or_else(|| self.by_flag(id))
         }
+    }
+
+    fn is_stale(&self, id: &str, reason: &Value) -> bool {
+        self.old[&format!("{PREFIX}{id}")] == *reason
+            || self.settings.spent.iter().any(|it| it.0 == id && it.1 == reason.text())
     }
 
     fn by_flag(&self, id: &str) -> Option<String> {
@@ -115,7 +120,7 @@ impl<'a> Acknowledgements<'a> {
         };
         let notes = self.new.entries().iter().filter_map(|(key, reason)| {
             let id = key.strip_prefix(PREFIX)?;
-            let is_stale = self.old[key] == *reason;
+            let is_stale = self.is_stale(id, reason);
             let problem = match open.contains(&id) {
                 true if is_stale => "it was there before this change; give it a new reason".into(),
                 true => "its value must give a reason".into(),

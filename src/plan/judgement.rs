@@ -119,6 +119,9 @@ impl Plan {
                 "a plain apply works; the controller then deletes it without its pods and creates it again"
             }
             Verdict::Unchanged if self.resource.is_some() => "no apply changes it",
+            Verdict::Update if self.resource.is_some() && !self.applies => {
+                "a plain apply is refused"
+            }
             Verdict::Update if self.resource.is_some() => "a plain apply changes it",
             Verdict::Delete if self.resource.is_some() => "it is removed",
             verdict => verdict.meaning(),

@@ -1,5 +1,6 @@
 //! What the settings of a root mean for a resource that it deploys.
 
+use super::others::differs;
 use super::pairing::Pair;
 use super::root::{Deployer, Root};
 use super::side::Entry;
@@ -22,7 +23,8 @@ pub(super) fn follow(plan: &mut Plan, pair: &Pair<'_>, loss: &Loss) {
         (Some(old), None) if plan.verdict == Verdict::Delete => removed(plan, old),
         (Some(old), Some(new)) => {
             plan.risks.extend(moved(old, new, loss));
-            plan.risks.extend(forced(plan, new, loss));
+            let is_changed = !plan.changes.is_empty() || (new.is_operated() && differs(pair));
+            plan.risks.extend(forced(plan, new, is_changed, loss));
         }
         _ => {}
     }
@@ -80,13 +82,23 @@ fn removed(plan: &mut Plan, old: &Entry<'_>) {
     )));
 }
 
-fn forced(plan: &Plan, new: &Entry<'_>, loss: &Loss) -> Option<Concern> {
-    let Root { name, policy, .. } = &**new.root()?;
-    let force =
-        policy.force.filter(|it| (it.always || !plan.applies) && !plan.changes.is_empty())?;
+fn forced(plan: &Plan, new: &Entry<'_>, is_changed: bool, loss: &Loss) -> Option<Concern> {
+    let is_assumed = |it: &Concern| it.risk == Risk::ValueAssumed && plan.resource.is_some();
+    let may_be_refused = !plan.applies || plan.risks.iter().any(is_assumed);
+    let by_root = new.root().and_then(|root| {
+        let force = root.policy.force.filter(|it| it.always || may_be_refused)?;
+        Some(format!("{} has `{}`, so it", root.name, force.setting))
+    });
+    // The plan of a StatefulSet has judged its own annotations.
+    let is_unjudged = plan.resource.is_some() || new.is_operated();
+    let own = is_unjudged.then(|| deployers::forces(&new.resource.node.lenient_value()));
+    let by_annotation = own.into_iter().flatten().find(|it| it.always || may_be_refused);
+    let by_annotation =
+        by_annotation.map(|it| format!("Because of `{}`, {}", it.annotation, it.deployer));
+    let cause = by_root.or(by_annotation).filter(|_| is_changed)?;
     Some(loss.risk.because(format!(
-        "{name} has `{}`, so it may replace {}, which {}. Turn that off first.",
-        force.setting, loss.noun, loss.effect,
+        "{cause} may replace {}, which {}. Turn that off first.",
+        loss.noun, loss.effect,
     )))
 }
 
@@ -113,14 +125,34 @@ pub(super) fn pruner<'s>(old: &Entry<'s>, new: &Entry<'s>) -> Option<&'s str> {
 }
 
 /// Whether `entry` is deleted when the resource that declares `root` is.
-fn goes_with(root: &Root, entry: &Entry<'_>) -> bool {
-    let remover = match root.policy.deployer {
+pub(super) fn goes_with(root: &Root, entry: &Entry<'_>) -> bool {
+    !remover_on_deletion(root).spares(&entry.resource.node.lenient_value())
+}
+
+fn remover_on_deletion(root: &Root) -> Remover {
+    match root.policy.deployer {
         Some(Deployer::Argo) => Remover::ArgoDelete,
         Some(Deployer::FluxKustomize) => Remover::Flux,
         Some(Deployer::FluxHelm | Deployer::Helm) => Remover::Helm,
         None => Remover::Unknown,
-    };
-    !remover.spares(&entry.resource.node.lenient_value())
+    }
+}
+
+/// What changes of its release, for which Flux uninstalls that and deletes the resource.
+pub(super) fn reinstalled(old: &Entry<'_>, new: &Entry<'_>) -> Option<&'static str> {
+    let [before, after] = roots(old, new).filter(|[before, _]| goes_with(before, old))?;
+    let mut parts = before.installation.iter().zip(&after.installation);
+    parts.find(|(old, new)| old != new).map(|((what, _), _)| *what)
+}
+
+/// How to keep `old` while it changes hands.
+pub(super) fn way_to_move(old: &Entry<'_>) -> String {
+    let remover = old.root().map(|root| match root.remover {
+        Some(remover) if root.pruned_by.is_none() => remover,
+        _ => remover_on_deletion(root),
+    });
+    let mark = remover.and_then(Remover::keep_mark).unwrap_or("its deployer's keep mark");
+    format!("Annotate it with `{mark}`, one change earlier.")
 }
 
 fn moved(old: &Entry<'_>, new: &Entry<'_>, loss: &Loss) -> Option<Concern> {
@@ -138,12 +170,10 @@ fn moved(old: &Entry<'_>, new: &Entry<'_>, loss: &Loss) -> Option<Concern> {
     }
     if let Some(pruner) = pruner(old, new) {
         return Some(Risk::ChangesHands.because(format!(
-            "{pruner} lets go of {noun}, and may prune it before another root has taken it over. That {effect}. \
-             Turn pruning off, one change earlier."
+            "{pruner} lets go of {noun}, and may prune it before another root has taken it over. That {effect}. {}", way_to_move(old)
         )));
     }
-    let mut parts = before.installation.iter().zip(&after.installation);
-    let ((what, _), _) = parts.find(|(old, new)| old != new).filter(|_| goes_with(before, old))?;
+    let what = reinstalled(old, new)?;
     Some(loss.risk.because(format!(
         "With another {what}, Flux uninstalls the release and installs it again, which {effect}. Keep the old one."
     )))

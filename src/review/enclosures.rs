@@ -1,34 +1,53 @@
-//! What takes a resource with it when it is deleted: its Namespace, and its CRD.
+//! What takes a resource with it when it is deleted: its Namespace and its CRD, and those of the
+//! Flux or Argo CD resources that deploy it.
 
 use super::deployed;
 use super::others::{Others, Role};
+use super::root::Home;
 use super::side::Entry;
+use crate::k8s::deployers;
 use crate::plan::{Concern, Risk};
 
 /// For a resource of the old side.
 pub(super) fn losses(subject: &Entry<'_>, others: &Others<'_>) -> Vec<Concern> {
-    let namespace = subject.key().namespace;
-    let (group, kind) = (subject.resource.api_version().split('/').next(), subject.resource.kind());
-    let is_its_crd = |crd: &Entry<'_>| {
-        let Some(spec) = crd.resource.node.get("spec") else { return false };
-        Some(spec.text_of("group")) == group
-            && spec.get("names").is_some_and(|names| names.text_of("kind") == kind)
+    if [Role::Namespace, Role::Crd].iter().all(|role| others.changed(*role).is_empty()) {
+        return Vec::new();
+    }
+    let own = Home {
+        namespace: subject.key().namespace,
+        group: subject.resource.api_version().split('/').next().unwrap_or_default().into(),
+        kind: subject.resource.kind().into(),
     };
-    let of_namespace = loss(subject, others, Role::Namespace, |it| it.id().name == namespace);
-    let of_crd = loss(subject, others, Role::Crd, is_its_crd);
-    let concerns = [
-        of_namespace.map(|(cause, way_out)| {
-            Risk::NamespaceRemoved.because(format!(
-                "The manifest of its Namespace {cause} with every pod and PVC in it. {way_out}"
-            ))
-        }),
-        of_crd.map(|(cause, way_out)| {
-            Risk::CrdRemoved.because(format!(
-                "The manifest of its CRD {cause} with every {kind} in the cluster. {way_out}"
-            ))
-        }),
-    ];
-    concerns.into_iter().flatten().collect()
+    let of_namespace =
+        |home: &Home| loss(subject, others, Role::Namespace, |it| it.id().name == home.namespace);
+    let of_crd = |home: &Home| loss(subject, others, Role::Crd, |it| defines(it, home));
+    let root = subject.root().filter(|root| deployed::goes_with(root, subject));
+    let above = || root.into_iter().flat_map(|root| &root.homes);
+
+    let namespace = of_namespace(&own).map(|(cause, way_out)| {
+        format!("The manifest of its Namespace {cause} with every pod and PVC in it. {way_out}")
+    });
+    let namespace = namespace.or_else(|| {
+        let (Home { namespace, kind, .. }, (cause, way_out)) = above().find_map(|it| Some((it, of_namespace(it)?)))?;
+        Some(format!(
+            "The manifest of the Namespace `{namespace}` {cause} with the {kind} that deploys this, and so this too. {way_out}"
+        ))
+    });
+    let crd = [&own].into_iter().chain(above()).find_map(|home @ Home { kind, .. }| {
+        let (cause, way_out) = of_crd(home)?;
+        Some(format!(
+            "The manifest of the CRD of {kind} {cause} with every {kind} in the cluster, and so this too. {way_out}"
+        ))
+    });
+    let all = [(Risk::NamespaceRemoved, namespace), (Risk::CrdRemoved, crd)];
+    all.into_iter().filter_map(|(risk, message)| Some(risk.because(message?))).collect()
+}
+
+fn defines(crd: &Entry<'_>, home: &Home) -> bool {
+    crd.resource.node.get("spec").is_some_and(|spec| {
+        spec.text_of("group") == home.group
+            && spec.get("names").is_some_and(|names| names.text_of("kind") == home.kind)
+    })
 }
 
 /// What becomes of the one that `is_its`, as the middle of a sentence, and the way out.
@@ -45,11 +64,25 @@ fn loss(
     pairs().find_map(|(old, new)| {
         let old = (*old)?;
         // One that is in several files has only moved, if it comes to another.
-        let new = new.or_else(|| pairs().find_map(|(old, new)| new.filter(|_| old.is_none())));
-        let cause = match new {
-            None => old.is_deleted().then(|| "is removed, so a prune deletes that".to_owned())?,
-            Some(new) => format!("moves, and {} may prune that", deployed::pruner(&old, &new)?),
+        let Some(new) =
+            new.or_else(|| pairs().find_map(|(old, new)| new.filter(|_| old.is_none())))
+        else {
+            return old
+                .is_deleted()
+                .then(|| ("is removed, so a prune deletes that".into(), old.way_to_keep()));
         };
-        Some((cause, old.way_to_keep()))
+        if let Some(force) = deployers::forces(&new.as_applied()).iter().find(|it| it.always) {
+            let cause =
+                format!("has `{}`, so {} may delete that", force.annotation, force.deployer);
+            return Some((cause, "Remove that annotation.".into()));
+        }
+        let cause = match deployed::pruner(&old, &new) {
+            Some(pruner) => format!("moves, and {pruner} may prune that"),
+            None => format!(
+                "is in a release that gets another {}, so Flux uninstalls that",
+                deployed::reinstalled(&old, &new)?
+            ),
+        };
+        Some((cause, deployed::way_to_move(&old)))
     })
 }

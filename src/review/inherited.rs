@@ -1,6 +1,7 @@
 //! Acknowledgements on a HelmRelease, a Kustomization or an Application, which count for all that it deploys.
 
 use super::pairing::Pair;
+use super::side::Side;
 use crate::data::Value;
 use crate::k8s::managed::ACKNOWLEDGE;
 use crate::plan::{Note, Plan, Settings, Verdict};
@@ -10,20 +11,26 @@ pub(super) struct Inherited {
     accepted: Vec<(String, String)>,
     /// Each id that does not count, with why.
     void: Vec<(String, String)>,
+    /// Those that the resource itself may have from one that it takes the place of.
+    spent: Vec<(String, String)>,
 }
 
 impl Inherited {
-    pub fn of((old, new): &Pair<'_>) -> Self {
+    pub fn of((old, new): &Pair<'_>, spent: &[(String, String)]) -> Self {
         let levels = |entry: &Option<super::side::Entry<'_>>| {
             entry.and_then(|it| it.root()).map(|root| root.annotations.clone()).unwrap_or_default()
         };
-        let mut all = Self { accepted: Vec::new(), void: Vec::new() };
+        let own = if old.is_none() { spent.to_vec() } else { Vec::new() };
+        let mut all = Self { accepted: Vec::new(), void: Vec::new(), spent: own };
         for (after, before) in levels(new) {
-            all.add_new(&before.unwrap_or_default(), &after);
+            match before {
+                Some(before) => all.add_new(&Vec::from_iter(acknowledgements(&before)), &after),
+                None => all.add_new(spent, &after),
+            }
         }
         for (before, after) in levels(old) {
             match after {
-                Some(after) => all.add_new(&before, &after),
+                Some(after) => all.add_new(&Vec::from_iter(acknowledgements(&before)), &after),
                 None => all.add_last(&before),
             }
         }
@@ -31,9 +38,9 @@ impl Inherited {
     }
 
     /// One that was there before, word for word, was for an earlier change.
-    fn add_new(&mut self, old: &Value, new: &Value) {
+    fn add_new(&mut self, old: &[(String, String)], new: &Value) {
         for (id, reason) in acknowledgements(new) {
-            match old[&format!("{ACKNOWLEDGE}{id}")] == reason.as_str() {
+            match old.contains(&(id.clone(), reason.clone())) {
                 true => self
                     .void
                     .push((id, "it was there before this change; give it a new reason".into())),
@@ -56,7 +63,7 @@ impl Inherited {
     }
 
     pub fn added_to(&self, settings: &Settings) -> Settings {
-        Settings { inherited: self.accepted.clone(), ..settings.clone() }
+        Settings { inherited: self.accepted.clone(), spent: self.spent.clone(), ..settings.clone() }
     }
 
     /// Says of each that would have helped why it does not.
@@ -68,6 +75,16 @@ impl Inherited {
             )));
         }
     }
+}
+
+/// All that `side` has. Under a new name, a resource brings those of its predecessor along.
+pub(super) fn spent(side: &Side) -> Vec<(String, String)> {
+    let files = side.files.iter().filter(|file| file.source.stream.text().contains(ACKNOWLEDGE));
+    let resources = files.flat_map(|file| file.source.resources());
+    let own = resources.map(|it| it.node.lenient_value()["metadata"]["annotations"].clone());
+    let roots = side.files.iter().filter_map(|file| file.root.as_ref());
+    let above = roots.flat_map(|root| &root.annotations).map(|(own, _)| own.clone());
+    own.chain(above).flat_map(|it| Vec::from_iter(acknowledgements(&it))).collect()
 }
 
 fn acknowledgements(annotations: &Value) -> impl Iterator<Item = (String, String)> {

@@ -2,6 +2,7 @@
 //! it, and lists what it could not judge.
 
 mod compare;
+mod config_maps;
 mod deployed;
 mod enclosures;
 mod gate;
@@ -10,6 +11,7 @@ mod operators;
 mod others;
 mod pair;
 mod pairing;
+mod passwords;
 mod pvcs;
 mod rabbitmq;
 mod result;
@@ -23,6 +25,6 @@ mod workloads;
 pub use compare::compare;
 pub use gate::{FailOn, NOT_EVALUATED};
 pub use result::{OLD_SIDE_BROKEN, Review, Stale, Unbuilt, Unevaluated};
-pub use root::{ChangedFile, Deployer, Force, Mode, Policy, Root};
+pub use root::{ChangedFile, Deployer, Force, Home, Mode, Policy, Root};
 pub use side::{File, Side};
 pub use steps::{Target, step};

@@ -14,7 +14,7 @@ pub(super) fn plans(others: &Others<'_>, settings: &Settings) -> Vec<Plan> {
     let each = others.all(Role::Operated).iter().filter_map(|pair| {
         let mut subject = Subject::of(*pair)?;
         judge(&mut subject, others, settings)?;
-        subject.conclude(settings)
+        subject.conclude(others, settings)
     });
     each.collect()
 }
@@ -29,6 +29,11 @@ fn judge(subject: &mut Subject<'_>, others: &Others<'_>, settings: &Settings) ->
         Verdict::Create if !after.is_empty() => {
             plan.risks.extend(renamed(entry, new, pvcs, others))
         }
+        Verdict::Delete if before.is_empty() => plan.risks.extend(pvcs.pools.map(|pools| {
+            Risk::ClaimLeftBehind.because(format!(
+                "Its pods stop. The PVCs of each {pools} stay for as long as that does."
+            ))
+        })),
         Verdict::Delete => plan.risks.extend(removal(&before, kind.name)),
         Verdict::Update => Change { pvcs, old, new, before: &before, after: &after }.judge(plan),
         _ => {}
@@ -189,7 +194,8 @@ impl Change<'_> {
         }
     }
 
-    /// The disks that the resource no longer asks for.
+    /// The disks that the resource no longer asks for. An acknowledgement of that stays on it, so it
+    /// must not be one that would count for its removal.
     fn dropped(&self) -> Vec<Concern> {
         let of = |end: End| {
             let gone = self.before.iter().filter(|it| it.when_dropped == end && it.pods != Some(0));
@@ -200,10 +206,10 @@ impl Change<'_> {
             of(End::Kept).map(|names| Risk::DataDetached.because(format!(
                 "{lead} {names}. They stay, and its pods start without that data. Keep them, or move the data first."
             ))),
-            of(End::Destroyed).map(|names| Risk::RemovalDeletesClaims.because(format!(
+            of(End::Destroyed).map(|names| Risk::ScaleDownDeletesClaims.because(format!(
                 "{lead} {names}, so they are destroyed with their data."
             ))),
-            of(End::Drained).map(|names| Risk::RemovalDeletesClaims.because(format!(
+            of(End::Drained).map(|names| Risk::ScaleDownDeletesClaims.because(format!(
                 "{lead} {names}. The operator moves their data to the nodes that are left, waits if those cannot \
                  take it, and then deletes the PVCs."
             ))),
@@ -259,7 +265,7 @@ fn scaled(was: &Disk, is: &Disk) -> Option<Concern> {
         End::Destroyed => Some(Risk::ScaleDownDeletesClaims.because(format!("{lead} destroyed."))),
         End::Drained => Some(
             Risk::ScaleDownDeletesCopies
-                .because(format!("{lead} deleted, once the others have their data.")),
+                .because(format!("{lead} deleted, as soon as other pods have their data.")),
         ),
         End::Kept | End::Refused => None,
     }

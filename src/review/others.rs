@@ -8,8 +8,8 @@ use super::pairing::{Pair, pair};
 use super::side::{Entry, File, Side};
 use crate::k8s::gitops::{Declaration, is_other_deployment};
 use crate::k8s::{Meta, managed};
-use crate::kinds;
 use crate::manifest::Resource;
+use crate::{images, kinds};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Role {
@@ -18,6 +18,8 @@ pub(super) enum Role {
     /// It keeps pods running, and is no StatefulSet.
     Workload,
     Namespace,
+    /// A ConfigMap that may set a data folder.
+    Config,
     Crd,
     /// An operator's resource of the table of kinds.
     Operated,
@@ -38,6 +40,9 @@ impl Role {
         match (api_version.split_once('/').map_or(api_version, |(group, _)| group), kind) {
             ("v1", "PersistentVolumeClaim") => whole(Self::Pvc),
             ("v1", "PersistentVolume") => whole(Self::Volume),
+            ("v1", "ConfigMap") => {
+                whole(Self::Config).filter(|_| images::may_move_data(resource.node.source()))
+            }
             ("v1", "Namespace") => whole(Self::Namespace),
             ("apiextensions.k8s.io", "CustomResourceDefinition") => whole(Self::Crd),
             ("v1", "Pod" | "ReplicationController")
@@ -67,6 +72,8 @@ pub(super) struct Others<'s> {
     changed: BTreeMap<Role, Vec<Pair<'s>>>,
     /// The Namespaces that have the controller's label after the change.
     managed: Vec<Entry<'s>>,
+    /// The acknowledgements of the old side, each as its id and its reason.
+    pub spent: Vec<(String, String)>,
 }
 
 pub(super) fn differs((old, new): &Pair<'_>) -> bool {
@@ -101,7 +108,7 @@ impl<'s> Others<'s> {
         let changed = pairs
             .iter()
             .map(|(role, all)| (*role, all.iter().filter(is_changed).copied().collect()));
-        Self { changed: changed.collect(), pairs, managed }
+        Self { changed: changed.collect(), pairs, managed, spent: super::inherited::spent(old) }
     }
 
     pub fn all(&self, role: Role) -> &[Pair<'s>] {

@@ -34,7 +34,7 @@ pub(super) struct Context<'a, 'r> {
 }
 
 pub(super) fn plan_pair(pair: &Pair<'_>, context: &Context<'_, '_>) -> Result<Plan, Failure> {
-    let inherited = Inherited::of(pair);
+    let inherited = Inherited::of(pair, &context.others.spent);
     let mut plan = in_its_mode(pair, context, &inherited.added_to(context.settings))?;
     inherited.explain(&mut plan);
     pair.1.or(pair.0).iter().for_each(|entry| deployed::note(&mut plan, entry));
@@ -206,8 +206,8 @@ fn add_surroundings(
         plan.risks.extend(enclosures::losses(before, others));
         pvcs::revise(plan, (before, old), others, &settings.server);
     }
-    let is_renewed = pair.1.as_ref().is_some_and(workloads::is_renewed);
-    if is_renewed || Field::Template.of(old) != Field::Template.of(new) {
+    let is_affected = pair.1.is_some_and(|it| workloads::is_affected(&it, others));
+    if is_affected || Field::Template.of(old) != Field::Template.of(new) {
         let [old, new] = [old, new].map(|it| workloads::stored(it, &settings.server));
         plan.risks.extend(workloads::of_pods(pair, [&old, &new], others, &settings.server));
     }

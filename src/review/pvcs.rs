@@ -7,7 +7,7 @@ use super::side::Entry;
 use super::subject::Subject;
 use crate::data::{Severity, Value};
 use crate::k8s::mounts::uses_pvc;
-use crate::k8s::{Claim, Server, StatefulSet, deployers};
+use crate::k8s::{Claim, Server, StatefulSet};
 use crate::plan::{Plan, Risk, Settings, Verdict};
 
 /// The plans of those that none of the StatefulSets `sets` uses.
@@ -22,7 +22,9 @@ pub(super) fn plans(others: &Others<'_>, sets: &[Pair<'_>], settings: &Settings)
         }
         let is_user =
             |set: Entry<'_>| old.is_beside(&set) && uses_pvc(&set.as_applied(), &old.id().name);
-        subject.conclude(settings).filter(|_| !sets.iter().filter_map(|(set, _)| *set).any(is_user))
+        subject
+            .conclude(others, settings)
+            .filter(|_| !sets.iter().filter_map(|(set, _)| *set).any(is_user))
     });
     each.collect()
 }
@@ -95,16 +97,9 @@ fn judge(subject: &mut Subject<'_>, others: &Others<'_>, server: &Server) {
     }
     plan.applies = plan.risks.iter().all(|it| it.risk.severity() == Severity::Warning);
     for (change, is_immutable) in &mut plan.changes {
-        let is_free =
-            ["spec.resources", "spec.volumeAttributesClassName"].map(|it| change.path.is_under(it));
-        *is_immutable = change.path.is_under("spec") && !is_free.contains(&true) && !plan.applies;
-    }
-    let forces = deployers::forces(new);
-    if let Some(force) = forces.iter().find(|force| force.always || !plan.applies) {
-        plan.risks.push(Risk::ForceDestroys.because(format!(
-            "Because of `{}`, its deployer may replace the PVC `{name}`, which destroys its data.",
-            force.annotation
-        )));
+        let is_free = change.path.is_under("spec.volumeAttributesClassName")
+            || (change.path.is_under("spec.resources") && Claim(&is).size() >= Claim(&was).size());
+        *is_immutable = change.path.is_under("spec") && !is_free && !plan.applies;
     }
 }
 

@@ -27,6 +27,8 @@ pub struct Root {
     /// Those of the resource that declares it and of each one above that, each beside what the other
     /// side has. `None` where that side lacks the resource.
     pub annotations: Vec<(Value, Option<Value>)>,
+    /// Of the resource that declares it and those above, as far as deleting one deletes what it holds.
+    pub homes: Vec<Home>,
     /// Each Secret and key to which its deployer gives a new random value whenever it applies the root.
     pub renewed: Vec<(Text, Text)>,
     /// The cluster that it deploys to. Empty for its deployer's own.
@@ -39,6 +41,14 @@ pub struct Root {
     pub unused: Vec<Text>,
     /// A sentence for each value that the build had to do without.
     pub unknowns: Vec<String>,
+}
+
+/// What tells the Namespace and the CRD that a resource is deleted with.
+#[derive(Debug)]
+pub struct Home {
+    pub namespace: Text,
+    pub group: Text,
+    pub kind: Text,
 }
 
 #[derive(Clone, Debug)]

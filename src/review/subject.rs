@@ -55,13 +55,13 @@ impl<'s> Subject<'s> {
     }
 
     /// `None` for an edit that touches no disk.
-    pub fn conclude(self, settings: &Settings) -> Option<Plan> {
+    pub fn conclude(self, others: &Others<'_>, settings: &Settings) -> Option<Plan> {
         let Self { pair, entry, old, new, mut plan } = self;
         if plan.risks.is_empty() && plan.notes.is_empty() {
             return None;
         }
         deployed::warn(&mut plan, &entry);
-        let inherited = Inherited::of(&pair);
+        let inherited = Inherited::of(&pair, &others.spent);
         Acknowledgements::between(&old, &new, &inherited.added_to(settings)).apply(&mut plan);
         inherited.explain(&mut plan);
         deployed::note(&mut plan, &entry);

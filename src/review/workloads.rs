@@ -4,36 +4,49 @@ use super::others::{Others, Role, differs};
 use super::pairing::Pair;
 use super::side::Entry;
 use super::subject::Subject;
-use crate::data::{Text, Value, listing};
+use super::{config_maps, enclosures, passwords};
+use crate::data::{Text, Value};
 use crate::images::{self, Instance};
 use crate::k8s::mounts::{Backing, View};
 use crate::k8s::{Field, Server, StatefulSet};
-use crate::plan::{Concern, Plan, Risk, Settings, Verdict, abandoned, data_risks};
+use crate::plan::{Concern, Plan, Risk, Settings, Verdict, abandoned, data_risks, renamed};
 
 pub(super) fn plans(others: &Others<'_>, settings: &Settings) -> Vec<Plan> {
     others.all(Role::Workload).iter().filter_map(|pair| plan(pair, others, settings)).collect()
 }
 
-/// The PVCs of one that is removed are judged on their own.
 fn plan(pair: &Pair<'_>, others: &Others<'_>, settings: &Settings) -> Option<Plan> {
     let mut sides = [pair.0, pair.1].into_iter().flatten();
-    let has_pvc = sides.any(|it| it.resource.node.source().contains("claimName"));
-    if !has_pvc || !(is_renewed(&pair.1?) || differs(pair)) {
+    sides.find(|it| it.resource.node.source().contains("claimName"))?;
+    let losses = pair.0.map(|old| enclosures::losses(&old, others)).unwrap_or_default();
+    if losses.is_empty() && !pair.1.is_some_and(|new| is_affected(&new, others) || differs(pair)) {
         return None;
     }
     let mut subject = Subject::of(*pair)?;
     let [before, after] = [&subject.old, &subject.new].map(|it| stored(it, &settings.server));
-    if pair.0.is_some() && before.template() != after.template() {
+    if pair.0.and(pair.1).is_some() && before.template() != after.template() {
         subject.plan.verdict = Verdict::Rollout;
         subject.plan.risks = data_risks(&before, &after);
     }
     subject.plan.risks.extend(of_pods(pair, [&before, &after], others, &settings.server));
-    subject.conclude(settings)
+    // A PVC that has a manifest is judged on its own.
+    let has_manifest = |name: &Text| {
+        let mut all = others.all(Role::Pvc).iter().filter_map(|(old, _)| *old);
+        all.any(|pvc| pvc.id().name == *name && pair.0.is_some_and(|old| pvc.is_beside(&old)))
+    };
+    if !losses.is_empty() && !pvcs(&before).iter().all(has_manifest) {
+        subject
+            .plan
+            .risks
+            .extend(losses.into_iter().filter(|it| it.risk == Risk::NamespaceRemoved));
+    }
+    subject.conclude(others, settings)
 }
 
-/// Whether its deployer makes up a Secret anew, which may harm it even if it is unchanged.
-pub(super) fn is_renewed(entry: &Entry<'_>) -> bool {
+/// Whether a Secret or a ConfigMap may harm its data, even if it is unchanged.
+pub(super) fn is_affected(entry: &Entry<'_>, others: &Others<'_>) -> bool {
     entry.root().is_some_and(|root| !root.renewed.is_empty())
+        || config_maps::may_move_data(entry, others)
 }
 
 /// As a StatefulSet with the same pods.
@@ -56,13 +69,18 @@ pub(super) fn of_pods(
     let Some(entry) = pair.1 else { return Vec::new() };
     if pair.0.is_some() {
         let has_data = Instance::all(old).iter().any(|it| !it.disks().is_empty());
-        return match has_data {
-            true => Vec::from_iter(renewed_password(new, &entry)),
+        let mut all = match has_data {
+            true => Vec::from_iter(passwords::renewed(new, &entry)),
             false => newly_astray(old, new),
         };
+        all.extend(config_maps::risks(pair, [old, new], others));
+        return all;
     }
     let mut all = newly_astray(old, new);
     if let Some(earlier) = predecessor(&entry, new, others, server) {
+        if earlier.id().namespace_or_default() != new.id().namespace_or_default() {
+            return all.into_iter().chain([renamed(&earlier.id(), &new.id())]).collect();
+        }
         let mut risks = data_risks(&earlier, new);
         risks.retain(|concern| concern.risk != Risk::DataDetached);
         all.extend(abandoned(&earlier, new).into_iter().chain(risks));
@@ -90,7 +108,7 @@ fn pvcs(workload: &StatefulSet) -> Vec<Text> {
 }
 
 /// The removed workload that the new one seems to take the place of: it has the same name or
-/// selector, or runs the same program.
+/// selector, or runs the same program. In another namespace, it has the same name and program.
 fn predecessor(
     entry: &Entry<'_>,
     new: &StatefulSet,
@@ -113,50 +131,9 @@ fn predecessor(
                 && program(&set) == program(new)
                 && pvcs(&set).iter().any(|it| pvcs(new).contains(it)),
             is_beside && program(&set) == program(new),
+            is_namesake && program(&set) == program(new),
         ];
         Some((signs.iter().position(|holds| *holds)?, set))
     });
     candidates.min_by_key(|(rank, _)| *rank).map(|(_, set)| set)
-}
-
-/// For a database that keeps its first password, while its deployer makes up another each time.
-fn renewed_password(workload: &StatefulSet, entry: &Entry<'_>) -> Option<Concern> {
-    let root = entry.root()?;
-    Instance::all(workload).iter().filter(|it| !it.disks().is_empty()).find_map(|instance| {
-        let renewed = root.renewed.iter().filter(|(secret, key)| reads(workload, instance, secret, key));
-        let keys = listing(renewed.map(|(secret, key)| format!("`{key}` of the Secret `{secret}`")));
-        (!keys.is_empty()).then(|| {
-            Risk::PasswordChanges.because(format!(
-                "The chart makes up a new {keys} whenever {} is applied. {} keeps the password that its data was \
-                 made with, so logins will fail. Give the chart a Secret that exists.",
-                root.name,
-                instance.server.database.name(),
-            ))
-        })
-    })
-}
-
-/// Whether `instance` takes a password that it sets only once from this key of this Secret.
-fn reads(workload: &StatefulSet, instance: &Instance<'_>, secret: &str, key: &str) -> bool {
-    let Instance { server, view, .. } = instance;
-    let holds_it = |volume: &&Value| {
-        let mut parts = volume["projected"]["sources"].items().iter();
-        volume["secret"]["secretName"] == secret || parts.any(|it| it["secret"]["name"] == secret)
-    };
-    let is_its_file = |path: &str| {
-        let mut volumes = workload.pod()["volumes"].items().iter().filter(holds_it);
-        view.at(path.as_ref()).is_some_and(|mount| {
-            mount.sub_path.as_os_str() == key
-                && volumes.any(|it| it["name"] == mount.volume.as_str())
-        })
-    };
-    let mut entries = server.container["env"].items().iter();
-    let mut sources = server.container["envFrom"].items().iter();
-    (server.sets_password_once(key) && sources.any(|it| it["secretRef"]["name"] == secret))
-        || entries.any(|entry| {
-            let reference = &entry["valueFrom"]["secretKeyRef"];
-            server.sets_password_once(entry["name"].text())
-                && ((reference["name"] == secret && reference["key"] == key)
-                    || is_its_file(entry["value"].text()))
-        })
 }

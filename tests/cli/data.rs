@@ -202,3 +202,63 @@ fn data_that_misses_the_pvc_is_reported_by_lint_and_in_a_new_workload() {
         assert_eq!(judged(&[], &[workload("Deployment", image, path, fields)]), expected);
     }
 }
+
+#[test]
+fn extensions_and_forks_are_judged_by_their_versions() {
+    const STOPS: &str = "data-format-changes";
+    const MY: &str = "/var/lib/mysql";
+    assert_risks(&[
+        (("pgvector/pgvector:0.8.0-pg16", PG, ""), ("pgvector/pgvector:pg17", PG, ""), STOPS),
+        (("postgres:16", PG, ""), ("postgis/postgis:17-3.5", PG, ""), STOPS),
+        (("postgres:16", PG, ""), ("timescale/timescaledb:2.17.2-pg16", PG, ""), ""),
+        (("mysql:8.0", MY, ""), ("mariadb:11.4", MY, ""), STOPS),
+        (("mysql:5.7", MY, ""), ("mariadb:10.11", MY, ""), ""),
+    ]);
+}
+
+#[test]
+fn a_data_folder_is_followed_into_a_config_map() {
+    let map = |data: &str| {
+        yaml(&format!(
+            "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: env}}, data: {{{data}}}}}"
+        ))
+    };
+    let (all, one) = (
+        "envFrom: [configMapRef: {name: env}]",
+        "env: [{name: PGDATA, valueFrom: {configMapKeyRef: {name: env, key: PGDATA}}}]",
+    );
+    let [inner, other] = ["pg", "other"].map(|name| format!("PGDATA: {PG}/{name}"));
+    for (old, new, is_detached) in [
+        ((all, &*inner), (all, &*other), true),
+        ((one, &inner), (one, &other), true),
+        ((all, &inner), (all, ""), true),
+        ((&format!("{all}, {INNER}"), ""), (all, ""), true),
+        ((INNER, ""), (all, &inner), false),
+        ((all, &inner), (one, &inner), false),
+        ((INNER, &inner), (INNER, &other), false),
+    ] {
+        for kind in ["StatefulSet", "Deployment"] {
+            let [before, after] =
+                [old, new].map(|(env, data)| [workload(kind, "postgres:16", PG, env), map(data)]);
+            assert_eq!(
+                judged(&before, &after).ends_with(" data-detached"),
+                is_detached,
+                "{old:?} to {new:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_pvc_with_no_manifest_is_left_behind_in_its_namespace_and_goes_with_that() {
+    let within = |name: &str| {
+        patched(
+            &workload("Deployment", "ledger:1", "/data", ""),
+            &format!("metadata: {{namespace: {name}}}"),
+        )
+    };
+    let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "a"}});
+    assert_eq!(judged(&[within("a")], &[within("b")]), "Deployment create empty-disks");
+    assert_eq!(judged(&[within("a"), namespace], &[]), "Deployment delete namespace-removed");
+    assert_eq!(judged(&[within("a")], &[]), "");
+}

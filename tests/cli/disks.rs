@@ -159,8 +159,8 @@ fn eck_moves_the_data_of_a_node_set_and_then_deletes_its_pvcs() {
     assert_judged(
         "elasticsearch",
         &[
-            (plain, &sets(String::new()), "update removal-deletes-claims"),
-            (plain, &sets(set("warm", 3, &data("9Gi"))), "update removal-deletes-claims"),
+            (plain, &sets(String::new()), "update scale-down-deletes-claims"),
+            (plain, &sets(set("warm", 3, &data("9Gi"))), "update scale-down-deletes-claims"),
             (plain, &sets(set("hot", 2, &data("9Gi"))), "update scale-down-deletes-copies"),
             (plain, &sets(set("hot", 4, &data("9Gi"))), ""),
             (plain, &sets(set("hot", 3, &data("8Gi"))), "blocked claim-shrinks"),
@@ -195,7 +195,7 @@ fn the_prometheus_operator_grows_no_pvc_and_recreates_its_statefulset() {
             (plain, &storage("data", "9Gi"), "update data-detached"),
             (plain, "storage: null", "update data-detached"),
             ("storage: null", plain, "update emptydir-dropped"),
-            (&deleting("shards: 2"), &deleting("shards: 1"), "update removal-deletes-claims"),
+            (&deleting("shards: 2"), &deleting("shards: 1"), "update scale-down-deletes-claims"),
             (plain, "removed", "delete claim-left-behind"),
             ("storage: null", "removed", ""),
         ],
@@ -215,7 +215,7 @@ fn strimzi_deletes_only_the_pvcs_with_delete_claim() {
         "kafka-node-pool",
         &[
             (kept, &volumes(""), "update data-detached"),
-            (owned, &volumes(""), "update removal-deletes-claims"),
+            (owned, &volumes(""), "update scale-down-deletes-claims"),
             (kept, owned, "update policy-turns-to-delete"),
             (kept, &second("size: 8Gi"), "blocked claim-shrinks"),
             (kept, "storage: {type: ephemeral, volumes: null}", "blocked operator-refuses"),
@@ -324,4 +324,57 @@ fn json_keeps_other_resources_out_of_the_list_of_statefulsets() {
         ]),
         json!(["v1", "PersistentVolumeClaim", "shop", "store", false, []])
     );
+}
+
+#[test]
+fn an_acknowledgement_of_an_earlier_change_covers_no_removal_and_no_rename() {
+    let acknowledging = |resource: &Value, id: &str| {
+        patched(
+            resource,
+            &format!("metadata: {{annotations: {{acknowledge.stskit.dev/{id}: once}}}}"),
+        )
+    };
+    let sets =
+        |name: &str| operated("elasticsearch", &format!("nodeSets: [{{name: {name}, count: 3}}]"));
+    let moved = [acknowledging(&sets("b"), "scale-down-deletes-claims")];
+    plan(&[sets("a")], &moved, "").exits(0);
+    plan(&moved, &[], "").exits(1);
+
+    for old in [yaml(DB), operated("prometheus", "")] {
+        let renamed = [patched(&acknowledging(&old, "empty-disks"), "metadata: {name: next}")];
+        plan(std::slice::from_ref(&old), &renamed, "--acknowledge delete").exits(0);
+        plan(&[acknowledging(&old, "empty-disks")], &renamed, "--acknowledge delete")
+            .exits(1)
+            .says("give it a new reason");
+    }
+}
+
+#[test]
+fn an_annotation_that_makes_a_deployer_replace_a_resource_costs_its_disks() {
+    let marked = |resource: &Value, mark: &str| {
+        patched(resource, &format!("metadata: {{annotations: {{{mark}}}}}"))
+    };
+    for mark in
+        ["argocd.argoproj.io/sync-options: 'Force=true,Replace=true'", "helm.sh/hook: pre-upgrade"]
+    {
+        for old in [pvc("{}"), operated("cloudnative-pg", ""), operated("rabbitmq", "")] {
+            assert_has(
+                &judged(std::slice::from_ref(&old), &[marked(&old, mark)]),
+                " force-replace",
+            );
+        }
+        let namespace =
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "shop"}});
+        let new = [pvc("{}"), marked(&namespace, mark)];
+        assert_eq!(judged(&[pvc("{}"), namespace], &new), "PVC unchanged namespace-removed");
+    }
+    let forced = marked(&pvc("{}"), "kustomize.toolkit.fluxcd.io/force: enabled");
+    let unstated = patched(&forced, "spec: {storageClassName: null}");
+    assert_eq!(judged(&[unstated], &[forced]), "PVC update value-assumed force-replace");
+}
+
+#[test]
+fn a_kafka_whose_disks_are_those_of_its_pools_is_not_removed_in_silence() {
+    let spec = "kafka: {storage: null}, zookeeper: null";
+    assert_judged("kafka", &[(spec, "removed", "delete claim-left-behind")]);
 }

@@ -47,7 +47,7 @@ fn shares_a_disk(old: &Instance<'_>, new: &Instance<'_>) -> bool {
 }
 
 fn format(old: &Instance<'_>, new: &Instance<'_>) -> Option<Concern> {
-    let database = Some(old.server.database).filter(|it| *it == new.server.database)?;
+    let database = new.server.database;
     let (from, to) = (old.server.version?, new.server.version?);
     let is_redirected = new.folder.as_ref().is_some_and(|it| it.is_stated)
         && old.data().is_some_and(|was| !new.data().is_some_and(|is| is.shows_the_same_as(&was)));
@@ -55,6 +55,15 @@ fn format(old: &Instance<'_>, new: &Instance<'_>) -> Option<Concern> {
         return None;
     }
     let name = database.name();
+    if old.server.database != database {
+        let earlier = old.server.database;
+        return database.is_apart_from(to, (earlier, from)).then(|| {
+            Risk::DataFormatChanges.because(format!(
+                "{name} {to} cannot open the data that {} {from} has written. Dump the data, and restore it.",
+                earlier.name()
+            ))
+        });
+    }
     match database.obstacle(from, to) {
         Some(way_out) => Some(Risk::DataFormatChanges.because(format!(
             "{name} {to} cannot open the data that {from} has written, so the container `{}` will not start on it. {way_out}",
@@ -77,7 +86,8 @@ fn upgrades_itself(workload: &StatefulSet) -> bool {
 /// It names only the new folder, as the old one may be from an env value that only the cluster has.
 fn moved(old: &Instance<'_>, new: &Instance<'_>) -> Option<Concern> {
     let (before, after, was) = (old.folder.as_ref()?, new.folder.as_ref()?, old.data()?);
-    let is_sure = after.doubts.iter().all(|it| before.doubts.contains(it))
+    let is_sure = after.is_stated
+        || after.doubts.iter().all(|it| before.doubts.contains(it))
         || !old.server.is_same_build(&new.server);
     let is = new.view.at(&after.path);
     if !is_sure

@@ -189,3 +189,24 @@ fn an_overlay_that_nothing_deploys_is_judged_and_the_plan_says_how_to_leave_it_o
         );
     }
 }
+
+#[test]
+fn a_release_that_is_installed_anew_deletes_its_crd() {
+    let sandbox = fleet();
+    sandbox.write(
+        "infra/operator.yaml",
+        release("operator", &FROM_GIT.replace("chart: chart", "chart: operator")),
+    );
+    sandbox.write("operator/Chart.yaml", "{apiVersion: v2, name: operator, version: 1.0.0}\n");
+    sandbox.ok("mkdir operator/templates && mv infra/crd.yaml operator/templates && git add . && git commit -qm operator");
+    let renamed = "sed -i 's/^spec: {/&releaseName: other, /' infra/operator.yaml";
+    assert_eq!(said(&sandbox, renamed), ["data/pg unchanged crd-removed"]);
+}
+
+#[test]
+fn a_release_that_goes_with_its_namespace_deletes_its_disks_in_another() {
+    let sandbox = fleet();
+    sandbox.ok("sed -i 's/namespace: data/namespace: shop/' chart/templates/* && git commit -qam elsewhere");
+    let lost = ["shop/pg unchanged namespace-removed", "shop/store unchanged namespace-removed"];
+    assert_eq!(said(&sandbox, "rm infra/namespace.yaml"), lost);
+}

@@ -1,0 +1,48 @@
+//! A password that a chart makes up anew, while a database keeps the first.
+
+use super::side::Entry;
+use crate::data::{Value, listing};
+use crate::images::Instance;
+use crate::k8s::StatefulSet;
+use crate::plan::{Concern, Risk};
+
+pub(super) fn renewed(workload: &StatefulSet, entry: &Entry<'_>) -> Option<Concern> {
+    let root = entry.root()?;
+    Instance::all(workload).iter().filter(|it| !it.disks().is_empty()).find_map(|instance| {
+        let renewed = root.renewed.iter().filter(|(secret, key)| reads(workload, instance, secret, key));
+        let keys = listing(renewed.map(|(secret, key)| format!("`{key}` of the Secret `{secret}`")));
+        (!keys.is_empty()).then(|| {
+            Risk::PasswordChanges.because(format!(
+                "The chart makes up a new {keys} whenever {} is applied. {} keeps the password that its data was \
+                 made with, so logins will fail. Give the chart a Secret that exists.",
+                root.name,
+                instance.server.database.name(),
+            ))
+        })
+    })
+}
+
+/// Whether `instance` takes a password that it sets only once from this key of this Secret.
+fn reads(workload: &StatefulSet, instance: &Instance<'_>, secret: &str, key: &str) -> bool {
+    let Instance { server, view, .. } = instance;
+    let holds_it = |volume: &&Value| {
+        let mut parts = volume["projected"]["sources"].items().iter();
+        volume["secret"]["secretName"] == secret || parts.any(|it| it["secret"]["name"] == secret)
+    };
+    let is_its_file = |path: &str| {
+        let mut volumes = workload.pod()["volumes"].items().iter().filter(holds_it);
+        view.at(path.as_ref()).is_some_and(|mount| {
+            mount.sub_path.as_os_str() == key
+                && volumes.any(|it| it["name"] == mount.volume.as_str())
+        })
+    };
+    let mut entries = server.container["env"].items().iter();
+    let mut sources = server.container["envFrom"].items().iter();
+    (server.sets_password_once(key) && sources.any(|it| it["secretRef"]["name"] == secret))
+        || entries.any(|entry| {
+            let reference = &entry["valueFrom"]["secretKeyRef"];
+            server.sets_password_once(entry["name"].text())
+                && ((reference["name"] == secret && reference["key"] == key)
+                    || is_its_file(entry["value"].text()))
+        })
+}
