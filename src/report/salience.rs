@@ -2,7 +2,7 @@
 
 use super::excerpt::excerpts;
 use super::markup::code;
-use crate::data::{Change, Segment};
+use crate::data::{Change, FieldPath, Segment};
 use crate::images;
 use crate::plan::{Plan, Risk};
 
@@ -62,7 +62,7 @@ pub(super) fn in_brief(change: &Change) -> String {
     const LONGEST: usize = 48;
     let segments = change.path.segments();
     let start = segments.iter().rposition(|it| matches!(it, Segment::Key(_))).unwrap_or(0);
-    let field = crate::data::FieldPath::default().join(segments[start..].iter().cloned());
+    let field = FieldPath::default().join(segments[start..].iter().cloned());
     let field = code(&change.path.split_key().map_or(format!("{field:#}"), |(_, key)| key.into()));
     match short_images(change).unwrap_or_else(|| excerpts(change)) {
         _ if change.is_reorder() => format!("{field} is reordered"),

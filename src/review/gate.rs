@@ -3,9 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::data::did_you_mean;
-use crate::plan::Plan;
-use crate::plan::Risk;
-use crate::plan::Verdict;
+use crate::plan::{Plan, Risk, Verdict};
 
 pub const NOT_EVALUATED: &str = "not-evaluated";
 

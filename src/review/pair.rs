@@ -13,17 +13,10 @@ use super::{deployed, enclosures, pvcs, rabbitmq, workloads};
 use crate::data::{Value, listing};
 use crate::finding::Failure;
 use crate::k8s::{ApplyMode, Field, Id, Meta, managed, placeholder};
-use crate::plan::Acknowledgements;
-use crate::plan::Plan;
-use crate::plan::Risk;
-use crate::plan::Surroundings;
-use crate::plan::Verdict;
-use crate::plan::leave_to_controller;
-use crate::plan::plan_change;
-use crate::plan::plan_creation;
-use crate::plan::plan_removal;
-use crate::plan::replaced;
-use crate::plan::{Input, Settings};
+use crate::plan::{
+    Acknowledgements, Input, Plan, Risk, Settings, Surroundings, Verdict, leave_to_controller,
+    plan_change, plan_creation, plan_removal, replaced,
+};
 use crate::reconcile::{Basis, Model, Observed};
 
 pub(super) struct Context<'a, 'r> {

@@ -5,11 +5,7 @@ use crate::data::{Segment, Value};
 use crate::k8s::{Claim, Field, Quantity, StatefulSet};
 use crate::kinds::Holder;
 use crate::kinds::rabbitmq::PERSISTENCE;
-use crate::plan::Acknowledgements;
-use crate::plan::Settings;
-use crate::plan::Verdict;
-use crate::plan::{Concern, Risk};
-use crate::plan::{Note, Plan};
+use crate::plan::{Acknowledgements, Concern, Note, Plan, Risk, Settings, Verdict};
 
 /// Corrects `plan`, which takes the operator's StatefulSet for one that is applied. `old` and `new`
 /// are the resources, or null.
