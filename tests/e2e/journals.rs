@@ -5,9 +5,16 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::harness::{repository, yaml};
-use crate::rig::{MIGRATE, Namespace, db, each, grown, single_claim};
+use crate::rig::{MIGRATE, Namespace, each, grown, single_claim};
 
 const ORPHAN: &str = "kubectl delete sts/db --cascade=orphan";
+
+/// As those runs had it.
+fn db(patch: &str) -> Value {
+    let mut set = crate::rig::db(patch);
+    set["spec"]["template"]["spec"]["containers"][0].as_object_mut().unwrap().remove("command");
+    set
+}
 
 /// A released journal, as it would read had its run been in this namespace.
 fn transplanted(file: &str, namespace: &Namespace) -> Value {

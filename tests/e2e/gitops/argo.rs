@@ -172,7 +172,14 @@ impl Deployer for Application<'_> {
     }
 
     fn is_in_sync(&self) -> bool {
-        self.is_synced(&self.get())
+        let application = self.get();
+        // Any write makes Argo CD look again at a request that it has passed over.
+        if is_refreshing(&application) {
+            self.patch(
+                &json!({"metadata": {"annotations": {"wake": fastrand::u64(..).to_string()}}}),
+            );
+        }
+        self.is_synced(&application)
     }
 
     /// A server-side dry run keeps each field that a client-side apply has set.
@@ -191,10 +198,14 @@ impl Deployer for Application<'_> {
     }
 
     fn report(&self) -> String {
-        let status = &self.get()["status"];
+        let application = self.get();
+        let status = &application["status"];
         let last = &status["operationState"];
         json!({
             "sync": status["sync"]["status"],
+            "revision": [status["sync"]["revision"], *self.revision.borrow()],
+            "refreshing": is_refreshing(&application),
+            "operation": application["operation"],
             "health": status["health"],
             "conditions": status["conditions"],
             "resources": status["resources"],
