@@ -12,6 +12,7 @@ use tempfile::TempDir;
 
 use super::chart::Remote;
 use super::helm::copy;
+use crate::data::digest::add;
 use crate::repo::walk;
 
 const CHART: &str = "chart";
@@ -54,11 +55,6 @@ impl Entry {
         }
         Ok(fs::rename(&draft, &self.0)?)
     }
-}
-
-fn add(digest: &mut Sha256, part: &[u8]) {
-    digest.update((part.len() as u64).to_le_bytes());
-    digest.update(part);
 }
 
 fn digest(folder: &Path) -> Result<String> {

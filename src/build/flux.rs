@@ -6,7 +6,6 @@ use anyhow::Result;
 use ignore::gitignore::GitignoreBuilder;
 
 use super::catalog::Catalog;
-use super::installed::Installed;
 use super::kustomize::{self, Overlay};
 use super::recipe::{Needs, Part, Recipe};
 use super::survey::{OWN_URL, Survey};
@@ -71,7 +70,7 @@ pub(super) fn recipe(object: &Value, survey: &Survey<'_>, catalog: &dyn Catalog)
         kustomization.set("buildMetadata", &spec["buildMetadata"]);
     }
     kustomize::add_flux_patches(&mut kustomization, spec);
-    set_images(&mut kustomization, spec["images"].items(), tree);
+    set_images(&mut kustomization, spec["images"].items(), survey);
     let is_wanted = |component: &&Value| {
         let is_there =
             within(&folder, component.text()).is_some_and(|path| tree.has_any_under(&path));
@@ -106,12 +105,12 @@ fn refusal(overlay: &Overlay) -> Option<&'static str> {
         .then_some("it has `helmCharts`, which Flux does not render; write a HelmRelease")
 }
 
-fn set_images(kustomization: &mut Value, images: &[Value], tree: &Tree) {
+fn set_images(kustomization: &mut Value, images: &[Value], survey: &Survey<'_>) {
     let mut all = kustomization.remove("images").unwrap_or_default().items().to_vec();
     for image in images {
         match all.iter_mut().find(|own| own["name"] == image["name"]) {
             None => all.push(image.clone()),
-            Some(own) if !Installed::of(tree).merges_images() => *own = image.clone(),
+            Some(own) if !survey.installed().merges_images() => *own = image.clone(),
             Some(own) => {
                 // A tag and a digest go together.
                 if ["newTag", "digest"].iter().any(|key| !image[key].is_unset()) {

@@ -6,9 +6,9 @@ use std::collections::BTreeMap;
 use super::habits::Habits;
 use super::output::identity;
 use super::recipe::{Part, Recipe};
-use super::shared::CRD;
 use crate::data::{Text, Value, diff, listing};
-use crate::k8s::Id;
+use crate::k8s::deployers::HELM_HOOK;
+use crate::k8s::{CRD, Id};
 use crate::kinds;
 use crate::review::Deployer;
 
@@ -60,7 +60,7 @@ pub(super) fn renewed(
         && recipe.parts.iter().any(|part| matches!(part, Part::Helm(_)));
     let mut all = Vec::new();
     for (secret, twin) in differing(first, second) {
-        let hook = secret["metadata"]["annotations"].get("helm.sh/hook");
+        let hook = secret["metadata"]["annotations"].get(HELM_HOOK);
         let is_made_once = hook.is_some_and(|phases| !phases.text().contains("upgrade"));
         if secret["kind"] != "Secret" || (is_release && (habits.looks_up || is_made_once)) {
             continue;

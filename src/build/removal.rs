@@ -5,7 +5,6 @@ use crate::k8s::Id;
 use crate::k8s::deployers::option_among;
 use crate::k8s::gitops::Declaration;
 use crate::k8s::pruning::Remover;
-use crate::review::Deployer;
 
 #[derive(Clone, Copy)]
 pub(super) struct Removal {
@@ -29,12 +28,7 @@ impl Removal {
     }
 
     fn by(root: &Root, under_argo: Remover) -> Self {
-        let remover = match root.recipe().policy.deployer {
-            None => Remover::Unknown,
-            Some(Deployer::Argo) => under_argo,
-            Some(Deployer::FluxKustomize) => Remover::Flux,
-            Some(Deployer::Helm | Deployer::FluxHelm) => Remover::Helm,
-        };
+        let remover = root.recipe().policy.remover(under_argo);
         let options = root.object["spec"]["syncPolicy"]["syncOptions"].items();
         let default = remover
             .sync_option()

@@ -7,11 +7,11 @@ use super::documents::{is_manifest_name, objects_in};
 use super::output::Output;
 use super::recipe::Part;
 use super::root::{Key, Root, Roots};
-use super::shared::{CRD, is_shared};
+use super::shared::is_shared;
 use super::sites::Coverage;
 use crate::data::Value;
 use crate::k8s::gitops::Declaration;
-use crate::k8s::{Id, deployers};
+use crate::k8s::{CRD, Id, deployers};
 use crate::kinds;
 
 #[derive(Default)]

@@ -131,7 +131,7 @@ impl<'r> Roots<'r> {
                 true => release::recipe(&root.object, &self.survey, &lookup)?,
                 false => root.outline.clone(),
             };
-            let variables = Variables::of(&root.object, self.survey.tree, &lookup)?;
+            let variables = Variables::of(&root.object, &self.survey, &lookup)?;
             Ok(Resolved { recipe, variables, consulted: lookup.consulted.take() })
         };
         root.resolved.get_or_init(resolve).as_ref().map_err(Clone::clone)

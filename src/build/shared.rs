@@ -3,9 +3,7 @@
 use super::documents::declaration;
 use crate::data::{Text, Value};
 use crate::k8s::mounts::uses_pvc;
-use crate::k8s::{Field, Id};
-
-pub(super) const CRD: &str = "CustomResourceDefinition";
+use crate::k8s::{CRD, Field, Id};
 
 /// The names of the PVCs, Namespaces and CRDs that nothing among `objects` uses.
 pub(super) fn unused(objects: &[Value]) -> Vec<Text> {

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
 use super::builder::{Memo, Options};
 use super::catalog::is_called;
 use super::documents::{declaration, first_in, is_manifest_name, objects, objects_in};
+use super::installed::Installed;
 use super::recipe::Needs;
 use super::{argo, chart, kustomize};
 use crate::config::ConfiguredRoot;
@@ -37,6 +39,7 @@ pub(super) struct Survey<'s> {
     /// What this repository is called in its URLs.
     names: Vec<String>,
     declaring: Memo<PathBuf, bool>,
+    installed: OnceLock<Installed>,
 }
 
 /// The last part of a repository's URL, which is the same over any protocol and in most forks.
@@ -125,12 +128,17 @@ impl<'s> Survey<'s> {
             unreadable,
             names,
             declaring: Memo::default(),
+            installed: OnceLock::new(),
         }
     }
 
     /// 0 for the old side. A survey is of the new one otherwise.
     pub fn on_side(self, side: usize) -> Self {
         Self { configured: &self.options.roots[side], ..self }
+    }
+
+    pub fn installed(&self) -> &Installed {
+        self.installed.get_or_init(|| Installed::of(self.tree))
     }
 
     /// Whether `file` may declare a Kustomization or an Application.

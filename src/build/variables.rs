@@ -7,14 +7,13 @@ use anyhow::{Result, ensure};
 
 use super::catalog::{Catalog, Datum, data};
 use super::documents::{objects, text};
-use super::installed::Installed;
 use super::made_up::has_disks;
 use super::recipe::{Unknown, Unknowns};
+use super::survey::Survey;
 use super::tool::Tool;
 use crate::data::Value;
 use crate::k8s::Id;
 use crate::k8s::placeholder::{Variable, substitute};
-use crate::repo::Tree;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Variables {
@@ -27,7 +26,11 @@ pub(super) struct Variables {
 
 impl Variables {
     /// `None` where Flux substitutes nothing.
-    pub fn of(kustomization: &Value, tree: &Tree, catalog: &dyn Catalog) -> Result<Option<Self>> {
+    pub fn of(
+        kustomization: &Value,
+        survey: &Survey<'_>,
+        catalog: &dyn Catalog,
+    ) -> Result<Option<Self>> {
         let (stated, namespace) =
             (&kustomization["spec"]["postBuild"], Id::of(kustomization).namespace);
         let mut all = Self::default();
@@ -42,7 +45,7 @@ impl Variables {
         all.values
             .extend(inline.map(|(name, value)| (name.to_string(), Datum::Known(text(value)))));
         let substitutes = all != Self::default() || stated["substituteStrategy"] == "Always";
-        Ok(substitutes.then(|| Self { is_strict: Installed::of(tree).is_strict(), ..all }))
+        Ok(substitutes.then(|| Self { is_strict: survey.installed().is_strict(), ..all }))
     }
 
     /// As Flux does it: in the text of each object, so that a value can become a number.

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use crate::build::Reading;
-use crate::data::Value;
+use crate::data::{Value, digest};
 use crate::k8s::ApplyMode;
 use crate::repo::Tree;
 
@@ -43,8 +43,7 @@ impl Inputs {
     }
 
     fn add(&mut self, part: impl AsRef<[u8]>) {
-        self.0.update((part.as_ref().len() as u64).to_le_bytes());
-        self.0.update(part);
+        digest::add(&mut self.0, part.as_ref());
     }
 
     pub fn stamp(&self, transformers: &[Value]) -> String {

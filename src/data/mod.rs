@@ -2,6 +2,7 @@
 
 mod align;
 mod diff;
+pub mod digest;
 mod fault;
 mod json;
 pub mod key;

@@ -58,7 +58,7 @@ impl<'v> Server<'v> {
     /// A value that is not written there gives a path that is not absolute.
     fn by_variable(&self, build: &Build) -> Option<PathBuf> {
         build.variables.iter().find_map(|(name, way)| {
-            let entry = self.container["env"].items().iter().rfind(|it| it["name"] == *name)?;
+            let entry = self.variable(name)?;
             let first = entry["value"].text().split(',').next().unwrap_or_default();
             let path = PathBuf::from(expanded(first, self.container));
             Some(match *way {

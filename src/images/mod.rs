@@ -24,6 +24,11 @@ pub struct Server<'v> {
 }
 
 impl<'v> Server<'v> {
+    /// The entry of `env` that counts for this name, which is the last.
+    pub fn variable(&self, name: &str) -> Option<&'v Value> {
+        self.container["env"].items().iter().rfind(|entry| entry["name"] == name)
+    }
+
     /// Under any registry.
     pub fn of(container: &'v Value) -> Option<Self> {
         let (repository, tag) = split(container["image"].text());

@@ -34,7 +34,7 @@ impl<'v> Instance<'v> {
         let is_sure = self.folder.as_ref().is_some_and(Folder::is_sure);
         // With a command of its own, it is as likely a client that writes dumps.
         let may_be_elsewhere = !is_sure && !self.server.container["command"].has_children();
-        let mounts = self.view.mounts.iter().filter(|it| it.is_on_pvc() && !it.is_read_only);
+        let mounts = self.view.mounts.iter().filter(|it| it.writes_to_pvc());
         match self.data() {
             Some(data) => vec![data],
             None => mounts.filter(|_| may_be_elsewhere).cloned().collect(),
@@ -47,8 +47,7 @@ impl<'v> Instance<'v> {
         let name = self.server.database.name();
         let start = format!("{name} writes its data to `{}`", path.display());
         let on_disk = |mount: &&Mount| mount.is_on_pvc();
-        let nearest = self.view.mounts.iter().filter(|mount| path.starts_with(&mount.path));
-        match (nearest.max_by_key(|mount| mount.path.as_os_str().len()), volume) {
+        match (self.view.nearest(path), volume) {
             (Some(mount), Some(volume)) if mount.is_on_pvc() && !mount.path.starts_with(volume) => {
                 Some(format!(
                     "{start}, where the image's own volume `{}` hides the PVC that is mounted above it",
@@ -71,8 +70,7 @@ pub fn strays(workload: &StatefulSet) -> Vec<(Instance<'_>, String)> {
     let mut instances = Instance::all(workload);
     let is_alone = workload.pod()["containers"].items().len() == 1;
     instances.retain(|instance| {
-        let mut mounts = instance.view.mounts.iter();
-        mounts.any(|it| it.is_on_pvc() && !it.is_read_only)
+        instance.view.mounts.iter().any(Mount::writes_to_pvc)
             || (is_alone && !workload.claims().is_empty())
     });
     let each = instances.into_iter().filter_map(|instance| {

@@ -4,6 +4,7 @@ use super::ownership::managers;
 use super::{Claim, LiveSet, Meta};
 use crate::data::{FieldPath, Value};
 
+pub const HELM_HOOK: &str = "helm.sh/hook";
 pub const PULUMI_DELETION_POLICY: &str = "pulumi.com/deletionPropagationPolicy";
 pub const PAUSE_ARGO: &str = "turn off automated sync for its Application";
 pub const PAUSE_FLUX_HELM: &str = "run `flux suspend helmrelease`";
@@ -48,7 +49,6 @@ pub fn option_among<'o>(mut options: impl Iterator<Item = &'o str>, name: &str) 
 pub fn forces(object: &Value) -> Vec<Force> {
     const FLUX: &str = "kustomize.toolkit.fluxcd.io/force";
     const KAPP: &str = "kapp.k14s.io/update-strategy";
-    const HELM_HOOK: &str = "helm.sh/hook";
     const ARGO_HOOK: &str = "argocd.argoproj.io/hook";
     let has_option = |option| has_sync_option(object, option);
     let candidates = [

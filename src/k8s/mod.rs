@@ -56,3 +56,5 @@ pub use selector::Selector;
 pub use server::{Server, Version};
 pub use stateful_set::{Retention, StatefulSet, Strategy, claim_mounts, claim_name};
 pub use usage::Usage;
+
+pub const CRD: &str = "CustomResourceDefinition";

@@ -31,6 +31,10 @@ impl Mount {
         matches!(self.backing, Backing::Pvc(_))
     }
 
+    pub fn writes_to_pvc(&self) -> bool {
+        self.is_on_pvc() && !self.is_read_only
+    }
+
     pub fn is_empty_dir(&self) -> bool {
         matches!(&self.backing, Backing::Other(source) if source == "emptyDir")
     }
@@ -89,10 +93,15 @@ impl View {
         Self { container: container["name"].text().into(), is_init, mounts: mounts.collect() }
     }
 
+    /// The mount that holds `path`.
+    pub fn nearest(&self, path: &Path) -> Option<&Mount> {
+        let above = self.mounts.iter().filter(|mount| path.starts_with(&mount.path));
+        above.max_by_key(|mount| mount.path.as_os_str().len())
+    }
+
     /// As if exactly that were mounted there. `None` is the container's own file system.
     pub fn at(&self, path: &Path) -> Option<Mount> {
-        let above = self.mounts.iter().filter(|mount| path.starts_with(&mount.path));
-        let nearest = above.max_by_key(|mount| mount.path.as_os_str().len())?;
+        let nearest = self.nearest(path)?;
         let below = path.strip_prefix(&nearest.path).ok()?;
         let sub_path = nearest.sub_path.iter().chain(below).collect();
         Some(Mount { path: path.into(), sub_path, ..nearest.clone() })

@@ -1,9 +1,8 @@
 //! Who deletes an object that is removed from git, and which marks each of them honours.
 
-use super::deployers::sync_option;
+use super::CRD;
+use super::deployers::{HELM_HOOK, sync_option};
 use crate::data::Value;
-
-const HELM_HOOK: &str = "helm.sh/hook";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Remover {
@@ -28,9 +27,7 @@ impl Remover {
         match self {
             Self::Unknown => is_off("Prune") || is_kept_by_helm || is_left_by_flux(object),
             Self::ArgoPrune => is_off("Prune") || is_argo_hook(annotations),
-            Self::ArgoDelete => {
-                is_off("Delete") || is_kept_by_helm || object["kind"] == "CustomResourceDefinition"
-            }
+            Self::ArgoDelete => is_off("Delete") || is_kept_by_helm || object["kind"] == CRD,
             Self::Flux => is_left_by_flux(object),
             // A hook is no part of the release.
             Self::Helm => is_kept_by_helm || annotations.get(HELM_HOOK).is_some(),

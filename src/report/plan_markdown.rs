@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use super::excerpt::excerpts;
 use super::markup::{cell, code, html, prose};
 use super::one_line;
-use super::plan_text::{acknowledgement, advice, lead, restarts, summary};
+use super::plan_text::{acknowledgement, advice, lead, restarts_and_notes, summary};
 use super::salience::{in_brief, ranked};
 use crate::data::{counted, listing};
 use crate::plan::{Means, Plan};
@@ -213,10 +213,7 @@ fn write_details(out: &mut impl Write, group: &Group<'_>) -> fmt::Result {
     if plan.changes.len() > MOST_CHANGES {
         writeln!(out, "\nLeft out: {}.", counted(plan.changes.len() - MOST_CHANGES, "more field"))?;
     }
-    let remarks = restarts(plan)
-        .into_iter()
-        .chain(plan.notes.iter().map(|note| note.text().into()))
-        .map(|remark| prose(&remark));
+    let remarks = restarts_and_notes(plan).into_iter().map(|remark| prose(&remark));
     let risks = plan.risks.iter().map(|it| {
         let message =
             prose(&format!("{}{}", it.message(Means::Flag), acknowledgement(&it.acknowledged)));

@@ -144,10 +144,7 @@ fn write_body(out: &mut impl Write, plan: &Plan) -> fmt::Result {
         let mark = if *immutable { format!(" {RED}(immutable){RED:#}") } else { String::new() };
         writeln!(out, "  {style}{sign}{style:#} {:#}: {}{mark}", change.path, one_line(&values))?;
     }
-    let remarks: Vec<String> = restarts(plan)
-        .into_iter()
-        .chain(plan.notes.iter().map(|note| note.text().into()))
-        .collect();
+    let remarks = restarts_and_notes(plan);
     if !remarks.is_empty() || !plan.risks.is_empty() {
         writeln!(out)?;
     }
@@ -172,8 +169,12 @@ pub(super) fn acknowledgement(reason: &Option<String>) -> String {
     reason.as_ref().map_or(String::new(), |reason| format!(" (acknowledged: {reason})"))
 }
 
+pub(super) fn restarts_and_notes(plan: &Plan) -> Vec<String> {
+    restarts(plan).into_iter().chain(plan.notes.iter().map(|note| note.text().into())).collect()
+}
+
 /// Which pods restart when, where that is worth saying.
-pub(super) fn restarts(plan: &Plan) -> Option<String> {
+fn restarts(plan: &Plan) -> Option<String> {
     const SHOWN: usize = 12;
     if plan.waves.is_empty() {
         return matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate)

@@ -126,16 +126,7 @@ pub(super) fn pruner<'s>(old: &Entry<'s>, new: &Entry<'s>) -> Option<&'s str> {
 
 /// Whether `entry` is deleted when the resource that declares `root` is.
 pub(super) fn goes_with(root: &Root, entry: &Entry<'_>) -> bool {
-    !remover_on_deletion(root).spares(&entry.resource.node.lenient_value())
-}
-
-fn remover_on_deletion(root: &Root) -> Remover {
-    match root.policy.deployer {
-        Some(Deployer::Argo) => Remover::ArgoDelete,
-        Some(Deployer::FluxKustomize) => Remover::Flux,
-        Some(Deployer::FluxHelm | Deployer::Helm) => Remover::Helm,
-        None => Remover::Unknown,
-    }
+    !root.policy.remover(Remover::ArgoDelete).spares(&entry.resource.node.lenient_value())
 }
 
 /// What changes of its release, for which Flux uninstalls that and deletes the resource.
@@ -149,7 +140,7 @@ pub(super) fn reinstalled(old: &Entry<'_>, new: &Entry<'_>) -> Option<&'static s
 pub(super) fn way_to_move(old: &Entry<'_>) -> String {
     let remover = old.root().map(|root| match root.remover {
         Some(remover) if root.pruned_by.is_none() => remover,
-        _ => remover_on_deletion(root),
+        _ => root.policy.remover(Remover::ArgoDelete),
     });
     let mark = remover.and_then(Remover::keep_mark).unwrap_or("its deployer's keep mark");
     format!("Annotate it with `{mark}`, one change earlier.")

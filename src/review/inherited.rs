@@ -1,7 +1,7 @@
 //! Acknowledgements on a HelmRelease, a Kustomization or an Application, which count for all that it deploys.
 
 use super::pairing::Pair;
-use super::side::Side;
+use super::side::{Entry, Side};
 use crate::data::Value;
 use crate::k8s::managed::ACKNOWLEDGE;
 use crate::plan::{Note, Plan, Settings, Verdict};
@@ -17,7 +17,7 @@ pub(super) struct Inherited {
 
 impl Inherited {
     pub fn of((old, new): &Pair<'_>, spent: &[(String, String)]) -> Self {
-        let levels = |entry: &Option<super::side::Entry<'_>>| {
+        let levels = |entry: &Option<Entry<'_>>| {
             entry.and_then(|it| it.root()).map(|root| root.annotations.clone()).unwrap_or_default()
         };
         let own = if old.is_none() { spent.to_vec() } else { Vec::new() };

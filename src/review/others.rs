@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::pairing::{Pair, pair};
 use super::side::{Entry, File, Side};
 use crate::k8s::gitops::{Declaration, is_other_deployment};
-use crate::k8s::{Meta, managed};
+use crate::k8s::{CRD, Meta, managed};
 use crate::manifest::Resource;
 use crate::{images, kinds};
 
@@ -44,7 +44,7 @@ impl Role {
                 whole(Self::Config).filter(|_| images::may_move_data(resource.node.source()))
             }
             ("v1", "Namespace") => whole(Self::Namespace),
-            ("apiextensions.k8s.io", "CustomResourceDefinition") => whole(Self::Crd),
+            ("apiextensions.k8s.io", CRD) => whole(Self::Crd),
             ("v1", "Pod" | "ReplicationController")
             | ("apps", "Deployment" | "DaemonSet" | "ReplicaSet")
             | ("argoproj.io", "Rollout")

@@ -16,7 +16,7 @@ pub(super) fn plans(others: &Others<'_>, sets: &[Pair<'_>], settings: &Settings)
         let (old, mut subject) = (pair.0?, Subject::of(*pair)?);
         judge(&mut subject, others, &settings.server);
         // Whatever else deletes such a PVC, its data stays.
-        match subject.new.is_null() && retaining_volume(&old, &subject.old, others).is_some() {
+        match subject.plan.risks.iter().any(|it| it.risk == Risk::ClaimLeftBehind) {
             true => deployed::follow(&mut subject.plan, pair, &loss(&old)),
             false => subject.follow(&loss(&old), others),
         }
@@ -82,7 +82,7 @@ fn judge(subject: &mut Subject<'_>, others: &Others<'_>, server: &Server) {
     let terms =
         old_terms.named().zip(new_terms.named()).map(|((what, from), (_, to))| (what, from, to));
     for (what, from, to) in terms.chain([("data source", &old_source, &new_source)]) {
-        // The cluster fills these in, so a manifest may start or cease to state what the PVC has anyway.
+        // The cluster fills these in, so a manifest may start to state what the PVC has anyway.
         let is_filled_in = matches!(what, "storage class" | "volume");
         if from != to && from.is_null() && is_filled_in {
             plan.risks.push(Risk::ValueAssumed.because(format!(

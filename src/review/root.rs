@@ -70,6 +70,18 @@ pub struct Policy {
     pub is_suspended: bool,
 }
 
+impl Policy {
+    /// Argo CD is one remover in a sync and another as an Application is deleted.
+    pub fn remover(&self, under_argo: Remover) -> Remover {
+        match self.deployer {
+            None => Remover::Unknown,
+            Some(Deployer::Argo) => under_argo,
+            Some(Deployer::FluxKustomize) => Remover::Flux,
+            Some(Deployer::Helm | Deployer::FluxHelm) => Remover::Helm,
+        }
+    }
+}
+
 /// With no deployer known, assume the one that does most harm by itself.
 impl Default for Policy {
     fn default() -> Self {

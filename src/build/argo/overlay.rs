@@ -8,6 +8,7 @@ use crate::build::documents::text;
 use crate::build::kustomize::{self, Edits, Overlay};
 use crate::build::recipe::Part;
 use crate::data::{Map, Value, object};
+use crate::images;
 use crate::repo::within;
 
 impl Reader<'_> {
@@ -119,9 +120,8 @@ impl Editor<'_> {
 /// From `[OLD=]NAME[:TAG][@DIGEST]`.
 fn image(written: &str) -> Value {
     let (old, new) = written.split_once('=').unwrap_or(("", written));
-    let (new, digest) = new.split_once('@').unwrap_or((new, ""));
-    let (name, tag) =
-        new.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((new, ""));
+    let digest = new.split_once('@').map_or("", |(_, digest)| digest);
+    let (name, tag) = images::split(new);
     let (name, new_name) = if old.is_empty() { (name, "") } else { (old, name) };
     let fields = [("name", name), ("newName", new_name), ("newTag", tag), ("digest", digest)];
     let stated = fields.into_iter().filter(|(_, value)| !value.is_empty());

@@ -110,8 +110,7 @@ fn moved(old: &Instance<'_>, new: &Instance<'_>) -> Option<Concern> {
 
 fn password(old: &Instance<'_>, new: &Instance<'_>) -> Option<Concern> {
     let written = |instance: &Instance<'_>, name: &str| {
-        let entry =
-            instance.server.container["env"].items().iter().rfind(|it| it["name"] == name)?;
+        let entry = instance.server.variable(name)?;
         Some(entry["value"].clone()).filter(|value| !value.is_null() && !is_placeholder(value))
     };
     let names = new.server.container["env"].items().iter().map(|entry| entry["name"].text());
