@@ -10,16 +10,23 @@ use super::outcome::Outcome;
 use crate::controller::{self, Options, Reach};
 
 pub fn manifests(args: &args::Install) -> String {
-    let image = || Reach::Image(args.image.as_deref().unwrap_or_default(), args.port);
+    let image =
+        || Reach::Image(args.image.as_deref().unwrap_or_default(), args.port, args.keep_disks);
     controller::manifests(&args.url.as_deref().map_or_else(image, Reach::Url), args.openshift)
 }
 
 pub fn run(args: args::Controller) -> Result<Outcome> {
-    let args::Controller { listen, metrics_listen, namespace, context } = args;
+    let args::Controller { listen, metrics_listen, namespace, keep_disks, context } = args;
     let logs = tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false);
     // kube calls each failed request an error, though most are only tried again.
     let own = Targets::new().with_target("stskit", Level::INFO);
     logs.with_target(false).with_writer(std::io::stderr).finish().with(own).init();
-    controller::run(&Options { namespace: namespace.into(), context, listen, metrics_listen })?;
+    controller::run(&Options {
+        namespace: namespace.into(),
+        context,
+        listen,
+        metrics_listen,
+        keep_disks,
+    })?;
     Ok(Outcome::Fine)
 }

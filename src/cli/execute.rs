@@ -1,4 +1,4 @@
-//! `stskit migrate`, `delete` and `roll`: show, check, ask, and carry out.
+//! `stskit migrate`, `delete`, `roll`, `restore` and `discard`: show, check, ask, and carry out.
 
 use std::collections::BTreeSet;
 use std::fs::File;
@@ -14,8 +14,8 @@ use super::{live, output, side};
 use crate::cluster::error::Error;
 use crate::cluster::{Access, Journals, Proposal, Session, Stopped};
 use crate::data::listing;
-use crate::k8s::Id;
-use crate::plan::{Plan, Removal, Settings, Verdict};
+use crate::k8s::{Id, Volume};
+use crate::plan::{Plan, Removal, Request, Settings, Verdict};
 use crate::reconcile::{Cascade, RollOptions, Stage, Wanted};
 use crate::report::{one_line, plan_text};
 
@@ -75,6 +75,45 @@ pub fn roll(args: &args::Roll) -> Result<Outcome> {
             say(&format!("No pod of StatefulSet {id} is due to be replaced."))?;
             return Ok(Outcome::Fine);
         }
+        carry_out(&mut session, vec![proposal], &args.execution, false).await
+    })
+}
+
+pub fn restore(args: &args::Restore) -> Result<Outcome> {
+    let (name, pvc) = match &args.subject {
+        args::Subject::StatefulSet(name) => (name, None),
+        args::Subject::Pvc(name) => (name, Some(name.into())),
+    };
+    let request = Request { pvc, volumes: args.volume.iter().map(Into::into).collect() };
+    live::block_on(async {
+        let mut session = args.execution.open(Settings::default(), None).await?;
+        let id = session.locate(&Id { namespace: "".into(), name: name.into() })?;
+        let proposal = session.propose_restore(&id, &request).await?;
+        let plan = &proposal.plan;
+        output::show(&plan_text::remarks(plan))?;
+        if plan.work.is_none() && plan.verdict != Verdict::Blocked {
+            say(&format!("There is nothing to restore for {} {id}.", plan.kind()))?;
+            return Ok(Outcome::Fine);
+        }
+        show_outline(plan)?;
+        carry_out(&mut session, vec![proposal], &args.execution, false).await
+    })
+}
+
+pub fn discard(args: &args::Discard) -> Result<Outcome> {
+    let names = Vec::from_iter(BTreeSet::from_iter(args.volumes.iter().map(Into::into)));
+    live::block_on(async {
+        let mut session = args.execution.open(Settings::default(), None).await?;
+        let proposal = session.propose_discard(&names).await?;
+        let elsewhere = proposal.observed.storage.volumes.values().filter_map(Volume::pvc);
+        let asked = args.execution.connection.namespace();
+        if let Some(pvc) =
+            elsewhere.into_iter().find(|pvc| asked.is_some_and(|it| pvc.namespace != it))
+        {
+            bail!("one of these disks is of PVC {pvc}, which --namespace does not name");
+        }
+        output::show(&plan_text::remarks(&proposal.plan))?;
+        show_outline(&proposal.plan)?;
         carry_out(&mut session, vec![proposal], &args.execution, false).await
     })
 }
@@ -173,7 +212,7 @@ async fn completes(session: &Session, proposals: &mut [Proposal]) -> bool {
         errors.push(format!("error: {}", stopped.error));
         // One that has done all that it may is no reason to keep the others waiting.
         if !matches!(stopped.error, Error::Incomplete(_)) {
-            halfway = Some(standing(&proposal.plan.id, &outline, &stopped));
+            halfway = Some(standing(&proposal.plan, &outline, &stopped));
             break;
         }
     }
@@ -219,9 +258,10 @@ fn conclusion(proposals: &[Proposal]) -> String {
 }
 
 /// Where things stand after a run has stopped early.
-fn standing(id: &Id, outline: &[(Stage, String)], stopped: &Stopped) -> String {
+fn standing(plan: &Plan, outline: &[(Stage, String)], stopped: &Stopped) -> String {
+    let id = &plan.id;
     let Some(stage) = stopped.stage else {
-        return format!("Nothing of StatefulSet {id} was changed.");
+        return format!("Nothing of {} {id} was changed.", plan.kind());
     };
     if outline.is_empty() {
         return "Mend any cause, and run the same command again to go on, here or elsewhere."
@@ -239,6 +279,9 @@ fn standing(id: &Id, outline: &[(Stage, String)], stopped: &Stopped) -> String {
         Stage::Recreate => format!(
             "StatefulSet {id} may be deleted and not yet created again; its pods and PVCs are kept. "
         ),
+        Stage::Hold | Stage::Bind => {
+            "Every disk is kept, and pods that have stopped stay down. ".into()
+        }
         _ => String::new(),
     };
     format!("{gap}Still to do: {rest}. Run the same command again to finish, here or elsewhere.")

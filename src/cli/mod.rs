@@ -8,6 +8,8 @@ mod configs;
 #[cfg(feature = "cluster")]
 mod controller;
 #[cfg(feature = "cluster")]
+mod disks;
+#[cfg(feature = "cluster")]
 mod execute;
 mod function;
 mod gate;
@@ -65,6 +67,12 @@ fn dispatch(command: Option<Command>) -> Result<Outcome> {
         Some(Command::Roll(args)) => return execute::roll(&args),
         #[cfg(feature = "cluster")]
         Some(Command::Status(args)) => return status::run(&args),
+        #[cfg(feature = "cluster")]
+        Some(Command::Disks(args)) => return disks::run(&args),
+        #[cfg(feature = "cluster")]
+        Some(Command::Restore(args)) => return execute::restore(&args),
+        #[cfg(feature = "cluster")]
+        Some(Command::Discard(args)) => return execute::discard(&args),
         #[cfg(feature = "cluster")]
         Some(Command::Install(args)) => controller::manifests(&args),
         #[cfg(feature = "cluster")]

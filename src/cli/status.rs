@@ -34,6 +34,11 @@ pub fn run(args: &args::Status) -> Result<Outcome> {
             one_line(&error.to_string())
         ));
     }
+    if probe.misses_kept_disks() {
+        output::tell(
+            "warning: without the permission to list persistentvolumes, kept disks are not shown\n",
+        );
+    }
     if let Some(context) = &connection.context {
         standings.iter_mut().for_each(|standing| standing.aim_at(context));
     }

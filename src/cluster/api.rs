@@ -264,7 +264,7 @@ impl Api {
     pub async fn may(&self, namespace: &str, permission: &Permission) -> Result<bool> {
         let Permission { kind, verb, subresource, name } = permission;
         let attributes = object! {
-            "namespace" => namespace,
+            "namespace" => if kind.is_namespaced { namespace } else { "" },
             "group" => kind.group,
             "resource" => kind.plural,
             "subresource" => *subresource,

@@ -8,14 +8,14 @@ use kube::api::{DeleteParams, EvictParams, Patch, PatchParams, PostParams, Preco
 use super::api::Api;
 use super::error::Result;
 use super::kind::{Kind, Permission};
-use super::{dependents, stored, vault};
+use super::{dependents, storage, stored, vault};
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::{STSKIT, STSKIT_NOTES};
 use crate::k8s::{Id, Meta, marks, pinned};
 use crate::reconcile::{Carrier, Cascade, Dependent, Observed, Write, working};
 
 /// How many requests of one write are under way at once.
-const AT_ONCE: usize = 16;
+pub const AT_ONCE: usize = 16;
 
 /// Displays as `patch PVC data-db-0`.
 #[derive(Clone)]
@@ -138,6 +138,7 @@ pub fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Result<Vec<
         Write::Finalizers(names) => {
             on_set(Verb::Note(object! { "finalizers" => Value::from_iter(names.iter().cloned()) }))
         }
+        Write::Storage(edits) => edits.iter().map(|edit| storage::call(edit, observed)).collect(),
         Write::Take(ordinal) => on_pod(ordinal, Verb::Evict { is_exact: true }),
         Write::Revive(ordinal) => on_pod(ordinal, Verb::EvictOrDelete),
         Write::Evict(ordinal) if may_evict => on_pod(ordinal, Verb::Evict { is_exact: false }),

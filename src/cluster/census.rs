@@ -1,4 +1,4 @@
-//! Every StatefulSet of a namespace or a cluster, from three lists and no request for any one.
+//! Every StatefulSet of a namespace or a cluster, from four lists and no request for any one.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, SystemTime};
@@ -7,12 +7,12 @@ use tokio::time::{Instant, timeout_at};
 
 use super::api::Api;
 use super::error::Result;
-use super::feed::{Feed, Source, Store};
+use super::feed::{Feed, Source, Store, put};
 use super::kind::Kind;
 use super::probe::Probe;
 use super::stored;
 use crate::data::{Text, Value};
-use crate::k8s::{Id, LiveSet, Pod, Pvc, Server, Version, split_ordinal};
+use crate::k8s::{Id, LiveSet, Pod, Pvc, Server, Version, Volume, split_ordinal};
 use crate::reconcile::{Basis, Observed};
 use crate::status::Standing;
 
@@ -34,6 +34,10 @@ struct Census<'a> {
     sets: BTreeMap<Id, LiveSet>,
     pods: BTreeMap<Id, Pod>,
     pvcs: BTreeMap<Id, Pvc>,
+    /// The PVs that are kept, are being swapped, or are released and retained.
+    volumes: BTreeMap<Text, Volume>,
+    /// Whether it may list them.
+    sees_volumes: bool,
 }
 
 /// How each StatefulSet stands, once `is_over` says so or the time is up.
@@ -51,6 +55,7 @@ pub async fn standings(
         let (start, date) = (Instant::now(), api.headers().date);
         while start.elapsed() < RESYNC {
             let mut standings = feed.store.standings(scope, date + start.elapsed());
+            probe.sees_volumes = feed.store.sees_volumes;
             probe.judge(api, scope.namespace.as_deref(), &feed.store.sets, &mut standings).await?;
             if is_over(&standings) || Instant::now() >= patience.deadline {
                 return Ok(standings);
@@ -76,29 +81,35 @@ pub async fn standings(
 
 impl Store for Census<'_> {
     fn see(&mut self, kind: Kind, id: Id, object: Option<Value>) -> Result<()> {
-        fn put<T>(all: &mut BTreeMap<Id, T>, id: Id, one: Option<T>) {
-            match one {
-                Some(one) => all.insert(id, one),
-                None => all.remove(&id),
-            };
-        }
         match kind {
-            Kind::POD => put(&mut self.pods, id, object.as_ref().map(Pod::of)),
-            Kind::PVC => put(&mut self.pvcs, id, object.as_ref().map(Pvc::of)),
-            _ => put(&mut self.sets, id, object.map(|it| LiveSet::of(it, self.server).lean())),
-        }
+            Kind::POD => put(&mut self.pods, &id, object.as_ref().map(Pod::of)),
+            Kind::PVC => put(&mut self.pvcs, &id, object.as_ref().map(Pvc::of)),
+            Kind::VOLUME => {
+                let is_of_note = |it: &Volume| {
+                    it.is_retained()
+                        && (it.mark().is_some() || it.swap.is_some() || it.is_released())
+                };
+                put(&mut self.volumes, &id.name, object.as_ref().map(Volume::of).filter(is_of_note))
+            }
+            _ => put(&mut self.sets, &id, object.map(|it| LiveSet::of(it, self.server).lean())),
+        };
         Ok(())
     }
 }
 
 impl<'a> Census<'a> {
     async fn take(api: &'a Api, server: &'a Server, scope: &Scope) -> Result<Feed<'a, Self>> {
-        let (sets, pods, pvcs) = Default::default();
-        let mut feed = Feed::new(api, Self { server, sets, pods, pvcs });
+        let (sets, pods, pvcs, volumes) = Default::default();
+        let mut feed =
+            Feed::new(api, Self { server, sets, pods, pvcs, volumes, sees_volumes: true });
         let namespace = scope.namespace.as_deref();
         // As for one StatefulSet, all that a status vouches for is seen after it.
         feed.list(namespace, &[Source::all(Kind::STATEFUL_SET)]).await?;
         feed.list(namespace, &[Source::pods(), Source::all(Kind::PVC)]).await?;
+        match feed.list(None, &[Source::all(Kind::VOLUME)]).await {
+            Err(error) if error.code() == Some(403) => feed.store.sees_volumes = false,
+            listed => listed?,
+        }
         Ok(feed)
     }
 
@@ -146,8 +157,18 @@ impl<'a> Census<'a> {
             }
         }
         for (id, pvc) in &self.pvcs {
-            for set in self.namesakes(id).into_iter().chain(users.remove(id).unwrap_or_default()) {
+            for set in
+                self.namesakes(id).into_iter().chain(users.get(id).into_iter().flatten().cloned())
+            {
                 all.entry(set).and_modify(|household| household.pvcs.push(pvc));
+            }
+        }
+        for volume in self.volumes.values() {
+            let Some(id) = volume.pvc() else { continue };
+            let noted = volume.stateful_set().map(|set| id.beside(set));
+            let users = users.get(&id).into_iter().flatten().cloned();
+            for set in self.namesakes(&id).into_iter().chain(users).chain(noted) {
+                all.entry(set).and_modify(|household| household.volumes.push(volume));
             }
         }
         all
@@ -168,11 +189,12 @@ impl<'a> Census<'a> {
     }
 }
 
-/// The pods and PVCs that may be one StatefulSet's.
+/// The pods, PVCs and PVs that may be one StatefulSet's.
 #[derive(Default)]
 struct Household<'c> {
     pods: Vec<&'c Pod>,
     pvcs: Vec<&'c Pvc>,
+    volumes: Vec<&'c Volume>,
 }
 
 impl Household<'_> {
@@ -180,6 +202,11 @@ impl Household<'_> {
         let mut observed = Observed { now, ..Observed::nothing(id.clone(), Basis::Cluster) };
         observed.see_set(live.cloned())?;
         self.pods.into_iter().try_for_each(|pod| observed.see_pod(pod.clone()))?;
+        let storage = &mut observed.storage;
+        storage
+            .volumes
+            .extend(self.volumes.into_iter().map(|it| (it.meta.name.clone(), it.clone())));
+        storage.pvcs.extend(self.pvcs.iter().map(|it| (it.meta.name.clone(), (*it).clone())));
         self.pvcs.into_iter().try_for_each(|pvc| observed.see_pvc(pvc.clone()))?;
         Ok(observed)
     }

@@ -16,12 +16,13 @@ use super::call::{Mode, calls, concurrently};
 use super::error::{Error, Result};
 use super::feed::Source;
 use super::kind::Kind;
-use super::observe::{Observer, observe};
-use super::{check, dependents};
-use crate::data::Value;
+use super::observe::{Observer, observe, observe_namespace};
+use super::{check, dependents, storage};
+use crate::data::{Value, listing};
 use crate::k8s::ownership::STSKIT;
 use crate::k8s::placement::Budget;
 use crate::k8s::{self, Id, LiveSet, Server, marks};
+use crate::reconcile::storage::{PodDeed, PvcDeed, StorageEdit};
 use crate::reconcile::{
     Check, Observed, Phase, Progress, PvcEdit, Record, SetPatch, Stage, Step, Stop, Wait, Wanted,
     Write, next_of_run,
@@ -130,8 +131,15 @@ impl<'a> Run<'a> {
         let budgets = matches!(wanted, Wanted::Rolled(_)).then(|| Source::all(Kind::BUDGET));
         let mut family = None;
         loop {
-            let mut observer =
-                observe(self.api, self.server, self.id, budgets.as_slice(), &mut family).await?;
+            let Self { api, server, id, .. } = *self;
+            let mut observer = match wanted {
+                Wanted::Restored(swaps) => storage::observe_swaps(api, server, id, swaps).await?,
+                Wanted::Discarded(_) => {
+                    observe_namespace(api, server, id, &[Source::all(Kind::VOLUME)]).await?
+                }
+                Wanted::Unblocked => observe_namespace(api, server, id, &[]).await?,
+                _ => observe(api, server, id, budgets.as_slice(), &mut family).await?,
+            };
             self.look_further(&mut observer.store.observed, wanted).await?;
             let observed = &observer.store.observed;
             match self.step(observed, wanted)? {
@@ -243,8 +251,11 @@ impl<'a> Run<'a> {
     ) -> Result<()> {
         if self.landed.iter().filter(|landed| **landed == write).count() >= most_often(&write) {
             return Err(Error::Overtaken(format!(
-                "someone else keeps undoing the changes to StatefulSet {}",
-                self.id
+                "someone else keeps undoing the changes to {}",
+                match write {
+                    Write::Storage(_) => "these disks".into(),
+                    _ => format!("StatefulSet {}", self.id),
+                }
             )));
         }
         // These can come at any stage, and are none of their own.
@@ -291,6 +302,13 @@ impl<'a> Run<'a> {
                 let returns = !matches!(write, Write::DeletePod(_));
                 (self.report)(Event::Stopped { pod: &observed.pod_name(*ordinal), returns });
             }
+            (Write::Storage(edits), ..) => {
+                for edit in edits {
+                    if let StorageEdit::Pod(pod, PodDeed::Delete | PodDeed::Evict) = edit {
+                        (self.report)(Event::Stopped { pod, returns: false });
+                    }
+                }
+            }
             (Write::Pvcs(edits), ..) => {
                 let is_unused = |edit: &&PvcEdit| {
                     let mut users = observed.live.iter().map(|live| &live.set);
@@ -327,6 +345,17 @@ impl<'a> Run<'a> {
                     )
                 });
                 format!("leave to evict pod {pod}: {message}{}", way_out.unwrap_or_default())
+            }
+            (_, Write::Storage(edits)) if error.is_by_budget() => {
+                let pods = edits.iter().filter_map(|edit| match edit {
+                    StorageEdit::Pod(pod, _) => Some(pod),
+                    _ => None,
+                });
+                let (pod, namespace) = (listing(pods), &self.id.namespace);
+                format!(
+                    "leave to evict pod {pod}, as {error}. Its disk is safe, so if it can be stopped, run \
+                     `kubectl delete pod {pod} -n {namespace} --wait=false`"
+                )
             }
             _ => format!("a write to go through: {error}"),
         };
@@ -379,7 +408,12 @@ impl<'a> Run<'a> {
 /// Whether a write may go through later, or turn out to be needless.
 fn may_pass(error: &Error, write: &Write) -> bool {
     // The old object still counts against a quota for a moment after it is gone.
-    let creates = matches!(write, Write::Create(_) | Write::CreateInterim(_));
+    let creates = match write {
+        Write::Storage(edits) => {
+            edits.iter().any(|it| matches!(it, StorageEdit::Pvc(_, PvcDeed::Create(_))))
+        }
+        _ => matches!(write, Write::Create(_) | Write::CreateInterim(_)),
+    };
     error.is_stale() || error.is_transient() || (creates && error.is_over_quota())
 }
 

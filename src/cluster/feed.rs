@@ -1,6 +1,7 @@
 //! Lists objects a page at a time, and then follows their changes.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use futures_util::stream::{LocalBoxStream, SelectAll};
 use futures_util::{FutureExt, StreamExt};
@@ -54,6 +55,17 @@ impl Source {
 pub trait Store {
     /// With no `object`, it is gone.
     fn see(&mut self, kind: Kind, id: Id, object: Option<Value>) -> Result<()>;
+}
+
+/// Sets or removes an entry of a store. Whether that changes it.
+pub fn put<K: Ord + Clone, V: PartialEq>(
+    all: &mut BTreeMap<K, V>,
+    key: &K,
+    value: Option<V>,
+) -> bool {
+    let is_news = all.remove(key) != value;
+    all.extend(value.map(|value| (key.clone(), value)));
+    is_news
 }
 
 type Events = LocalBoxStream<'static, (Kind, watcher::Result<Event<Object>>)>;

@@ -214,6 +214,9 @@ impl Journals {
             Wanted::Grown(_)
             | Wanted::Rolled(_)
             | Wanted::Released(_)
+            | Wanted::Restored(_)
+            | Wanted::Discarded(_)
+            | Wanted::Unblocked
             | Wanted::Protected
             | Wanted::Kept(_)
             | Wanted::Finalized(_) => {

@@ -40,7 +40,7 @@ impl Kind {
     pub const WEBHOOKS: Self =
         global("admissionregistration.k8s.io", "mutatingwebhookconfigurations", "webhook");
     pub const NODE: Self = global("", "nodes", "node");
-    pub const VOLUME: Self = global("", "persistentvolumes", "volume");
+    pub const VOLUME: Self = global("", "persistentvolumes", "PV");
     pub const CLASS: Self = global("storage.k8s.io", "storageclasses", "storage class");
     pub const REVIEW: Self = global("authorization.k8s.io", "selfsubjectaccessreviews", "review");
 

@@ -17,6 +17,7 @@ pub mod observe;
 mod preflight;
 mod probe;
 pub mod session;
+pub mod storage;
 pub mod stored;
 mod survey;
 pub mod vault;

@@ -3,12 +3,15 @@
 use super::api::Api;
 use super::error::Result;
 use super::family::Family;
-use super::feed::{Feed, Source, Store};
+use super::feed::{Feed, Source, Store, put};
 use super::kind::Kind;
 use super::{stored, vault};
-use crate::data::Value;
+use crate::data::{Text, Value};
 use crate::k8s::placement::Budget;
-use crate::k8s::{Id, LiveSet, Meta, Owner, Pod, Pvc, Selector, Server, Slot, split_ordinal};
+use crate::k8s::{
+    Id, LiveSet, Meta, Owner, Pod, Pvc, Selector, Server, Slot, Volume, split_ordinal,
+};
+use crate::reconcile::storage::Storage;
 use crate::reconcile::volumes::guard;
 use crate::reconcile::{Basis, Carrier, Observed, Runner};
 
@@ -16,6 +19,8 @@ pub type Observer<'a> = Feed<'a, Sighting<'a>>;
 
 pub struct Sighting<'a> {
     server: &'a Server,
+    /// Whether it takes in every pod and PVC, for a swap.
+    is_wide: bool,
     pub observed: Observed,
 }
 
@@ -32,7 +37,7 @@ pub async fn observe<'a>(
         let _turn = api.observations.acquire().await;
         let observed =
             Observed { runner: api.runner(), ..Observed::nothing(id.clone(), Basis::Cluster) };
-        let mut feed = Feed::new(api, Sighting { server, observed });
+        let mut feed = Feed::new(api, Sighting { server, is_wide: false, observed });
         // The StatefulSet comes first, so that all that its status vouches for is seen after it.
         let own = [
             Source::named(Kind::STATEFUL_SET, &id.name),
@@ -67,6 +72,35 @@ pub async fn observe<'a>(
     Ok(observer)
 }
 
+/// The StatefulSet, if `id` has a name, and every pod and PVC of its namespace. The PVs of these
+/// `sources` come last, so that a pod which was seen on a node has had its PV bound before.
+pub(super) async fn observe_namespace<'a>(
+    api: &'a Api,
+    server: &'a Server,
+    id: &Id,
+    sources: &[Source],
+) -> Result<Observer<'a>> {
+    let list = async || {
+        let observed =
+            Observed { runner: api.runner(), ..Observed::nothing(id.clone(), Basis::Cluster) };
+        let mut feed = Feed::new(api, Sighting { server, is_wide: true, observed });
+        if !id.namespace.is_empty() {
+            let set = (!id.name.is_empty()).then(|| Source::named(Kind::STATEFUL_SET, &id.name));
+            for source in set.into_iter().chain([Kind::POD, Kind::PVC].map(Source::all)) {
+                feed.list(Some(&id.namespace), &[source]).await?;
+            }
+            let namespace = api.get(Kind::NAMESPACE, "", &id.namespace).await?;
+            // One that is gone takes no more than one that is going.
+            let gone = Meta { is_terminating: true, ..Meta::default() };
+            feed.store.observed.namespace = namespace.as_ref().map_or(gone, Meta::of);
+        }
+        feed.list(None, sources).await?;
+        feed.store.observed.now = api.headers().date;
+        Ok(feed)
+    };
+    api.retrying(list).await
+}
+
 /// Only the StatefulSet and the vault: enough to tell whether there is work, and not to do it.
 pub async fn glance(api: &Api, server: &Server, id: &Id) -> Result<Observed> {
     let mut observed =
@@ -80,7 +114,11 @@ pub async fn glance(api: &Api, server: &Server, id: &Id) -> Result<Observed> {
 impl Store for Sighting<'_> {
     fn see(&mut self, kind: Kind, id: Id, object: Option<Value>) -> Result<()> {
         let (observed, name) = (&mut self.observed, id.name);
+        if self.is_wide {
+            observed.storage.see(kind, &name, object.as_ref());
+        }
         match kind {
+            Kind::VOLUME => Ok(()),
             Kind::STATEFUL_SET => observed.see_set(object.map(|it| LiveSet::of(it, self.server))),
             Kind::PVC => {
                 observed.pvcs.remove(&name);
@@ -98,6 +136,17 @@ impl Store for Sighting<'_> {
                 observed.budgets.extend(object.map(|object| (name, Budget::of(&object))));
                 Ok(())
             }
+        }
+    }
+}
+
+impl Storage {
+    fn see(&mut self, kind: Kind, name: &Text, object: Option<&Value>) {
+        match kind {
+            Kind::POD => _ = put(&mut self.pods, name, object.map(Pod::of)),
+            Kind::PVC => _ = put(&mut self.pvcs, name, object.map(Pvc::of)),
+            Kind::VOLUME => _ = put(&mut self.volumes, name, object.map(Volume::of)),
+            _ => {}
         }
     }
 }

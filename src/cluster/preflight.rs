@@ -62,11 +62,16 @@ impl Preflight<'_> {
         }
         // Without `watch` a wait would only poll, but the permissions are better told at once.
         if self.work.course.steps.iter().any(|step| matches!(step, Step::Wait(..))) {
-            let on_set = Permission {
-                name: id.name.to_string(),
-                ..Permission::to("watch", Kind::STATEFUL_SET)
-            };
-            needed.extend([on_set, Permission::to("watch", Kind::POD)]);
+            let watch = |kind| Permission::to("watch", kind);
+            let on_set = Permission { name: id.name.to_string(), ..watch(Kind::STATEFUL_SET) };
+            needed.extend(match self.work.wanted {
+                Wanted::Discarded(_) => vec![watch(Kind::VOLUME)],
+                Wanted::Restored(_) => [Kind::POD, Kind::PVC, Kind::VOLUME].map(watch).into(),
+                _ => vec![on_set, watch(Kind::POD)],
+            });
+        }
+        if let Wanted::Restored(_) = self.work.wanted {
+            needed.insert(Permission::to("get", Kind::VOLUME));
         }
         let mut denied = Vec::new();
         if self.observed.namespace.uid.is_empty() && self.work.course.raises_guards() {
@@ -78,10 +83,11 @@ impl Preflight<'_> {
         }
         for permission in needed {
             if !self.api.may(&id.namespace, &permission).await? {
-                denied.push(format!(
-                    "you lack the permission to {permission} in the namespace {}",
-                    id.namespace
-                ));
+                let place = match permission.kind.is_namespaced {
+                    true => format!("in the namespace {}", id.namespace),
+                    false => "in the cluster".into(),
+                };
+                denied.push(format!("you lack the permission to {permission} {place}"));
             }
         }
         Ok(denied)
@@ -159,6 +165,8 @@ impl Preflight<'_> {
         };
         let is_replacement = matches!(call.verb, Verb::Create(_))
             && (call.kind == Kind::POD
+                || (call.kind == Kind::PVC
+                    && self.observed.storage.pvcs.contains_key(&call.seen.name))
                 || (call.kind == Kind::STATEFUL_SET && self.observed.live.is_some()));
         match error {
             // The name is looked at last, so "already exists" means that all else is fine.

@@ -25,6 +25,7 @@ pub struct Probe {
     /// The namespaces that are managed, once they have been read.
     namespaces: Option<BTreeSet<Text>>,
     last: Option<(Answer, Instant)>,
+    pub(super) sees_volumes: bool,
 }
 
 enum Answer {
@@ -41,6 +42,11 @@ impl Probe {
             Some((Answer::Unknown(error), _)) if !error.is_stale() => Some(error),
             _ => None,
         }
+    }
+
+    /// Whether there is a managed StatefulSet, whose kept disks may not be listed.
+    pub fn misses_kept_disks(&self) -> bool {
+        self.last.is_some() && !self.sees_volumes
     }
 
     /// Gives each of the `standings` that is managed a problem, if the webhook is not reached. One

@@ -1,12 +1,13 @@
 //! The manifests that set the controller up.
 
 use crate::data::{Value, object};
+use crate::k8s::keep::Keep;
 use crate::k8s::placeholder;
 
 /// Where the controller runs.
 pub enum Reach<'a> {
-    /// In the cluster, from this image, with the webhook on this port.
-    Image(&'a str, u16),
+    /// In the cluster, from this image, with the webhook on this port, and keeping disks this long.
+    Image(&'a str, u16, Keep),
     /// Outside it, at this address.
     Url(&'a str),
 }
@@ -23,8 +24,9 @@ pub fn manifests(reach: &Reach<'_>, is_openshift: bool) -> String {
         parts.iter().filter(|(is_in, _)| *is_in).map(|(_, text)| *text).collect();
     // As JSON, a value stays one value whatever it holds.
     let value = |name: &str| match (reach, name) {
-        (Reach::Image(image, _), "image") => Value::from(*image),
-        (Reach::Image(_, port), "port") => i64::from(*port).into(),
+        (Reach::Image(image, ..), "image") => Value::from(*image),
+        (Reach::Image(_, port, _), "port") => i64::from(*port).into(),
+        (Reach::Image(.., keep), "keep") => format!("--keep-disks={keep}").into(),
         (Reach::Image(..), path) => object! {
             "service" => object! { "namespace" => super::NAMESPACE, "name" => super::NAME, "path" => format!("/{path}") },
         },

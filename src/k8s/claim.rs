@@ -3,7 +3,7 @@
 use std::time::SystemTime;
 
 use super::meta::{Meta, condition, split_ordinal, time};
-use super::{Quantity, StatefulSet};
+use super::{Owner, Quantity, StatefulSet, marks};
 use crate::data::{Text, Value};
 
 /// Older than `storageClassName`, and still stronger.
@@ -105,6 +105,15 @@ impl Terms {
     /// `None` asks for the cluster's default, and an empty name for no class.
     pub fn class(&self) -> Option<&str> {
         self.0[0].as_str()
+    }
+
+    pub fn access_modes(&self) -> &Value {
+        &self.0[1]
+    }
+
+    /// `Filesystem` or `Block`.
+    pub fn mode(&self) -> &str {
+        self.0[2].as_str().unwrap_or("Filesystem")
     }
 
     /// As the server completes them, where `class` is the cluster's default.
@@ -212,6 +221,30 @@ impl Pvc {
 
     pub fn is_pending(&self) -> bool {
         self.phase == "Pending"
+    }
+
+    /// Whether it was bound, and its PV is gone or is now for another.
+    pub fn is_lost(&self) -> bool {
+        self.phase == "Lost"
+    }
+
+    /// Whether it is a pod's ephemeral volume.
+    pub fn is_ephemeral(&self) -> bool {
+        let pod = self.meta.controller().filter(|owner| owner.kind() == Owner::POD.1);
+        let rest = pod.and_then(|pod| self.meta.name.strip_prefix(pod.name()));
+        rest.is_some_and(|rest| rest.starts_with('-'))
+    }
+
+    /// Whether a swap has given it the PV that it has.
+    pub fn is_restored(&self) -> bool {
+        let mark = self.meta.annotations[marks::RESTORED].text().split_once('/');
+        mark.is_some_and(|(_version, volume)| volume == self.volume)
+    }
+
+    /// Whether someone has picked its PV. Otherwise it has, or gets, whichever Kubernetes finds.
+    pub fn is_deliberate(&self) -> bool {
+        let is_by_kubernetes = self.meta.annotations.get("pv.kubernetes.io/bound-by-controller");
+        self.is_bound() && (self.is_restored() || is_by_kubernetes.is_none())
     }
 
     /// Whether it is of a claim of `set`, for a pod that `set` wants.

@@ -1,5 +1,6 @@
 //! The label and the annotations by which people tell the controller what to do.
 
+use super::keep::Keep;
 use super::{Meta, Selector};
 use crate::data::Value;
 
@@ -81,5 +82,5 @@ pub fn mistakes(meta: &Meta) -> Vec<String> {
     let switches = switches.map(|(key, on, off)| {
         format!("The annotation {key} has no effect: it is `{on}` or `{off}`.")
     });
-    switches.chain(rolls_last(meta).err()).collect()
+    switches.chain(rolls_last(meta).err()).chain(Keep::mistake(meta)).collect()
 }

@@ -1,4 +1,4 @@
-//! The annotations that stskit keeps in a cluster. `docs/reference/formats.md` gives their formats.
+//! The marks that stskit keeps in a cluster. `docs/reference/formats.md` gives their formats.
 
 /// The format in which this release writes the mark `key`.
 pub fn version(key: &str) -> &'static str {
@@ -23,5 +23,15 @@ pub const WORKING: &str = "stskit.dev/working";
 pub const STALLED: &str = "stskit.dev/stalled";
 /// On a StatefulSet whose pods are to end in order, how it was deleted.
 pub const DELETED: &str = "stskit.dev/deleted";
+/// On a PV that stskit has set to `Retain`.
+pub const KEPT: &str = "stskit.dev/kept";
+/// On both PVs of a swap.
+pub const SWAP: &str = "stskit.dev/swap";
+/// The label by which those are listed. Its value is the namespace.
+pub const SWAP_LABEL: &str = "stskit.dev/swap-in";
+/// The finalizer of a pod or a PVC that a swap holds.
+pub const HOLD: &str = "stskit.dev/swap";
+/// On a PVC that a swap has given its PV.
+pub const RESTORED: &str = "stskit.dev/restored";
 /// On the controller's Secret, what its certificate is for.
 pub const CERTIFICATE: &str = "stskit.dev/certificate";

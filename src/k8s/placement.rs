@@ -1,10 +1,10 @@
-//! Nodes, storage classes and volumes: whether a pod has somewhere to run, and a PVC something to
+//! Nodes and storage classes: whether a pod has somewhere to run, and a PVC something to
 //! bind to. This is the part of scheduling that does not depend on what else is running.
 
 use std::collections::BTreeSet;
 
 use super::quota::pod_resources;
-use super::{Claim, Meta, Quantity, Selector, StatefulSet};
+use super::{Meta, Quantity, Selector, StatefulSet};
 use crate::data::{Text, Value};
 
 #[derive(Clone)]
@@ -44,7 +44,7 @@ impl Node {
     }
 
     /// By a `NodeSelector`. A comparison of numbers or fields is taken to hold.
-    fn is_selected_by(&self, selector: &Value) -> bool {
+    pub(super) fn is_selected_by(&self, selector: &Value) -> bool {
         let holds = |term: &Value| {
             let all = term["matchExpressions"].items().iter();
             let plain = all.filter(|e| !matches!(e["operator"].text(), "Gt" | "Lt"));
@@ -103,40 +103,6 @@ impl StorageClass {
             expands: object["allowVolumeExpansion"] == Value::Bool(true),
             provisions: object["provisioner"] != "kubernetes.io/no-provisioner",
         }
-    }
-}
-
-/// A PersistentVolume.
-#[derive(Clone)]
-pub struct Volume {
-    pub name: Text,
-    class: Text,
-    capacity: Option<Quantity>,
-    is_available: bool,
-    nodes: Value,
-}
-
-impl Volume {
-    pub fn of(object: &Value) -> Self {
-        let spec = &object["spec"];
-        Self {
-            name: Meta::of(object).name,
-            class: Claim(object).terms().class().unwrap_or_default().into(),
-            capacity: Quantity::of(&spec["capacity"]["storage"]),
-            is_available: !matches!(
-                object["status"]["phase"].text(),
-                "Bound" | "Released" | "Failed"
-            ),
-            nodes: spec["nodeAffinity"]["required"].clone(),
-        }
-    }
-
-    pub fn is_free_for(&self, class: &str, size: Option<Quantity>) -> bool {
-        self.is_available && self.class == class && self.capacity >= size
-    }
-
-    pub fn is_reachable_from(&self, node: &Node) -> bool {
-        node.is_selected_by(&self.nodes)
     }
 }
 

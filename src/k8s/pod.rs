@@ -35,6 +35,7 @@ pub struct Pod {
     pub node: Text,
     /// Whether an eviction or a preemption is about to delete it.
     pub is_disrupted: bool,
+    pub runs_containers: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -75,8 +76,16 @@ impl Pod {
             ready_since: ready.and_then(|it| time(&it["lastTransitionTime"])),
             node: spec["nodeName"].text().into(),
             is_disrupted: condition(object, "DisruptionTarget", "True").is_some(),
+            runs_containers: statuses(object).any(|it| it["state"].get("running").is_some()),
             meta,
         }
+    }
+
+    /// Whether it will never write again. A grace period of 0 proves nothing, as a force delete gives
+    /// that too, and so does the phase alone, which Kubernetes also sets for a node that is lost.
+    pub fn has_stopped(&self) -> bool {
+        (self.health == Health::Ended && !self.runs_containers)
+            || (self.node.is_empty() && self.meta.is_terminating)
     }
 
     pub fn is_ready(&self) -> bool {

@@ -84,6 +84,11 @@ impl Quantity {
         unit.billionths > 0 && self.billionths % unit.billionths == 0
     }
 
+    /// Rounded down.
+    pub fn whole(self) -> i64 {
+        i64::try_from(self.billionths / ONE).unwrap_or(i64::MAX)
+    }
+
     pub fn sign(self) -> Ordering {
         self.billionths.cmp(&0)
     }

@@ -36,6 +36,8 @@ risks! {
     MigrationUnderWay: "migration-under-way", Blocks;
     CannotWait: "cannot-wait", Blocks;
     ZoneUnknown: "zone-unknown", Blocks;
+    DiskUnclear: "disk-unclear", Blocks;
+    DiskUnusable: "disk-unusable", Blocks;
     ClaimShrinks: "claim-shrinks", BlocksUnlessAcknowledged;
     ClaimCannotChange: "claim-cannot-change", BlocksUnlessAcknowledged;
     /// The controller accepts it, or no growth could be rolled back.
@@ -71,6 +73,10 @@ risks! {
     /// By a dry run. A policy may refuse the user a pod that it lets the controller create.
     PodRefused: "pod-refused", StopsARun;
     DriverRefuses: "driver-refuses", StopsARun;
+    PeersEmpty: "peers-empty", StopsARun;
+    DiskOfAnother: "disk-of-another", StopsARun;
+    DiskRetained: "disk-retained", StopsARun;
+    RunUnfinished: "run-unfinished", StopsARun;
     ForceReplace: "force-replace", FailsTheGate;
     /// A forced replace that takes the PVCs with it.
     ForceDestroys: "force-replace", StopsARun;
@@ -150,6 +156,10 @@ pub struct Concern {
 impl Concern {
     pub(super) fn with(self, remedy: Remedy) -> Self {
         Self { remedy: Some(remedy), ..self }
+    }
+
+    pub(super) fn add(&mut self, sentence: &str) {
+        self.cause = format!("{} {sentence}", self.cause);
     }
 
     pub fn message(&self, means: Means) -> String {

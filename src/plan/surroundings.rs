@@ -5,10 +5,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::data::{Text, Value};
-use crate::k8s::placement::{Budget, Node, StorageClass, Volume};
+use crate::k8s::placement::{Budget, Node, StorageClass};
 use crate::k8s::quota::Quota;
 use crate::k8s::references::Reference;
-use crate::k8s::{Revision, StatefulSet};
+use crate::k8s::{Revision, StatefulSet, Volume};
 use crate::reconcile::Observed;
 use crate::reconcile::volumes::guard;
 

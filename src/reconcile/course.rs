@@ -6,8 +6,9 @@ use super::model::Model;
 use super::next::next;
 use super::observed::Observed;
 use super::step::{Cascade, Ownership, PvcEdit, Stage, Step, Stop, Write};
+use super::storage::{PodDeed, StorageEdit};
 use super::wanted::Wanted;
-use crate::data::{Value, counted};
+use crate::data::{Text, Value, counted};
 use crate::k8s::{LiveSet, Server, split_ordinal};
 
 #[derive(Clone, Default)]
@@ -27,8 +28,9 @@ impl Course {
         let mut model = Model::new(observed.clone(), server, revisions);
         model.observed.budgets.clear();
         let mut steps: Vec<Step> = Vec::new();
-        // A pod takes seven steps at most. The bound only keeps a fault here from hanging a plan.
-        while steps.len() < 100 + 7 * observed.pods.len() {
+        // A pod takes seven steps at most, and twenty in a swap. The bound only keeps a fault here from
+        // hanging a plan.
+        while steps.len() < 100 + 7 * observed.pods.len() + 20 * observed.storage.pods.len() {
             let step = next(&model.observed, &wanted);
             match (&step, &mut wanted) {
                 (Step::Done, _) => break,
@@ -36,6 +38,9 @@ impl Course {
                 (Step::Stop(_), _) => {}
                 (Step::Check(check), wanted) => wanted.note_check(Some(check.clone())),
                 (Step::Wait(Stage::Growth, _), _) => model.deliver(),
+                (Step::Wait(..), Wanted::Restored(_) | Wanted::Discarded(_)) => {
+                    model.settle_storage();
+                }
                 (Step::Wait(..), _) => model.settle(),
                 // Offline, nothing that follows could change the plan.
                 (Step::Write(_, write), _) if write.is_final() && !observed.is_live() => {
@@ -71,6 +76,18 @@ impl Course {
         self.writes().flat_map(|write| match write {
             Write::Pvcs(edits) => &edits[..],
             _ => &[],
+        })
+    }
+
+    /// The names of the pods that a swap does this to, in order.
+    pub fn pods_given(&self, deed: PodDeed) -> impl Iterator<Item = &Text> {
+        let edits = self.writes().flat_map(|write| match write {
+            Write::Storage(edits) => &edits[..],
+            _ => &[],
+        });
+        edits.filter_map(move |edit| match edit {
+            StorageEdit::Pod(name, own) if *own == deed => Some(name),
+            _ => None,
         })
     }
 
@@ -172,6 +189,14 @@ impl Course {
             Stage::Growth => {
                 "wait for the disks, and restart any failing pod whose disk needs that".into()
             }
+            Stage::Retain => "see that every disk is `Retain`, and note the restore on it".into(),
+            Stage::Hold if self.pods_given(PodDeed::Hold).next().is_some() => {
+                "stop the pods, and keep them from starting".into()
+            }
+            Stage::Hold => "keep any pod from starting".into(),
+            Stage::Bind => "bind each PVC to its disk".into(),
+            Stage::Start => "let the pods start, and wait until they are ready".into(),
+            Stage::Discard => "have the storage driver delete the disks, and wait for that".into(),
         })
     }
 

@@ -137,6 +137,12 @@ impl Model {
             Write::Finalizers(names) => {
                 self.observed.live.iter_mut().for_each(|it| it.meta.finalizers = names.clone());
             }
+            Write::Storage(edits) => {
+                for edit in edits {
+                    let uid = self.unique();
+                    self.observed.storage.take(edit, uid);
+                }
+            }
             Write::Spare(ordinal) => {
                 let version = self.unique();
                 self.observed
@@ -186,6 +192,12 @@ impl Model {
                 pvc.capacity = pvc.request;
             }
         }
+    }
+
+    /// Lets a swap or a discard get on.
+    pub fn settle_storage(&mut self) {
+        let set = self.observed.user();
+        self.observed.storage.settle(&self.observed.id, set.as_ref());
     }
 
     /// Lets the controllers and the nodes do all that they have to.

@@ -2,9 +2,9 @@
 
 use super::observed::Observed;
 use super::step::Step;
-use super::volumes::resize;
+use super::volumes::{resize, swap};
 use super::wanted::Wanted;
-use super::{Runner, deletion, keeping, migration, release, roll, termination};
+use super::{Runner, deletion, discard, keeping, migration, release, restore, roll, termination};
 
 /// The next step of a run that was `planned_on` an earlier observation. What its `duty` calls for comes
 /// first. The error says why the run must give way.
@@ -28,6 +28,9 @@ pub fn next(observed: &Observed, wanted: &Wanted) -> Step {
         Wanted::Grown(migration) => resize::grown(observed, migration),
         Wanted::Rolled(roll) => roll::rolled(observed, roll),
         Wanted::Released(release) => release::released(observed, release),
+        Wanted::Restored(swaps) => restore::restored(observed, swaps),
+        Wanted::Discarded(volumes) => discard::discarded(observed, volumes),
+        Wanted::Unblocked => swap::none_held_if_deleted(observed),
         Wanted::Protected => keeping::protected(observed),
         Wanted::Kept(oversight) => keeping::kept(observed, *oversight),
         Wanted::Finalized(oversight) => termination::finalized(observed, *oversight),

@@ -5,10 +5,11 @@ use std::ops::Range;
 use std::time::SystemTime;
 
 use super::record::{Record, Rolling};
+use super::storage::Storage;
 use super::{Dependent, Pending, Runner};
 use crate::data::Text;
 use crate::k8s::placement::Budget;
-use crate::k8s::{Id, LiveSet, Meta, Pod, Pvc, Selector, StatefulSet};
+use crate::k8s::{Id, LiveSet, Meta, Pod, Pvc, PvcUser, Selector, StatefulSet};
 
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -38,6 +39,8 @@ pub struct Observed {
     pub rolling: Option<Rolling>,
     /// Those of the namespace, by name. Only a run that evicts pods looks.
     pub budgets: BTreeMap<Text, Budget>,
+    /// Only a run that writes PVs looks at all of it, and `status` at the PVs.
+    pub storage: Storage,
 }
 
 /// Where an observation comes from.
@@ -85,6 +88,7 @@ impl Observed {
             vault: None,
             rolling: None,
             budgets: BTreeMap::new(),
+            storage: Storage::default(),
         }
     }
 
@@ -106,6 +110,12 @@ impl Observed {
         let all = self.records.values();
         let latest = all.clone().find(|it| it.phase.replaces() == uid).or(all.clone().next())?;
         all.filter(|it| it.phase == latest.phase).min_by_key(|it| it.redacted)
+    }
+
+    /// The StatefulSet, unless it is gone or going.
+    pub fn user(&self) -> Option<PvcUser> {
+        let live = self.live.as_ref().filter(|live| !live.meta.is_terminating)?;
+        Some(PvcUser::new(&live.meta, &live.set))
     }
 
     pub fn pod_name(&self, ordinal: i64) -> String {

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 
 use super::observed::Carrier;
 use super::record::{Record, Rolling};
+use super::storage::StorageEdit;
 use crate::data::{Text, Value, object};
 use crate::k8s::{Field, Owner, Pvc, Quantity, Retention, claim_patch, marks};
 
@@ -36,6 +37,12 @@ pub enum Stage {
     Restart,
     Rollout,
     Growth,
+    /// The four parts of a swap.
+    Retain,
+    Hold,
+    Bind,
+    Start,
+    Discard,
     /// The last writes, which only remove stskit's own marks.
     Tidy,
 }
@@ -80,6 +87,7 @@ pub enum Write {
     Annotate(&'static str, Option<Text>),
     /// Sets the StatefulSet's finalizers.
     Finalizers(Vec<Text>),
+    Storage(Vec<StorageEdit>),
 }
 
 impl Write {

@@ -6,7 +6,8 @@ use super::losses::lost_count;
 use super::observed::Observed;
 use super::record::Resize;
 use super::step::{Cascade, Check};
-use super::{Consent, Runner, working};
+use super::volumes::swap::Swap;
+use super::{Consent, Discard, Runner, working};
 use crate::data::{Text, Value};
 use crate::k8s::ownership::Deployer;
 use crate::k8s::{
@@ -23,6 +24,12 @@ pub enum Wanted {
     Rolled(Box<Roll>),
     /// The StatefulSet as it is, with no trace of a run.
     Released(Release),
+    /// Each PVC bound to its PV, and its pods ready.
+    Restored(Vec<Swap>),
+    /// These disks deleted.
+    Discarded(Discard),
+    /// Nothing that an interrupted swap holds is in the way of its namespace's deletion.
+    Unblocked,
     /// PVCs guarded while a change is pending, and with no owner that the policy does not call for.
     Protected,
     /// That, and the other marks and the finalizer, as the controller keeps them at all times.
@@ -237,6 +244,9 @@ impl Wanted {
             Self::Released(release) => (&release.before, release.deployer.clone()),
             Self::Grown(_)
             | Self::Rolled(_)
+            | Self::Restored(_)
+            | Self::Discarded(_)
+            | Self::Unblocked
             | Self::Protected
             | Self::Kept(_)
             | Self::Finalized(_) => return None,

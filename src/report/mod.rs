@@ -1,5 +1,7 @@
 //! Findings, plans and rules as text, JSON, SARIF, workflow commands and Markdown.
 
+#[cfg(feature = "cluster")]
+pub mod disks;
 mod excerpt;
 pub mod findings;
 mod markup;

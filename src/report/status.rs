@@ -60,7 +60,7 @@ fn row(standing: &Standing) -> [String; 7] {
 }
 
 /// As kubectl sets one, from the column `first` on.
-fn table<const N: usize>(rows: &[[String; N]], first: usize) -> String {
+pub(super) fn table<const N: usize>(rows: &[[String; N]], first: usize) -> String {
     let widths: [usize; N] = std::array::from_fn(|column| {
         rows.iter().map(|row| row[column].len()).max().unwrap_or(0) + 3
     });
@@ -94,7 +94,7 @@ fn standing(standing: &Standing) -> Value {
     }
 }
 
-fn size(size: Option<Quantity>) -> Value {
+pub(super) fn size(size: Option<Quantity>) -> Value {
     size.map_or(Value::Null, |size| size.to_string().into())
 }
 

@@ -38,7 +38,13 @@ pub fn step(plan: &Plan, target: &Target<'_, '_>) -> Option<Step> {
             target.migrate(plan, lacks_config)
         }
         Wanted::Grown(_) | Wanted::Released(_) => target.migrate(plan, false),
-        Wanted::Rolled(_) | Wanted::Protected | Wanted::Kept(_) | Wanted::Finalized(_) => {
+        Wanted::Rolled(_)
+        | Wanted::Restored(_)
+        | Wanted::Discarded(_)
+        | Wanted::Unblocked
+        | Wanted::Protected
+        | Wanted::Kept(_)
+        | Wanted::Finalized(_) => {
             return None;
         }
     };

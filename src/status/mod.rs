@@ -1,5 +1,6 @@
 //! Status: whether what runs is what was committed. A pure judgement of what is observed.
 
+mod kept;
 mod pods;
 mod runs;
 mod volumes;
@@ -70,6 +71,13 @@ const REMARKS: [Judge; 3] = [pods::canary, volumes::unused, volumes::doomed];
 
 impl Standing {
     pub fn of(observed: &Observed) -> Self {
+        let (mut standing, (problems, remarks)) = (Self::of_set(observed), kept::judged(observed));
+        standing.problems.splice(..0, problems);
+        standing.remarks.splice(..0, remarks);
+        standing
+    }
+
+    fn of_set(observed: &Observed) -> Self {
         let id = observed.id.clone();
         let Some(live) = &observed.live else {
             let (problems, remarks) = (runs::absent(observed), volumes::left(observed));
@@ -108,7 +116,7 @@ impl Standing {
 
     /// Has each command name this context.
     pub fn aim_at(&mut self, context: &str) {
-        for note in &mut self.problems {
+        for note in self.problems.iter_mut().chain(&mut self.remarks) {
             note.commands.iter_mut().for_each(|words| words.push(format!("--context={context}")));
         }
     }

@@ -41,9 +41,10 @@ pub(super) fn terminating(observed: &Observed, live: &LiveSet) -> Vec<Note> {
         .pvcs
         .values()
         .filter(|it| it.meta.is_terminating && mounted.contains(&it.meta.name));
-    Vec::from_iter(Note::of_pvcs("pvcs-terminating", going, |names| {
-        format!("Deleted, and gone as soon as the pod stops: {names}. Save the data first.")
-    }))
+    let note = Note::of_pvcs("pvcs-terminating", going, |names| {
+        format!("Deleted, and gone as soon as the pod stops: {names}.")
+    });
+    Vec::from_iter(note.map(|note| note.with(super::kept::restore(observed))))
 }
 
 /// A scale-down that was called off leaves them so, for as long as pods are unready.

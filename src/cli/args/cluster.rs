@@ -6,6 +6,7 @@ use clap::{ArgGroup, Args, ValueEnum};
 
 use super::Connection;
 use crate::controller;
+use crate::k8s::keep::Keep;
 use crate::k8s::{ApplyMode, Selector};
 
 #[derive(Args)]
@@ -108,6 +109,45 @@ pub struct Status {
     pub connection: Connection,
 }
 
+#[derive(Args)]
+pub struct Disks {
+    /// Those of every namespace, also of one that is gone
+    #[arg(short = 'A', long, conflicts_with = "namespace")]
+    pub all_namespaces: bool,
+    /// How to print the list
+    #[arg(long, value_enum, default_value_t)]
+    pub format: StatusFormat,
+    #[command(flatten)]
+    pub connection: Connection,
+}
+
+#[derive(Args)]
+pub struct Restore {
+    /// The StatefulSet, which may be gone, or one PVC as pvc/NAME
+    #[arg(value_name = "NAME|pvc/NAME", value_parser = subject)]
+    pub subject: Subject,
+    /// The disk to use, where several fit a PVC. Give it once for each such PVC
+    #[arg(long, value_name = "PV", value_parser = volume, value_delimiter = ',')]
+    pub volume: Vec<String>,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
+#[derive(Clone)]
+pub enum Subject {
+    StatefulSet(String),
+    Pvc(String),
+}
+
+#[derive(Args)]
+pub struct Discard {
+    /// The PersistentVolumes, as `stskit disks` lists them
+    #[arg(value_name = "PV", value_parser = volume, required = true)]
+    pub volumes: Vec<String>,
+    #[command(flatten)]
+    pub execution: Execution,
+}
+
 #[derive(Clone, Copy, Default, ValueEnum)]
 pub enum StatusFormat {
     #[default]
@@ -130,6 +170,9 @@ pub struct Install {
     /// Also grant `delete` on all that it guards, which OpenShift asks of whoever sets an owner
     #[arg(long)]
     pub openshift: bool,
+    /// How long the disk of a deleted PVC is kept, by default and at most: forever, 0, or a duration such as 72h
+    #[arg(long, value_name = "DURATION", default_value_t, conflicts_with = "url")]
+    pub keep_disks: Keep,
 }
 
 #[derive(Args)]
@@ -143,6 +186,9 @@ pub struct Controller {
     /// The namespace that it is installed in
     #[arg(short, long, default_value = controller::NAMESPACE, value_parser = filled)]
     pub namespace: String,
+    /// How long the disk of a deleted PVC is kept, by default and at most: forever, 0, or a duration such as 72h
+    #[arg(long, value_name = "DURATION", default_value_t)]
+    pub keep_disks: Keep,
     /// The kubeconfig context [default: the current one, or in a pod its ServiceAccount]
     #[arg(long)]
     pub context: Option<String>,
@@ -158,11 +204,26 @@ fn selector(text: &str) -> Result<Selector, String> {
 }
 
 /// kubectl prints and takes a name with its kind in front.
+fn without_kind<'t>(text: &'t str, kinds: &[&str]) -> Option<&'t str> {
+    text.split_once('/')
+        .filter(|(kind, _)| kinds.contains(&&*kind.to_lowercase()))
+        .map(|(_, name)| name)
+}
+
 fn name(text: &str) -> Result<String, String> {
-    const KINDS: [&str; 5] =
-        ["sts", "statefulset", "statefulsets", "statefulset.apps", "statefulsets.apps"];
-    let typed = text.split_once('/').filter(|(kind, _)| KINDS.contains(&&*kind.to_lowercase()));
-    filled(typed.map_or(text, |(_, name)| name))
+    let kinds = ["sts", "statefulset", "statefulsets", "statefulset.apps", "statefulsets.apps"];
+    filled(without_kind(text, &kinds).unwrap_or(text))
+}
+
+fn subject(text: &str) -> Result<Subject, String> {
+    match without_kind(text, &["pvc", "persistentvolumeclaim", "persistentvolumeclaims"]) {
+        Some(pvc) => filled(pvc).map(Subject::Pvc),
+        None => name(text).map(Subject::StatefulSet),
+    }
+}
+
+fn volume(text: &str) -> Result<String, String> {
+    filled(without_kind(text, &["pv", "persistentvolume", "persistentvolumes"]).unwrap_or(text))
 }
 
 fn image(text: &str) -> Result<String, String> {

@@ -102,6 +102,20 @@ pub enum Command {
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  stskit status db --wait --timeout 30m")]
     Status(Status),
+    /// List the disks that deleted PVCs have left
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  stskit disks -A")]
+    Disks(Disks),
+    /// Give deleted PVCs their disks back, also where pods have started on empty ones
+    #[cfg(feature = "cluster")]
+    #[command(
+        after_help = "Example:\n  stskit restore db -n prod\n  stskit restore pvc/data-db-0 --volume pvc-1234"
+    )]
+    Restore(Restore),
+    /// Destroy disks that deleted PVCs have left
+    #[cfg(feature = "cluster")]
+    #[command(after_help = "Example:\n  stskit discard pvc-1234")]
+    Discard(Discard),
     /// Print the manifests that set the controller up
     #[cfg(feature = "cluster")]
     #[command(after_help = "Example:\n  stskit install --image IMAGE | kubectl apply -f -")]

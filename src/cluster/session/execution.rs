@@ -20,7 +20,8 @@ impl Session {
         let Proposal { plan, may_evict, .. } = proposal;
         if plan.verdict == Verdict::Blocked {
             return Ok(vec![format!(
-                "the change to StatefulSet {} is blocked, for the reasons above",
+                "the change to {} {} is blocked, for the reasons above",
+                plan.kind(),
                 plan.id
             )]);
         }

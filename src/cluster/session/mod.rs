@@ -1,5 +1,6 @@
 //! One command's dealings with a cluster: it proposes, checks, and then carries out.
 
+mod disks;
 mod execution;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,6 +10,7 @@ use super::error::{Error, Result};
 use super::journal::{Journal, Journals};
 use super::kind::Permission;
 use super::observe::observe;
+use super::storage::add_volumes;
 use super::survey::Survey;
 use crate::data::{Text, Value, listing};
 use crate::k8s::quota::Usage;
@@ -175,8 +177,19 @@ impl Session {
             may_probe: self.access.writes(),
             lacking: &mut self.lacking,
         };
-        let plan = survey.inform(|surroundings| plan(surroundings, &self.settings)).await?;
+        let mut plan = survey.inform(|surroundings| plan(surroundings, &self.settings)).await?;
         plan.work.iter().for_each(|work| claimed.add(&work.usage, 1));
+        let pvcs = plan.destroyed(observed).into_iter().map(|name| &observed.pvcs[name]);
+        let volumes = BTreeSet::from_iter(pvcs.map(|pvc| pvc.volume.clone()));
+        if !volumes.is_empty() {
+            let mut with_volumes = observed.clone();
+            match add_volumes(&self.api, &mut with_volumes, volumes).await {
+                // Then it says nothing of kept disks, which errs on the safe side.
+                Err(error) if error.code() == Some(403) => {}
+                added => added?,
+            }
+            plan.tell_of_kept_disks(observed, &with_volumes);
+        }
         Ok(plan)
     }
 

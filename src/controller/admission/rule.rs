@@ -1,9 +1,12 @@
 //! Rules on a write, asking the cluster only where the write needs it.
 
+use futures_util::future::join;
+
 use super::hold::{Reading, Scrutiny};
 use super::review::Request;
 use super::ruling::Ruling;
 use crate::data::{FieldPath, Value};
+use crate::k8s::keep::{Keep, PILING_UP};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{
     self, LiveSet, Meta, Retention, Server, annotate, annotation, deletion, graft, managed, marks,
@@ -16,6 +19,13 @@ pub trait Cluster {
     /// Only the StatefulSet and the controller's record.
     async fn glance(&self, request: &Request) -> Option<Observed>;
     async fn observe(&self, request: &Request) -> Option<Observed>;
+    /// The same, with the PVs of its PVCs.
+    async fn observe_disks(&self, request: &Request) -> Option<Observed> {
+        self.observe(request).await
+    }
+    async fn namespace(&self, _request: &Request) -> Option<Meta> {
+        None
+    }
     /// The plan for `wanted`, and what the server says to dry runs of its steps.
     async fn plan(
         &self,
@@ -31,10 +41,42 @@ pub trait Cluster {
 pub struct Webhook<C> {
     pub cluster: C,
     pub server: Server,
+    /// The installer's `--keep-disks`.
+    pub keep_disks: Keep,
 }
 
 impl<C: Cluster> Webhook<C> {
     pub async fn rule(&self, request: &Request, is_namespace_managed: bool) -> Ruling {
+        let is_managed = managed::is_managed(&Meta::of(&request.new).labels, is_namespace_managed);
+        let piles_up = async { is_managed && self.begins_to_pile_up(request).await };
+        match join(self.judge(request, is_namespace_managed), piles_up).await {
+            (Ruling::Admitted { object, mut warnings }, true) => {
+                warnings.push(PILING_UP.into());
+                Ruling::Admitted { object, warnings }
+            }
+            (ruling, _) => ruling,
+        }
+    }
+
+    /// Whether from this write on, each scale-down leaves disks that nothing expires.
+    async fn begins_to_pile_up(&self, request: &Request) -> bool {
+        let is_unbounded = |set: &Value| {
+            Retention::of(set).deletes_when_scaled
+                && set["spec"]["volumeClaimTemplates"].has_children()
+                && Keep::stated_on(&Meta::of(set)).is_none()
+        };
+        let is_news =
+            is_unbounded(&request.new) && !is_unbounded(&request.old) && !request.is_stskits();
+        is_news
+            && self.keep_disks == Keep::Forever
+            && self
+                .cluster
+                .namespace(request)
+                .await
+                .is_some_and(|it| Keep::stated_on(&it).is_none())
+    }
+
+    async fn judge(&self, request: &Request, is_namespace_managed: bool) -> Ruling {
         let (old, new) = (Meta::of(&request.old), Meta::of(&request.new));
         let is_managed = |meta: &Meta| managed::is_managed(&meta.labels, is_namespace_managed);
         if request.is_stskits() {
@@ -179,14 +221,23 @@ impl<C: Cluster> Webhook<C> {
         let server = self.server.as_shown_by(&request.old);
         let mut assumed =
             Observed { runner: Runner::Controller, ..Model::running(&request.old, &server) };
-        if reading.scrutiny == Scrutiny::Offline
-            && reading.needs_the_pvcs(&request.old)
-            && let Some(Observed { mut pods, pvcs, .. }) = self.cluster.observe(request).await
-        {
+        if reading.scrutiny != Scrutiny::Offline {
+            return self.plan(&assumed, reading);
+        }
+        let mut real = None;
+        if reading.needs_the_pvcs(&request.old) {
+            real = self.cluster.observe_disks(request).await;
+        }
+        if let Some(Observed { mut pods, pvcs, .. }) = real.clone() {
             pods.append(&mut assumed.pods);
             assumed = Observed { pods, pvcs, ..assumed };
         }
-        self.plan(&assumed, reading)
+        let mut plan = self.plan(&assumed, reading);
+        if !reading.needs_the_pvcs(&request.old) && !plan.destroyed(&assumed).is_empty() {
+            real = self.cluster.observe_disks(request).await;
+        }
+        real.inspect(|real| plan.tell_of_kept_disks(&assumed, real));
+        plan
     }
 
     fn plan(&self, observed: &Observed, reading: &Reading) -> Plan {

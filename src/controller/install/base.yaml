@@ -27,7 +27,11 @@ rules:
 # It grows and guards PVCs, and deletes none.
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
-  verbs: [list, watch, patch]
+  verbs: [get, list, watch, patch]
+# It sets their reclaim policy, so that a deleted PVC is not a deleted disk.
+- apiGroups: [""]
+  resources: [persistentvolumes]
+  verbs: [get, list, watch, patch]
 - apiGroups: [""]
   resources: [pods]
   verbs: [list, watch, patch, delete]
@@ -52,7 +56,7 @@ rules:
   verbs: [list, watch, patch]
 # What a plan checks.
 - apiGroups: [""]
-  resources: [nodes, persistentvolumes, resourcequotas]
+  resources: [nodes, resourcequotas]
   verbs: [list]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]

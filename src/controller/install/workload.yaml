@@ -36,7 +36,7 @@ spec:
       containers:
       - name: controller
         image: ${image}
-        args: [controller, "--namespace=$(NAMESPACE)", "--listen=:${port}", "--metrics-listen=:8080"]
+        args: [controller, "--namespace=$(NAMESPACE)", "--listen=:${port}", "--metrics-listen=:8080", ${keep}]
         env:
         - name: NAMESPACE
           valueFrom:

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tracing::{error, info, warn};
 
 use super::board::{Board, DRAINED};
-use super::{NAME, Shared, worker};
+use super::{NAME, Shared, disk_notices, keeper, worker};
 use crate::cluster::call::{Call, Verb};
 use crate::cluster::error::Result;
 use crate::cluster::feed::{Feed, Source};
@@ -70,6 +70,7 @@ impl Dispatcher<'_> {
             later.extend(guarded.map(|id| (Instant::now() + ADMISSION, id)));
             let next_due = later.front().map(|(due, _)| *due);
             let board = &feed.store;
+            self.shared.is_installed.send_replace(!board.is_draining());
             let is_drained = board.is_draining() && self.workers.is_empty();
             if let Some(seen) = board.drained.as_ref().filter(|_| !board.is_draining()) {
                 let call = Call::on(Kind::CONFIG_MAP, home, seen, Verb::Delete { orphans: false });
@@ -87,8 +88,11 @@ impl Dispatcher<'_> {
                     feed.store.news.extend(later.pop_front().map(|(_, id)| id));
                 }
                 () = sleep_until(quiet_from), if is_untold => {
-                    info!("drained; the controller may be removed");
-                    let marker = Value::nested("metadata.name", DRAINED);
+                    let kept = keeper::let_go(self.shared).await?;
+                    let kept_disks = Vec::from_iter(kept.iter().map(|it| &*it.meta.name)).join(", ");
+                    info!(kept_disks, "drained; the controller may be removed");
+                    let mut marker = Value::nested("metadata.name", DRAINED);
+                    marker.set("data", disk_notices::inventory(&kept));
                     Call::create(Kind::CONFIG_MAP, home, &marker).send_unless_stale(api).await?;
                     quiet_from = Instant::now() + AFTERMATH;
                 }

@@ -16,6 +16,7 @@ pub(super) struct Metrics {
     pub runs: Family<Labels<2>, Counter>,
     pub states: Family<Labels<3>, Gauge>,
     pub managed: Gauge,
+    pub kept_bytes: Family<Labels<1>, Gauge>,
     pub leader: Gauge,
     pub certificate_expiry: Gauge,
 }
@@ -41,6 +42,11 @@ impl Metrics {
             runs: add(all, "runs", "Attempts at a task, by outcome"),
             states: add(all, "statefulset_state", "1 while the controller is not done with it"),
             managed: add(all, "managed_statefulsets", "How many are managed; 0 on a follower"),
+            kept_bytes: add(
+                all,
+                "kept_disk_bytes",
+                "The size of the disks that are kept from deleted PVCs",
+            ),
             leader: add(all, "leader", "Whether this replica leads"),
             certificate_expiry: add(
                 all,

@@ -1,18 +1,22 @@
 //! The running controller. Every replica serves the webhook and keeps its certificate. The one that holds
-//! the lease also watches the cluster, and gives each StatefulSet that needs it a worker.
+//! the lease also watches the cluster, and gives each StatefulSet that needs it a worker, and keeps disks.
 
 mod address;
 mod board;
 mod certificate;
+mod disk_notices;
 mod dispatch;
 mod http;
+mod keeper;
 mod lease;
+mod ledger;
 mod metrics;
 mod notices;
 mod tasks;
 mod webhook;
 mod worker;
 
+use std::convert::Infallible;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -30,6 +34,7 @@ use super::NAME;
 use super::admission::Webhook;
 use crate::cluster::api::Api;
 use crate::data::Text;
+use crate::k8s::keep::Keep;
 use crate::k8s::{Server, Version};
 
 /// The bound on each wait. After it, a worker says what it waits for, and lets another have its slot.
@@ -43,6 +48,7 @@ pub struct Options {
     pub context: Option<String>,
     pub listen: Address,
     pub metrics_listen: Option<Address>,
+    pub keep_disks: Keep,
 }
 
 /// What the workers have in common.
@@ -52,6 +58,9 @@ struct Shared {
     home: Text,
     metrics: Arc<Metrics>,
     slots: Semaphore,
+    keep_disks: Keep,
+    /// Whether the leader has seen the webhook configuration, and no uninstall has begun.
+    is_installed: watch::Sender<bool>,
 }
 
 impl Options {
@@ -76,10 +85,15 @@ pub fn run(options: &Options) -> Result<()> {
         let api = options.connect().await?;
         let version = api.version().await?.unwrap_or(Version::TESTED);
         let (server, metrics) = (Server { version, gates: Vec::new() }, Arc::new(Metrics::new()));
-        let home = options.namespace.clone();
-        let slots = Semaphore::new(SLOTS);
-        let shared =
-            Rc::new(Shared { api, server: server.clone(), home, metrics: metrics.clone(), slots });
+        let shared = Rc::new(Shared {
+            api,
+            server: server.clone(),
+            home: options.namespace.clone(),
+            metrics: metrics.clone(),
+            slots: Semaphore::new(SLOTS),
+            keep_disks: options.keep_disks,
+            is_installed: watch::Sender::new(false),
+        });
         let mut lease = Lease::find(&shared, address).await?;
 
         // On a thread of its own, so that no apply waits for a worker's plan.
@@ -91,6 +105,7 @@ pub fn run(options: &Options) -> Result<()> {
                 let webhook = Webhook {
                     cluster: ApiServer { api: options.connect().await?, server: server.clone() },
                     server,
+                    keep_disks: options.keep_disks,
                 };
                 http::Site::new(webhook, metrics, acceptor, stopping).serve(secure, plain).await
             }))
@@ -100,7 +115,7 @@ pub fn run(options: &Options) -> Result<()> {
         tokio::select! {
             result = &mut end => return result.context("the webhook has stopped")?,
             never = certificate::keep(&shared, &serving) => match never {},
-            never = lease.whenever_held(async || dispatch::dispatch(&shared).await) => match never {},
+            never = lease.whenever_held(async || lead(&shared).await) => match never {},
             told = told_to_stop() => told?,
         }
         info!("stopping");
@@ -111,6 +126,14 @@ pub fn run(options: &Options) -> Result<()> {
             told_again = told_to_stop() => Ok(told_again?),
         }
     })
+}
+
+async fn lead(shared: &Rc<Shared>) -> Infallible {
+    shared.is_installed.send_replace(false);
+    tokio::select! {
+        never = dispatch::dispatch(shared) => never,
+        never = keeper::keep(shared) => never,
+    }
 }
 
 async fn told_to_stop() -> std::io::Result<()> {

@@ -10,7 +10,7 @@ use super::Shared;
 use crate::cluster::call::{Call, Verb};
 use crate::cluster::error::Error;
 use crate::cluster::kind::Kind;
-use crate::data::{Value, object};
+use crate::data::{Text, Value, object};
 use crate::k8s::ownership::STSKIT;
 use crate::k8s::{Id, Meta, Owner, marks, packed};
 use crate::report::one_line;
@@ -20,6 +20,7 @@ const LONGEST_WAIT: Duration = Duration::from_secs(600);
 /// Events expire after an hour.
 const REMINDER: Duration = Duration::from_secs(1800);
 const MOST_CHARACTERS: usize = 1000;
+pub(super) const DISK_ABANDONED: &str = "DiskAbandoned";
 
 pub(super) struct Notices<'a> {
     shared: &'a Shared,
@@ -90,7 +91,7 @@ impl<'a> Notices<'a> {
             message.filter(|_| is_stalled).map(|text| packed::mark(marks::STALLED, &id.name, text));
         if live.is_some() && set.annotations[marks::STALLED].as_str() != mark.as_deref() {
             let verb = Verb::annotate(marks::STALLED, mark);
-            self.send(Call::on(Kind::STATEFUL_SET, &id.namespace, &set, verb)).await;
+            send(shared, Call::on(Kind::STATEFUL_SET, &id.namespace, &set, verb)).await;
         }
     }
 
@@ -122,28 +123,39 @@ impl<'a> Notices<'a> {
             return;
         }
         self.said = Some((reason, message.into(), Instant::now()));
-        info!(reason, text = message, "event");
-        let mut subject = Value::from(&Owner::new(Owner::STATEFUL_SET, set));
-        subject.set("namespace", self.id.namespace.clone());
-        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
-        let event = object! {
-            "metadata" => object! { "generateName" => format!("{}-", set.name) },
-            "involvedObject" => subject,
-            "type" => if reason == "Stalled" { "Warning" } else { "Normal" },
-            "reason" => reason,
-            "message" => message,
-            "source" => object! { "component" => STSKIT },
-            "firstTimestamp" => now.clone(),
-            "lastTimestamp" => now,
-            "count" => 1,
-        };
-        self.send(Call::create(Kind::EVENT, &self.id.namespace, &event)).await;
+        let subject = Value::from(&Owner::new(Owner::STATEFUL_SET, set));
+        send_event(self.shared, &self.id.namespace, subject, reason, message).await;
     }
+}
 
-    async fn send(&self, call: Call) {
-        if let Err(error) = call.send_unless_stale(&self.shared.api).await {
-            warn!(%error, "cannot tell how it stands");
-        }
+/// `subject` is a reference to what it is about.
+pub(super) async fn send_event(
+    shared: &Shared,
+    namespace: &Text,
+    mut subject: Value,
+    reason: &str,
+    message: &str,
+) {
+    info!(reason, text = message, "event");
+    subject.set("namespace", namespace.clone());
+    let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
+    let event = object! {
+        "metadata" => object! { "generateName" => format!("{}-", subject["name"].text()) },
+        "involvedObject" => subject,
+        "type" => if ["Stalled", DISK_ABANDONED].contains(&reason) { "Warning" } else { "Normal" },
+        "reason" => reason,
+        "message" => message,
+        "source" => object! { "component" => STSKIT },
+        "firstTimestamp" => now.clone(),
+        "lastTimestamp" => now,
+        "count" => 1,
+    };
+    send(shared, Call::create(Kind::EVENT, namespace, &event)).await;
+}
+
+async fn send(shared: &Shared, call: Call) {
+    if let Err(error) = call.send_unless_stale(&shared.api).await {
+        warn!(%error, "cannot tell how it stands");
     }
 }
 

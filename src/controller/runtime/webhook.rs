@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 use tracing::warn;
 
 use crate::cluster::api::Api;
 use crate::cluster::call::{calls, concurrently};
 use crate::cluster::error::Result;
+use crate::cluster::kind::Kind;
 use crate::cluster::observe::{glance, observe};
 use crate::cluster::session::{Access, Session};
+use crate::cluster::storage::add_volumes;
 use crate::controller::admission::{Cluster, Request};
 use crate::data::Value;
 use crate::k8s::{Meta, Server};
@@ -38,6 +40,23 @@ impl Cluster for ApiServer {
             let uid = observed.live.as_ref().map(|live| live.meta.uid.clone());
             request.old.is_null() || uid == Some(Meta::of(&request.old).uid)
         })
+    }
+
+    async fn observe_disks(&self, request: &Request) -> Option<Observed> {
+        let deadline = Instant::now() + PATIENCE;
+        let mut observed = self.observe(request).await?;
+        let names = observed.pvcs.values().map(|pvc| pvc.volume.clone()).collect();
+        // They only add a sentence, so the ruling does without them.
+        _ = timeout_at(deadline, add_volumes(&self.api.fork(PATIENCE), &mut observed, names)).await;
+        Some(observed)
+    }
+
+    async fn namespace(&self, request: &Request) -> Option<Meta> {
+        let api = self.api.fork(PATIENCE);
+        in_time(request, api.get(Kind::NAMESPACE, "", &request.id.namespace))
+            .await?
+            .as_ref()
+            .map(Meta::of)
     }
 
     async fn plan(

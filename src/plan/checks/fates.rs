@@ -110,8 +110,9 @@ pub(in crate::plan) fn terminating(observed: &Observed, pvcs: &[&Pvc]) -> Option
     going.dedup();
     (!going.is_empty()).then(|| {
         let message = format!(
-            "Someone has deleted the PVCs {}, and each goes as soon as its pod stops. Save their data first.",
-            names(observed, &going)
+            "Someone has deleted the PVCs {}, and each goes as soon as its pod stops. `stskit restore {}` rescues them.",
+            names(observed, &going),
+            observed.id.name
         );
         Risk::ClaimTerminating.because(message).destroying(&going)
     })

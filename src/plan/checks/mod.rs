@@ -23,7 +23,7 @@ pub(super) use manifest::invalid;
 pub use mounts::abandoned;
 pub(super) use placement::placeable;
 pub(super) use pods::evictable;
-pub(super) use quota::{replacements_exceed, usage};
+pub(super) use quota::{exceeded_by, replacements_exceed, usage};
 pub use scaling::renamed;
 
 use super::risk::Concern;

@@ -60,7 +60,7 @@ fn obstacle(
     let volumes = surroundings.volumes.ask()?;
     let mut pvcs = observed.pvcs_of(&[set]).into_iter();
     let cut_off = pvcs.find(|pvc| {
-        let volume = volumes.iter().find(|volume| volume.name == pvc.volume);
+        let volume = volumes.iter().find(|volume| volume.meta.name == pvc.volume);
         pvc.ordinal().is_some_and(|ordinal| restarts.contains(&ordinal))
             && volume
                 .is_some_and(|volume| !suited.iter().any(|node| volume.is_reachable_from(node)))

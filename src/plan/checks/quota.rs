@@ -70,7 +70,11 @@ pub(in crate::plan) fn replacements_exceed<'p>(
     exceeded_by(surroundings, &more, &new)
 }
 
-fn exceeded_by(surroundings: &Surroundings, more: &Usage, renewed: &Usage) -> Vec<Concern> {
+pub(in crate::plan) fn exceeded_by(
+    surroundings: &Surroundings,
+    more: &Usage,
+    renewed: &Usage,
+) -> Vec<Concern> {
     if !more.is_positive() && !renewed.is_positive() {
         return Vec::new();
     }

@@ -69,9 +69,9 @@ pub(in crate::reconcile) fn none_deleted<'o>(
         let is_lost = |pvc: &&Pvc| pvc.meta.is_terminating && !consent.pvcs.contains(&pvc.meta.uid);
         observed.pvcs_in(pod).find(is_lost).map_or(HOLDS, |pvc| {
             failed(format!(
-                "someone has deleted the PVC {}, which goes as soon as pod {} stops. Save its data, and then \
-                 delete that pod",
-                pvc.meta.name, pod.meta.name
+                "someone has deleted the PVC {}, which goes as soon as pod {} stops. Rescue it with \
+                 `stskit restore {}`, or else delete that pod",
+                pvc.meta.name, pod.meta.name, observed.id.name
             ))
         })
     })

@@ -1,11 +1,14 @@
-//! All that a run does to PVCs, and all that is said of what will become of them.
+//! All that a run does to PVCs and PVs, and all that is said of what will become of them.
 
 mod consent;
 pub mod fate;
+pub mod fit;
 pub mod growth;
 pub mod guard;
+pub mod keeper;
 pub(super) mod owners;
 pub(super) mod resize;
 pub(super) mod revival;
+pub mod swap;
 
 pub use consent::Consent;

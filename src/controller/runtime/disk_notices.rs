@@ -1,0 +1,95 @@
+//! Tells people of kept disks, in Events and in metrics. None of it can fail a write.
+
+use std::collections::BTreeMap;
+
+use super::ledger::Ledger;
+use super::{Shared, notices};
+use crate::data::{Text, Value, object};
+use crate::k8s::{Meta, Volume, VolumeEdit};
+use crate::reconcile::volumes::keeper::{Deed, Situation};
+
+pub(super) async fn tell(
+    shared: &Shared,
+    situation: &Situation<'_>,
+    deed: Deed,
+    edit: &VolumeEdit,
+) {
+    let (volume, Some(kept)) = (situation.volume, &edit.kept) else { return };
+    let (reason, news) = match deed {
+        Deed::NoteRelease => (
+            "DiskKept",
+            format!("is kept {}. `stskit restore` can bring it back.", kept.keep.phrase()),
+        ),
+        Deed::Expire => ("DiskExpired", format!("was kept for {}, and is now deleted.", kept.keep)),
+        Deed::Keep | Deed::Shorten | Deed::LetGo => return,
+    };
+    send(shared, situation.namespace, volume, reason, &news).await;
+}
+
+pub(super) async fn abandoned(shared: &Shared, ledger: &Ledger, volume: &Volume) {
+    let namespace = volume.claim.as_ref().and_then(|claim| ledger.namespaces.get(&claim.namespace));
+    let news = format!(
+        "is no longer listed, as someone has deleted its PV. The storage driver still has it, as `{}`.",
+        volume.handle
+    );
+    send(shared, namespace, volume, notices::DISK_ABANDONED, &news).await;
+}
+
+/// The Event is about the PVC. If its namespace is gone, or is now another of that name, the Event
+/// goes to the controller's own. That of a PV would go to `default`, where others may read it.
+async fn send(
+    shared: &Shared,
+    namespace: Option<&Meta>,
+    volume: &Volume,
+    reason: &str,
+    news: &str,
+) {
+    let (Some(claim), Some(kept)) = (&volume.claim, volume.mark()) else { return };
+    let is_there = namespace.is_some_and(|it| it.uid == kept.namespace_uid && !it.is_terminating);
+    let (namespace, kind, name) = match is_there {
+        true => (&claim.namespace, "PersistentVolumeClaim", &claim.name),
+        false => (&shared.home, "PersistentVolume", &volume.meta.name),
+    };
+    let subject = object! { "apiVersion" => "v1", "kind" => kind, "name" => name.clone() };
+    let size = volume.capacity.map(|size| format!(" ({size})")).unwrap_or_default();
+    let message =
+        format!("The disk {}{size} of the deleted PVC {} {news}", volume.meta.name, claim.id());
+    notices::send_event(shared, namespace, subject, reason, &message).await;
+}
+
+/// The metrics of released disks. A replica that does not lead has none.
+pub(super) struct Gauges<'a>(pub &'a Shared);
+
+impl Gauges<'_> {
+    pub fn set(&self, ledger: &Ledger) {
+        let mut sums = BTreeMap::<&Text, i64>::new();
+        for volume in ledger.volumes.values().filter(|it| it.is_released() && it.kept().is_some()) {
+            let Some(claim) = &volume.claim else { continue };
+            let sum = sums.entry(&claim.namespace).or_default();
+            *sum = sum.saturating_add(volume.capacity.map_or(0, |size| size.whole()));
+        }
+        let bytes = &self.0.metrics.kept_bytes;
+        bytes.clear();
+        for (namespace, sum) in sums {
+            bytes.get_or_create(&[("namespace", namespace.to_string())]).set(sum);
+        }
+    }
+}
+
+impl Drop for Gauges<'_> {
+    fn drop(&mut self) {
+        self.0.metrics.kept_bytes.clear();
+    }
+}
+
+/// The data of the ConfigMap that ends an uninstall: a line for each disk that stays `Retain`.
+pub(super) fn inventory(kept: &[Volume]) -> Value {
+    /// A ConfigMap holds 1 MiB.
+    const MOST: usize = 2000;
+    let line = |volume: &Volume| {
+        let pvc = volume.pvc().map(|pvc| pvc.to_string()).unwrap_or_default();
+        format!("{} {pvc} {}\n", volume.meta.name, volume.phase)
+    };
+    let more = (kept.len() > MOST).then(|| format!("and {} more\n", kept.len() - MOST));
+    object! { "kept-disks" => kept.iter().take(MOST).map(line).chain(more).collect::<String>() }
+}

@@ -1,0 +1,212 @@
+//! The leader's second loop: it keeps the disks of deleted PVCs, and lets them expire.
+//!
+//! It has watches of its own, so that neither loop holds up the other.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::time::{Duration, SystemTime};
+
+use futures_util::StreamExt;
+use tokio::time::{Instant, sleep, sleep_until};
+use tracing::{info, warn};
+
+use super::ledger::Ledger;
+use super::{Shared, TIMEOUT, disk_notices};
+use crate::cluster::call::{AT_ONCE, Call, Mode, Verb};
+use crate::cluster::drive::{Event, Run};
+use crate::cluster::error::Result;
+use crate::cluster::feed::{Feed, Source, Store};
+use crate::cluster::kind::Kind;
+use crate::data::Text;
+use crate::k8s::volume_marks::Kept;
+use crate::k8s::{Id, Meta, Volume, VolumeEdit};
+use crate::reconcile::volumes::keeper::{Deed, Situation, next};
+use crate::reconcile::{Basis, Observed, Wanted};
+
+/// How soon a write that has failed is tried again.
+const RETRY: Duration = Duration::from_secs(10);
+/// How many PVs it sees to before it looks at its watches again.
+const BATCH: usize = 4 * AT_ONCE;
+
+/// It rests during an uninstall.
+pub(super) async fn keep(shared: &Shared) -> Infallible {
+    let mut is_installed = shared.is_installed.subscribe();
+    let mut pause = Duration::ZERO;
+    loop {
+        _ = is_installed.wait_for(|it| *it).await;
+        let start = Instant::now();
+        tokio::select! {
+            _ = is_installed.wait_for(|it| !*it) => continue,
+            Err(error) = follow(shared) => warn!(%error, "cannot keep disks; listing afresh"),
+        }
+        pause =
+            (2 * pause).saturating_sub(start.elapsed()).clamp(Duration::from_millis(500), TIMEOUT);
+        sleep(pause).await;
+    }
+}
+
+/// A PVC comes after what may say that it is to be kept, and a PV after its PVC.
+async fn listed(shared: &Shared) -> Result<Feed<'_, Ledger>> {
+    let mut feed = Feed::new(&shared.api, Ledger::default());
+    for kind in [Kind::NAMESPACE, Kind::STATEFUL_SET, Kind::PVC, Kind::VOLUME] {
+        feed.list(None, &[Source::all(kind)]).await?;
+    }
+    Ok(feed)
+}
+
+async fn follow(shared: &Shared) -> Result<Infallible> {
+    let mut feed = listed(shared).await?;
+    let (gauges, mut later) = (disk_notices::Gauges(shared), BTreeMap::<Text, Instant>::new());
+    loop {
+        let ledger = &mut feed.store;
+        ledger
+            .news
+            .extend(later.extract_if(.., |_, at| *at <= Instant::now()).map(|(name, _)| name));
+        let names = Vec::from_iter(std::iter::from_fn(|| ledger.news.pop_first()).take(BATCH));
+        let tended = futures_util::stream::iter(names).map(async |name| {
+            let again = tend(shared, ledger, &name).await.unwrap_or_else(|error| {
+                warn!(volume = &*name, %error, "cannot keep a disk");
+                Some(RETRY)
+            });
+            again.map(|pause| (name, Instant::now() + pause))
+        });
+        later.extend(
+            tended.buffer_unordered(AT_ONCE).collect::<Vec<_>>().await.into_iter().flatten(),
+        );
+        for volume in std::mem::take(&mut ledger.abandoned) {
+            disk_notices::abandoned(shared, ledger, &volume).await;
+        }
+        let due = match ledger.news.is_empty() {
+            true => later.values().min().copied(),
+            false => Some(Instant::now()),
+        };
+        if ledger.news.is_empty() {
+            gauges.set(ledger);
+        }
+        tokio::select! {
+            biased;
+            changed = feed.changed() => changed?,
+            () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => {}
+        }
+    }
+}
+
+/// Returns how soon to look again, if the clock alone can bring more work.
+async fn tend(shared: &Shared, ledger: &Ledger, name: &Text) -> Result<Option<Duration>> {
+    // The answers to the lease's requests keep the server's time at hand.
+    let now = shared.api.headers().date;
+    let Some(situation) = ledger.situation(name, shared.keep_disks, now) else { return Ok(None) };
+    if let Some(swap) = &situation.volume.swap {
+        let is_deleted = ledger.namespaces.get(&swap.namespace).is_some_and(|it| it.is_terminating);
+        return if is_deleted {
+            unblock(shared, &swap.namespace).await.map(|()| None)
+        } else {
+            Ok(None)
+        };
+    }
+    match next(&situation) {
+        Some((deed, edit)) if deed.is_harmless() => write(shared, &situation, deed, &edit).await?,
+        Some(_) => reconsider(shared, &situation).await?,
+        None => {}
+    }
+    let expiry =
+        situation.volume.kept().and_then(Kept::expiry).filter(|_| situation.volume.is_released());
+    Ok(expiry.map(|at| until(at, now)))
+}
+
+/// A timer does not run while the machine is suspended, and may not be set years ahead.
+fn until(time: SystemTime, now: SystemTime) -> Duration {
+    time.duration_since(now)
+        .unwrap_or_default()
+        .clamp(Duration::from_secs(1), Duration::from_secs(3600))
+}
+
+/// Decides again on a fresh look. The PVC is read last, so if it is still there, whatever shortens
+/// the life of its disk was written before it was deleted.
+async fn reconsider(shared: &Shared, stale: &Situation<'_>) -> Result<()> {
+    let (api, mut fresh) = (&shared.api, Ledger::default());
+    let Some(claim) = &stale.volume.claim else { return Ok(()) };
+    let global = |name: &Text| Id { namespace: Text::default(), name: name.clone() };
+    let noted = stale.volume.stateful_set();
+    let sets = BTreeSet::from_iter(stale.sets.iter().map(|set| &set.meta.name).chain(noted));
+    let objects = [
+        (Kind::VOLUME, global(&stale.volume.meta.name)),
+        (Kind::NAMESPACE, global(&claim.namespace)),
+    ]
+    .into_iter()
+    .chain(sets.into_iter().map(|set| (Kind::STATEFUL_SET, claim.id().beside(set))))
+    .chain([(Kind::PVC, claim.id())]);
+    for (kind, id) in objects {
+        let object = api.get(kind, &id.namespace, &id.name).await?;
+        fresh.see(kind, id, object)?;
+    }
+    let situation = fresh.situation(&stale.volume.meta.name, stale.limit, api.headers().date);
+    let Some(situation) = situation.filter(|it| it.volume.claim == stale.volume.claim) else {
+        return Ok(());
+    };
+    let situation = Situation { is_uninstalling: stale.is_uninstalling, ..situation };
+    match next(&situation) {
+        Some((deed, edit)) => write(shared, &situation, deed, &edit).await,
+        None => Ok(()),
+    }
+}
+
+/// If the PV has changed meanwhile, its watch brings it up again.
+async fn write(
+    shared: &Shared,
+    situation: &Situation<'_>,
+    deed: Deed,
+    edit: &VolumeEdit,
+) -> Result<()> {
+    let seen = situation.volume;
+    let call = Call::on(Kind::VOLUME, "", &seen.meta, Verb::Patch(edit.body(seen)));
+    match call.send(&shared.api, Mode::Real).await {
+        Err(error) if error.is_stale() => return Ok(()),
+        sent => sent?,
+    };
+    let keep = edit.kept.as_ref().map(|kept| kept.keep.to_string());
+    info!(volume = &*edit.name, ?deed, policy = &*edit.policy, keep, "wrote a PV");
+    disk_notices::tell(shared, situation, deed, edit).await;
+    Ok(())
+}
+
+async fn unblock(shared: &Shared, namespace: &Text) -> Result<()> {
+    let id = Id { namespace: namespace.clone(), name: Text::default() };
+    let (unseen, mut quiet) = (Observed::nothing(id, Basis::Cluster), |_: Event<'_>| ());
+    let mut run = Run::new(&shared.api, &shared.server, &unseen, false, &mut quiet);
+    run.reach(&mut Wanted::Unblocked).await.map(drop)
+}
+
+/// The last step of an uninstall: each bound PV gets its policy back. Returns the PVs that stay kept.
+pub(super) async fn let_go(shared: &Shared) -> Result<Vec<Volume>> {
+    // A prune that takes stskit along may be taking the PVCs too.
+    let home = shared.api.get(Kind::NAMESPACE, "", &shared.home).await?;
+    let is_pruned = home.is_none_or(|it| Meta::of(&it).is_terminating);
+    let mut has_written = false;
+    loop {
+        let ledger = match listed(shared).await {
+            // Without the permission, it has kept none.
+            Err(error) if error.is_unpermitted() => return Ok(Vec::new()),
+            feed => feed?.store,
+        };
+        let now = shared.api.headers().date;
+        let all =
+            ledger.volumes.keys().filter_map(|name| ledger.situation(name, shared.keep_disks, now));
+        let all = all.map(|it| Situation { is_uninstalling: true, ..it });
+        let due = Vec::from_iter(all.filter(|it| !is_pruned && next(it).is_some()));
+        if due.is_empty() {
+            return Ok(ledger.volumes.values().filter(|it| it.kept().is_some()).cloned().collect());
+        }
+        if std::mem::replace(&mut has_written, true) {
+            sleep(Duration::from_secs(1)).await;
+        }
+        let written =
+            futures_util::stream::iter(&due).map(|situation| reconsider(shared, situation));
+        written
+            .buffer_unordered(AT_ONCE)
+            .collect::<Vec<_>>()
+            .await
+            .into_iter()
+            .collect::<Result<()>>()?;
+    }
+}

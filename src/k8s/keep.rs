@@ -1,0 +1,138 @@
+//! `stskit.dev/keep-disks`: how long the disk of a deleted PVC is kept.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+
+use super::Meta;
+
+/// On a StatefulSet, a PVC or a Namespace.
+pub const KEEP_DISKS: &str = "stskit.dev/keep-disks";
+pub const PILING_UP: &str = "With `whenScaled: Delete`, each scale-down leaves kept disks, and these pile up until \
+                             `stskit discard`. Say how long to keep them, as with `stskit.dev/keep-disks: 72h`.";
+/// Any longer time is as good as forever, and its end could not be written as a date.
+const CENTURY: u64 = 100 * 365 * 24 * 3600;
+
+/// The longer is the greater.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Keep {
+    Seconds(u64),
+    #[default]
+    Forever,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("expected `forever`, `0`, or a duration with a unit, such as 72h")]
+pub struct Unreadable;
+
+impl Keep {
+    pub const NOT_AT_ALL: Self = Self::Seconds(0);
+
+    /// What the object's annotation says, if it has one. A slip of the pen must cost no disk, so a
+    /// value that cannot be read counts as forever.
+    pub fn stated_on(meta: &Meta) -> Option<Self> {
+        meta.annotations.get(KEEP_DISKS).map(|value| value.text().parse().unwrap_or_default())
+    }
+
+    /// What is said of an annotation that cannot be read.
+    pub fn mistake(meta: &Meta) -> Option<String> {
+        let why = meta.annotations.get(KEEP_DISKS)?.text().parse::<Self>().err()?;
+        Some(format!("The annotation {KEEP_DISKS} counts as `forever`: {why}."))
+    }
+
+    /// `None` for never.
+    pub fn end(self, start: SystemTime) -> Option<SystemTime> {
+        match self {
+            Self::Seconds(seconds) => start.checked_add(Duration::from_secs(seconds)),
+            Self::Forever => None,
+        }
+    }
+
+    /// Completes "it is kept".
+    pub fn phrase(self) -> String {
+        match self {
+            Self::Seconds(_) => format!("for {self}"),
+            Self::Forever => "until `stskit discard`".into(),
+        }
+    }
+}
+
+impl FromStr for Keep {
+    type Err = Unreadable;
+
+    fn from_str(text: &str) -> Result<Self, Unreadable> {
+        if text.trim().eq_ignore_ascii_case("forever") {
+            return Ok(Self::Forever);
+        }
+        let time = humantime::parse_duration(text.trim()).map_err(|_| Unreadable)?;
+        let seconds = time.as_secs().saturating_add(u64::from(time.subsec_nanos() > 0));
+        Ok(if seconds > CENTURY { Self::Forever } else { Self::Seconds(seconds) })
+    }
+}
+
+impl fmt::Display for Keep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Forever => f.write_str("forever"),
+            Self::Seconds(0) => f.write_str("0"),
+            Self::Seconds(seconds) if seconds % 3600 == 0 => write!(f, "{}h", seconds / 3600),
+            Self::Seconds(seconds) if seconds % 60 == 0 => write!(f, "{}m", seconds / 60),
+            Self::Seconds(seconds) => write!(f, "{seconds}s"),
+        }
+    }
+}
+
+impl TryFrom<String> for Keep {
+    type Error = Unreadable;
+
+    fn try_from(text: String) -> Result<Self, Unreadable> {
+        text.parse()
+    }
+}
+
+impl From<Keep> for String {
+    fn from(keep: Keep) -> Self {
+        keep.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::object;
+
+    fn annotated(text: &str) -> Meta {
+        Meta { annotations: object! { KEEP_DISKS => text }, ..Meta::default() }
+    }
+
+    #[test]
+    fn it_reads_what_people_type_and_reads_back_what_it_writes() {
+        for (typed, written) in [
+            ("72h", "72h"),
+            ("3d", "72h"),
+            (" 3 days\n", "72h"),
+            ("1h30m", "90m"),
+            ("1.5h", "90m"),
+            ("1ms", "1s"),
+            ("0", "0"),
+            ("0s", "0"),
+            ("Forever", "forever"),
+            ("9999y", "forever"),
+        ] {
+            let keep = Keep::stated_on(&annotated(typed)).unwrap();
+            assert_eq!((keep.to_string().as_str(), written.parse().ok()), (written, Some(keep)));
+            assert_eq!(Keep::mistake(&annotated(typed)), None);
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_read_keeps_the_disk_and_is_named() {
+        for typed in ["", "72", "-1h", "never", "false", "99999999999999999999999h"] {
+            assert_eq!(Keep::stated_on(&annotated(typed)), Some(Keep::Forever), "{typed}");
+            assert!(Keep::mistake(&annotated(typed)).is_some(), "{typed}");
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! A PersistentVolume: the disk behind a PVC.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::marks::{KEPT, SWAP, SWAP_LABEL};
+use super::meta::time;
+use super::placement::Node;
+use super::volume_marks::{self, Kept, Role, Swapping};
+use super::{Claim, Id, Meta, Pvc, Quantity};
+use crate::data::{Text, Value, object};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Volume {
+    /// Without labels and annotations, as there may be thousands.
+    pub meta: Meta,
+    pub class: Text,
+    pub attributes_class: Option<Text>,
+    pub capacity: Option<Quantity>,
+    pub access_modes: Value,
+    /// `Filesystem` or `Block`.
+    pub mode: Text,
+    /// The reclaim policy.
+    pub policy: Text,
+    pub claim: Option<ClaimRef>,
+    pub phase: Text,
+    /// When it entered that phase.
+    pub since: Option<SystemTime>,
+    /// What its storage driver calls it. Empty for a volume that is not CSI's.
+    pub handle: Text,
+    /// Whether a provisioner has made it, and so can delete it.
+    pub is_provisioned: bool,
+    /// It may be left over from an earlier PVC. [`Volume::kept`] gives the one that counts.
+    pub kept_mark: Option<Kept>,
+    pub swap: Option<Swapping>,
+    /// Whether it has a mark that this release cannot read.
+    pub is_illegible: bool,
+    pub nodes: Value,
+}
+
+/// The PVC that a PV is for. With no UID, the PV is reserved for the next PVC of that name.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ClaimRef {
+    pub namespace: Text,
+    pub name: Text,
+    pub uid: Text,
+}
+
+impl ClaimRef {
+    pub fn id(&self) -> Id {
+        Id { namespace: self.namespace.clone(), name: self.name.clone() }
+    }
+}
+
+impl Volume {
+    pub const RETAIN: &str = "Retain";
+    pub const DELETE: &str = "Delete";
+    pub const AVAILABLE: &str = "Available";
+    pub const BOUND: &str = "Bound";
+    pub const RELEASED: &str = "Released";
+    /// It was released, and could not be reclaimed.
+    pub const FAILED: &str = "Failed";
+
+    pub fn of(object: &Value) -> Self {
+        let (spec, status) = (&object["spec"], &object["status"]);
+        let (claim, annotations) = (&spec["claimRef"], &object["metadata"]["annotations"]);
+        let kept = volume_marks::read(annotations, KEPT);
+        let swap = volume_marks::read(annotations, SWAP);
+        Self {
+            meta: Meta { labels: Value::Null, annotations: Value::Null, ..Meta::of(object) },
+            class: Claim(object).terms().class().unwrap_or_default().into(),
+            attributes_class: Claim(object).attributes_class().map(Text::from),
+            capacity: Quantity::of(&spec["capacity"]["storage"]),
+            access_modes: spec["accessModes"].clone(),
+            mode: spec["volumeMode"].text().into(),
+            policy: spec["persistentVolumeReclaimPolicy"].text().into(),
+            claim: claim.as_map().map(|_| ClaimRef {
+                namespace: claim["namespace"].text().into(),
+                name: claim["name"].text().into(),
+                uid: claim["uid"].text().into(),
+            }),
+            phase: status["phase"].text().into(),
+            since: time(&status["lastPhaseTransitionTime"]),
+            handle: spec["csi"]["volumeHandle"].text().into(),
+            is_provisioned: annotations.get("pv.kubernetes.io/provisioned-by").is_some(),
+            is_illegible: kept.is_err() || swap.is_err(),
+            kept_mark: kept.ok().flatten(),
+            swap: swap.ok().flatten(),
+            nodes: spec["nodeAffinity"]["required"].clone(),
+        }
+    }
+
+    pub fn is_free_for(&self, class: &str, size: Option<Quantity>) -> bool {
+        self.phase != Self::BOUND
+            && !self.is_released()
+            && self.class == class
+            && self.capacity >= size
+    }
+
+    pub fn is_reachable_from(&self, node: &Node) -> bool {
+        node.is_selected_by(&self.nodes)
+    }
+
+    pub fn is_retained(&self) -> bool {
+        self.policy == Self::RETAIN
+    }
+
+    /// The phase lags behind a `claimRef` that someone has changed.
+    pub fn is_released(&self) -> bool {
+        [Self::RELEASED, Self::FAILED].contains(&&*self.phase) && !self.claim_uid().is_empty()
+    }
+
+    /// Empty unless it is bound, or was.
+    pub fn claim_uid(&self) -> &str {
+        self.claim.as_ref().map_or("", |claim| &claim.uid)
+    }
+
+    /// Whether each names the other. Anyone can write any PV's name into a PVC.
+    pub fn is_bound_to(&self, pvc: &Pvc) -> bool {
+        pvc.volume == self.meta.name && self.claim_uid() == pvc.meta.uid
+    }
+
+    /// stskit's mark, unless someone else has bound the PV again.
+    pub fn mark(&self) -> Option<&Kept> {
+        let counts = |it: &&Kept| self.swap.is_some() || it.pvc_uid == self.claim_uid();
+        self.kept_mark.as_ref().filter(counts)
+    }
+
+    /// The same, while the PV is still `Retain`.
+    pub fn kept(&self) -> Option<&Kept> {
+        self.mark().filter(|_| self.is_retained())
+    }
+
+    /// The mark of a swap that is to bind it.
+    pub fn incoming(&self) -> Option<&Swapping> {
+        self.swap.as_ref().filter(|swap| swap.role == Role::Incoming)
+    }
+
+    /// The StatefulSet that stskit has noted on it.
+    pub fn stateful_set(&self) -> Option<&Text> {
+        let of_swap = self.swap.as_ref().and_then(|swap| swap.stateful_set.as_ref());
+        of_swap.or(self.mark().and_then(|mark| mark.stateful_set.as_ref()))
+    }
+
+    /// The PVC that it is for, or that a swap is about to bind it to.
+    pub fn pvc(&self) -> Option<Id> {
+        let of_swap =
+            |it: &Swapping| Id { namespace: it.namespace.clone(), name: it.pvc_name.clone() };
+        self.incoming().map(of_swap).or(self.claim.as_ref().map(ClaimRef::id))
+    }
+
+    pub fn released_at(&self) -> Option<SystemTime> {
+        self.mark().and_then(Kept::released_at).or(self.since.filter(|_| self.is_released()))
+    }
+
+    /// The edit that changes nothing. It drops a mark that no longer counts.
+    pub fn edit(&self) -> VolumeEdit {
+        VolumeEdit {
+            name: self.meta.name.clone(),
+            policy: self.policy.clone(),
+            claim: self.claim.clone(),
+            kept: self.mark().cloned(),
+            swap: self.swap.clone(),
+        }
+    }
+
+    pub fn take(&mut self, edit: &VolumeEdit) {
+        let VolumeEdit { policy, claim, kept, swap, .. } = edit.clone();
+        (self.policy, self.claim, self.kept_mark, self.swap) = (policy, claim, kept, swap);
+    }
+}
+
+/// All of a PV that stskit may write, as it is to be.
+#[derive(Clone, Debug, PartialEq)]
+pub struct VolumeEdit {
+    pub name: Text,
+    pub policy: Text,
+    pub claim: Option<ClaimRef>,
+    pub kept: Option<Kept>,
+    pub swap: Option<Swapping>,
+}
+
+impl VolumeEdit {
+    /// As a JSON merge patch for the PV that was `seen`.
+    pub fn body(&self, seen: &Volume) -> Value {
+        let mut spec = object! { "persistentVolumeReclaimPolicy" => self.policy.clone() };
+        if let Some(claim) = self.claim.as_ref().filter(|_| self.claim != seen.claim) {
+            let uid = if claim.uid.is_empty() { Value::Null } else { claim.uid.clone().into() };
+            let reference = object! {
+                "namespace" => claim.namespace.clone(),
+                "name" => claim.name.clone(),
+                "uid" => uid,
+                "resourceVersion" => Value::Null,
+            };
+            spec.set("claimRef", reference);
+        }
+        let namespace = self.swap.as_ref().map(|swap| swap.namespace.clone());
+        let metadata = object! {
+            "labels" => object! { SWAP_LABEL => namespace.map_or(Value::Null, Value::from) },
+            "annotations" => object! {
+                KEPT => volume_marks::write(KEPT, self.kept.as_ref()),
+                SWAP => volume_marks::write(SWAP, self.swap.as_ref()),
+            },
+        };
+        object! { "metadata" => metadata, "spec" => spec }
+    }
+}

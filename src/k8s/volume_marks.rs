@@ -1,0 +1,162 @@
+//! What stskit notes on a PV, as `v1/JSON`. `docs/reference/formats.md` gives the fields.
+
+use std::time::SystemTime;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::keep::{KEEP_DISKS, Keep};
+use super::volume::ClaimRef;
+use super::{LAST_APPLIED, Pvc, marks};
+use crate::data::{Text, Value};
+
+/// Of a PV's 256 KiB of annotations, what a PVC's labels may take, and its annotations again.
+const MOST_BYTES: usize = 32 << 10;
+
+/// On a PV that stskit has set to `Retain`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Kept {
+    /// The reclaim policy that it had.
+    pub policy: Text,
+    /// The mark counts only while the PV names this PVC.
+    pub pvc_uid: Text,
+    pub namespace_uid: Text,
+    pub stateful_set: Option<Text>,
+    /// What that StatefulSet's annotation said when it was last seen.
+    pub stateful_set_keep: Option<Keep>,
+    #[serde(flatten)]
+    pub pvc: PvcOutline,
+    pub keep: Keep,
+    /// When the controller first saw it released, as RFC 3339.
+    pub released: Option<Text>,
+}
+
+impl Kept {
+    pub fn released_at(&self) -> Option<SystemTime> {
+        humantime::parse_rfc3339(self.released.as_ref()?).ok()
+    }
+
+    /// `None` while nobody has written a duration, or its time has not begun.
+    pub fn expiry(&self) -> Option<SystemTime> {
+        self.keep.end(self.released_at()?)
+    }
+}
+
+/// On each PV of a swap, from before any pod stops until the end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Swapping {
+    pub role: Role,
+    pub namespace: Text,
+    /// The name of the PVC.
+    pub pvc_name: Text,
+    pub stateful_set: Option<Text>,
+    /// What the PV was bound to before.
+    pub from: ClaimRef,
+    #[serde(flatten)]
+    pub pvc: PvcOutline,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Role {
+    /// The PVC is to be bound to it.
+    Incoming,
+    /// It makes way.
+    Outgoing,
+}
+
+/// What it takes to create a PVC again, beyond what its PV says.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PvcOutline {
+    pub labels: Value,
+    pub annotations: Value,
+    pub request: Option<Text>,
+}
+
+impl PvcOutline {
+    /// A PVC of a claim template has annotations of the user's StatefulSet, which no PV may hold.
+    pub fn of(pvc: &Pvc, is_of_a_template: bool) -> Self {
+        let mut annotations = own_annotations(pvc);
+        if is_of_a_template || pvc.is_generated {
+            annotations.entries_mut().retain(|key, _| key == KEEP_DISKS);
+        }
+        let bounded = |all: Value| match all.has_children() && all.to_string().len() < MOST_BYTES {
+            true => all,
+            false => Value::Null,
+        };
+        Self {
+            labels: bounded(pvc.meta.labels.clone()),
+            annotations: bounded(annotations),
+            request: pvc.request.map(|size| size.to_string().into()),
+        }
+    }
+}
+
+/// Those that would also be true of another PVC in its place.
+pub fn own_annotations(pvc: &Pvc) -> Value {
+    const OTHERS: [&str; 4] =
+        ["pv.kubernetes.io/", "volume.kubernetes.io/", "volume.beta.kubernetes.io/", "stskit.dev/"];
+    let mut all = pvc.meta.annotations.clone();
+    all.entries_mut().retain(|key, _| {
+        key == KEEP_DISKS || (key != LAST_APPLIED && !OTHERS.iter().any(|it| key.starts_with(it)))
+    });
+    all
+}
+
+/// A mark that was edited by hand, or that a later release has written.
+#[derive(Debug)]
+pub struct Illegible;
+
+pub(super) fn read<T: DeserializeOwned>(all: &Value, key: &str) -> Result<Option<T>, Illegible> {
+    let Some(text) = all[key].as_str() else { return Ok(None) };
+    match text.split_once('/') {
+        Some((version, json)) if version == marks::version(key) => {
+            serde_json::from_str(json).map(Some).map_err(|_| Illegible)
+        }
+        _ => Err(Illegible),
+    }
+}
+
+/// Null for no mark.
+pub(super) fn write(key: &str, mark: Option<&impl Serialize>) -> Value {
+    let text = mark.map(|mark| format!("{}/{}", marks::version(key), serde_json::json!(mark)));
+    text.map_or(Value::Null, Value::from)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::object;
+
+    #[test]
+    fn marks_of_format_1_open_whole() {
+        let kept = include_str!("../../testdata/records/kept-v1.txt").trim();
+        let swap = include_str!("../../testdata/records/swap-v1.txt").trim();
+        let all = object! { marks::KEPT => kept, marks::SWAP => swap };
+        let opened: Option<Kept> = read(&all, marks::KEPT).unwrap();
+        assert_eq!(write(marks::KEPT, opened.as_ref()), kept);
+        let expiry = humantime::parse_rfc3339("2027-01-04T03:00:00Z").ok();
+        assert_eq!(opened.unwrap().expiry(), expiry);
+        let opened: Option<Swapping> = read(&all, marks::SWAP).unwrap();
+        assert_eq!(write(marks::SWAP, opened.as_ref()), swap);
+    }
+
+    #[test]
+    fn no_annotation_of_a_claim_template_is_stored() {
+        let mut pvc = Pvc::default();
+        pvc.meta.annotations = object! {
+            "team.example/token" => "secret",
+            "pv.kubernetes.io/bind-completed" => "yes",
+            LAST_APPLIED => "{}",
+            marks::GUARD => "v2/db/person",
+            KEEP_DISKS => "1h",
+        };
+        assert_eq!(PvcOutline::of(&pvc, true).annotations, object! { KEEP_DISKS => "1h" });
+        assert_eq!(
+            PvcOutline::of(&pvc, false).annotations,
+            object! { "team.example/token" => "secret", KEEP_DISKS => "1h" }
+        );
+    }
+}

@@ -1,0 +1,62 @@
+//! The plan of `stskit discard`.
+
+use super::acknowledge::Acknowledgements;
+use super::input::Settings;
+use super::judgement::{Plan, Type, Work};
+use super::restore::described;
+use super::risk::{Concern, Risk};
+use super::verdict::Verdict;
+use crate::data::{Text, listing};
+use crate::k8s::{Id, Volume};
+use crate::reconcile::{Course, Discard, Observed, Wanted};
+
+/// `in_use` are the PVs that a PVC waits for or has, although they are not bound.
+pub fn plan_discard(
+    observed: &Observed,
+    names: &[Text],
+    in_use: &[Text],
+    settings: &Settings,
+) -> Plan {
+    let id = Id { namespace: Text::default(), name: listing(names).into() };
+    let mut plan = Plan::new(id, Verdict::Delete);
+    plan.resource = Some(Type { api_version: "v1".into(), kind: "PV".into() });
+    let mut discard = Discard::new();
+    for name in names {
+        let Some(volume) = observed.storage.volumes.get(name) else {
+            plan.notes.push(format!("There is no PV {name}.").into());
+            continue;
+        };
+        let whose = volume.pvc().map(|pvc| format!(" of PVC {pvc}")).unwrap_or_default();
+        plan.notes.push(format!("The disk {}{whose} will be DESTROYED.", described(volume)).into());
+        plan.risks.extend(risk(volume, in_use.contains(name)));
+        discard.insert(name.clone(), volume.claim.clone());
+    }
+    let wanted = Wanted::Discarded(discard);
+    let course = Course::rehearse(observed, &wanted, &settings.server);
+    plan.work = Some(Work::new(wanted, course, false).into());
+    Acknowledgements::by_flags(settings).apply(&mut plan);
+    plan
+}
+
+fn risk(volume: &Volume, is_in_use: bool) -> Option<Concern> {
+    let name = &volume.meta.name;
+    let is_reserved = volume.incoming().is_some() && volume.claim_uid().is_empty();
+    let unusable = |why: &str| Some(Risk::DiskUnusable.because(format!("The disk {name} {why}.")));
+    if is_in_use && volume.swap.is_some() {
+        unusable("is part of a restore that is not finished. Run `stskit restore` again")
+    } else if is_in_use {
+        unusable("is named by a PVC. Delete that first")
+    } else if !volume.is_released() && !is_reserved {
+        unusable("is not released, and only the disk of a deleted PVC can be discarded")
+    } else if volume.is_illegible {
+        unusable("has a mark that this release cannot read")
+    } else if volume.mark().is_some() || !volume.is_retained() {
+        None
+    } else if !volume.is_provisioned {
+        unusable("was not made by a storage driver. Remove it where it is, and then delete the PV")
+    } else {
+        Some(Risk::DiskRetained.because(format!(
+            "It was not stskit that set the disk {name} to `Retain`. Its storage class or an admin did."
+        )))
+    }
+}

@@ -1,0 +1,99 @@
+//! `stskit restore`: in which order PVCs are swapped, and when that is done.
+//!
+//! All pods that are on a wrong disk stop together. A pod whose own PVC is deleted under it still
+//! serves the right data, so those take turns, within their disruption budget.
+
+use std::collections::BTreeSet;
+
+use super::observed::Observed;
+use super::step::{Flow, HOLDS, Progress, Stage, incomplete};
+use super::storage::{PodDeed, is_held};
+use super::volumes::swap::{self, Standing, Swap};
+use crate::data::Text;
+use crate::k8s::{Health, Owner, Pod, PvcUser};
+
+pub(super) fn restored(observed: &Observed, swaps: &[Swap]) -> Flow {
+    let mut all = Vec::new();
+    for swap in swaps {
+        all.push(Standing::of(observed, swap)?);
+    }
+    swap::secured(observed, &all)?;
+    swap::none_held_if_deleted(observed)?;
+    if observed.namespace.is_terminating {
+        let name = &observed.id.namespace;
+        return incomplete(format!(
+            "the namespace {name} is being deleted. The disks are safe. Once it is gone, run \
+             `kubectl create namespace {name}`, and then this command again"
+        ));
+    }
+    swap::fenced(&all)?;
+    let (begun, waiting) = by_turn(all.clone());
+    swap::bound(observed, &begun)?;
+    swap::released(&begun, &waiting)?;
+
+    // A pod that is not ready may be why the others do not start, and has nothing to lose.
+    let next = || waiting.iter().flat_map(Standing::pods_to_stop);
+    swap::pods_edited(Stage::Hold, next().filter(|pod| !pod.is_ready()), PodDeed::Delete)?;
+    let set = observed.user();
+    lasting(&begun, set.as_ref())?;
+    started(observed, &begun, set.as_ref())?;
+    let highest = next().max_by_key(|pod| (pod.meta.name.len(), &pod.meta.name));
+    swap::pods_edited(Stage::Hold, highest, PodDeed::Evict)?;
+    swap::tidied(observed, &all)
+}
+
+/// The swaps that have begun, and the rescues that wait for their turn. Those that share a pod go together.
+fn by_turn(all: Vec<Standing<'_>>) -> (Vec<Standing<'_>>, Vec<Standing<'_>>) {
+    let may_wait = |it: &Standing<'_>| {
+        let mut pods = it.pods_to_stop().peekable();
+        it.is_rescue() && pods.peek().is_some() && pods.all(|pod| !pod.meta.is_terminating)
+    };
+    let (mut waiting, mut begun): (Vec<_>, Vec<_>) = all.into_iter().partition(may_wait);
+    loop {
+        let stopping = begun.iter().flat_map(Standing::pods_to_stop);
+        let names = BTreeSet::from_iter(stopping.flat_map(|pod| &pod.pvcs));
+        let joining = Vec::from_iter(waiting.extract_if(.., |it| names.contains(it.name)));
+        if joining.is_empty() {
+            return (begun, waiting);
+        }
+        begun.extend(joining);
+    }
+}
+
+/// No PVC is about to be deleted again. Kubernetes may have given a new one the owner of the old.
+fn lasting(swaps: &[Standing<'_>], set: Option<&PvcUser>) -> Flow {
+    let is_going = |owner: &Owner| match owner.kind() {
+        kind if kind == Owner::STATEFUL_SET.1 => set.is_none_or(|set| set.meta.uid != owner.uid()),
+        kind => kind == Owner::POD.1,
+    };
+    let mut pvcs = swaps.iter().filter_map(|it| it.pvc);
+    match pvcs.find_map(|pvc| Some((pvc, pvc.meta.owners.iter().find(|it| is_going(it))?))) {
+        Some((pvc, owner)) => Stage::Start.wait(format!(
+            "PVC {} to lose its owner, the {} {}, which is on its way out",
+            pvc.meta.name,
+            owner.kind(),
+            owner.name()
+        )),
+        None => HOLDS,
+    }
+}
+
+/// Each pod that is to run on these PVCs is ready.
+fn started(observed: &Observed, swaps: &[Standing<'_>], set: Option<&PvcUser>) -> Flow {
+    let pods = &observed.storage.pods;
+    let ordinals =
+        swaps.iter().flat_map(|it| set.into_iter().flat_map(|set| set.ordinals_on(it.name)));
+    let mut names = BTreeSet::from_iter(ordinals.map(|n| Text::from(observed.pod_name(n))));
+    let is_coming = |pod: &&Pod| !pod.meta.is_terminating && pod.health != Health::Ended;
+    names.extend(
+        swaps.iter().flat_map(Standing::pods).filter(is_coming).map(|it| it.meta.name.clone()),
+    );
+    let is_up =
+        |name: &&Text| pods.get(*name).is_some_and(|pod| pod.is_ready() || is_held(&pod.meta));
+    let Some(name) = names.iter().find(|name| !is_up(name)) else { return HOLDS };
+    let why = pods.get(name).and_then(Pod::trouble).map(|why| format!(" ({why})"));
+    Stage::Start.wait_counting(
+        format!("pod {name} to be ready{}", why.unwrap_or_default()),
+        Progress { done: names.iter().filter(is_up).count(), total: names.len(), noun: "pods" },
+    )
+}

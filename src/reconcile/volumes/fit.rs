@@ -1,0 +1,68 @@
+//! Which disks a PVC could get back. `restore` and `status` both ask here.
+
+use std::collections::BTreeMap;
+
+use crate::data::Text;
+use crate::k8s::{Pvc, PvcUser, Slot, Volume};
+use crate::reconcile::Observed;
+
+/// The PVC of this name, whichever part of the observation has it.
+pub fn pvc<'o>(observed: &'o Observed, name: &str) -> Option<&'o Pvc> {
+    observed.storage.pvcs.get(name).or(observed.pvcs.get(name))
+}
+
+/// Whether its PVC is deleted, and the disk is still to be had. Where that PVC lasts under a pod, the
+/// reclaim policy has yet to matter.
+pub fn is_restorable(observed: &Observed, volume: &Volume) -> bool {
+    let Some(claim) = volume.claim.as_ref().filter(|it| !it.uid.is_empty()) else {
+        return volume.incoming().is_some();
+    };
+    let is_here = claim.namespace == observed.id.namespace;
+    match pvc(observed, &claim.name).filter(|pvc| is_here && pvc.meta.uid == claim.uid) {
+        _ if volume.meta.is_terminating => false,
+        Some(own) => own.meta.is_terminating && (volume.is_retained() || !volume.is_released()),
+        // Kubernetes takes a moment to call it released.
+        None => volume.is_retained() && (volume.is_released() || is_here),
+    }
+}
+
+/// By the name of the PVC, the disks of this namespace that are restorable or are being restored.
+pub fn by_pvc(observed: &Observed) -> BTreeMap<Text, Vec<&Volume>> {
+    let mut all = BTreeMap::<Text, Vec<&Volume>>::new();
+    for volume in observed.storage.volumes.values() {
+        let is_listed = volume.incoming().is_some() || is_restorable(observed, volume);
+        if let Some(pvc) =
+            volume.pvc().filter(|it| is_listed && it.namespace == observed.id.namespace)
+        {
+            all.entry(pvc.name).or_default().push(volume);
+        }
+    }
+    all
+}
+
+/// The same, for the PVCs of the StatefulSet.
+pub fn of_set(observed: &Observed) -> BTreeMap<Text, Vec<&Volume>> {
+    let (mut all, set) = (by_pvc(observed), observed.user());
+    all.retain(|name, volumes| {
+        volumes.iter().any(|it| is_of_set(observed, set.as_ref(), name, it))
+    });
+    all
+}
+
+/// Once a StatefulSet is gone, `data-my-db-0` may be of `db` or of `my-db`. So the name alone counts
+/// only where no PVC would have to make way.
+fn is_of_set(observed: &Observed, set: Option<&PvcUser>, name: &str, volume: &Volume) -> bool {
+    let is_noted = volume.stateful_set().map(|set| *set == observed.id.name);
+    match set {
+        Some(set) => set.uses(name) || (volume.swap.is_some() && is_noted == Some(true)),
+        None => is_noted.unwrap_or_else(|| {
+            Slot::of(name, &observed.id.name).is_some()
+                && pvc(observed, name).is_none_or(|pvc| pvc.meta.is_terminating)
+        }),
+    }
+}
+
+/// Whether the PVC of this name has what someone has picked for it, and so wants no other disk.
+pub fn is_settled(observed: &Observed, name: &str) -> bool {
+    pvc(observed, name).is_some_and(|pvc| !pvc.meta.is_terminating && pvc.is_deliberate())
+}

@@ -1,0 +1,320 @@
+//! The swap: PVCs get other PVs, and keep their names.
+//!
+//! Three things keep a pod off the wrong disk, and each lasts if the run is killed.
+//!
+//! - A pod that has stopped and has a finalizer keeps Kubernetes from creating its successor.
+//! - No new pod can use a PVC that is deleted, or one that names a PV which is not for it yet.
+//! - A PV that is reserved for a name goes to the next PVC of that name, whoever creates that.
+//!
+//! No PV is reserved while any pod is still on a wrong disk, as a member of a database that came
+//! back beside those would copy from them.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use crate::data::{Text, Value, listing, object};
+use crate::k8s::marks::{self, RESTORED};
+use crate::k8s::volume_marks::{Kept, PvcOutline, Role, Swapping};
+use crate::k8s::{ClaimRef, Owner, Pod, Pvc, Volume, VolumeEdit};
+use crate::reconcile::Observed;
+use crate::reconcile::step::{Flow, HOLDS, Progress, Stage, Step, Stop, Write};
+use crate::reconcile::storage::{self, PodDeed, PvcDeed, StorageEdit, is_held};
+
+/// One PVC, and the PV that it is to have.
+#[derive(Clone, Debug)]
+pub struct Swap {
+    pub volume: Text,
+    /// What that PV carries meanwhile. It names the PVC.
+    pub mark: Swapping,
+    /// The PVC to create.
+    pub manifest: Value,
+}
+
+/// Proof that a PVC takes no disk with it: its PV was read back as `Retain`, with the mark that
+/// keeps the controller from giving it `Delete` back. No PVC is deleted without one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Retained(());
+
+/// A swap, as far as it has got.
+#[derive(Clone, Copy)]
+pub(in crate::reconcile) struct Standing<'a> {
+    observed: &'a Observed,
+    swap: &'a Swap,
+    pub name: &'a Text,
+    volume: &'a Volume,
+    pub pvc: Option<&'a Pvc>,
+}
+
+impl<'a> Standing<'a> {
+    /// Breaks if the PV is no longer to be had.
+    pub fn of(observed: &'a Observed, swap: &'a Swap) -> ControlFlow<Step, Self> {
+        let (name, storage) = (&swap.mark.pvc_name, &observed.storage);
+        let failed = |how: &str| {
+            let why = format!("the disk {} for PVC {name} {how}", swap.volume);
+            ControlFlow::Break(Step::Stop(Stop::Failed(why)))
+        };
+        let Some(volume) = storage.volumes.get(&swap.volume) else { return failed("is gone") };
+        let it = Self { observed, swap, name, volume, pvc: storage.pvcs.get(name) };
+        let is_for_it = |claim: &ClaimRef| claim.id() == observed.id.beside(name);
+        if volume.is_released() && !volume.is_retained() {
+            failed("is being deleted")
+        } else if volume.claim.as_ref().is_some_and(|to| *to == swap.mark.from || is_for_it(to)) {
+            ControlFlow::Continue(it)
+        } else {
+            failed("has been taken by someone else")
+        }
+    }
+
+    /// Whether a pod that starts now gets the right disk.
+    pub fn is_in_place(&self) -> bool {
+        self.pvc.is_some_and(|pvc| !pvc.meta.is_terminating && self.volume.is_bound_to(pvc))
+    }
+
+    pub fn is_bound(&self) -> bool {
+        self.is_in_place() && self.pvc.is_some_and(Pvc::is_bound)
+    }
+
+    /// The PVC, if it has to make way for a new one.
+    fn obstacle(&self) -> Option<&'a Pvc> {
+        let has_another = |pvc: &Pvc| !pvc.volume.is_empty() && pvc.volume != self.swap.volume;
+        self.pvc.filter(|pvc| pvc.meta.is_terminating || pvc.is_lost() || has_another(pvc))
+    }
+
+    /// Whether its pods are on the right disk, and only the PVC is deleted.
+    pub fn is_rescue(&self) -> bool {
+        self.obstacle().is_some_and(|pvc| pvc.volume == self.swap.volume)
+    }
+
+    /// The PV that goes if the obstacle does, or that Kubernetes may yet bind to it.
+    fn endangered(&self) -> Option<&'a Volume> {
+        let pvc = self.obstacle()?;
+        let volume = self.observed.storage.volumes.get(&pvc.volume)?;
+        let is_free =
+            |claim: &ClaimRef| claim.uid.is_empty() && claim.id() == self.reservation().id();
+        (volume.is_bound_to(pvc) || volume.claim.as_ref().is_none_or(is_free)).then_some(volume)
+    }
+
+    fn retained(&self) -> Option<Retained> {
+        let is_safe = |volume: &Volume| volume.is_retained() && volume.swap.is_some();
+        self.endangered().is_none_or(is_safe).then_some(Retained(()))
+    }
+
+    fn reservation(&self) -> ClaimRef {
+        let namespace = self.observed.id.namespace.clone();
+        ClaimRef { namespace, name: self.name.clone(), uid: Text::default() }
+    }
+
+    /// The other PVs that carry a mark for this PVC.
+    fn others(&self) -> impl Iterator<Item = &'a Volume> {
+        let is_for_it =
+            |it: &Swapping| it.namespace == self.swap.mark.namespace && it.pvc_name == *self.name;
+        let all = self.observed.storage.volumes.values();
+        all.filter(move |it| {
+            it.meta.name != self.swap.volume && it.swap.as_ref().is_some_and(is_for_it)
+        })
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &'a Pod> + use<'a> {
+        self.observed.storage.pods_on(self.name)
+    }
+
+    /// The pods that are to stop. One that has no node cannot get one before the PV is in place. It is
+    /// stopped only if it is a StatefulSet's, for which Kubernetes would create an empty PVC.
+    pub fn pods_to_stop(&self) -> impl Iterator<Item = &'a Pod> {
+        self.pods().filter(|pod| {
+            let is_member =
+                pod.meta.controller().is_some_and(|it| it.kind() == Owner::STATEFUL_SET.1);
+            let is_at_work = !pod.node.is_empty() && !pod.has_stopped();
+            !self.is_in_place() && (is_at_work || (is_member && self.obstacle().is_some()))
+        })
+    }
+
+    fn on_pvc(&self, deed: PvcDeed) -> StorageEdit {
+        StorageEdit::Pvc(self.name.clone(), deed)
+    }
+
+    /// `volume` as `Retain`, and with this `mark`.
+    fn secured(&self, volume: &Volume, mark: Swapping) -> VolumeEdit {
+        let mut edit = VolumeEdit { policy: Volume::RETAIN.into(), ..volume.edit() };
+        if !volume.is_retained() {
+            let own = self.pvc.filter(|pvc| volume.is_bound_to(pvc));
+            edit.kept = Some(Kept {
+                policy: volume.policy.clone(),
+                pvc_uid: volume.claim_uid().into(),
+                namespace_uid: self.observed.namespace.uid.clone(),
+                stateful_set: mark.stateful_set.clone(),
+                pvc: own
+                    .map(|it| PvcOutline::of(it, mark.stateful_set.is_some()))
+                    .unwrap_or_default(),
+                ..Kept::default()
+            });
+        }
+        VolumeEdit { swap: Some(mark), ..edit }
+    }
+
+    /// One that an earlier run had chosen loses its reservation.
+    fn outgoing(&self, volume: &Volume) -> VolumeEdit {
+        let from = volume.swap.as_ref().map(|it| it.from.clone()).or(volume.claim.clone());
+        let (from, pvc) = (from.unwrap_or_default(), PvcOutline::default());
+        let is_reserved = volume.claim_uid().is_empty() && !from.uid.is_empty();
+        let claim = if is_reserved { Some(from.clone()) } else { volume.claim.clone() };
+        let mark = Swapping { role: Role::Outgoing, from, pvc, ..self.swap.mark.clone() };
+        VolumeEdit { claim, ..self.secured(volume, mark) }
+    }
+}
+
+fn edited(stage: Stage, edits: impl IntoIterator<Item = StorageEdit>) -> Flow {
+    let edits = Vec::from_iter(edits);
+    if edits.is_empty() { HOLDS } else { stage.write(Write::Storage(edits)) }
+}
+
+fn volumes_edited(
+    stage: Stage,
+    observed: &Observed,
+    edits: impl IntoIterator<Item = VolumeEdit>,
+) -> Flow {
+    let is_news = |edit: &VolumeEdit| observed.storage.volumes[&edit.name].edit() != *edit;
+    let mut names = BTreeSet::new();
+    let edits = edits.into_iter().filter(is_news).filter(|edit| names.insert(edit.name.clone()));
+    edited(stage, edits.map(|edit| StorageEdit::Volume(edit.into())))
+}
+
+pub(in crate::reconcile) fn pods_edited<'p>(
+    stage: Stage,
+    pods: impl IntoIterator<Item = &'p Pod>,
+    deed: PodDeed,
+) -> Flow {
+    let names = BTreeSet::from_iter(pods.into_iter().map(|pod| &pod.meta.name));
+    edited(stage, names.into_iter().map(|name| StorageEdit::Pod(name.clone(), deed)))
+}
+
+/// Both PVs of each swap are `Retain`, and say what is under way. The one that comes in is first, as
+/// another run finds the swap by it.
+pub(in crate::reconcile) fn secured(observed: &Observed, swaps: &[Standing<'_>]) -> Flow {
+    let due = swaps.iter().filter(|it| !it.is_in_place());
+    volumes_edited(
+        Stage::Retain,
+        observed,
+        due.map(|it| it.secured(it.volume, it.swap.mark.clone())),
+    )?;
+    let outgoing = swaps.iter().flat_map(|it| {
+        let endangered = it.endangered().filter(|volume| volume.meta.name != it.swap.volume);
+        it.others().chain(endangered).map(|volume| it.outgoing(volume))
+    });
+    volumes_edited(Stage::Retain, observed, outgoing)
+}
+
+/// No pod that stops is replaced, and no new pod starts. Nothing that runs is disturbed yet.
+pub(in crate::reconcile) fn fenced(swaps: &[Standing<'_>]) -> Flow {
+    let pods = swaps.iter().flat_map(Standing::pods_to_stop);
+    let unheld = pods.filter(|pod| !pod.meta.is_terminating && !is_held(&pod.meta));
+    pods_edited(Stage::Hold, unheld, PodDeed::Hold)?;
+    let deed = |it: &Standing<'_>| match (it.pvc, it.obstacle()) {
+        (None, _) => Some(PvcDeed::Create(it.swap.manifest.clone())),
+        (Some(pvc), None) => pvc.volume.is_empty().then(|| PvcDeed::Point(it.swap.volume.clone())),
+        (_, Some(pvc)) if pvc.meta.is_terminating => None,
+        (_, Some(pvc)) if is_held(&pvc.meta) => it.retained().map(PvcDeed::Delete),
+        (_, Some(_)) => Some(PvcDeed::Hold),
+    };
+    // Once its PV is reserved, a PVC that is created is part of the binding.
+    let is_binding = swaps.iter().any(|it| it.volume.claim_uid().is_empty());
+    let stage = if is_binding { Stage::Bind } else { Stage::Hold };
+    edited(stage, swaps.iter().filter_map(|it| Some(it.on_pvc(deed(it)?))))
+}
+
+/// The pods of all these swaps stop, and only then does any PVC get its PV.
+pub(in crate::reconcile) fn bound(observed: &Observed, swaps: &[Standing<'_>]) -> Flow {
+    let pods = || swaps.iter().flat_map(|it| it.pods_to_stop().map(move |pod| (it, pod)));
+    let running = pods().map(|(_, pod)| pod).filter(|pod| !pod.meta.is_terminating);
+    pods_edited(Stage::Hold, running, PodDeed::Delete)?;
+    // A pod that was terminating already has no hold. Its deleted PVC goes with it, so the PV is
+    // reserved before that.
+    let is_awaited = |(it, pod): &(&Standing<'_>, &Pod)| !it.is_rescue() || is_held(&pod.meta);
+    stopped(pods().filter(is_awaited).map(|(_, pod)| pod))?;
+    let due = swaps.iter().filter(|it| !it.is_in_place());
+    let reserved = due.map(|it| VolumeEdit { claim: Some(it.reservation()), ..it.volume.edit() });
+    volumes_edited(Stage::Bind, observed, reserved)?;
+    stopped(pods().map(|(_, pod)| pod))?;
+
+    let is_removable = |pvc: &Pvc| pvc.meta.finalizers != storage::foreign_finalizers(&pvc.meta);
+    let removable = swaps.iter().filter(|it| it.obstacle().is_some_and(is_removable));
+    edited(
+        Stage::Bind,
+        removable.filter_map(|it| Some(it.on_pvc(PvcDeed::Remove(it.retained()?)))),
+    )?;
+    edited(Stage::Bind, swaps.iter().filter_map(marked))?;
+    let Some(first) = swaps.iter().find(|it| !it.is_bound()) else { return HOLDS };
+    let on = match first.obstacle().map(|pvc| listing(&pvc.meta.finalizers)) {
+        Some(finalizers) => {
+            format!("the old PVC {} to go; its finalizers are {finalizers}", first.name)
+        }
+        None => format!("Kubernetes to bind PVC {} to {}", first.name, first.swap.volume),
+    };
+    let done = swaps.iter().filter(|it| it.is_bound()).count();
+    Stage::Bind.wait_counting(on, Progress { done, total: swaps.len(), noun: "PVCs" })
+}
+
+fn stopped<'p>(pods: impl Iterator<Item = &'p Pod>) -> Flow {
+    let (stopped, running): (Vec<_>, Vec<_>) = pods.partition(|pod| pod.has_stopped());
+    let Some(pod) = running.first() else { return HOLDS };
+    let count = |pods: &[&Pod]| BTreeSet::from_iter(pods.iter().map(|pod| &pod.meta.name)).len();
+    let done = count(&stopped);
+    Stage::Hold.wait_counting(
+        format!("pod {} to stop on node {}", pod.meta.name, pod.node),
+        Progress { done, total: done + count(&running), noun: "pods" },
+    )
+}
+
+/// The edit that says of a PVC that its PV was chosen. It waits until Kubernetes has seen the
+/// reservation, because any write then has it bind the two, which might otherwise take 15 s.
+fn marked(it: &Standing<'_>) -> Option<StorageEdit> {
+    let is_seen = it.is_in_place() || it.volume.phase == Volume::AVAILABLE;
+    it.pvc.filter(|pvc| is_seen && it.obstacle().is_none() && !pvc.is_restored())?;
+    let metadata = &it.swap.manifest["metadata"];
+    let mut annotations = metadata["annotations"].clone();
+    annotations.merge_flat(
+        &object! { RESTORED => format!("{}/{}", marks::version(RESTORED), it.swap.volume) },
+    );
+    let labels = metadata["labels"].entries().clone().into();
+    Some(it.on_pvc(PvcDeed::Mark { labels, annotations }))
+}
+
+/// The pods of these swaps are free to start, but for those that `waiting` swaps still need held.
+pub(in crate::reconcile) fn released(swaps: &[Standing<'_>], waiting: &[Standing<'_>]) -> Flow {
+    let held = swaps.iter().filter(|it| it.pvc.is_some_and(|pvc| is_held(&pvc.meta)));
+    edited(Stage::Start, held.map(|it| it.on_pvc(PvcDeed::Release)))?;
+    let is_free =
+        |pod: &&Pod| is_held(&pod.meta) && waiting.iter().all(|it| !pod.pvcs.contains(it.name));
+    pods_edited(
+        Stage::Start,
+        swaps.iter().flat_map(Standing::pods).filter(is_free),
+        PodDeed::Release,
+    )
+}
+
+/// No PV has the mark of these swaps. A disk that stskit keeps is now kept for its new PVC.
+pub(in crate::reconcile) fn tidied(observed: &Observed, swaps: &[Standing<'_>]) -> Flow {
+    let unmarked = |volume: &Volume| {
+        let mut edit = VolumeEdit { swap: None, ..volume.edit() };
+        if let Some(kept) = edit.kept.as_mut().filter(|it| it.pvc_uid != volume.claim_uid()) {
+            (kept.pvc_uid, kept.released) = (volume.claim_uid().into(), None);
+            kept.namespace_uid.clone_from(&observed.namespace.uid);
+        }
+        edit
+    };
+    volumes_edited(Stage::Tidy, observed, swaps.iter().flat_map(Standing::others).map(unmarked))?;
+    volumes_edited(Stage::Tidy, observed, swaps.iter().map(|it| unmarked(it.volume)))
+}
+
+/// Nothing is held in a namespace that is being deleted, as that would keep it from going. Every PV
+/// of a swap is `Retain` before anything is held.
+pub(in crate::reconcile) fn none_held_if_deleted(observed: &Observed) -> Flow {
+    if !observed.namespace.is_terminating {
+        return HOLDS;
+    }
+    let storage = &observed.storage;
+    let pods = storage.pods.values().filter(|pod| is_held(&pod.meta));
+    pods_edited(Stage::Start, pods, PodDeed::Release)?;
+    let pvcs = storage.pvcs.values().filter(|pvc| is_held(&pvc.meta));
+    edited(Stage::Start, pvcs.map(|pvc| StorageEdit::Pvc(pvc.meta.name.clone(), PvcDeed::Release)))
+}
