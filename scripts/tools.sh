@@ -46,9 +46,9 @@ use_tools() {
   export PATH=$bin:$PATH KUBECONFIG=/dev/null
 }
 
-# Sets POSTGRES_BIN, from which the node's image is made.
-use_postgres() {
-  POSTGRES_BIN=$(conda_bin postgresql=17) && export POSTGRES_BIN
+# Sets POSTGRES_BIN and REDIS_BIN, from which the node's images are made.
+use_databases() {
+  POSTGRES_BIN=$(conda_bin postgresql=17) && REDIS_BIN=$(conda_bin redis-server) && export POSTGRES_BIN REDIS_BIN
 }
 
 # apt_install PACKAGE...: installs Debian's packages, unless all of them are there. Needs root.

@@ -11,7 +11,10 @@ use std::path::{Path, PathBuf};
 
 use super::{Sandbox, assert_current, files_under, repository, transcript};
 
-/// The pages whose examples need more than stskit and a shell, or else the others.
+/// The page whose examples a test on the real node replays.
+pub const ON_THE_NODE: &str = "restore.md";
+
+/// Of the other pages, those whose examples need more than stskit and a shell, or else the rest.
 pub fn pages(need_hosts: bool) -> Vec<PathBuf> {
     const HOSTS: [&str; 8] = [
         "kustomize ",
@@ -26,6 +29,7 @@ pub fn pages(need_hosts: bool) -> Vec<PathBuf> {
     let mut all = ["docs", "functions"].map(|folder| files_under(&repository(folder))).concat();
     all.push(repository("README.md"));
     all.retain(|path| path.extension().is_some_and(|extension| extension == "md"));
+    all.retain(|path| *path != repository("docs").join(ON_THE_NODE));
     all.retain(|path| {
         let page = fs::read_to_string(path).unwrap();
         let uses_host = |command: &str| HOSTS.iter().any(|host| command.contains(host));

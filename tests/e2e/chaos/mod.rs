@@ -30,14 +30,17 @@ fn no_invariant_is_broken() {
     for_each_seed(|seed| Trial::start(Scenario::of(seed)).holds());
 }
 
-fn for_each_seed(holds: impl Fn(u64) -> bool + Sync) {
+pub fn seeds() -> Vec<u64> {
     let seeds = std::env::var("CHAOS_SEEDS").unwrap_or("0..5".into());
     let number = |text: &str| text.parse::<u64>().expect("CHAOS_SEEDS is like 0..20,31");
-    let seeds = Vec::from_iter(seeds.split(',').flat_map(|part| match part.split_once("..") {
+    Vec::from_iter(seeds.split(',').flat_map(|part| match part.split_once("..") {
         Some((from, until)) => number(from)..number(until),
         None => number(part)..number(part) + 1,
-    }));
-    let failed = Mutex::new(Vec::new());
+    }))
+}
+
+fn for_each_seed(holds: impl Fn(u64) -> bool + Sync) {
+    let (seeds, failed) = (seeds(), Mutex::new(Vec::new()));
     each(&seeds, |seed| {
         if !catch_unwind(AssertUnwindSafe(|| holds(*seed))).unwrap_or(false) {
             failed.lock().unwrap().push(*seed);

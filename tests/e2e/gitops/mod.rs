@@ -18,14 +18,14 @@ use serde_json::Value;
 
 use crate::harness::{repository, yaml};
 use crate::rig::{Installation, Namespace, is_full_matrix, side_by_side, with_deployers};
-use argo::{Application, Mode, Tracking};
-use kustomization::Kustomization;
+pub use argo::{Application, Mode, Tracking};
+pub use kustomization::Kustomization;
 use release::Release;
 use stories::STORIES;
 use trial::Trial;
 
 /// Keeps one namespace as its source says, and is never paused.
-trait Deployer {
+pub trait Deployer {
     /// Makes these objects the whole source. The deployer may act on them later.
     fn commit(&self, objects: &[Value]);
     /// Has the deployer go over the last commit once more, and returns when it has.
@@ -45,20 +45,20 @@ trait Deployer {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Health {
+pub enum Health {
     Healthy,
     Progressing,
     Degraded,
 }
 
 /// The YAML block of a page of the docs that has this `part`.
-fn documented(page: &str, part: &str) -> Value {
+pub fn documented(page: &str, part: &str) -> Value {
     let page = std::fs::read_to_string(repository("docs").join(page)).unwrap();
     let mut blocks = page.split("```").filter_map(|block| block.strip_prefix("yaml\n"));
     yaml(blocks.find(|block| block.contains(part)).unwrap())
 }
 
-fn stream(objects: &[Value]) -> String {
+pub fn stream(objects: &[Value]) -> String {
     objects.iter().map(|object| format!("---\n{object}\n")).collect()
 }
 

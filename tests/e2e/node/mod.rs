@@ -1,5 +1,6 @@
 //! The controller as `install --image` prints it, on a real node, beside PostgreSQL under constant writes.
 
+mod disks;
 mod full;
 mod production;
 

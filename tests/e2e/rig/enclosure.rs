@@ -23,6 +23,17 @@ pub fn with_node(test: impl FnOnce(&'static Cluster)) {
     }
 }
 
+/// The same, with the deployers too.
+pub fn with_node_and_deployers(test: impl FnOnce(&'static Cluster)) {
+    match std::env::var_os("NODE_DIR") {
+        Some(_) => test(Cluster::of_node()),
+        None => {
+            let mut script = Command::new(repository("scripts/with-node"));
+            run_again(script.env("NODE_SYNC", "3s").arg(repository("scripts/with-deployers")));
+        }
+    }
+}
+
 fn run_again(script: &mut Command) {
     // The test harness names each thread after its test.
     let thread = std::thread::current();

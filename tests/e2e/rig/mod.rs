@@ -22,7 +22,7 @@ pub use cases::{is_full_matrix, side_by_side};
 pub use cluster::{BARE, Cluster, GATED, MAIN, OLD, STOCK};
 pub use controller::{CONTROLLER, Installation, MANAGED, Replica};
 pub use deployer::{while_deploying, while_repeating};
-pub use enclosure::{with_deployers, with_node};
+pub use enclosure::{with_deployers, with_node, with_node_and_deployers};
 pub use http::serve;
 pub use kill::{THE_CREATE, THE_DELETE, signal};
 pub use kubelet::{CRASHING, Node, TOO_LARGE, is_ready, is_stopping, ordinal};

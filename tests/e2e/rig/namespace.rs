@@ -255,7 +255,8 @@ impl Namespace {
             let is_own = |pod: &Value| {
                 pod["metadata"]["ownerReferences"][0]["uid"] == set["metadata"]["uid"]
             };
-            is_observed(&set)
+            !set.is_null()
+                && is_observed(&set)
                 && set["status"]["readyReplicas"] == set["spec"]["replicas"]
                 && set["spec"]["replicas"] == pods.len()
                 && pods.iter().all(|pod| is_ready(pod) && is_own(pod))

@@ -14,9 +14,6 @@ pub const IMAGE: &str = "postgres:local";
 /// The same under another name.
 pub const NEXT_IMAGE: &str = "postgres:next";
 
-const SERVICE: &str = "{apiVersion: v1, kind: Service, metadata: {name: db},
-    spec: {clusterIP: None, selector: {app: db}}}";
-
 /// The kubelet opens a volume's files to `fsGroup` at each mount, and PostgreSQL refuses that.
 const START: &str = "[ -d $PGDATA ] || { initdb -U postgres -A trust --no-locale --no-sync --wal-segsize 1 && sync &&
     echo host all all all trust >> $PGDATA/pg_hba.conf; } && chmod 700 $PGDATA && exec postgres -h '*'";
@@ -70,6 +67,12 @@ pub fn manifest(patch: &str, class: &str) -> Value {
     set
 }
 
+pub fn service() -> Value {
+    yaml(
+        "{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {clusterIP: None, selector: {app: db}}}",
+    )
+}
+
 pub fn claim(name: &str, class: &str) -> Value {
     yaml(&format!(
         "{{metadata: {{name: {name}}}, spec: {{accessModes: [ReadWriteOnce], storageClassName: {class},
@@ -93,9 +96,15 @@ struct Log {
 impl<'a> Database<'a> {
     /// Returns once each server has a table to write to.
     pub fn start(namespace: &'a Namespace, set: &Value) -> Self {
+        Self::start_by(namespace, || {
+            [&service(), set].iter().for_each(|it| namespace.apply(&it.to_string()))
+        })
+    }
+
+    /// The same, where `deploy` brings the Service and the StatefulSet.
+    pub fn start_by(namespace: &'a Namespace, deploy: impl FnOnce()) -> Self {
         let database = Self { namespace, log: Mutex::default() };
-        namespace.apply(SERVICE);
-        namespace.apply(&set.to_string());
+        deploy();
         namespace.settle();
         for pod in PODS {
             eventually("PostgreSQL", || database.sql(pod, "select").code == 0);
