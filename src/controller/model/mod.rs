@@ -2,6 +2,7 @@
 //! and how they interleave with each step of Kubernetes, the garbage collector and the controller.
 
 mod commit;
+mod disks;
 mod kubernetes;
 mod server;
 mod trial;
