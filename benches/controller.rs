@@ -1,4 +1,4 @@
-//! Runs the controller on a throwaway cluster with 1,000 managed StatefulSets, and prints the table
+//! Runs the controller on a throwaway cluster with 1,000 managed StatefulSets and 6,000 PVs, and prints the table
 //! of `docs/performance.md`. It fails if a target is missed.
 #![allow(dead_code, unused_imports, clippy::unwrap_used, clippy::print_stdout)]
 
@@ -43,7 +43,10 @@ fn main() -> Result<()> {
     };
 
     let relay = installation.relay(|_, _| Fate::Pass);
-    let replica = start("relayed");
+    let (replica, started) = (start("relayed"), Instant::now());
+    let kept = || installation.admin.read("log").matches("wrote a PV").count();
+    eventually("the disks to be kept", || kept() == 6 * COUNT);
+    let keeping = started.elapsed().as_secs_f64();
     sleep(Duration::from_secs(2));
     let earlier = relay.requests().len();
     sleep(IDLE);
@@ -57,6 +60,7 @@ fn main() -> Result<()> {
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
         peak.unwrap().trim().parse::<f64>().unwrap() * 1024.0 / 1e6
     };
+    sleep(Duration::from_secs(15));
     let at_rest = megabytes();
     let set = namespaces[0].cluster.get(&namespaces[0].path_of("statefulsets"))["items"][0].take();
     let set = harness::patched(&set, "{apiVersion: apps/v1, kind: StatefulSet}");
@@ -74,6 +78,7 @@ fn main() -> Result<()> {
     println!("| What | Measured | Target |\n|---|--:|--:|");
     println!("| Peak memory, at rest | {at_rest:.0} MB | |");
     println!("| Peak memory, after the growths | {peak:.0} MB | under 100 MB |");
+    println!("| Setting all PVs to `Retain`, at the first start | {keeping:.0} s | |");
     println!("| Requests in an idle minute | {} | |", idle.len());
     println!("| Of those, neither a watch nor its lease | {others} | 0 |");
     println!("| The webhook's 99th percentile, for no change | {same:.1} ms | under 10 ms |");

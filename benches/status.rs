@@ -27,7 +27,7 @@ fn main() -> Result<()> {
 
     let cost =
         |command| measure::command(&here.path(""), &format!("KUBECONFIG=kubeconfig {command}"), 0);
-    let commands = ["stskit status -A", "kubectl get statefulsets,pods,pvc -A -o json"];
+    let commands = ["stskit status -A", "kubectl get statefulsets,pods,pvc,pv -A -o json"];
     let [ours, theirs] = [cost(commands[0])?, cost(commands[1])?];
     println!("| Command | Time | Peak memory |\n|---|--:|--:|");
     for (command, cost) in commands.iter().zip([ours, theirs]) {

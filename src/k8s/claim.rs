@@ -156,6 +156,8 @@ pub struct Pvc {
     pub driver: Driver,
     /// Whether a StatefulSet's controller created it, and not a person or a restore.
     pub is_generated: bool,
+    /// Whether its disk was filled from a snapshot or the like.
+    pub has_source: bool,
 }
 
 /// What the storage driver says of the change that was last asked of it.
@@ -196,6 +198,9 @@ impl Pvc {
             capacity: Quantity::of(&object["status"]["capacity"]["storage"]),
             driver: Driver::of(object),
             is_generated,
+            has_source: ["dataSource", "dataSourceRef"]
+                .iter()
+                .any(|key| object["spec"][key].has_children()),
         }
     }
 
@@ -241,10 +246,11 @@ impl Pvc {
         mark.is_some_and(|(_version, volume)| volume == self.volume)
     }
 
-    /// Whether someone has picked its PV. Otherwise it has, or gets, whichever Kubernetes finds.
+    /// Whether someone has picked its PV, or what fills that. Otherwise it has, or gets, whichever Kubernetes finds.
     pub fn is_deliberate(&self) -> bool {
         let is_by_kubernetes = self.meta.annotations.get("pv.kubernetes.io/bound-by-controller");
-        self.is_bound() && (self.is_restored() || is_by_kubernetes.is_none())
+        let is_from_backup = self.has_source && !self.is_generated;
+        self.is_bound() && (self.is_restored() || is_by_kubernetes.is_none() || is_from_backup)
     }
 
     /// Whether it is of a claim of `set`, for a pod that `set` wants.

@@ -118,8 +118,10 @@ fn an_acknowledged_shrink_is_a_recreate_whose_steps_touch_no_pvc() {
 
 #[test]
 fn every_risk_is_documented() {
-    let [source, page] = ["src/plan/risk.rs", "docs/reference/plan.md"]
-        .map(|path| fs::read_to_string(repository(path)).unwrap());
+    let [source, plan, restore] =
+        ["src/plan/risk.rs", "docs/reference/plan.md", "docs/reference/restore.md"]
+            .map(|path| fs::read_to_string(repository(path)).unwrap());
+    let page = plan + &restore;
     let ids: Vec<_> =
         source.split(": \"").skip(1).map(|rest| rest.split('"').next().unwrap()).collect();
     assert!(ids.len() > 30);

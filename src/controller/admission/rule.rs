@@ -134,14 +134,17 @@ impl<C: Cluster> Webhook<C> {
     async fn adopt(&self, request: &Request) -> Ruling {
         let mut reading = Reading::plain(request);
         let is_deadly = Retention::of(&request.new).deletes_when_scaled;
-        let observed = if is_deadly { self.cluster.observe(request).await } else { None };
+        let observed = if is_deadly { self.cluster.observe_disks(request).await } else { None };
         // One that is terminating may be gone before the server stores this one.
         if let Some(observed) =
             observed.filter(|it| it.live.iter().all(|it| it.meta.is_terminating))
         {
-            let mut risks =
-                self.plan(&Observed { live: None, ..observed }, &reading).risks.into_iter();
-            reading.denial = risks
+            let observed = Observed { live: None, ..observed };
+            let mut plan = self.plan(&observed, &reading);
+            plan.tell_of_kept_disks(&observed, &observed);
+            reading.denial = plan
+                .risks
+                .iter()
                 .find(|it| it.risk == Risk::AdoptionDeletesClaims)
                 .map(|it| it.message(Means::Annotation));
         }

@@ -58,27 +58,39 @@ async fn send(
 }
 
 /// The metrics of released disks. A replica that does not lead has none.
-pub(super) struct Gauges<'a>(pub &'a Shared);
+pub(super) struct Gauges<'a> {
+    shared: &'a Shared,
+    /// By namespace.
+    bytes: BTreeMap<Text, i64>,
+}
 
-impl Gauges<'_> {
-    pub fn set(&self, ledger: &Ledger) {
-        let mut sums = BTreeMap::<&Text, i64>::new();
+impl<'a> Gauges<'a> {
+    pub fn new(shared: &'a Shared) -> Self {
+        Self { shared, bytes: BTreeMap::new() }
+    }
+
+    pub fn set(&mut self, ledger: &Ledger) {
+        let mut sums = BTreeMap::<Text, i64>::new();
         for volume in ledger.volumes.values().filter(|it| it.is_released() && it.kept().is_some()) {
             let Some(claim) = &volume.claim else { continue };
-            let sum = sums.entry(&claim.namespace).or_default();
+            let sum = sums.entry(claim.namespace.clone()).or_default();
             *sum = sum.saturating_add(volume.capacity.map_or(0, |size| size.whole()));
         }
-        let bytes = &self.0.metrics.kept_bytes;
-        bytes.clear();
-        for (namespace, sum) in sums {
-            bytes.get_or_create(&[("namespace", namespace.to_string())]).set(sum);
+        let (family, labels) =
+            (&self.shared.metrics.kept_bytes, |it: &Text| [("namespace", it.to_string())]);
+        for namespace in self.bytes.keys().filter(|it| !sums.contains_key(*it)) {
+            family.remove(&labels(namespace));
         }
+        for (namespace, sum) in &sums {
+            family.get_or_create(&labels(namespace)).set(*sum);
+        }
+        self.bytes = sums;
     }
 }
 
 impl Drop for Gauges<'_> {
     fn drop(&mut self) {
-        self.0.metrics.kept_bytes.clear();
+        self.shared.metrics.kept_bytes.clear();
     }
 }
 

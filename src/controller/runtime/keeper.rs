@@ -56,7 +56,8 @@ async fn listed(shared: &Shared) -> Result<Feed<'_, Ledger>> {
 
 async fn follow(shared: &Shared) -> Result<Infallible> {
     let mut feed = listed(shared).await?;
-    let (gauges, mut later) = (disk_notices::Gauges(shared), BTreeMap::<Text, Instant>::new());
+    let (mut gauges, mut later) =
+        (disk_notices::Gauges::new(shared), BTreeMap::<Text, Instant>::new());
     loop {
         let ledger = &mut feed.store;
         ledger

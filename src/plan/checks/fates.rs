@@ -83,7 +83,7 @@ pub(in crate::plan) fn adopted(observed: &Observed, new: &StatefulSet) -> Option
          destroys the PVCs {}. Create it with `whenScaled: Retain`, or with `replicas: {count}` and scale \
          down afterwards.",
         names(observed, &doomed)
-    )))
+    )).destroying(&doomed))
 }
 
 /// A run is stopped by any PVC that has been deleted, and a plain apply by those whose pod it ends.

@@ -6,6 +6,7 @@ mod changes;
 mod denials;
 mod dependents;
 mod deployers;
+mod disks;
 mod ending;
 mod force;
 mod foreground;

@@ -144,10 +144,21 @@ impl Installation {
         replica
     }
 
+    /// With further flags.
+    pub fn start_with(&self, flags: &str) -> Replica {
+        let replica = self.spawn_with("account", self.port, flags);
+        self.await_webhook();
+        replica
+    }
+
     pub fn spawn(&self, kubeconfig: &str, port: u16) -> Replica {
+        self.spawn_with(kubeconfig, port, "")
+    }
+
+    fn spawn_with(&self, kubeconfig: &str, port: u16, flags: &str) -> Replica {
         let metrics_port = free_port();
         let mut command = self.admin.command(&format!(
-            "KUBECONFIG={kubeconfig} stskit controller --listen 127.0.0.1:{port} \
+            "KUBECONFIG={kubeconfig} stskit controller {flags} --listen 127.0.0.1:{port} \
                --metrics-listen 127.0.0.1:{metrics_port} >&2 & echo $!; cat; kill -9 $! 2>/dev/null; wait"
         ));
         let log = std::fs::File::options().create(true).append(true).open(self.admin.path("log"));

@@ -11,6 +11,7 @@ mod kubelet;
 mod namespace;
 pub mod postgres;
 mod relay;
+mod volumes;
 pub mod watch;
 
 use std::time::{Duration, Instant};
@@ -28,6 +29,7 @@ pub use kill::{THE_CREATE, THE_DELETE, signal};
 pub use kubelet::{CRASHING, Node, TOO_LARGE, is_ready, is_stopping, ordinal};
 pub use namespace::{Namespace, is_owned_by};
 pub use relay::{Fate, Relay, Request};
+pub use volumes::is_retained;
 
 use crate::harness::{DB, patched, yaml};
 

@@ -106,11 +106,15 @@ impl<'a> Database<'a> {
         let database = Self { namespace, log: Mutex::default() };
         deploy();
         namespace.settle();
+        database.await_reachable();
         for pod in PODS {
-            eventually("PostgreSQL", || database.sql(pod, "select").code == 0);
             database.sql(pod, "create table writes (id int)").exits(0);
         }
         database
+    }
+
+    pub fn await_reachable(&self) {
+        eventually("PostgreSQL", || PODS.iter().all(|pod| self.sql(pod, "select").code == 0));
     }
 
     fn sql(&self, pod: &str, statement: &str) -> Ran {

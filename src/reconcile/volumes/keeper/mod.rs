@@ -85,7 +85,9 @@ impl Situation<'_> {
             false => self.asked(&mark).unwrap_or(self.limit).min(self.limit),
         };
         if self.may_be_going(self.own_pvc()?) {
-            keep = keep.max(old.keep);
+            // Or a user could keep a lower limit from counting, by making it look so.
+            let limit = if self.limit == Keep::NOT_AT_ALL { Keep::Forever } else { self.limit };
+            keep = keep.max(old.keep).min(limit);
         }
         if keep == Keep::NOT_AT_ALL {
             let edit = VolumeEdit { policy: mark.policy, kept: None, ..self.volume.edit() };

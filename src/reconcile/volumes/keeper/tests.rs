@@ -132,6 +132,15 @@ fn the_nearest_annotation_counts_up_to_the_limit() {
 }
 
 #[test]
+fn a_lower_limit_also_reaches_a_pvc_that_only_looks_doomed() {
+    let scene = kept_for("forever").with(|it| {
+        crate::k8s::annotate(it.set.as_mut().unwrap(), marks::WORKING, "forged");
+        it.limit = HOUR;
+    });
+    assert_eq!(scene.keep(), Some(HOUR));
+}
+
+#[test]
 fn it_expires_when_its_time_is_up_and_no_sooner() {
     let scene = kept_for("1h").after(9999).with(Scene::release).after(3600);
     assert!(scene.volume.is_retained());

@@ -8,7 +8,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::logbook::{self, Logbook};
-use super::{assert_no_swap_is_left, await_kept, await_released, bound, has_file, listed, volumes};
+use super::{assert_no_swap_is_left, await_released, bound, has_file};
 use crate::harness::patched;
 use crate::rig::watch::name;
 use crate::rig::{Cluster, Fate, MANAGED, Namespace, Request, eventually, signal, while_deploying};
@@ -98,7 +98,7 @@ impl Scenario {
             namespace.ok("kubectl apply -f old.yaml");
             namespace.settle();
             eventually("the pods to start on empty disks", || book.running().len() == pods);
-            await_kept(namespace);
+            namespace.await_kept();
         }
         if self.loss == Loss::SetTwice {
             namespace.ok("stskit delete db --cascade ordered --keep-pvcs --yes");
@@ -162,10 +162,10 @@ impl Scenario {
         namespace.write("old.yaml", self.manifest(&namespace).to_string());
         namespace.ok("kubectl apply -f old.yaml");
         let book = Logbook::open(&namespace, self.replicas);
-        await_kept(&namespace);
+        namespace.await_kept();
         let first = bound(&namespace);
         self.lose(&namespace, &book);
-        let before = Vec::from_iter(volumes(&namespace).iter().map(|it| name(it).to_owned()));
+        let before = Vec::from_iter(namespace.volumes().iter().map(|it| name(it).to_owned()));
 
         let rng = Arc::new(Mutex::new(Rng::with_seed(self.seed)));
         let mut codes = Vec::new();
@@ -195,13 +195,14 @@ impl Scenario {
         assert!(before.iter().all(|volume| has_file(volume)), "{story}");
         let others = || {
             Vec::from_iter(
-                volumes(&namespace)
+                namespace
+                    .volumes()
                     .iter()
                     .map(|it| name(it).to_owned())
                     .filter(|it| !first.contains(it)),
             )
         };
-        eventually("each other disk to be listed", || listed(&namespace).len() == others().len());
+        eventually("each other disk to be listed", || namespace.disks().len() == others().len());
         let others = others();
         if !others.is_empty() {
             namespace.ok(&format!("stskit discard --yes {}", others.join(" ")));

@@ -3,7 +3,7 @@
 
 use serde_json::{Value, json};
 
-use super::{assert_no_swap_is_left, await_kept, await_released, bound, has_file, listed};
+use super::{assert_no_swap_is_left, await_released, bound, has_file};
 use crate::gitops::{Application, Deployer, Kustomization, Mode, Tracking, stream};
 use crate::harness::patched;
 use crate::rig::postgres::{self, Database};
@@ -79,7 +79,7 @@ fn lose_and_restore(cluster: &'static Cluster, loss: Loss, is_recreated: bool) {
         }
     };
     let database = Database::start_by(&namespace, deploy);
-    await_kept(&namespace);
+    namespace.await_kept();
     let disks = bound(&namespace);
     let lost = if loss == Loss::ScaleDown { 2 } else { 3 };
 
@@ -120,7 +120,7 @@ fn lose_and_restore(cluster: &'static Cluster, loss: Loss, is_recreated: bool) {
     database.assert_all_stored();
     assert_eq!(bound(&namespace), disks);
     assert_no_swap_is_left(&namespace);
-    let newer = listed(&namespace);
+    let newer = namespace.disks();
     assert_eq!(newer.len(), if is_recreated { lost } else { 0 });
     assert!(
         newer.iter().all(|it| it["state"] == "kept" && has_file(it["volume"].as_str().unwrap()))
@@ -177,7 +177,7 @@ pub(super) fn redis(cluster: &'static Cluster) {
         |count: &str| postgres::PODS.iter().all(|pod| ask(pod, "get writes").trim() == count);
     ask("db-0", "-r 100 incr writes");
     eventually("the replicas to have every write", || all_have("100"));
-    await_kept(&namespace);
+    namespace.await_kept();
 
     namespace.ok("kubectl delete pvc --all --wait=false && kubectl delete pods --all");
     await_released(&namespace, 3);

@@ -5,18 +5,7 @@ mod logbook;
 mod losses;
 mod restore;
 
-use serde_json::Value;
-
 use crate::rig::{Namespace, eventually};
-
-const VOLUMES: &str = "/api/v1/persistentvolumes";
-
-/// Each PV that names a PVC of the namespace.
-fn volumes(namespace: &Namespace) -> Vec<Value> {
-    let mut all = namespace.cluster.get(VOLUMES)["items"].as_array().unwrap().clone();
-    all.retain(|volume| volume["spec"]["claimRef"]["namespace"] == *namespace.name);
-    all
-}
 
 /// The PV of each PVC, in the order of their names.
 fn bound(namespace: &Namespace) -> Vec<String> {
@@ -24,23 +13,10 @@ fn bound(namespace: &Namespace) -> Vec<String> {
     pvcs.iter().map(|pvc| pvc["spec"]["volumeName"].as_str().unwrap_or_default().into()).collect()
 }
 
-fn is_retained(volume: &Value) -> bool {
-    volume["spec"]["persistentVolumeReclaimPolicy"] == "Retain"
-}
-
-fn await_kept(namespace: &Namespace) {
-    eventually("the disks to be kept", || volumes(namespace).iter().all(is_retained));
-}
-
 fn await_released(namespace: &Namespace, count: usize) {
     eventually("the disks to be released", || {
-        volumes(namespace).iter().filter(|it| it["status"]["phase"] == "Released").count() == count
+        namespace.volumes().iter().filter(|it| it["status"]["phase"] == "Released").count() == count
     });
-}
-
-/// What `stskit disks` lists.
-fn listed(namespace: &Namespace) -> Vec<Value> {
-    namespace.run("stskit disks --format json").exits(0).json()["disks"].as_array().unwrap().clone()
 }
 
 /// Whether the node's driver has the file of this PV.
@@ -54,7 +30,7 @@ fn has_file(volume: &str) -> bool {
 #[track_caller]
 fn assert_no_swap_is_left(namespace: &Namespace) {
     let objects =
-        [volumes(namespace), namespace.list("pods"), namespace.list("persistentvolumeclaims")];
+        [namespace.volumes(), namespace.list("pods"), namespace.list("persistentvolumeclaims")];
     for object in objects.concat() {
         let parts =
             ["annotations", "labels", "finalizers"].map(|it| object["metadata"][it].to_string());

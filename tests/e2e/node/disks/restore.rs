@@ -6,15 +6,13 @@ use serde_json::{Value, json};
 
 use super::chaos::{Loss, Mishap, Scenario};
 use super::logbook::{self, Logbook};
-use super::{
-    assert_no_swap_is_left, await_kept, await_released, bound, has_file, is_retained, listed,
-    losses, volumes,
-};
+use super::{assert_no_swap_is_left, await_released, bound, has_file, losses};
 use crate::chaos::seeds;
 use crate::gitops::documented;
 use crate::harness::{assert_has, pages, patched, repository};
 use crate::rig::{
-    Cluster, MANAGED, Namespace, eventually, postgres, replaced, side_by_side, with_node,
+    Cluster, MANAGED, Namespace, eventually, is_retained, postgres, replaced, side_by_side,
+    with_node,
 };
 
 const RESTORE: &str = "stskit restore db --yes";
@@ -64,7 +62,7 @@ fn running<'a>(namespace: &'a Namespace, patches: &[&str]) -> Logbook<'a> {
     let book = Logbook::open(namespace, set["spec"]["replicas"].as_u64().unwrap() as usize);
     namespace.settle();
     if set["metadata"]["labels"]["stskit.dev/managed"] == "true" {
-        await_kept(namespace);
+        namespace.await_kept();
     }
     book
 }
@@ -74,7 +72,7 @@ fn lose(namespace: &Namespace, released: usize) {
     namespace.ok(LOSE);
     await_released(namespace, released);
     namespace.settle();
-    await_kept(namespace);
+    namespace.await_kept();
 }
 
 fn killed_at_every_write(cluster: &'static Cluster) {
@@ -97,13 +95,13 @@ fn a_rescue_needs_no_controller_and_keeps_the_budget(cluster: &'static Cluster) 
     let namespace = Namespace::new(cluster);
     let book = running(&namespace, &["metadata: {labels: {stskit.dev/managed: 'false'}}"]);
     let disks = bound(&namespace);
-    assert!(!volumes(&namespace).iter().any(is_retained));
+    assert!(!namespace.volumes().iter().any(is_retained));
     namespace.budget(0);
     namespace.ok("kubectl label pvc data-db-0 tier=gold && kubectl delete pvc --all --wait=false");
     namespace.status("db").exits(1).says("problem[pvcs-terminating]").says("stskit restore db");
     let ran = namespace.run(&format!("{RESTORE} --timeout 3s")).exits(2);
     ran.says("restart one at a time").says("kubectl delete pod db-2");
-    assert_eq!((book.most_down(), volumes(&namespace).iter().all(is_retained)), (0, true));
+    assert_eq!((book.most_down(), namespace.volumes().iter().all(is_retained)), (0, true));
     namespace.status("db").exits(1).says("problem[unfinished-restore]");
 
     namespace.budget(1);
@@ -136,7 +134,7 @@ fn several_disks_are_asked_about_and_the_newer_is_the_way_back(cluster: &'static
     book.await_first_disks();
     namespace.run(RESTORE).exits(0).says("nothing to restore").says(&third);
     namespace.run(&format!("{RESTORE} --volume {third}")).exits(0);
-    assert_eq!((bound(&namespace), listed(&namespace).len()), (vec![third.clone()], 2));
+    assert_eq!((bound(&namespace), namespace.disks().len()), (vec![third.clone()], 2));
 
     namespace.refuses(&format!("stskit discard {third} --yes")).says("is not released");
     namespace.run(&format!("stskit discard {second}")).exits(2).says("no terminal");
@@ -158,11 +156,11 @@ fn an_expired_disk_is_really_gone(cluster: &'static Cluster) {
     let [stays, goes] = bound(&namespace).try_into().unwrap();
     namespace.scale(1);
     let is_listed =
-        || listed(&namespace).iter().any(|it| it["volume"] == *goes && it["expires"].is_string());
+        || namespace.disks().iter().any(|it| it["volume"] == *goes && it["expires"].is_string());
     eventually("its time to start", is_listed);
     assert!(has_file(&goes));
-    eventually("the files to go", || volumes(&namespace).len() == 1);
-    assert!(!has_file(&goes) && has_file(&stays) && listed(&namespace).is_empty());
+    eventually("the files to go", || namespace.volumes().len() == 1);
+    assert!(!has_file(&goes) && has_file(&stays) && namespace.disks().is_empty());
     let events = namespace.events().join("\n");
     assert_has(&events, &format!("DiskKept: The disk {goes} (16Mi) of the deleted PVC"));
     assert_has(&events, &format!("DiskExpired: The disk {goes}"));
@@ -188,7 +186,7 @@ fn a_deployment_gets_its_disk_back(cluster: &'static Cluster) {
     ));
     deploy();
     let book = Logbook::open(&namespace, 1);
-    await_kept(&namespace);
+    namespace.await_kept();
 
     for is_recreated in [false, true] {
         namespace.ok("helm uninstall web");
@@ -271,7 +269,7 @@ fn a_failed_check_writes_nothing(cluster: &'static Cluster) {
     namespace.apply(&role.to_string());
     namespace.run(&limited).exits(0);
     book.await_first_disks();
-    let newer = listed(&namespace)[0]["volume"].clone();
+    let newer = namespace.disks()[0]["volume"].clone();
     namespace.ok(&format!("KUBECONFIG=limited stskit discard --yes {newer}"));
 }
 
@@ -285,7 +283,7 @@ fn a_hold_does_not_keep_a_namespace(cluster: &'static Cluster) {
         "kubectl delete namespace {0} --timeout 90s && kubectl create namespace {0}",
         namespace.name
     ));
-    assert!(listed(&namespace).iter().all(|disk| disk["state"] == "restoring"));
+    assert!(namespace.disks().iter().all(|disk| disk["state"] == "restoring"));
     namespace.run(RESTORE).exits(0).says("Create it again afterwards");
     namespace.ok("kubectl apply -f old.yaml");
     book.await_first_disks();
@@ -303,7 +301,7 @@ fn a_disk_goes_to_another_pvc_only_if_that_is_meant(cluster: &'static Cluster) {
     other.refuses(&format!("{RESTORE} --volume {disk}")).says("was not of StatefulSet");
     other.refuses(&command).says("error[disk-of-another]");
     other.run(&format!("{command} --acknowledge disk-of-another")).exits(0);
-    assert_eq!((bound(&other), listed(&namespace)), (vec![disk], vec![]));
+    assert_eq!((bound(&other), namespace.disks()), (vec![disk], vec![]));
     assert_eq!(other.list("persistentvolumeclaims")[0]["metadata"]["labels"], Value::Null);
 }
 
@@ -322,7 +320,7 @@ fn another_choice_takes_over_from_an_unfinished_restore(cluster: &'static Cluste
     assert_no_swap_is_left(&namespace);
     eventually(
         "the first to be kept as it was",
-        || matches!(&listed(&namespace)[..], [disk] if disk["volume"] == *first && disk["state"] == "kept"),
+        || matches!(&namespace.disks()[..], [disk] if disk["volume"] == *first && disk["state"] == "kept"),
     );
 }
 
