@@ -743,6 +743,10 @@ spec:
                       - data-format-changes
                       - data-not-on-claim
                       - delete
+                      - disk-of-another
+                      - disk-retained
+                      - disk-unclear
+                      - disk-unusable
                       - driver-refuses
                       - empty-disks
                       - emptydir-dropped
@@ -761,6 +765,7 @@ spec:
                       - operator-refuses
                       - password-changes
                       - pause-reconciler
+                      - peers-empty
                       - pending-rollout
                       - pod-refused
                       - pods-relabelled
@@ -779,6 +784,7 @@ spec:
                       - replicas-omitted
                       - rollout
                       - rollout-stuck
+                      - run-unfinished
                       - scale-down-deletes-claims
                       - scale-down-deletes-copies
                       - scales-to-zero

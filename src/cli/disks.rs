@@ -32,7 +32,7 @@ pub fn run(args: &args::Disks) -> Result<Outcome> {
         }
         StatusFormat::Text if others.is_empty() => output::tell("No kept disks found.\n"),
         StatusFormat::Text => output::tell(&format!(
-            "No kept disks found in the namespace {}. With -A, it lists {} of others.\n",
+            "No kept disks found in the namespace {}. Other namespaces have {}; see `stskit disks -A`.\n",
             one_line(&namespace),
             counted(others.len(), "disk")
         )),

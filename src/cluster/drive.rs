@@ -353,7 +353,7 @@ impl<'a> Run<'a> {
                 });
                 let (pod, namespace) = (listing(pods), &self.id.namespace);
                 format!(
-                    "leave to evict pod {pod}, as {error}. Its disk is safe, so if it can be stopped, run \
+                    "a disruption budget to let pod {pod} go, as {error}. Its disk is safe, so if it can be stopped, run \
                      `kubectl delete pod {pod} -n {namespace} --wait=false`"
                 )
             }

@@ -81,6 +81,14 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// In its largest unit that it has two of: `90s`, `5m`, `36h`, `94d`.
+pub fn rough(time: std::time::Duration) -> String {
+    let units = [(24 * 3600, 'd'), (3600, 'h'), (60, 'm')];
+    let (length, unit) =
+        units.into_iter().find(|(length, _)| time.as_secs() >= 2 * length).unwrap_or((1, 's'));
+    format!("{}{unit}", time.as_secs() / length)
+}
+
 /// Names joined by commas, with the tail of a long list counted instead.
 pub fn listing(names: impl IntoIterator<Item = impl fmt::Display>) -> String {
     const SHOWN: usize = 12;

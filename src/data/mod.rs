@@ -13,7 +13,7 @@ mod value;
 
 pub use align::{Identity, align};
 pub use diff::{Change, diff};
-pub use fault::{Fault, Severity, counted, did_you_mean, listing, nearest};
+pub use fault::{Fault, Severity, counted, did_you_mean, listing, nearest, rough};
 pub use map::Map;
 pub use path::{FieldPath, Segment, dotted};
 pub use pattern::Pattern;

@@ -9,6 +9,9 @@ use crate::data::{Text, Value};
 /// Older than `storageClassName`, and still stronger.
 const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 
+/// What a new disk is filled from, such as a snapshot.
+const SOURCES: [&str; 2] = ["dataSource", "dataSourceRef"];
+
 /// A claim template, or the like part of a PVC.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Claim<'v>(pub &'v Value);
@@ -74,6 +77,16 @@ fn split_pvc_name<'p>(pvc: &'p str, set: &str) -> Option<(&'p str, i64)> {
     Some((prefix.strip_suffix(set)?.strip_suffix('-')?, ordinal))
 }
 
+fn fixed(spec: &Value) -> Value {
+    let mut fixed = Value::Null;
+    for key in
+        ["accessModes", "selector"].iter().chain(&SOURCES).filter(|key| spec[key].has_children())
+    {
+        fixed.set(key, &spec[key]);
+    }
+    fixed
+}
+
 /// Whether a PVC keeps this `dataSource`. It drops any other without a word.
 pub fn is_restorable(source: &Value) -> bool {
     matches!(
@@ -105,10 +118,6 @@ impl Terms {
     /// `None` asks for the cluster's default, and an empty name for no class.
     pub fn class(&self) -> Option<&str> {
         self.0[0].as_str()
-    }
-
-    pub fn access_modes(&self) -> &Value {
-        &self.0[1]
     }
 
     /// `Filesystem` or `Block`.
@@ -156,8 +165,8 @@ pub struct Pvc {
     pub driver: Driver,
     /// Whether a StatefulSet's controller created it, and not a person or a restore.
     pub is_generated: bool,
-    /// Whether its disk was filled from a snapshot or the like.
-    pub has_source: bool,
+    /// Those fields of its spec that cannot change, and that its PV does not show.
+    pub fixed: Value,
 }
 
 /// What the storage driver says of the change that was last asked of it.
@@ -198,9 +207,7 @@ impl Pvc {
             capacity: Quantity::of(&object["status"]["capacity"]["storage"]),
             driver: Driver::of(object),
             is_generated,
-            has_source: ["dataSource", "dataSourceRef"]
-                .iter()
-                .any(|key| object["spec"][key].has_children()),
+            fixed: fixed(&object["spec"]),
         }
     }
 
@@ -249,7 +256,8 @@ impl Pvc {
     /// Whether someone has picked its PV, or what fills that. Otherwise it has, or gets, whichever Kubernetes finds.
     pub fn is_deliberate(&self) -> bool {
         let is_by_kubernetes = self.meta.annotations.get("pv.kubernetes.io/bound-by-controller");
-        let is_from_backup = self.has_source && !self.is_generated;
+        let is_from_backup =
+            !self.is_generated && SOURCES.iter().any(|key| self.fixed.get(key).is_some());
         self.is_bound() && (self.is_restored() || is_by_kubernetes.is_none() || is_from_backup)
     }
 

@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 
 use super::Meta;
+use crate::data::Value;
 
 /// On a StatefulSet, a PVC or a Namespace.
 pub const KEEP_DISKS: &str = "stskit.dev/keep-disks";
@@ -34,7 +35,11 @@ impl Keep {
     /// What the object's annotation says, if it has one. A slip of the pen must cost no disk, so a
     /// value that cannot be read counts as forever.
     pub fn stated_on(meta: &Meta) -> Option<Self> {
-        meta.annotations.get(KEEP_DISKS).map(|value| value.text().parse().unwrap_or_default())
+        Self::among(&meta.annotations)
+    }
+
+    pub fn among(annotations: &Value) -> Option<Self> {
+        annotations.get(KEEP_DISKS).map(|value| value.text().parse().unwrap_or_default())
     }
 
     /// What is said of an annotation that cannot be read.

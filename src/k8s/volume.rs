@@ -1,6 +1,6 @@
 //! A PersistentVolume: the disk behind a PVC.
 
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +24,9 @@ pub struct Volume {
     /// The reclaim policy.
     pub policy: Text,
     pub claim: Option<ClaimRef>,
+    /// Whether someone has cleared the `claimRef` of a kept disk, as the usual recipe for a restore by hand
+    /// begins. It then counts as released, and `claim` is the one that it had.
+    pub is_unclaimed: bool,
     pub phase: Text,
     /// When it entered that phase.
     pub since: Option<SystemTime>,
@@ -67,7 +70,8 @@ impl Volume {
         let (claim, annotations) = (&spec["claimRef"], &object["metadata"]["annotations"]);
         let kept = volume_marks::read(annotations, KEPT);
         let swap = volume_marks::read(annotations, SWAP);
-        Self {
+        let volume = Self {
+            is_unclaimed: false,
             meta: Meta { labels: Value::Null, annotations: Value::Null, ..Meta::of(object) },
             class: Claim(object).terms().class().unwrap_or_default().into(),
             attributes_class: Claim(object).attributes_class().map(Text::from),
@@ -88,12 +92,25 @@ impl Volume {
             kept_mark: kept.ok().flatten(),
             swap: swap.ok().flatten(),
             nodes: spec["nodeAffinity"]["required"].clone(),
+        };
+        match volume.former_claim().filter(|_| volume.is_retained()).cloned() {
+            Some(claim) => Self { claim: Some(claim), is_unclaimed: true, ..volume },
+            None => volume,
+        }
+    }
+
+    /// One that is reserved for another name is someone else's, and one that a swap has reserved is as it should be.
+    fn former_claim(&self) -> Option<&ClaimRef> {
+        let noted = self.kept_mark.as_ref().map(|mark| &mark.claim);
+        match (&self.claim, &self.swap) {
+            (None, swap) => swap.as_ref().map(|swap| &swap.from).or(noted),
+            (Some(claim), None) if claim.uid.is_empty() => noted.filter(|it| it.id() == claim.id()),
+            _ => None,
         }
     }
 
     pub fn is_free_for(&self, class: &str, size: Option<Quantity>) -> bool {
-        self.phase != Self::BOUND
-            && !self.is_released()
+        ![Self::BOUND, Self::RELEASED, Self::FAILED].contains(&&*self.phase)
             && self.class == class
             && self.capacity >= size
     }
@@ -108,7 +125,8 @@ impl Volume {
 
     /// The phase lags behind a `claimRef` that someone has changed.
     pub fn is_released(&self) -> bool {
-        [Self::RELEASED, Self::FAILED].contains(&&*self.phase) && !self.claim_uid().is_empty()
+        let is_called_so = [Self::RELEASED, Self::FAILED].contains(&&*self.phase);
+        self.is_unclaimed || (is_called_so && !self.claim_uid().is_empty())
     }
 
     /// Empty unless it is bound, or was.
@@ -123,7 +141,7 @@ impl Volume {
 
     /// stskit's mark, unless someone else has bound the PV again.
     pub fn mark(&self) -> Option<&Kept> {
-        let counts = |it: &&Kept| self.swap.is_some() || it.pvc_uid == self.claim_uid();
+        let counts = |it: &&Kept| self.swap.is_some() || it.claim.uid == self.claim_uid();
         self.kept_mark.as_ref().filter(counts)
     }
 
@@ -151,7 +169,13 @@ impl Volume {
     }
 
     pub fn released_at(&self) -> Option<SystemTime> {
-        self.mark().and_then(Kept::released_at).or(self.since.filter(|_| self.is_released()))
+        let noted = self.mark().and_then(Kept::released_at).filter(|_| self.phase != Self::BOUND);
+        noted.or(self.since.filter(|_| self.is_released()))
+    }
+
+    /// From its creation until then.
+    pub fn time_in_use(&self, until: SystemTime) -> Option<Duration> {
+        Some(until.duration_since(self.meta.created?).unwrap_or_default())
     }
 
     /// The edit that changes nothing. It drops a mark that no longer counts.
@@ -168,6 +192,9 @@ impl Volume {
     pub fn take(&mut self, edit: &VolumeEdit) {
         let VolumeEdit { policy, claim, kept, swap, .. } = edit.clone();
         (self.policy, self.claim, self.kept_mark, self.swap) = (policy, claim, kept, swap);
+        if std::mem::take(&mut self.is_unclaimed) {
+            self.phase = Self::RELEASED.into();
+        }
     }
 }
 
@@ -185,9 +212,13 @@ impl VolumeEdit {
     /// As a JSON merge patch for the PV that was `seen`.
     pub fn body(&self, seen: &Volume) -> Value {
         let mut spec = object! { "persistentVolumeReclaimPolicy" => self.policy.clone() };
-        if let Some(claim) = self.claim.as_ref().filter(|_| self.claim != seen.claim) {
+        if let Some(claim) =
+            self.claim.as_ref().filter(|_| self.claim != seen.claim || seen.is_unclaimed)
+        {
             let uid = if claim.uid.is_empty() { Value::Null } else { claim.uid.clone().into() };
             let reference = object! {
+                "apiVersion" => "v1",
+                "kind" => "PersistentVolumeClaim",
                 "namespace" => claim.namespace.clone(),
                 "name" => claim.name.clone(),
                 "uid" => uid,

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::keep::{KEEP_DISKS, Keep};
 use super::volume::ClaimRef;
-use super::{LAST_APPLIED, Pvc, marks};
+use super::{LAST_APPLIED, Pvc, Slot, marks};
 use crate::data::{Text, Value};
 
-/// Of a PV's 256 KiB of annotations, what a PVC's labels may take, and its annotations again.
+/// Of a PV's 256 KiB of annotations, what each part of an outline may take.
 const MOST_BYTES: usize = 32 << 10;
 
 /// On a PV that stskit has set to `Retain`.
@@ -20,10 +20,11 @@ pub struct Kept {
     /// The reclaim policy that it had.
     pub policy: Text,
     /// The mark counts only while the PV names this PVC.
-    pub pvc_uid: Text,
+    pub claim: ClaimRef,
     pub namespace_uid: Text,
     pub stateful_set: Option<Text>,
-    /// What that StatefulSet's annotation said when it was last seen.
+    /// What the annotations of those two last said while the PV was bound.
+    pub namespace_keep: Option<Keep>,
     pub stateful_set_keep: Option<Keep>,
     #[serde(flatten)]
     pub pvc: PvcOutline,
@@ -33,6 +34,11 @@ pub struct Kept {
 }
 
 impl Kept {
+    /// What the nearest annotation said: the PVC's, the StatefulSet's or the namespace's.
+    pub fn asked(&self) -> Option<Keep> {
+        Keep::among(&self.pvc.annotations).or(self.stateful_set_keep).or(self.namespace_keep)
+    }
+
     pub fn released_at(&self) -> Option<SystemTime> {
         humantime::parse_rfc3339(self.released.as_ref()?).ok()
     }
@@ -73,13 +79,20 @@ pub struct PvcOutline {
     pub labels: Value,
     pub annotations: Value,
     pub request: Option<Text>,
+    /// The fields that a deployer could not apply again if they were different.
+    pub spec: Value,
 }
 
 impl PvcOutline {
-    /// A PVC of a claim template has annotations of the user's StatefulSet, which no PV may hold.
-    pub fn of(pvc: &Pvc, is_of_a_template: bool) -> Self {
-        let mut annotations = own_annotations(pvc);
-        if is_of_a_template || pvc.is_generated {
+    /// `set` is the StatefulSet that uses it. A PVC of a claim template has annotations of that, which no PV may hold.
+    pub fn of(pvc: &Pvc, set: Option<&Text>) -> Self {
+        let (mut annotations, mut spec) = (own_annotations(pvc), pvc.fixed.clone());
+        let is_of_a_template =
+            pvc.is_generated || set.is_some_and(|set| Slot::of(&pvc.meta.name, set).is_some());
+        if is_of_a_template {
+            spec = Value::Null;
+        }
+        if is_of_a_template || annotations.to_string().len() >= MOST_BYTES {
             annotations.entries_mut().retain(|key, _| key == KEEP_DISKS);
         }
         let bounded = |all: Value| match all.has_children() && all.to_string().len() < MOST_BYTES {
@@ -89,6 +102,7 @@ impl PvcOutline {
         Self {
             labels: bounded(pvc.meta.labels.clone()),
             annotations: bounded(annotations),
+            spec: bounded(spec),
             request: pvc.request.map(|size| size.to_string().into()),
         }
     }
@@ -146,6 +160,7 @@ mod tests {
     #[test]
     fn no_annotation_of_a_claim_template_is_stored() {
         let mut pvc = Pvc::default();
+        pvc.meta.name = "data-db-0".into();
         pvc.meta.annotations = object! {
             "team.example/token" => "secret",
             "pv.kubernetes.io/bind-completed" => "yes",
@@ -153,9 +168,12 @@ mod tests {
             marks::GUARD => "v2/db/person",
             KEEP_DISKS => "1h",
         };
-        assert_eq!(PvcOutline::of(&pvc, true).annotations, object! { KEEP_DISKS => "1h" });
         assert_eq!(
-            PvcOutline::of(&pvc, false).annotations,
+            PvcOutline::of(&pvc, Some(&"db".into())).annotations,
+            object! { KEEP_DISKS => "1h" }
+        );
+        assert_eq!(
+            PvcOutline::of(&pvc, Some(&"web".into())).annotations,
             object! { "team.example/token" => "secret", KEEP_DISKS => "1h" }
         );
     }

@@ -1,5 +1,7 @@
 //! The plan of `stskit discard`.
 
+use std::collections::BTreeMap;
+
 use super::acknowledge::Acknowledgements;
 use super::input::Settings;
 use super::judgement::{Plan, Type, Work};
@@ -7,14 +9,14 @@ use super::restore::described;
 use super::risk::{Concern, Risk};
 use super::verdict::Verdict;
 use crate::data::{Text, listing};
-use crate::k8s::{Id, Volume};
+use crate::k8s::{Id, Pvc, Volume};
 use crate::reconcile::{Course, Discard, Observed, Wanted};
 
-/// `in_use` are the PVs that a PVC waits for or has, although they are not bound.
+/// `pvcs` has, by the name of a PV, the PVC that now has the name of its own.
 pub fn plan_discard(
     observed: &Observed,
     names: &[Text],
-    in_use: &[Text],
+    pvcs: &BTreeMap<Text, Pvc>,
     settings: &Settings,
 ) -> Plan {
     let id = Id { namespace: Text::default(), name: listing(names).into() };
@@ -27,8 +29,16 @@ pub fn plan_discard(
             continue;
         };
         let whose = volume.pvc().map(|pvc| format!(" of PVC {pvc}")).unwrap_or_default();
-        plan.notes.push(format!("The disk {}{whose} will be DESTROYED.", described(volume)).into());
-        plan.risks.extend(risk(volume, in_use.contains(name)));
+        plan.notes.push(
+            format!("The disk {}{whose} will be DESTROYED.", described(observed, volume)).into(),
+        );
+        let pvc = pvcs.get(name);
+        if pvc.is_some_and(|pvc| pvc.is_bound() && !pvc.is_deliberate()) && volume.is_released() {
+            let note = "That PVC has started afresh on a new disk, and was not restored. So this may be the only copy of its data.";
+            plan.notes.push(note.into());
+        }
+        let is_in_use = pvc.is_some_and(|pvc| volume.incoming().is_some() || pvc.volume == *name);
+        plan.risks.extend(risk(volume, is_in_use));
         discard.insert(name.clone(), volume.claim.clone());
     }
     let wanted = Wanted::Discarded(discard);
@@ -45,7 +55,7 @@ fn risk(volume: &Volume, is_in_use: bool) -> Option<Concern> {
     if is_in_use && volume.swap.is_some() {
         unusable("is part of a restore that is not finished. Run `stskit restore` again")
     } else if is_in_use {
-        unusable("is named by a PVC. Delete that first")
+        unusable("is in use, and only the disk of a deleted PVC can be discarded")
     } else if !volume.is_released() && !is_reserved {
         unusable("is not released, and only the disk of a deleted PVC can be discarded")
     } else if volume.is_illegible {

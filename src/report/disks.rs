@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use super::one_line;
 use super::status::{size, table};
-use crate::data::{Value, counted, object};
+use crate::data::{Value, counted, object, rough};
 use crate::k8s::keep::Keep;
 use crate::k8s::{Id, Quantity, Volume};
 
@@ -14,6 +14,8 @@ enum State {
     Kept,
     /// Someone else has.
     Retained,
+    /// stskit has, and someone has cleared its `claimRef`.
+    Unclaimed,
     Restoring,
     /// It has expired or was discarded, and the driver has yet to delete it.
     Deleting,
@@ -23,6 +25,7 @@ impl State {
     fn of(volume: &Volume) -> Option<Self> {
         match (volume.is_retained(), volume.mark()) {
             _ if volume.swap.is_some() => Some(Self::Restoring),
+            _ if volume.is_unclaimed => Some(Self::Unclaimed),
             _ if !volume.is_released() => None,
             (true, Some(_)) => Some(Self::Kept),
             (true, None) => Some(Self::Retained),
@@ -34,6 +37,7 @@ impl State {
         match self {
             Self::Kept => "kept",
             Self::Retained => "retained",
+            Self::Unclaimed => "unclaimed",
             Self::Restoring => "restoring",
             Self::Deleting => "deleting",
         }
@@ -78,7 +82,7 @@ pub fn text(disks: &[Disk], has_namespaces: bool) -> String {
             (State::Kept, Some(keep @ Keep::Seconds(_))) => {
                 stamp(disk.expiry()).or(Some(format!("after {keep}")))
             }
-            (State::Kept | State::Retained, _) => Some("never".into()),
+            (State::Kept | State::Retained | State::Unclaimed, _) => Some("never".into()),
             (State::Restoring | State::Deleting, _) => None,
         };
         [
@@ -88,13 +92,23 @@ pub fn text(disks: &[Disk], has_namespaces: bool) -> String {
             Some(volume.meta.name.to_string()),
             volume.capacity.map(|size| size.to_string()),
             Some(state.name().into()),
+            volume.released_at().and_then(|at| volume.time_in_use(at)).map(rough),
             stamp(volume.released_at()),
             expiry,
         ]
         .map(|cell| cell.map_or("-".into(), |cell| one_line(&cell)))
     };
-    let header =
-        ["NAMESPACE", "PVC", "STATEFULSET", "VOLUME", "SIZE", "STATE", "RELEASED", "EXPIRES"];
+    let header = [
+        "NAMESPACE",
+        "PVC",
+        "STATEFULSET",
+        "VOLUME",
+        "SIZE",
+        "STATE",
+        "USED",
+        "RELEASED",
+        "EXPIRES",
+    ];
     let rows = Vec::from_iter([header.map(String::from)].into_iter().chain(disks.iter().map(row)));
     let total = disks.iter().filter_map(|disk| disk.volume.capacity).reduce(Quantity::plus);
     let (table, count) = (table(&rows, usize::from(!has_namespaces)), counted(disks.len(), "disk"));
@@ -112,6 +126,7 @@ pub fn json(disks: &[Disk]) -> String {
             "storageClass" => volume.class.clone(),
             "size" => size(volume.capacity),
             "state" => state.name(),
+            "created" => text(stamp(volume.meta.created)),
             "released" => text(stamp(volume.released_at())),
             "keep" => text(disk.keep().map(String::from)),
             "expires" => text(stamp(disk.expiry())),

@@ -1,7 +1,7 @@
 //! The disks that deleted PVCs have left.
 
 use super::{Note, command};
-use crate::data::{Text, counted, listing};
+use crate::data::{Text, counted, listing, rough};
 use crate::k8s::keep::{Keep, PILING_UP};
 use crate::k8s::{Quantity, Volume};
 use crate::reconcile::Observed;
@@ -59,16 +59,21 @@ fn on_new_disks(observed: &Observed, released: &[(&Text, &Volume)]) -> Option<No
         observed.pvcs.get(name).is_some_and(|pvc| pvc.is_bound() && !pvc.is_deliberate())
     };
     let replaced = Vec::from_iter(released.iter().copied().filter(|(pvc, _)| is_new(pvc)));
+    let latest = replaced.iter().map(|(_, volume)| fit::lost_at(observed, volume)).max()?;
+    let ago = observed.now.duration_since(latest).unwrap_or_default();
     let pods =
         observed.pods.values().filter(|pod| replaced.iter().any(|(pvc, _)| pod.pvcs.contains(pvc)));
     let pods = Vec::from_iter(pods.map(|pod| pod.meta.name.clone()));
     let note = of_disks("pods-on-new-disks", &replaced, |names| {
         format!(
-            "Started on new, empty disks: {}. The earlier disks of {names} are kept.",
+            "Started on new, empty disks {} ago: {}. The earlier disks of {names} are kept.",
+            rough(ago),
             listing(&pods)
         )
     });
-    note.filter(|_| !pods.is_empty()).map(|note| Note { pods, ..note.with(restore(observed)) })
+    // After that, the new disks may be the ones with the data.
+    let advice = if ago < fit::LONG_AGO { restore(observed) } else { Vec::new() };
+    note.filter(|_| !pods.is_empty()).map(|note| Note { pods, ..note.with(advice) })
 }
 
 fn piling_up(observed: &Observed) -> Option<Note> {

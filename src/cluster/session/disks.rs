@@ -1,6 +1,6 @@
 //! The proposals of `restore` and `discard`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use kube::api::ListParams;
 
@@ -33,7 +33,7 @@ impl Session {
         if !is_known && request.volumes.is_empty() {
             let kind = if request.pvc.is_some() { "PVC" } else { "StatefulSet" };
             return Err(Error::Unusable(format!(
-                "there is no {kind} {id}, and no kept disk of it; `stskit disks -A` lists them all"
+                "there is no {kind} {id}, and no disk of it that can be restored; see `stskit disks -A`"
             )));
         }
         let plan = self.inform(&observed, |surroundings, settings| {
@@ -92,14 +92,13 @@ impl Session {
                 "there is no PV {names}; `stskit disks -A` lists the kept ones"
             )));
         }
-        let mut in_use = Vec::new();
+        let mut pvcs = BTreeMap::new();
         for (name, volume) in &observed.storage.volumes {
-            let Some(id) = volume.pvc().filter(|_| volume.phase != Volume::BOUND) else { continue };
+            let Some(id) = volume.pvc() else { continue };
             let pvc = self.api.get(Kind::PVC, &id.namespace, &id.name).await?;
-            let is_needed =
-                |pvc: &Value| volume.incoming().is_some() || Pvc::of(pvc).volume == *name;
-            in_use.extend(pvc.filter(is_needed).map(|_| name.clone()));
+            pvcs.extend(pvc.map(|pvc| (name.clone(), Pvc::of(&pvc))));
         }
-        Ok(Proposal::new(plan::plan_discard(&observed, names, &in_use, &self.settings), observed))
+        observed.now = self.api.headers().date;
+        Ok(Proposal::new(plan::plan_discard(&observed, names, &pvcs, &self.settings), observed))
     }
 }

@@ -19,10 +19,9 @@ impl Session {
     pub async fn objections(&mut self, proposal: &mut Proposal) -> Result<Vec<String>> {
         let Proposal { plan, may_evict, .. } = proposal;
         if plan.verdict == Verdict::Blocked {
+            let (kind, id) = (plan.kind(), &plan.id);
             return Ok(vec![format!(
-                "the change to {} {} is blocked, for the reasons above",
-                plan.kind(),
-                plan.id
+                "stskit cannot go ahead with {kind} {id}, for the reasons above"
             )]);
         }
         let Some(work) = &plan.work else { return Ok(Vec::new()) };

@@ -20,7 +20,7 @@ pub(super) async fn tell(
             "DiskKept",
             format!("is kept {}. `stskit restore` can bring it back.", kept.keep.phrase()),
         ),
-        Deed::Expire => ("DiskExpired", format!("was kept for {}, and is now deleted.", kept.keep)),
+        Deed::Expire => ("DiskExpired", "has been kept for its time, and is now deleted.".into()),
         Deed::Keep | Deed::Shorten | Deed::LetGo => return,
     };
     send(shared, situation.namespace, volume, reason, &news).await;

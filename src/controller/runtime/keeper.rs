@@ -110,8 +110,8 @@ async fn tend(shared: &Shared, ledger: &Ledger, name: &Text) -> Result<Option<Du
         Some(_) => reconsider(shared, &situation).await?,
         None => {}
     }
-    let expiry =
-        situation.volume.kept().and_then(Kept::expiry).filter(|_| situation.volume.is_released());
+    let volume = situation.volume;
+    let expiry = volume.kept().and_then(Kept::expiry).filter(|_| !volume.is_unclaimed);
     Ok(expiry.map(|at| until(at, now)))
 }
 

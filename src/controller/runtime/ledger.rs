@@ -55,10 +55,10 @@ impl Store for Ledger {
 fn lean_pvc(object: &Value) -> Pvc {
     let pvc = Pvc::of(object);
     let annotations = Some(own_annotations(&pvc)).filter(Value::has_children).unwrap_or_default();
-    let Pvc { meta, request, volume, is_generated, .. } = pvc;
+    let Pvc { meta, request, volume, is_generated, fixed, .. } = pvc;
     let meta =
         Meta { annotations, resource_version: Text::default(), finalizers: Vec::new(), ..meta };
-    Pvc { meta, request, volume, is_generated, ..Pvc::default() }
+    Pvc { meta, request, volume, is_generated, fixed, ..Pvc::default() }
 }
 
 impl Ledger {

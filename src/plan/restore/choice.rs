@@ -1,17 +1,13 @@
 //! Which disk each PVC is to get. Where that is in doubt, stskit asks and does not guess.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
 
-use super::Request;
+use super::{Request, described};
 use crate::data::{Text, listing};
 use crate::k8s::Volume;
 use crate::plan::risk::{Concern, Risk};
 use crate::reconcile::Observed;
-use crate::reconcile::volumes::fit;
-
-/// Disks that were released within this time of each other count as lost together.
-const ONE_LOSS: Duration = Duration::from_secs(3600);
+use crate::reconcile::volumes::fit::{self, LONG_AGO, ONE_LOSS, lost_at};
 
 /// By the name of the PVC.
 pub(super) type Choice<'o> = BTreeMap<Text, &'o Volume>;
@@ -39,7 +35,7 @@ pub(super) fn choose<'o>(
     let mut assumed = Vec::new();
     for (pvc, volumes) in &fitting {
         let begun = Vec::from_iter(volumes.iter().copied().filter(|it| it.incoming().is_some()));
-        match (&begun[..], &volumes[..]) {
+        match (&begun[..], &rivals(observed, pvc, volumes)[..]) {
             _ if choice.contains_key(pvc) => {}
             ([begun], _) => _ = choice.insert(pvc.clone(), begun),
             ([], _) if fit::is_settled(observed, pvc) => {}
@@ -47,23 +43,55 @@ pub(super) fn choose<'o>(
                 choice.insert(pvc.clone(), only);
                 assumed.push(pvc);
             }
-            _ => doubts.push(unclear(observed, pvc, volumes, "Several disks fit")),
+            _ => doubts.push(several(observed, pvc, volumes)),
         }
     }
-    // A disk that was given up long ago must not take the place of one in use, only because another is lost now.
+    doubts.extend(earlier_losses(observed, request, &assumed, &mut choice));
+    if doubts.is_empty() { Ok(choice) } else { Err(doubts) }
+}
+
+/// A disk that is being lost from under its pod has no rival in one that it replaced long ago.
+fn rivals<'o>(observed: &Observed, pvc: &str, volumes: &[&'o Volume]) -> Vec<&'o Volume> {
+    let is_rescue = volumes.iter().any(|volume| fit::has(observed, pvc, volume));
+    let is_outdated = |volume: &Volume| is_rescue && fit::is_lost_long_ago(observed, volume);
+    volumes.iter().copied().filter(|volume| !is_outdated(volume)).collect()
+}
+
+/// Of the PVCs whose disk is only `assumed`, some may have lost theirs earlier, and on purpose. One that
+/// is in use is asked about. One that a scale-down took long ago is left out.
+fn earlier_losses(
+    observed: &Observed,
+    request: &Request,
+    assumed: &[&Text],
+    choice: &mut Choice<'_>,
+) -> Vec<Concern> {
     let lost = choice.values().filter(|it| fit::is_restorable(observed, it));
     let latest = lost.map(|it| lost_at(observed, it)).max().unwrap_or(observed.now);
-    for pvc in assumed.into_iter().filter(|pvc| present(observed, pvc).is_some()) {
-        if lost_at(observed, choice[pvc]) + ONE_LOSS < latest {
-            doubts.push(unclear(
-                observed,
-                pvc,
-                &fitting[pvc],
-                "An earlier loss has left a disk for",
-            ));
+    let (set, mut doubts) = (observed.user(), Vec::new());
+    for pvc in assumed {
+        let (volume, is_wanted) =
+            (choice[*pvc], set.iter().any(|it| !it.ordinals_on(pvc).is_empty()));
+        let lost = lost_at(observed, volume);
+        match present(observed, pvc) {
+            Some(present)
+                if lost + ONE_LOSS < latest || fit::is_lost_long_ago(observed, volume) =>
+            {
+                doubts.push(Risk::DiskUnclear.because(format!(
+                    "{pvc} has been on the disk {} for a while, and that may have the data by now. Its earlier disk is \
+                     {}. Pass `--volume {}` to go back to that, or `--volume {}` to stay.",
+                    described(observed, present),
+                    described(observed, volume),
+                    volume.meta.name,
+                    present.meta.name,
+                )));
+            }
+            None if lost + LONG_AGO < latest && !is_wanted && request.pvc.is_none() => {
+                choice.remove(*pvc);
+            }
+            _ => {}
         }
     }
-    if doubts.is_empty() { Ok(choice) } else { Err(doubts) }
+    doubts
 }
 
 /// A restore of one PVC also finishes any that was begun for its StatefulSet, whose pods it would let go.
@@ -101,14 +129,13 @@ fn named<'o>(
             ));
         }
     };
-    let is_its_own = fit::pvc(observed, &pvc).is_some_and(|pvc| volume.is_bound_to(pvc));
+    let is_its_own = fit::has(observed, &pvc, volume);
     let is_elsewhere = volume.swap.is_some() && volume.pvc() != Some(id.beside(&pvc));
     let trouble = match volume.claim.as_ref() {
         _ if volume.is_illegible => "has a mark that this release cannot read".into(),
         _ if is_elsewhere => "is part of another restore, which is not finished".into(),
         _ if volume.is_released() && !volume.is_retained() => "is being deleted".into(),
-        _ if is_its_own && !volume.meta.is_terminating => return Ok((pvc, volume)),
-        _ if volume.incoming().is_some() => return Ok((pvc, volume)),
+        _ if is_its_own || volume.incoming().is_some() => return Ok((pvc, volume)),
         Some(claim)
             if fit::is_restorable(observed, volume)
                 && (claim.name == pvc || volume.is_released()) =>
@@ -124,23 +151,18 @@ fn named<'o>(
     Err(format!("The disk {name} {trouble}."))
 }
 
-/// One that is not released yet is being lost now.
-pub(super) fn lost_at(observed: &Observed, volume: &Volume) -> SystemTime {
-    volume.released_at().unwrap_or(observed.now)
-}
-
 /// The PV that the PVC has and is not about to lose.
-fn present<'o>(observed: &'o Observed, pvc: &str) -> Option<&'o Text> {
-    let pvc = fit::pvc(observed, pvc).filter(|pvc| pvc.is_bound() && !pvc.meta.is_terminating);
-    pvc.map(|pvc| &pvc.volume)
+fn present<'o>(observed: &'o Observed, pvc: &str) -> Option<&'o Volume> {
+    let pvc = fit::pvc(observed, pvc).filter(|pvc| pvc.is_bound() && !pvc.meta.is_terminating)?;
+    observed.storage.volumes.get(&pvc.volume)
 }
 
-fn unclear(observed: &Observed, pvc: &str, volumes: &[&Volume], opening: &str) -> Concern {
-    let disks = listing(volumes.iter().map(|volume| super::described(volume)));
+fn several(observed: &Observed, pvc: &str, volumes: &[&Volume]) -> Concern {
+    let disks = listing(volumes.iter().map(|volume| described(observed, volume)));
     let stay = present(observed, pvc)
-        .map(|it| format!(", or leave the PVC as it is with `--volume {it}`"));
+        .map(|it| format!(", or pass `--volume {}` to stay on the present one", it.meta.name));
     Risk::DiskUnclear.because(format!(
-        "{opening} {pvc}: {disks}. Name the right one with `--volume`{}.",
+        "Several disks fit {pvc}: {disks}. Name the right one with `--volume`{}.",
         stay.unwrap_or_default()
     ))
 }

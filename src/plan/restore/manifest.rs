@@ -23,12 +23,12 @@ fn mark(observed: &Observed, name: &Text, volume: &Volume) -> Swapping {
     let is_its_own = volume.pvc() == Some(observed.id.beside(name));
     let noted = volume.mark().filter(|_| is_its_own).map(|mark| mark.pvc.clone());
     let mut pvc = noted.unwrap_or_default();
-    if let Some(present) = fit::pvc(observed, name).map(|it| PvcOutline::of(it, set.is_some())) {
+    if let Some(present) = fit::pvc(observed, name).map(|it| PvcOutline::of(it, set.as_ref())) {
         pvc.labels.merge_flat(&present.labels);
         pvc.annotations.merge_flat(&present.annotations);
-        // A deployer applies the manifest of a PVC again, and may not make its request smaller.
+        // A deployer applies the manifest of a PVC again, and may not change its spec.
         if template(observed, name).is_none() {
-            pvc.request = present.request;
+            (pvc.request, pvc.spec) = (present.request, present.spec);
         }
     }
     Swapping {
@@ -49,7 +49,7 @@ fn mark(observed: &Observed, name: &Text, volume: &Volume) -> Swapping {
 /// It has no owner. Kubernetes gives it the one that the retention policy calls for.
 fn manifest(observed: &Observed, mark: &Swapping, volume: &Volume) -> Value {
     let (name, present) = (&mark.pvc_name, fit::pvc(observed, &mark.pvc_name));
-    let PvcOutline { mut labels, mut annotations, request } = mark.pvc.clone();
+    let PvcOutline { mut labels, mut annotations, request, spec: fixed } = mark.pvc.clone();
     if let Some((generated, _)) = template(observed, name) {
         labels.merge_flat(&generated["metadata"]["labels"]);
         annotations.merge_flat(&own_annotations(&Pvc::of(&generated)));
@@ -63,18 +63,14 @@ fn manifest(observed: &Observed, mark: &Swapping, volume: &Volume) -> Value {
     }
     let asked = request.and_then(|size| Quantity::parse(&size));
     let size = asked.filter(|size| Some(*size) <= volume.capacity).or(volume.capacity);
-    let is_offered = |modes: &&Value| {
-        modes.has_children()
-            && modes.items().iter().all(|it| volume.access_modes.items().contains(it))
-    };
-    let modes = present.map(|pvc| pvc.terms.access_modes()).filter(is_offered);
     let mut spec = object! {
-        "accessModes" => modes.unwrap_or(&volume.access_modes),
+        "accessModes" => &volume.access_modes,
         "resources" => Value::nested("requests.storage", size.unwrap_or(Quantity::ONE).to_string()),
         "storageClassName" => volume.class.clone(),
         "volumeMode" => volume.mode.clone(),
         "volumeName" => volume.meta.name.clone(),
     };
+    spec.merge_flat(&fixed);
     volume
         .attributes_class
         .iter()

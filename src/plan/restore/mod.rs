@@ -2,7 +2,10 @@
 
 mod choice;
 mod manifest;
+mod peers;
 mod risks;
+#[cfg(test)]
+mod tests;
 
 use indexmap::IndexSet;
 
@@ -13,7 +16,7 @@ use super::judgement::{Plan, Type, Work};
 use super::note::Note;
 use super::surroundings::Surroundings;
 use super::verdict::Verdict;
-use crate::data::{Text, listing};
+use crate::data::{Text, listing, rough};
 use crate::k8s::Volume;
 use crate::reconcile::storage::PodDeed;
 use crate::reconcile::volumes::fate::{self, Fate};
@@ -64,23 +67,33 @@ pub fn plan_restore(
     plan
 }
 
-/// `pvc-1234 (1Gi, released 2027-01-01T03:00:00Z)`.
-pub(super) fn described(volume: &Volume) -> String {
+/// `pvc-1234 (1Gi, used for 94d, released 2027-01-01T03:00:00Z)`. The time in use tells the disk with the
+/// data from one that stood in for it.
+pub(super) fn described(observed: &Observed, volume: &Volume) -> String {
     let size = volume.capacity.map(|size| size.to_string());
-    let released = volume.released_at().filter(|_| volume.is_released());
-    let released = released.map(|at| format!("released {}", humantime::format_rfc3339_seconds(at)));
-    format!("{} ({})", volume.meta.name, listing(size.into_iter().chain(released)))
+    let life = match volume.released_at() {
+        Some(at) => {
+            let used = volume.time_in_use(at).map(|time| format!("used for {}, ", rough(time)));
+            Some(format!(
+                "{}released {}",
+                used.unwrap_or_default(),
+                humantime::format_rfc3339_seconds(at)
+            ))
+        }
+        None => volume.time_in_use(observed.now).map(|time| format!("in use for {}", rough(time))),
+    };
+    format!("{} ({})", volume.meta.name, listing(size.into_iter().chain(life)))
 }
 
 fn disks(observed: &Observed, choice: &Choice<'_>) -> Vec<String> {
     let sentence = |(name, volume): (&Text, &&Volume)| {
-        let disk = described(volume);
+        let disk = described(observed, volume);
         match fit::pvc(observed, name).filter(|pvc| !pvc.volume.is_empty()) {
             Some(pvc) if pvc.volume != volume.meta.name => {
                 format!("{name} gets the disk {disk}, in place of {}.", pvc.volume)
             }
             Some(pvc) if pvc.meta.is_terminating => {
-                format!("{name} is deleted. A new PVC of that name gets its disk {disk}.")
+                format!("{name} is terminating. It is created again, on its own disk {disk}.")
             }
             Some(pvc) if pvc.is_bound() => format!("{name} stays on the disk {disk}."),
             _ => format!("{name} gets the disk {disk}."),
@@ -90,34 +103,29 @@ fn disks(observed: &Observed, choice: &Choice<'_>) -> Vec<String> {
         fit::pvc(observed, name).is_some_and(|pvc| pvc.is_bound() && pvc.volume != volume.meta.name)
     };
     let kept = choice.iter().any(is_swapped).then(|| {
-        "The disks that make way are kept. What was written to them stays there, and is not copied.".into()
+        "The newer disks are kept. What was written to them stays there, and is not copied.".into()
     });
     choice.iter().map(sentence).chain(kept).collect()
 }
 
 fn pods(observed: &Observed, course: &Course) -> Vec<String> {
-    let [together, in_turn] = [PodDeed::Delete, PodDeed::Evict]
-        .map(|deed| IndexSet::<&Text>::from_iter(course.pods_given(deed)));
-    let is_bare = |name: &&&Text| {
-        observed.storage.pods.get(**name).is_some_and(|it| it.meta.controller().is_none())
+    let given = |deed| IndexSet::<&str>::from_iter(course.pods_given(deed).map(Text::as_str));
+    let (together, in_turn) = (given(PodDeed::Delete), given(PodDeed::Evict));
+    let is_bare = |name: &&str| {
+        observed.storage.pods.get(*name).is_some_and(|it| it.meta.controller().is_none())
     };
-    let bare = Vec::from_iter(together.iter().chain(&in_turn).filter(is_bare));
-    let all = |names: &mut dyn Iterator<Item = &&Text>| {
-        Vec::from_iter(names.map(|it| it.as_str())).join(", ")
-    };
+    let bare = together.union(&in_turn).copied().filter(is_bare).collect();
     let sentences = [
         (
-            all(&mut together.iter()),
+            together,
             "These pods stop together, whatever their disruption budget, and start once all their disks are in place",
         ),
-        (
-            all(&mut in_turn.iter()),
-            "These pods restart one at a time, within their disruption budget",
-        ),
-        (all(&mut bare.into_iter()), "Nothing will create these pods again"),
+        (in_turn, "These pods restart one at a time, within their disruption budget"),
+        (bare, "Nothing will create these pods again"),
     ];
     let due = sentences.into_iter().filter(|(names, _)| !names.is_empty());
-    due.map(|(names, sentence)| format!("{sentence}: {names}.")).collect()
+    due.map(|(names, sentence)| format!("{sentence}: {}.", Vec::from_iter(names).join(", ")))
+        .collect()
 }
 
 /// What it leaves, and what the user has yet to do.
@@ -130,8 +138,8 @@ fn remarks(observed: &Observed, request: &Request, choice: &Choice<'_>) -> Vec<S
         fitting.iter().filter(|(name, _)| is_asked(name) && !choice.contains_key(*name))
     {
         remarks.push(format!(
-            "{name} stays on the disk that was picked for it. With `--volume` it gets another: {}.",
-            listing(volumes.iter().map(|volume| described(volume)))
+            "{name} is left as it is. With `--volume`, it can get one of its other disks: {}.",
+            listing(volumes.iter().map(|volume| described(observed, volume)))
         ));
     }
     let live = observed.live.as_ref().map(|live| &live.set);

@@ -1,10 +1,10 @@
 //! What speaks against a restore, once the disks are chosen.
 
-use super::choice::{Choice, lost_at};
+use super::choice::Choice;
 use super::manifest::template;
-use crate::data::{Text, listing};
+use super::peers;
 use crate::k8s::quota::Usage;
-use crate::k8s::{Claim, Pvc, Quantity};
+use crate::k8s::{Claim, Pvc, Quantity, Volume};
 use crate::plan::checks;
 use crate::plan::risk::{Concern, Risk};
 use crate::plan::surroundings::Surroundings;
@@ -25,6 +25,9 @@ pub(super) fn of_disks(observed: &Observed, choice: &Choice<'_>) -> Vec<Concern>
                 terms.mode()
             )));
         }
+        if volume.meta.is_terminating {
+            concerns.push(Risk::DiskUnusable.because(deleted(name, volume)));
+        }
         if volume.is_illegible {
             concerns.push(Risk::DiskUnusable.because(format!(
                 "The disk {disk} has a mark that this release cannot read. Use the stskit that wrote it."
@@ -36,42 +39,25 @@ pub(super) fn of_disks(observed: &Observed, choice: &Choice<'_>) -> Vec<Concern>
             )));
         }
     }
-    concerns.extend(empty_peers(observed, choice));
+    concerns.extend(peers::left_empty(observed, choice));
     concerns.extend(unfinished_run(observed, choice));
     concerns
 }
 
-/// The PVCs of the StatefulSet that have lost their data too, and would not get it back.
-fn empty_peers(observed: &Observed, choice: &Choice<'_>) -> Option<Concern> {
-    let lost = choice.values().filter(|volume| volume.is_released());
-    let since = lost.map(|volume| lost_at(observed, volume)).min()?;
-    let (set, fitting) = (observed.user(), fit::of_set(observed));
-    let is_wanted = |name: &&Text| set.as_ref().is_none_or(|it| !it.ordinals_on(name).is_empty());
-    let is_open = |name: &&Text| !choice.contains_key(*name) && !fit::is_settled(observed, name);
-    let has_its_data = |name: &Text| {
-        let pvc = fit::pvc(observed, name);
-        pvc.is_some_and(|pvc| fitting[name].iter().any(|volume| volume.is_bound_to(pvc)))
-    };
-    let kept = fitting.keys().filter(|name| !has_its_data(name));
-    let is_new = |pvc: &&Pvc| {
-        pvc.meta.created >= Some(since)
-            && set.as_ref().is_some_and(|it| it.slot(&pvc.meta.name).is_some())
-    };
-    let new = observed.storage.pvcs.values().filter(is_new).map(|pvc| &pvc.meta.name);
-    let [kept, new] = [Vec::from_iter(kept), Vec::from_iter(new)]
-        .map(|names| Vec::from_iter(names.into_iter().filter(is_wanted).filter(is_open)));
-    let (names, rest) = match (&kept[..], &new[..]) {
-        ([], []) => return None,
-        ([], _) => (listing(new), "No kept disk fits those.".into()),
-        _ => (
-            listing(kept),
-            format!("`stskit restore {}` restores them together.", observed.id.name),
+/// It would go the moment that it is not bound, so no swap can keep it.
+fn deleted(pvc: &str, volume: &Volume) -> String {
+    let name = &volume.meta.name;
+    let first = match volume.is_retained() {
+        true => format!("The disk then stays at the provider, as `{}`, with no PV.", volume.handle),
+        false => format!(
+            "To keep that from destroying the disk, run this now: \
+             `kubectl patch pv {name} -p '{{\"spec\":{{\"persistentVolumeReclaimPolicy\":\"Retain\"}}}}'`."
         ),
     };
-    Some(Risk::PeersEmpty.because(format!(
-        "These PVCs would be left with new, empty disks: {names}. A restored member of a database may copy \
-         from its empty peers, and so lose its data. {rest}"
-    )))
+    format!(
+        "Someone has deleted the PV {name} itself, which goes as soon as {pvc} does. {first} Do not restart the \
+         pod, and copy the data out of it."
+    )
 }
 
 /// A person's run keeps its record on a PVC, which a swap would delete.

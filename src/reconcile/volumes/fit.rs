@@ -1,10 +1,30 @@
 //! Which disks a PVC could get back. `restore` and `status` both ask here.
 
 use std::collections::BTreeMap;
+use std::time::{Duration, SystemTime};
 
 use crate::data::Text;
 use crate::k8s::{Pvc, PvcUser, Slot, Volume};
 use crate::reconcile::Observed;
+
+/// Disks that were released within this time of each other were lost together.
+pub const ONE_LOSS: Duration = Duration::from_secs(3600);
+/// After this time, the disk that has taken the place of a lost one may well be the one that matters.
+pub const LONG_AGO: Duration = Duration::from_secs(24 * 3600);
+
+/// One that is not released yet is being lost now.
+pub fn lost_at(observed: &Observed, volume: &Volume) -> SystemTime {
+    volume.released_at().unwrap_or(observed.now)
+}
+
+pub fn is_lost_long_ago(observed: &Observed, volume: &Volume) -> bool {
+    lost_at(observed, volume) + LONG_AGO < observed.now
+}
+
+/// Whether the PVC of this name has that disk, if only until its pod stops.
+pub fn has(observed: &Observed, name: &str, volume: &Volume) -> bool {
+    pvc(observed, name).is_some_and(|pvc| volume.is_bound_to(pvc))
+}
 
 /// The PVC of this name, whichever part of the observation has it.
 pub fn pvc<'o>(observed: &'o Observed, name: &str) -> Option<&'o Pvc> {
@@ -19,10 +39,11 @@ pub fn is_restorable(observed: &Observed, volume: &Volume) -> bool {
     };
     let is_here = claim.namespace == observed.id.namespace;
     match pvc(observed, &claim.name).filter(|pvc| is_here && pvc.meta.uid == claim.uid) {
-        _ if volume.meta.is_terminating => false,
         Some(own) => own.meta.is_terminating && (volume.is_retained() || !volume.is_released()),
         // Kubernetes takes a moment to call it released.
-        None => volume.is_retained() && (volume.is_released() || is_here),
+        None => {
+            volume.is_retained() && !volume.meta.is_terminating && (volume.is_released() || is_here)
+        }
     }
 }
 

@@ -71,7 +71,9 @@ impl<'a> Standing<'a> {
     }
 
     pub fn is_bound(&self) -> bool {
-        self.is_in_place() && self.pvc.is_some_and(Pvc::is_bound)
+        self.is_in_place()
+            && self.volume.phase == Volume::BOUND
+            && self.pvc.is_some_and(Pvc::is_bound)
     }
 
     /// The PVC, if it has to make way for a new one.
@@ -140,11 +142,11 @@ impl<'a> Standing<'a> {
             let own = self.pvc.filter(|pvc| volume.is_bound_to(pvc));
             edit.kept = Some(Kept {
                 policy: volume.policy.clone(),
-                pvc_uid: volume.claim_uid().into(),
+                claim: volume.claim.clone().unwrap_or_default(),
                 namespace_uid: self.observed.namespace.uid.clone(),
                 stateful_set: mark.stateful_set.clone(),
                 pvc: own
-                    .map(|it| PvcOutline::of(it, mark.stateful_set.is_some()))
+                    .map(|it| PvcOutline::of(it, mark.stateful_set.as_ref()))
                     .unwrap_or_default(),
                 ..Kept::default()
             });
@@ -173,7 +175,10 @@ fn volumes_edited(
     observed: &Observed,
     edits: impl IntoIterator<Item = VolumeEdit>,
 ) -> Flow {
-    let is_news = |edit: &VolumeEdit| observed.storage.volumes[&edit.name].edit() != *edit;
+    let is_news = |edit: &VolumeEdit| {
+        let volume = &observed.storage.volumes[&edit.name];
+        volume.edit() != *edit || volume.is_unclaimed
+    };
     let mut names = BTreeSet::new();
     let edits = edits.into_iter().filter(is_news).filter(|edit| names.insert(edit.name.clone()));
     edited(stage, edits.map(|edit| StorageEdit::Volume(edit.into())))
@@ -296,8 +301,8 @@ pub(in crate::reconcile) fn released(swaps: &[Standing<'_>], waiting: &[Standing
 pub(in crate::reconcile) fn tidied(observed: &Observed, swaps: &[Standing<'_>]) -> Flow {
     let unmarked = |volume: &Volume| {
         let mut edit = VolumeEdit { swap: None, ..volume.edit() };
-        if let Some(kept) = edit.kept.as_mut().filter(|it| it.pvc_uid != volume.claim_uid()) {
-            (kept.pvc_uid, kept.released) = (volume.claim_uid().into(), None);
+        if let Some(kept) = edit.kept.as_mut().filter(|it| it.claim.uid != volume.claim_uid()) {
+            (kept.claim, kept.released) = (volume.claim.clone().unwrap_or_default(), None);
             kept.namespace_uid.clone_from(&observed.namespace.uid);
         }
         edit

@@ -14,7 +14,7 @@ use crate::data::{Text, Value};
 use crate::k8s::keep::{KEEP_DISKS, Keep};
 use crate::k8s::{Volume, annotate};
 use crate::plan::{Request, Settings, Surroundings, plan_restore};
-use crate::reconcile::storage::{PodDeed, Storage, StorageEdit, is_held};
+use crate::reconcile::storage::{PodDeed, PvcDeed, Storage, StorageEdit, is_held};
 use crate::reconcile::volumes::keeper::{self, Situation};
 use crate::reconcile::{Observed, Step, Wanted, Write, next};
 
@@ -149,7 +149,7 @@ impl Trial {
     fn restore(&mut self) -> Verdict {
         let mut runs = Vec::from_iter((0..self.rng.usize(1..=2)).map(|_| Run::default()));
         for step in 0..MOST_STEPS {
-            let (index, is_stormy) = (self.rng.usize(..runs.len()), step < 1500);
+            let (index, is_stormy) = (self.rng.usize(..runs.len()), step < 600);
             match self.rng.u8(..100) {
                 0..70 => self.step()?,
                 70 | 71 if is_stormy && !runs[index].is_done => runs[index] = Run::default(),
@@ -178,7 +178,7 @@ impl Trial {
                     observed.storage.pods.values().map(|it| it.meta.uid.clone()).collect(),
                 );
             }
-            self.story.push(format!("{edit:?}").chars().take(200).collect());
+            self.story.push(brief(&edit));
             self.cluster.land(&edit, &run.sent.seen);
             return Ok(());
         }
@@ -290,6 +290,17 @@ impl Trial {
     fn are_all_up(&self) -> bool {
         let ready = self.cluster.observed.storage.pods.values().filter(|pod| pod.is_ready());
         self.manifest["spec"]["replicas"].as_int() == Some(ready.count() as i64)
+    }
+}
+
+fn brief(edit: &StorageEdit) -> String {
+    match edit {
+        StorageEdit::Volume(it) => {
+            format!("{} {:?} {:?}", it.name, it.claim, it.swap.as_ref().map(|it| it.role))
+        }
+        StorageEdit::Pvc(name, PvcDeed::Create(_)) => format!("create {name}"),
+        StorageEdit::Pvc(name, PvcDeed::Mark { .. }) => format!("mark {name}"),
+        other => format!("{other:?}"),
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::k8s::keep::{KEEP_DISKS, Keep};
+use crate::k8s::keep::Keep;
 use crate::k8s::volume_marks::{Kept, PvcOutline};
 use crate::k8s::{Meta, Owner, Pvc, PvcUser, Volume, VolumeEdit, managed, marks};
 
@@ -47,14 +47,17 @@ impl Deed {
 pub fn next(situation: &Situation<'_>) -> Option<(Deed, VolumeEdit)> {
     let volume = situation.volume;
     // With the mark and another policy, someone has taken it over, or it has expired already.
-    if volume.swap.is_some() || volume.is_illegible || volume.mark() != volume.kept() {
+    let is_taken = volume.is_unclaimed || volume.mark() != volume.kept();
+    if volume.swap.is_some() || volume.is_illegible || is_taken {
         return None;
     }
-    let (deed, edit) = match (volume.kept(), volume.is_released()) {
+    // The phase may be from before it was bound again.
+    let is_released = volume.is_released() && situation.own_pvc().is_none();
+    let (deed, edit) = match (volume.kept(), is_released) {
         (Some(mark), true) => situation.released(mark)?,
-        (None, true) => return None,
+        (None, _) if volume.is_released() => return None,
         (Some(mark), false) => situation.still_bound(mark)?,
-        (None, false) => situation.unmarked()?,
+        (None, _) => situation.unmarked()?,
     };
     (edit != volume.edit()).then_some((deed, edit))
 }
@@ -71,7 +74,7 @@ impl Situation<'_> {
         let is_managed = |set: &&PvcUser| {
             managed::is_managed(&set.meta.labels, managed::is_managed(&namespace.labels, false))
         };
-        let asked = self.asked(&mark).or(self.sets.iter().any(is_managed).then_some(self.limit))?;
+        let asked = mark.asked().or(self.sets.iter().any(is_managed).then_some(self.limit))?;
         let keep = Some(asked.min(self.limit)).filter(|keep| *keep != Keep::NOT_AT_ALL)?;
         let edit =
             VolumeEdit { policy: Volume::RETAIN.into(), ..self.marked(Kept { keep, ..mark }) };
@@ -82,7 +85,7 @@ impl Situation<'_> {
         let mark = self.refreshed(old)?;
         let mut keep = match self.is_uninstalling {
             true => Keep::NOT_AT_ALL,
-            false => self.asked(&mark).unwrap_or(self.limit).min(self.limit),
+            false => mark.asked().unwrap_or(self.limit).min(self.limit),
         };
         if self.may_be_going(self.own_pvc()?) {
             // Or a user could keep a lower limit from counting, by making it look so.
@@ -97,20 +100,29 @@ impl Situation<'_> {
         Some((deed, self.marked(Kept { keep, ..mark })))
     }
 
-    /// From here on its time can only get longer.
+    /// From here on its time can only get longer: by a higher limit, or by an annotation that is new.
     fn released(&self, old: &Kept) -> Option<(Deed, VolumeEdit)> {
         if self.is_uninstalling {
             return None;
         }
-        let asked = self.asked(&self.with_set(old)).map(|asked| asked.min(self.limit));
-        let mark = Kept { keep: asked.map_or(old.keep, |it| it.max(old.keep)), ..old.clone() };
+        let now = self.with_surroundings(old);
+        let pairs = [
+            (now.namespace_keep, old.namespace_keep),
+            (now.stateful_set_keep, old.stateful_set_keep),
+        ];
+        let written =
+            pairs.into_iter().filter(|(now, then)| now != then).filter_map(|(now, _)| now);
+        let asked = written.fold(old.asked().unwrap_or(self.limit), Keep::max);
+        let mark = Kept { keep: asked.min(self.limit).max(old.keep), ..old.clone() };
         if mark.released.is_none() {
             let start = humantime::format_rfc3339_seconds(self.now + Duration::from_secs(1));
             let released = Some(start.to_string().into());
             return Some((Deed::NoteRelease, self.marked(Kept { released, ..mark })));
         }
         if mark.expiry().is_some_and(|expiry| expiry <= self.now) {
-            return Some((Deed::Expire, VolumeEdit { policy: mark.policy, ..self.volume.edit() }));
+            // If someone sets `Retain` again before the driver has acted, that is to stand.
+            let (policy, spent) = (mark.policy.clone(), Kept { keep: Keep::Forever, ..mark });
+            return Some((Deed::Expire, VolumeEdit { policy, ..self.marked(spent) }));
         }
         Some((Deed::Keep, self.marked(mark)))
     }
@@ -123,37 +135,31 @@ impl Situation<'_> {
         VolumeEdit { kept: Some(mark), ..self.volume.edit() }
     }
 
-    /// `mark` with what the PVC and its StatefulSet say now.
+    /// `mark` with what the PVC, its StatefulSet and its namespace say now.
     fn refreshed(&self, mark: &Kept) -> Option<Kept> {
-        let (pvc, mark) = (self.own_pvc()?, self.with_set(mark));
+        let (pvc, mark) = (self.own_pvc()?, self.with_surroundings(mark));
         Some(Kept {
-            pvc_uid: pvc.meta.uid.clone(),
+            claim: self.volume.claim.clone()?,
             namespace_uid: self.namespace?.uid.clone(),
-            pvc: PvcOutline::of(pvc, mark.stateful_set.is_some()),
+            pvc: PvcOutline::of(pvc, mark.stateful_set.as_ref()),
             released: None,
             ..mark
         })
     }
 
     /// Of several StatefulSets, the one that keeps the disk longest counts. One that is gone still does.
-    fn with_set(&self, mark: &Kept) -> Kept {
-        let unstated = self.namespace.and_then(Keep::stated_on).unwrap_or(self.limit);
+    fn with_surroundings(&self, mark: &Kept) -> Kept {
+        let mark =
+            Kept { namespace_keep: self.namespace.and_then(Keep::stated_on), ..mark.clone() };
+        let unstated = mark.namespace_keep.unwrap_or(self.limit);
         let longest =
             self.sets.iter().max_by_key(|it| Keep::stated_on(&it.meta).unwrap_or(unstated));
-        let Some(set) = longest else { return mark.clone() };
+        let Some(set) = longest else { return mark };
         Kept {
             stateful_set: Some(set.meta.name.clone()),
             stateful_set_keep: Keep::stated_on(&set.meta),
-            ..mark.clone()
+            ..mark
         }
-    }
-
-    /// What the nearest annotation says: the PVC's, the StatefulSet's or the namespace's.
-    fn asked(&self, mark: &Kept) -> Option<Keep> {
-        let noted =
-            || mark.pvc.annotations.get(KEEP_DISKS).map(|it| it.text().parse().unwrap_or_default());
-        let own = self.own_pvc().map_or_else(noted, |pvc| Keep::stated_on(&pvc.meta));
-        own.or(mark.stateful_set_keep).or(self.namespace.and_then(Keep::stated_on))
     }
 
     /// Whether anything is under way that may delete the PVC. In doubt, it is.

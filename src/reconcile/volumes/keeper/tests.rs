@@ -1,6 +1,7 @@
 use super::*;
 use crate::data::Value;
 use crate::k8s::ClaimRef;
+use crate::k8s::keep::KEEP_DISKS;
 use crate::yaml::value;
 
 const HOUR: Keep = Keep::Seconds(3600);
@@ -157,6 +158,36 @@ fn a_released_disk_can_only_be_kept_longer() {
 }
 
 #[test]
+fn a_longer_time_on_the_namespace_counts_for_a_released_disk_only_if_it_is_new() {
+    let scene = Scene::new().with(|it| (it.namespace_says("9h"), it.set_says("1h")).1);
+    let scene = scene.with(|it| (it.set = None, it.release()).1);
+    assert_eq!(scene.keep(), Some(HOUR));
+    assert_eq!(scene.with(|it| it.namespace_says("forever")).keep(), Some(Keep::Forever));
+    let gone = |it: &mut Scene| (it.namespace = Meta::default(), it.release()).1;
+    assert_eq!(Scene::new().with(|it| it.namespace_says("1h")).with(gone).keep(), Some(HOUR));
+}
+
+#[test]
+fn a_retain_that_comes_after_the_expiry_stands() {
+    let scene = kept_for("1s").with(Scene::release).after(9);
+    assert!(!scene.volume.is_retained());
+    assert!(
+        scene.with(|it| it.volume.policy = Volume::RETAIN.into()).after(9999).volume.is_retained()
+    );
+}
+
+#[test]
+fn a_pv_that_is_bound_is_not_released_whatever_its_phase_says() {
+    assert!(
+        kept_for("1s")
+            .with(|it| it.volume.phase = Volume::RELEASED.into())
+            .after(9)
+            .volume
+            .is_retained()
+    );
+}
+
+#[test]
 fn a_stateful_set_that_is_gone_or_unmanaged_is_no_opt_out() {
     let scene = Scene::new().with(|it| (it.namespace_says("0"), it.set_says("1h")).1);
     assert_eq!(scene.with(|it| it.set = None).with(Scene::release).keep(), Some(HOUR));
@@ -201,7 +232,7 @@ fn no_policy_goes_back_to_a_pvc_that_may_be_going() {
 #[test]
 fn a_pv_that_is_not_or_no_longer_its_own_is_left_alone() {
     let takeovers: [fn(&mut Scene); 4] = [
-        |it| it.volume.claim = None,
+        |it| it.volume.is_unclaimed = true,
         |it| {
             it.volume.claim =
                 Some(ClaimRef { uid: "two".into(), ..it.volume.claim.clone().unwrap() })

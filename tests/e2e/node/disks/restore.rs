@@ -21,7 +21,7 @@ const LOSE: &str = "kubectl delete pvc --all --wait=false && kubectl delete pods
 
 type Case = fn(&'static Cluster);
 
-const CASES: [(&str, Case); 12] = [
+const CASES: [(&str, Case); 14] = [
     ("killed at every write", killed_at_every_write),
     ("redis", losses::redis),
     ("rescue", a_rescue_needs_no_controller_and_keeps_the_budget),
@@ -33,6 +33,8 @@ const CASES: [(&str, Case); 12] = [
     ("namespace", a_hold_does_not_keep_a_namespace),
     ("another", a_disk_goes_to_another_pvc_only_if_that_is_meant),
     ("correction", another_choice_takes_over_from_an_unfinished_restore),
+    ("chart", a_chart_with_a_pvc_of_its_own_installs_again),
+    ("by hand", a_disk_whose_claim_was_cleared_by_hand_is_still_listed_and_restored),
     ("manual", the_page_can_be_followed),
 ];
 
@@ -136,7 +138,7 @@ fn several_disks_are_asked_about_and_the_newer_is_the_way_back(cluster: &'static
     namespace.run(&format!("{RESTORE} --volume {third}")).exits(0);
     assert_eq!((bound(&namespace), namespace.disks().len()), (vec![third.clone()], 2));
 
-    namespace.refuses(&format!("stskit discard {third} --yes")).says("is not released");
+    namespace.refuses(&format!("stskit discard {third} --yes")).says("is in use");
     namespace.run(&format!("stskit discard {second}")).exits(2).says("no terminal");
     namespace.run(&format!("stskit discard {second} --yes -n other")).exits(2).says("--namespace");
     namespace.run(&format!("stskit discard {second} --dry-run")).exits(0).says("DESTROYED");
@@ -297,7 +299,7 @@ fn a_disk_goes_to_another_pvc_only_if_that_is_meant(cluster: &'static Cluster) {
     let command = format!("stskit restore pvc/copy --volume {disk} --yes");
     other.refuses(&command).says("is in use by PVC");
     lose(&namespace, 1);
-    other.run(RESTORE).exits(2).says("no kept disk");
+    other.run(RESTORE).exits(2).says("no disk of it");
     other.refuses(&format!("{RESTORE} --volume {disk}")).says("was not of StatefulSet");
     other.refuses(&command).says("error[disk-of-another]");
     other.run(&format!("{command} --acknowledge disk-of-another")).exits(0);
@@ -324,6 +326,58 @@ fn another_choice_takes_over_from_an_unfinished_restore(cluster: &'static Cluste
     );
 }
 
+fn a_chart_with_a_pvc_of_its_own_installs_again(cluster: &'static Cluster) {
+    let namespace = Namespace::new(cluster);
+    let mut set =
+        patched(&logbook::manifest(&namespace, MANAGED, &["data"]), "spec: {replicas: 1}");
+    let mut pvc = set["spec"]["volumeClaimTemplates"].take()[0].take();
+    (pvc["apiVersion"], pvc["kind"]) = (json!("v1"), json!("PersistentVolumeClaim"));
+    let volume = json!({"name": "data", "persistentVolumeClaim": {"claimName": "data"}});
+    set["spec"]["template"]["spec"]["volumes"].as_array_mut().unwrap().push(volume);
+    namespace.write("chart/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}");
+    namespace.write("chart/templates/all.yaml", format!("{pvc}\n---\n{set}"));
+    namespace.ok("helm install db chart");
+    let book = Logbook::open(&namespace, 1);
+    namespace.await_kept();
+    // The PV now offers more than the PVC has asked for, as a static one may.
+    let modes = r#"'{"spec": {"accessModes": ["ReadWriteOnce", "ReadOnlyMany"]}}'"#;
+    namespace
+        .ok(&format!("kubectl patch pv {} -p {modes} && helm uninstall db", bound(&namespace)[0]));
+    await_released(&namespace, 1);
+    namespace.ok(&format!("{RESTORE} && helm install db chart"));
+    book.await_first_disks();
+}
+
+fn a_disk_whose_claim_was_cleared_by_hand_is_still_listed_and_restored(cluster: &'static Cluster) {
+    let namespace = Namespace::new(cluster);
+    let book = running(&namespace, &["spec: {replicas: 1}"]);
+    let clear = |disk: &str, claim: &str| {
+        namespace
+            .ok(&format!("kubectl patch pv {disk} -p '{{\"spec\": {{\"claimRef\": {claim}}}}}'"));
+        assert_eq!(namespace.disks()[0]["state"], "unclaimed");
+    };
+    let first = bound(&namespace).remove(0);
+    lose(&namespace, 1);
+    let second = bound(&namespace).remove(0);
+    namespace.run(&format!("stskit discard {first} --dry-run")).exits(0).says("the only copy");
+    clear(&first, r#"{"uid": null}"#);
+    namespace.ok(RESTORE);
+    book.await_first_disks();
+
+    // Any PVC of another test that fits it could take it now.
+    namespace.ok(&format!(
+        "kubectl patch pv {second} -p '{{\"spec\": {{\"storageClassName\": \"apart\"}}}}'"
+    ));
+    clear(&second, "null");
+    namespace.ok(&format!("stskit discard {second} --yes"));
+    assert!(!has_file(&second) && has_file(&first));
+}
+
+/// `12s`.
+fn is_seconds(word: &&str) -> bool {
+    word.strip_suffix('s').is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
 fn the_page_can_be_followed(cluster: &'static Cluster) {
     let namespace = Namespace::new(cluster);
     let book = running(&namespace, &[PARALLEL, "spec: {replicas: 2}"]);
@@ -338,6 +392,12 @@ fn the_page_can_be_followed(cluster: &'static Cluster) {
         let mut output: String = lines.map(|line| format!("{line}\n")).collect();
         output = output.replace(&format!("VOLUME{}", " ".repeat(34)), "VOLUME");
         output = names.iter().fold(output, |output, (name, short)| output.replace(name, short));
+        let used = Vec::from_iter(output.split([' ', ',']).filter(is_seconds).map(String::from));
+        for seconds in used {
+            output = output
+                .replace(&format!("for {seconds},"), "for 9s,")
+                .replace(&format!(" {seconds:6} "), " 9s     ");
+        }
         let is_time = |word: &&str| humantime::parse_rfc3339(word).is_ok();
         for time in Vec::from_iter(output.split([' ', ')']).filter(is_time).map(String::from)) {
             output = output.replace(&time, "2027-01-01T02:40:00Z");
