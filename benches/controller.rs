@@ -22,7 +22,9 @@ use tokio_rustls::rustls::pki_types::CertificateDer;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::{ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
-use self::rig::{Cluster, Fate, Installation, MANAGED, Namespace, db, eventually, replaced};
+use self::rig::{
+    Cluster, Fate, Installation, MANAGED, Namespace, Replica, db, eventually, replaced,
+};
 
 const COUNT: usize = 1_000;
 const GROWTHS: usize = 50;
@@ -52,16 +54,12 @@ fn main() -> Result<()> {
     sleep(IDLE);
     let idle = relay.requests().split_off(earlier);
     let others = idle.iter().filter(|it| !it.is_watch() && !it.line.contains("/leases/")).count();
+    let at_first = megabytes(&replica);
     replica.stop();
 
     let replica = start("account");
-    let megabytes = || {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", replica.process)).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
-        peak.unwrap().trim().parse::<f64>().unwrap() * 1024.0 / 1e6
-    };
     sleep(Duration::from_secs(15));
-    let at_rest = megabytes();
+    let at_rest = megabytes(&replica);
     let set = namespaces[0].cluster.get(&namespaces[0].path_of("statefulsets"))["items"][0].take();
     let set = harness::patched(&set, "{apiVersion: apps/v1, kind: StatefulSet}");
     let same = percentile_99(&installation, &set, &set)?;
@@ -73,9 +71,10 @@ fn main() -> Result<()> {
     let at_once = grow(&installation, &sets, "2Gi");
     let sampled: f64 = sets[..SAMPLE].chunks(1).map(|one| grow(&installation, one, "3Gi")).sum();
     let in_turn = sampled * GROWTHS as f64 / SAMPLE as f64;
-    let peak = megabytes();
+    let peak = megabytes(&replica);
 
     println!("| What | Measured | Target |\n|---|--:|--:|");
+    println!("| Peak memory, at the first start | {at_first:.0} MB | under 100 MB |");
     println!("| Peak memory, at rest | {at_rest:.0} MB | |");
     println!("| Peak memory, after the growths | {peak:.0} MB | under 100 MB |");
     println!("| Setting all PVs to `Retain`, at the first start | {keeping:.0} s | |");
@@ -86,10 +85,20 @@ fn main() -> Result<()> {
     println!("| {GROWTHS} growths in turn, from {SAMPLE} | {in_turn:.0} s | |");
     println!("| {GROWTHS} growths at once | {at_once:.0} s | under a fifth of that |");
     ensure!(
-        peak < 100.0 && others == 0 && same.max(rollout) < 10.0 && at_once * 5.0 < in_turn,
+        peak.max(at_first) < 100.0
+            && others == 0
+            && same.max(rollout) < 10.0
+            && at_once * 5.0 < in_turn,
         "a target is missed"
     );
     Ok(())
+}
+
+/// The most memory that it has had.
+fn megabytes(replica: &Replica) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{}/status", replica.process)).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"));
+    peak.unwrap().trim().parse::<f64>().unwrap() * 1024.0 / 1e6
 }
 
 /// The seconds from the first apply until the controller is done with all. Each is a namespace, and

@@ -36,7 +36,7 @@ pub struct Volume {
     pub is_provisioned: bool,
     /// It may be left over from an earlier PVC. [`Volume::kept`] gives the one that counts.
     pub kept_mark: Option<Kept>,
-    pub swap: Option<Swapping>,
+    pub swap: Option<Box<Swapping>>,
     /// Whether it has a mark that this release cannot read.
     pub is_illegible: bool,
     pub nodes: Value,
@@ -152,7 +152,7 @@ impl Volume {
 
     /// The mark of a swap that is to bind it.
     pub fn incoming(&self) -> Option<&Swapping> {
-        self.swap.as_ref().filter(|swap| swap.role == Role::Incoming)
+        self.swap.as_deref().filter(|swap| swap.role == Role::Incoming)
     }
 
     /// The StatefulSet that stskit has noted on it.
@@ -185,13 +185,14 @@ impl Volume {
             policy: self.policy.clone(),
             claim: self.claim.clone(),
             kept: self.mark().cloned(),
-            swap: self.swap.clone(),
+            swap: self.swap.as_deref().cloned(),
         }
     }
 
     pub fn take(&mut self, edit: &VolumeEdit) {
         let VolumeEdit { policy, claim, kept, swap, .. } = edit.clone();
-        (self.policy, self.claim, self.kept_mark, self.swap) = (policy, claim, kept, swap);
+        (self.policy, self.claim, self.kept_mark, self.swap) =
+            (policy, claim, kept, swap.map(Box::new));
         if std::mem::take(&mut self.is_unclaimed) {
             self.phase = Self::RELEASED.into();
         }

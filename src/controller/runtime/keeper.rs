@@ -196,7 +196,12 @@ pub(super) async fn let_go(shared: &Shared) -> Result<Vec<Volume>> {
         let all = all.map(|it| Situation { is_uninstalling: true, ..it });
         let due = Vec::from_iter(all.filter(|it| !is_pruned && next(it).is_some()));
         if due.is_empty() {
-            return Ok(ledger.volumes.values().filter(|it| it.kept().is_some()).cloned().collect());
+            return Ok(ledger
+                .volumes
+                .values()
+                .filter(|it| it.kept().is_some())
+                .map(|it| (**it).clone())
+                .collect());
         }
         if std::mem::replace(&mut has_written, true) {
             sleep(Duration::from_secs(1)).await;

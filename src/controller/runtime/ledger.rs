@@ -12,12 +12,13 @@ use crate::k8s::volume_marks::own_annotations;
 use crate::k8s::{ClaimRef, Id, Meta, Pvc, PvcUser, Volume};
 use crate::reconcile::volumes::keeper::Situation;
 
+/// The large entries are boxed, as the nodes of a map are half empty.
 #[derive(Default)]
 pub(super) struct Ledger {
-    pub volumes: BTreeMap<Text, Volume>,
+    pub volumes: BTreeMap<Text, Box<Volume>>,
     /// Each PV, after the PVC that it names.
     claimed: BTreeSet<(Id, Text)>,
-    pvcs: BTreeMap<Id, Pvc>,
+    pvcs: BTreeMap<Id, Box<Pvc>>,
     sets: BTreeMap<Id, PvcUser>,
     pub namespaces: BTreeMap<Text, Meta>,
     /// The PVs of which something has changed.
@@ -29,7 +30,7 @@ pub(super) struct Ledger {
 impl Store for Ledger {
     fn see(&mut self, kind: Kind, id: Id, object: Option<Value>) -> Result<()> {
         match kind {
-            Kind::VOLUME => self.see_volume(id.name, object.as_ref().map(Volume::of)),
+            Kind::VOLUME => self.see_volume(id.name, object.as_ref().map(lean_volume)),
             Kind::PVC => {
                 if put(&mut self.pvcs, &id, object.as_ref().map(lean_pvc)) {
                     let own = self.claimed.range((id.clone(), Text::default())..);
@@ -52,23 +53,28 @@ impl Store for Ledger {
     }
 }
 
-fn lean_pvc(object: &Value) -> Pvc {
+fn lean_volume(object: &Value) -> Box<Volume> {
+    Volume { access_modes: Value::Null, nodes: Value::Null, ..Volume::of(object) }.into()
+}
+
+fn lean_pvc(object: &Value) -> Box<Pvc> {
     let pvc = Pvc::of(object);
     let annotations = Some(own_annotations(&pvc)).filter(Value::has_children).unwrap_or_default();
     let Pvc { meta, request, volume, is_generated, fixed, .. } = pvc;
     let meta =
         Meta { annotations, resource_version: Text::default(), finalizers: Vec::new(), ..meta };
-    Pvc { meta, request, volume, is_generated, fixed, ..Pvc::default() }
+    let fixed = if is_generated { Value::Null } else { fixed };
+    Pvc { meta, request, volume, is_generated, fixed, ..Pvc::default() }.into()
 }
 
 impl Ledger {
-    fn see_volume(&mut self, name: Text, volume: Option<Volume>) {
+    fn see_volume(&mut self, name: Text, volume: Option<Box<Volume>>) {
         let entry = |it: &Volume| Some((it.claim.as_ref().map(ClaimRef::id)?, name.clone()));
         if let Some(old) = self.volumes.remove(&name) {
             entry(&old).inspect(|entry| _ = self.claimed.remove(entry));
-            self.abandoned.extend((volume.is_none() && old.kept().is_some()).then_some(old));
+            self.abandoned.extend((volume.is_none() && old.kept().is_some()).then_some(*old));
         }
-        self.claimed.extend(volume.as_ref().and_then(entry));
+        self.claimed.extend(volume.as_deref().and_then(entry));
         self.volumes.extend(volume.map(|volume| (name.clone(), volume)));
         self.news.insert(name);
     }
@@ -88,7 +94,7 @@ impl Ledger {
             self.sets.range(id.beside("")..).take_while(|it| it.0.namespace == id.namespace);
         Some(Situation {
             volume,
-            pvc: self.pvcs.get(&id),
+            pvc: self.pvcs.get(&id).map(Box::as_ref),
             sets: beside.map(|(_, set)| set).filter(|set| set.uses(&id.name)).collect(),
             namespace: self.namespaces.get(&id.namespace),
             limit,

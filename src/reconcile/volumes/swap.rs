@@ -112,7 +112,7 @@ impl<'a> Standing<'a> {
             |it: &Swapping| it.namespace == self.swap.mark.namespace && it.pvc_name == *self.name;
         let all = self.observed.storage.volumes.values();
         all.filter(move |it| {
-            it.meta.name != self.swap.volume && it.swap.as_ref().is_some_and(is_for_it)
+            it.meta.name != self.swap.volume && it.swap.as_deref().is_some_and(is_for_it)
         })
     }
 
