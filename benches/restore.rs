@@ -4,10 +4,11 @@
 
 #[path = "../tests/harness/mod.rs"]
 mod harness;
+#[path = "cluster/node.rs"]
+mod node;
 #[path = "../tests/e2e/rig/mod.rs"]
 mod rig;
 
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -37,15 +38,10 @@ const LOSSES: [(&str, &str, usize); 3] = [
 ];
 
 fn main() -> Result<()> {
-    if std::env::var_os("NODE_DIR").is_none() {
-        let node = Command::new(harness::repository("scripts/with-node"))
-            .arg(std::env::current_exe()?)
-            .status()?;
-        ensure!(node.success(), "it failed on the node");
-        return Ok(());
-    }
-    let cluster = Cluster::of_node();
-    postgres::prepare(cluster);
+    node::on_node(measure)
+}
+
+fn measure(cluster: &'static Cluster) -> Result<()> {
     println!("| The loss | `OrderedReady` | `Parallel` |\n|---|--:|--:|");
     let mut slowest = Duration::ZERO;
     for (name, command, released) in LOSSES {

@@ -21,8 +21,8 @@ use trial::{Rules, Trial};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// `MODEL_SEEDS=0..1000000` picks others.
-fn seeds() -> Range<u64> {
-    let Ok(text) = std::env::var("MODEL_SEEDS") else { return 0..400 };
+fn seeds(by_default: u64) -> Range<u64> {
+    let Ok(text) = std::env::var("MODEL_SEEDS") else { return 0..by_default };
     let (start, end) = text.split_once("..").expect("MODEL_SEEDS is START..END");
     start.parse().unwrap()..end.parse().unwrap()
 }
@@ -31,7 +31,7 @@ fn seeds() -> Range<u64> {
 fn no_sequence_loses_a_pvc_or_leaves_work_undone() {
     let run =
         |seed| Trial::run(seed, Rules::Present).map_err(|story| format!("seed {seed}: {story}"));
-    let (replacements, mut failures): (Vec<usize>, Vec<String>) = seeds()
+    let (replacements, mut failures): (Vec<usize>, Vec<String>) = seeds(400)
         .into_par_iter()
         .map(run)
         .partition_map(|it| it.map_or_else(Either::Right, Either::Left));
@@ -43,7 +43,10 @@ fn no_sequence_loses_a_pvc_or_leaves_work_undone() {
         failures[..failures.len().min(8)].join("\n\n")
     );
     let replacements: usize = replacements.iter().sum();
-    assert!(replacements > seeds().count() / 2, "only {replacements} StatefulSets were replaced");
+    assert!(
+        replacements > seeds(400).count() / 2,
+        "only {replacements} StatefulSets were replaced"
+    );
 }
 
 #[test]

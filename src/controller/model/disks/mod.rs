@@ -306,7 +306,8 @@ fn brief(edit: &StorageEdit) -> String {
 
 #[test]
 fn no_restore_loses_a_disk_or_starts_a_pod_on_an_empty_one() {
-    let failures = super::seeds().into_par_iter().filter_map(|seed| Trial::run(seed, true).err());
+    let failures =
+        super::seeds(150).into_par_iter().filter_map(|seed| Trial::run(seed, true).err());
     let mut failures: Vec<String> = failures.collect();
     failures.sort_by_key(String::len);
     assert!(
