@@ -32,6 +32,8 @@ pub enum Verb {
     Create(Value),
     Replace(Value),
     Patch(Value),
+    /// One that is valid only for the object as it was seen, so that its dry run is pinned too.
+    Transition(Value),
     /// Sets this metadata, which stskit does not hand back.
     Note(Value),
     Apply(Value, Text),
@@ -180,7 +182,7 @@ impl Call {
             Verb::Evict { .. } | Verb::EvictOrDelete => return Permission::EVICT,
             Verb::Create(_) => return Permission::to("create", self.kind),
             Verb::Replace(_) => "update",
-            Verb::Patch(_) | Verb::Note(_) | Verb::Apply(..) => "patch",
+            Verb::Patch(_) | Verb::Transition(_) | Verb::Note(_) | Verb::Apply(..) => "patch",
             Verb::Delete { .. } => "delete",
         };
         // A role may be limited to one StatefulSet by name.
@@ -239,6 +241,9 @@ impl Call {
                 .replace(name, &post, pin(object).to_string().into())
                 .map(|r| strict(r, mode)),
             Verb::Patch(body) => requests.patch(name, &patch, &Patch::Merge(pin(body))),
+            Verb::Transition(body) => {
+                requests.patch(name, &patch, &Patch::Merge(pinned(body.clone(), &self.seen)))
+            }
             Verb::Note(metadata) => {
                 let body = object! { "metadata" => metadata };
                 let params = PatchParams { dry_run, ..PatchParams::apply(STSKIT_NOTES) };

@@ -58,7 +58,7 @@ pub(super) fn call(edit: &StorageEdit, observed: &Observed) -> Call {
     let named = |name: &Text, seen: Option<&Meta>| {
         seen.cloned().unwrap_or_else(|| Meta { name: name.clone(), ..Meta::default() })
     };
-    let hold = |seen: &Meta, is_held| Verb::Patch(with_finalizers(finalizers(seen, is_held)));
+    let hold = |seen: &Meta, is_held| Verb::Transition(with_finalizers(finalizers(seen, is_held)));
     match edit {
         StorageEdit::Volume(edit) => {
             let seen = storage.volumes.get(&edit.name).cloned().unwrap_or_default();
@@ -85,10 +85,10 @@ pub(super) fn call(edit: &StorageEdit, observed: &Observed) -> Call {
                 PvcDeed::Hold => hold(&seen, true),
                 PvcDeed::Release => hold(&seen, false),
                 PvcDeed::Delete(_) => Verb::Delete { orphans: false },
-                PvcDeed::Remove(_) => Verb::Patch(with_finalizers(foreign_finalizers(&seen))),
+                PvcDeed::Remove(_) => Verb::Transition(with_finalizers(foreign_finalizers(&seen))),
                 PvcDeed::Create(manifest) => Verb::Create(manifest.clone()),
                 PvcDeed::Point(volume) => {
-                    Verb::Patch(Value::nested("spec.volumeName", volume.clone()))
+                    Verb::Transition(Value::nested("spec.volumeName", volume.clone()))
                 }
                 PvcDeed::Mark { labels, annotations } => {
                     let metadata = object! { "labels" => labels, "annotations" => annotations };

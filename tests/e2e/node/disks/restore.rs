@@ -11,8 +11,8 @@ use crate::chaos::seeds;
 use crate::gitops::documented;
 use crate::harness::{assert_has, pages, patched, repository};
 use crate::rig::{
-    Cluster, MANAGED, Namespace, eventually, is_retained, postgres, replaced, side_by_side,
-    with_node,
+    Cluster, Fate, MANAGED, Namespace, Request, eventually, is_retained, postgres, replaced,
+    side_by_side, with_node,
 };
 
 const RESTORE: &str = "stskit restore db --yes";
@@ -21,7 +21,7 @@ const LOSE: &str = "kubectl delete pvc --all --wait=false && kubectl delete pods
 
 type Case = fn(&'static Cluster);
 
-const CASES: [(&str, Case); 14] = [
+const CASES: [(&str, Case); 15] = [
     ("killed at every write", killed_at_every_write),
     ("redis", losses::redis),
     ("rescue", a_rescue_needs_no_controller_and_keeps_the_budget),
@@ -35,6 +35,7 @@ const CASES: [(&str, Case); 14] = [
     ("correction", another_choice_takes_over_from_an_unfinished_restore),
     ("chart", a_chart_with_a_pvc_of_its_own_installs_again),
     ("by hand", a_disk_whose_claim_was_cleared_by_hand_is_still_listed_and_restored),
+    ("overtaken check", a_pvc_that_is_bound_during_the_checks_fails_none),
     ("manual", the_page_can_be_followed),
 ];
 
@@ -371,6 +372,29 @@ fn a_disk_whose_claim_was_cleared_by_hand_is_still_listed_and_restored(cluster: 
     clear(&second, "null");
     namespace.ok(&format!("stskit discard {second} --yes"));
     assert!(!has_file(&second) && has_file(&first));
+}
+
+fn a_pvc_that_is_bound_during_the_checks_fails_none(cluster: &'static Cluster) {
+    let namespace = Namespace::new(cluster);
+    let book = running(&namespace, &["spec: {replicas: 1}"]);
+    namespace.ok("kubectl delete statefulset,pvc --all");
+    await_released(&namespace, 1);
+    let mut set: Value = serde_json::from_str(&namespace.read("old.yaml")).unwrap();
+    set["spec"]["template"]["spec"]["schedulingGates"] = json!([{"name": "test.invalid/wait"}]);
+    namespace.apply(&set.to_string());
+    eventually("the pod", || namespace.pods().len() == 1);
+    let [pod, pvc] =
+        ["pods/db-0", "persistentvolumeclaims/data-db-0"].map(|it| namespace.path_of(it));
+    namespace.ok("kubectl apply -f old.yaml");
+    let judge = move |request: &Request, _: &[Request], _| {
+        if request.line.contains("dryRun") {
+            cluster.send("PATCH", &pod, &json!({"spec": {"schedulingGates": null}}));
+            eventually("a new disk", || cluster.get(&pvc)["status"]["phase"] == "Bound");
+        }
+        Fate::Pass
+    };
+    namespace.run_relayed(RESTORE, judge).0.exits(0);
+    book.await_first_disks();
 }
 
 /// `12s`.
