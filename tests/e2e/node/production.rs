@@ -8,7 +8,8 @@ use serde_json::json;
 use crate::harness::Ran;
 use crate::rig::watch::name;
 use crate::rig::{
-    Namespace, db, eventually, grown, is_stopping, postgres, while_repeating, with_node,
+    Namespace, db, eventually, grown, is_full_matrix, is_stopping, postgres, while_repeating,
+    with_node,
 };
 
 const PODS: &str = "/api/v1/namespaces/stskit-system/pods";
@@ -21,7 +22,7 @@ fn it_is_upgraded_with_no_call_dropped_and_works_behind_a_firewall() {
         let old = db("spec: {replicas: 0}");
         admin.apply(&old.to_string());
         admin.write("new.yaml", grown(&old).to_string());
-        upgrade(&admin, 20);
+        upgrade(&admin, if is_full_matrix() { 20 } else { 5 });
         shut_firewall(&admin);
         spread(&admin);
     });
