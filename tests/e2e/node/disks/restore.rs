@@ -56,6 +56,35 @@ fn no_restore_loses_a_disk_or_starts_a_pod_on_an_empty_one() {
     });
 }
 
+#[test]
+fn with_no_controller_the_same_command_lets_a_held_namespace_go() {
+    with_node(|cluster| {
+        let namespace = Namespace::new(cluster);
+        let (name, unmanaged) = (&namespace.name, "metadata: {labels: null}");
+        let book = running(&namespace, &[PARALLEL, "spec: {replicas: 2}", unmanaged]);
+        let retain = r#"'{"spec": {"persistentVolumeReclaimPolicy": "Retain"}}'"#;
+        namespace.ok(&format!("kubectl patch pv {} -p {retain}", bound(&namespace).join(" ")));
+        namespace.ok(LOSE);
+        await_released(&namespace, 2);
+        namespace.settle();
+        namespace.signal_after(RESTORE, "KILL", ("PATCH", "claimRef")).exits(-1);
+        namespace.ok(&format!("kubectl delete namespace {name} --wait=false"));
+        // Kubernetes sets the conditions once it has tried to delete the pods.
+        let tried = "condition=NamespaceDeletionContentFailure=False";
+        namespace.ok(&format!("kubectl wait --for {tried} namespace/{name} --timeout 90s"));
+        assert_eq!(namespace.list("pods").len(), 2);
+
+        namespace.run(RESTORE).exits(2).says("is being deleted. The disks are safe.");
+        namespace.ok(&format!(
+            "kubectl wait --for delete namespace/{name} --timeout 90s && kubectl create namespace {name}"
+        ));
+        namespace.ok(&format!("{RESTORE} && kubectl apply -f old.yaml"));
+        book.await_first_disks();
+        assert_no_swap_is_left(&namespace);
+        assert_eq!(namespace.disks().len(), 2);
+    });
+}
+
 /// A managed StatefulSet with the claim `data`, in `old.yaml`, whose disks are kept.
 fn running<'a>(namespace: &'a Namespace, patches: &[&str]) -> Logbook<'a> {
     let set = logbook::manifest(namespace, MANAGED, &["data"]);
