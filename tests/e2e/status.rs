@@ -40,8 +40,8 @@ fn it_only_lists_and_wait_ends_when_a_roll_has() {
     let (ran, relay) = namespace.run_relayed("stskit status", |_, _, _| Fate::Pass);
     ran.exits(1).says("db     3/3     0            3/3    OnDelete   pods-outdated\n");
     let lines = Vec::from_iter(relay.requests().into_iter().skip(1).map(|request| request.line));
-    let lists = lines.iter().filter_map(|line| line.split_once('?')?.0.rsplit('/').next());
-    let mut lists = Vec::from_iter(lists);
+    let paged = lines.iter().filter(|line| line.contains("limit="));
+    let mut lists = Vec::from_iter(paged.filter_map(|it| it.split_once('?')?.0.rsplit('/').next()));
     lists.sort_unstable();
     assert_eq!(lists, ["persistentvolumeclaims", "persistentvolumes", "pods", "statefulsets"]);
     assert!(lines.len() == 5 && lines.iter().all(|it| it.starts_with("GET")), "{lines:?}");
