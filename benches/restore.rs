@@ -18,21 +18,19 @@ use self::rig::{Cluster, MANAGED, Namespace, eventually};
 
 const TARGET: Duration = Duration::from_secs(30);
 
-/// Each with the command that loses the PVCs, and how many disks that releases.
-const LOSSES: [(&str, &str, usize); 3] = [
-    (
-        "The pods have come back on empty disks",
-        "kubectl delete pvc --all --wait=false && kubectl delete pods --all",
-        3,
-    ),
+type Loss = fn(&Namespace);
+
+/// Each with what loses the PVCs, and how many disks that releases.
+const LOSSES: [(&str, Loss, usize); 3] = [
+    ("The pods have come back on empty disks", Namespace::lose_disks, 3),
     (
         "The StatefulSet is gone, and is applied after the restore",
-        "kubectl delete statefulset,pvc --all",
+        |namespace| drop(namespace.ok("kubectl delete statefulset,pvc --all")),
         3,
     ),
     (
         "The PVCs are terminating, and the pods take turns",
-        "kubectl delete pvc --all --wait=false",
+        |namespace| drop(namespace.ok("kubectl delete pvc --all --wait=false")),
         0,
     ),
 ];
@@ -44,9 +42,9 @@ fn main() -> Result<()> {
 fn measure(cluster: &'static Cluster) -> Result<()> {
     println!("| The loss | `OrderedReady` | `Parallel` |\n|---|--:|--:|");
     let mut slowest = Duration::ZERO;
-    for (name, command, released) in LOSSES {
+    for (name, loss, released) in LOSSES {
         let [ordered, parallel] =
-            ["OrderedReady", "Parallel"].map(|policy| time(cluster, policy, command, released));
+            ["OrderedReady", "Parallel"].map(|policy| time(cluster, policy, loss, released));
         println!("| {name} | {:.0} s | {:.0} s |", ordered.as_secs_f64(), parallel.as_secs_f64());
         slowest = slowest.max(ordered).max(parallel);
     }
@@ -55,14 +53,14 @@ fn measure(cluster: &'static Cluster) -> Result<()> {
 }
 
 /// From the start of `stskit restore`.
-fn time(cluster: &'static Cluster, policy: &str, loss: &str, released: usize) -> Duration {
+fn time(cluster: &'static Cluster, policy: &str, loss: Loss, released: usize) -> Duration {
     let namespace = Namespace::new(cluster);
     let mut set = postgres::manifest(MANAGED, "online");
     set["spec"]["podManagementPolicy"] = policy.into();
     let database = Database::start(&namespace, &set);
     database.write();
     namespace.await_kept();
-    namespace.ok(loss);
+    loss(&namespace);
     eventually("the loss", || namespace.disks().len() == released);
     if !namespace.set().is_null() {
         namespace.settle();

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Ran, patched};
+use crate::harness::{Ran, patched, signal};
 use crate::rig::{
-    Fate, MIGRATE, MODES, Namespace, THE_CREATE, THE_DELETE, db, each, grown, signal, single_claim,
+    Fate, MIGRATE, MODES, Namespace, THE_CREATE, THE_DELETE, db, each, grown, single_claim,
 };
 
 /// Kills it once the server has acted on write number `count`. Returns how the run ended, and how

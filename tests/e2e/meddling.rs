@@ -116,7 +116,7 @@ fn a_pod_that_is_replaced_while_the_prompt_waits_is_still_restarted() {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let mut output = BufReader::new(child.stdout.take().unwrap());
         assert!(output.by_ref().lines().any(|line| line.unwrap().contains("All checks passed")));
-        namespace.delete_pod("db-1");
+        namespace.delete_pods(&["db-1"]);
         namespace.settle();
         child.stdin.as_mut().unwrap().write_all(b"yes\n").unwrap();
         let rest = std::io::read_to_string(output).unwrap();

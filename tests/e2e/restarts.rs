@@ -74,7 +74,7 @@ fn an_added_claim_whose_config_is_yet_to_come_takes_a_second_run() {
                 Namespace::running(&single_claim(&db("{}")), &with_config(&db("{}"), "db"), "");
             namespace.run(MIGRATE).exits(0).says("run `stskit migrate` again at once");
             assert!(namespace.node().stopped.is_empty());
-            lost.iter().for_each(|pod| namespace.delete_pod(pod));
+            lost.iter().for_each(|pod| namespace.delete_pods(&[pod]));
             namespace.ok("kubectl create configmap db && kubectl apply -f new.yaml");
             namespace.ok(&format!("{MIGRATE} --timeout 1m"));
             namespace.assert_reached_new("");
@@ -103,7 +103,7 @@ fn a_held_canary_stays_held() {
             "kubectl patch sts/db -p '{HOLD}' && kubectl apply {flag} -f canary.yaml && kubectl rollout status sts/db"
         ));
         namespace.ok(&format!("{command} && kubectl apply {flag} -f new.yaml"));
-        namespace.delete_pod("db-0");
+        namespace.delete_pods(&["db-0"]);
         namespace.settle();
         assert_eq!(namespace.images(), ["postgres:16", "postgres:16", "postgres:17"]);
         assert_eq!(namespace.node().stopped, ["db-2", "db-0"]);
@@ -217,7 +217,7 @@ fn a_pod_that_goes_while_others_lack_the_new_claim_comes_back_first() {
     let namespace = Namespace::running(&single_claim(&db("{}")), &db("{}"), "");
     namespace.kill_after(MIGRATE, THE_CREATE);
     eventually("the adoption", || namespace.set()["status"]["replicas"] == 3);
-    namespace.delete_pod("db-2");
+    namespace.delete_pods(&["db-2"]);
     namespace.ok(MIGRATE);
     namespace.assert_reached_new("");
     assert_eq!(namespace.node().fewest_ready, 2);

@@ -93,7 +93,7 @@ fn a_pod_that_is_evicted_in_the_gap_still_counts() {
         let pvcs = namespace.pvcs();
         namespace.kill_after(MIGRATE, THE_DELETE);
         namespace.ok("kubectl wait --for=delete sts/db");
-        namespace.delete_pod(pod);
+        namespace.delete_pods(&[pod]);
         namespace.ok(MIGRATE);
         namespace.assert_reached_new("");
         namespace.assert_kept(&pvcs);
@@ -123,7 +123,8 @@ fn a_scale_down_under_way_loses_no_pvc_to_a_delete_or_a_migration() {
             Fate::Pass
         });
         assert!(!ran.exits(0).stdout.to_lowercase().contains("destroy"));
-        namespace.ok("kubectl delete pods --all");
+        namespace.ok("kubectl delete pods --all --wait=false");
+        eventually("the pods to go", || namespace.stopping().is_empty());
         namespace.assert_kept(&pvcs);
     });
 }

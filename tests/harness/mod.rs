@@ -6,7 +6,9 @@ pub mod transcript;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -68,17 +70,23 @@ pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "`{part}` is not in:\n{text}");
 }
 
+pub fn signal(process: u32, name: &str) {
+    _ = Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).output();
+}
+
 pub struct Sandbox {
     folder: TempDir,
     home: TempDir,
     /// Never the user's own.
     pub kubeconfig: PathBuf,
+    /// A command that takes longer fails its test. The default leaves time to compile stskit.
+    pub time_limit: Duration,
 }
 
 impl Sandbox {
     pub fn new() -> Self {
         let [folder, home] = [(); 2].map(|()| TempDir::new().unwrap());
-        Self { folder, home, kubeconfig: "/dev/null".into() }
+        Self { folder, home, kubeconfig: "/dev/null".into(), time_limit: Duration::from_mins(45) }
     }
 
     pub fn with(files: &[(&str, &str)]) -> Self {
@@ -123,8 +131,25 @@ impl Sandbox {
         command
     }
 
+    #[track_caller]
     pub fn run(&self, script: &str) -> Ran {
-        self.command(script).output().unwrap().into()
+        self.finish(script, self.start(script))
+    }
+
+    pub fn start(&self, script: &str) -> Child {
+        self.command(script).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// Waits for the child that runs `script`, within the time limit.
+    #[track_caller]
+    pub fn finish(&self, script: &str, child: Child) -> Ran {
+        let (process, (sender, ended)) = (child.id(), mpsc::channel());
+        std::thread::spawn(move || sender.send(child.wait_with_output()));
+        let Ok(output) = ended.recv_timeout(self.time_limit) else {
+            signal(process, "KILL");
+            panic!("`{script}` did not end within {:?}", self.time_limit);
+        };
+        output.unwrap().into()
     }
 
     /// The stdout of a script that must succeed.
@@ -172,4 +197,10 @@ impl Ran {
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{self:#?}"))
     }
+}
+
+#[test]
+#[should_panic = "`sleep 999` did not end"]
+fn a_command_that_hangs_fails_its_test() {
+    Sandbox { time_limit: Duration::from_millis(100), ..Sandbox::new() }.run("sleep 999");
 }

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::deeds::{Deeds, Scale};
 use super::scenario::{Moment, Scenario};
+use crate::harness::signal;
 use crate::rig::watch::revision;
-use crate::rig::{Cluster, Fate, Namespace, Node, Request, signal};
+use crate::rig::{Cluster, Fate, Namespace, Node, Request};
 
 pub struct Disturber {
     scenario: Scenario,

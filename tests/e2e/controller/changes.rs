@@ -219,7 +219,7 @@ fn a_revert_mends_a_bad_image_that_came_with_a_claim_even_if_another_pod_is_lost
         });
         let status = namespace.status("").exits(1).says("pods-lack-claim");
         assert!(!status.stdout.contains("| stskit migrate"), "{status:#?}");
-        namespace.delete_pod("db-2");
+        namespace.delete_pods(&["db-2"]);
         await_event(&namespace, "Waiting: waiting for pod db-0");
         namespace.ok("kubectl apply -f old.yaml");
         finish(&namespace);

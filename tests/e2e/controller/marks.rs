@@ -1,6 +1,7 @@
 //! Reads and writes what stskit stores in annotations.
 
 use std::io::{Read, Write};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
@@ -37,7 +38,7 @@ pub fn pvcs_during_the_change(way: Way, namespace: &Namespace) -> Vec<Value> {
     for last in namespace.list("persistentvolumeclaims") {
         while !versions.iter().any(|it| name(it) == name(&last) && revision(it) >= revision(&last))
         {
-            versions.push(watch.events.recv().unwrap().object);
+            versions.push(watch.events.recv_timeout(Duration::from_mins(2)).unwrap().object);
         }
     }
     assert!(versions.iter().any(|pvc| pvc["metadata"]["annotations"][RECORD].is_string()));

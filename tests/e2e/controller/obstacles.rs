@@ -81,7 +81,7 @@ fn a_budget_that_allows_no_eviction(way: Way) {
     let pvcs = namespace.pvcs();
     namespace.budget(0);
     assert_waits(way, &namespace, "budget");
-    namespace.delete_pod("db-2");
+    namespace.delete_pods(&["db-2"]);
     namespace.settle();
 
     namespace.budget(1);

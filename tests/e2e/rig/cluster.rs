@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -88,8 +89,8 @@ impl Cluster {
         let mut lines = BufReader::new(script.stdout.as_mut().unwrap()).lines().map(Result::unwrap);
         let kubeconfig = std::fs::read_to_string(lines.next().expect("no cluster")).unwrap();
         let address = lines.next().unwrap().rsplit(' ').next().unwrap().to_owned();
-        let agent =
-            ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build().into();
+        let config = ureq::Agent::config_builder().timeout_global(Some(Duration::from_mins(2)));
+        let agent = config.http_status_as_error(false).proxy(None).build().into();
         let mut cluster =
             Self { kubeconfig, address, flags: String::new(), agent, _script: script };
         cluster.flags = format!("--kube-version {}", cluster.get("/version")["gitVersion"]);

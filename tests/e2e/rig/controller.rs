@@ -10,7 +10,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use serde_json::{Value, json};
 
 use super::watch::name;
-use super::{Cluster, Fate, Namespace, Relay, Request, db, eventually, signal};
+use super::{Cluster, Fate, Namespace, Relay, Request, db, eventually};
+use crate::harness::signal;
 
 pub const MANAGED: &str = "metadata: {labels: {stskit.dev/managed: 'true'}}";
 const ACCOUNT: &str = "system:serviceaccount:stskit-system:stskit";

@@ -1,14 +1,9 @@
 //! Stops stskit at a chosen write.
 
-use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
 use super::{Fate, Namespace, Relay, Request};
-use crate::harness::Ran;
-
-pub fn signal(process: u32, name: &str) {
-    _ = Command::new("sh").args(["-c", &format!("kill -{name} {process}")]).output();
-}
+use crate::harness::{Ran, signal};
 
 impl Namespace {
     /// Runs `command` through a relay. `judge` also gets the id of its process.
@@ -21,10 +16,9 @@ impl Namespace {
         let known = process.clone();
         let relay =
             Relay::start(self, move |request, earlier| judge(request, earlier, *known.wait()));
-        let mut command = self.command(&format!("KUBECONFIG=relayed exec {command}"));
-        let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let child = self.start(&format!("KUBECONFIG=relayed exec {command}"));
         process.set(child.id()).unwrap();
-        (child.wait_with_output().unwrap().into(), relay)
+        (self.finish(command, child), relay)
     }
 
     /// Sends the signal once the server has acted on the first write of this kind,

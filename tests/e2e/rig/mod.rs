@@ -25,7 +25,7 @@ pub use controller::{CONTROLLER, Installation, MANAGED, Replica};
 pub use deployer::{while_deploying, while_repeating};
 pub use enclosure::{with_deployers, with_node, with_node_and_deployers};
 pub use http::serve;
-pub use kill::{THE_CREATE, THE_DELETE, signal};
+pub use kill::{THE_CREATE, THE_DELETE};
 pub use kubelet::{CRASHING, Node, TOO_LARGE, is_ready, is_stopping, ordinal};
 pub use namespace::{Namespace, is_owned_by};
 pub use relay::{Fate, Relay, Request};

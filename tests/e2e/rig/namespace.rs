@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -40,6 +41,7 @@ impl Namespace {
             cluster.kubeconfig.replace("namespace: default", &format!("namespace: {name}")),
         );
         sandbox.kubeconfig = sandbox.path("kubeconfig");
+        sandbox.time_limit = Duration::from_mins(5);
         Self { cluster, name, sandbox, node: None }
     }
 
@@ -163,11 +165,25 @@ impl Namespace {
         });
     }
 
-    /// Returns once it is gone.
-    pub fn delete_pod(&self, pod: &str) {
-        let path = self.path_of(&format!("pods/{pod}"));
-        let uid = self.cluster.send("DELETE", &path, &Value::Null)["metadata"]["uid"].take();
-        eventually("the pod to go", || self.cluster.get(&path)["metadata"]["uid"] != uid);
+    /// Returns once they are gone. `kubectl delete` will not do: in 1.34 it may take the next pod of
+    /// the same name for the old one, and wait a week for that to go.
+    #[track_caller]
+    pub fn delete_pods(&self, pods: &[impl AsRef<str>]) {
+        let paths = pods.iter().map(|pod| self.path_of(&format!("pods/{}", pod.as_ref())));
+        let deleted = paths.map(|path| (self.cluster.send("DELETE", &path, &Value::Null), path));
+        for (pod, path) in Vec::from_iter(deleted) {
+            assert_eq!(pod["kind"], "Pod", "{pod}");
+            eventually(&format!("pod {} to go", name(&pod)), || {
+                self.cluster.get(&path)["metadata"]["uid"] != pod["metadata"]["uid"]
+            });
+        }
+    }
+
+    /// Deletes every PVC and then every pod, so that a StatefulSet comes back on empty disks.
+    #[track_caller]
+    pub fn lose_disks(&self) {
+        self.ok("kubectl delete pvc --all --wait=false");
+        self.delete_pods(&Vec::from_iter(self.pods().into_keys()));
     }
 
     pub fn set_path(&self) -> String {

@@ -9,9 +9,11 @@ use serde_json::{Value, json};
 
 use super::logbook::{self, Logbook};
 use super::{assert_no_swap_is_left, await_released, bound, has_file};
-use crate::harness::patched;
+use crate::harness::{patched, signal};
 use crate::rig::watch::name;
-use crate::rig::{Cluster, Fate, MANAGED, Namespace, Request, eventually, signal, while_deploying};
+use crate::rig::{
+    Cluster, Fate, MANAGED, Namespace, Request, eventually, postgres, while_deploying,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Loss {
@@ -88,7 +90,8 @@ impl Scenario {
         match self.loss {
             Loss::Pvcs => return drop(namespace.ok("kubectl delete pvc --all --wait=false")),
             Loss::PvcsAndPods => {
-                namespace.ok(&format!("kubectl delete pvc --all --wait=false && kubectl delete pod $(seq -f db-%g 0 {})", some - 1));
+                namespace.ok("kubectl delete pvc --all --wait=false");
+                namespace.delete_pods(&postgres::PODS[..some]);
                 released = some * self.claims.len();
             }
             _ => _ = namespace.ok("kubectl delete statefulset db"),
@@ -171,6 +174,7 @@ impl Scenario {
         let mut codes = Vec::new();
         let mut survive = || {
             while codes.last().is_none_or(|code| *code == -1) {
+                assert!(codes.len() < 200, "the runs that were killed make no progress");
                 codes.push(self.run(&namespace, &rng, self.mishaps));
                 // Kubernetes gets the time to do its worst.
                 std::thread::sleep(Duration::from_millis(rng.lock().unwrap().u64(..700)));

@@ -132,9 +132,7 @@ fn lose_and_restore(cluster: &'static Cluster, loss: Loss, is_recreated: bool) {
 
 fn lose(namespace: &Namespace, loss: Loss, deployer: Option<&dyn Deployer>, is_recreated: bool) {
     let command = match loss {
-        Loss::Pvcs if is_recreated => {
-            "kubectl delete pvc --all --wait=false && kubectl delete pods --all".into()
-        }
+        Loss::Pvcs if is_recreated => return namespace.lose_disks(),
         Loss::Pvcs => "kubectl delete pvc --all --wait=false".into(),
         Loss::StatefulSet => "kubectl delete statefulset db".into(),
         Loss::ScaleDown => "kubectl scale statefulset db --replicas 1".into(),
@@ -179,7 +177,7 @@ pub(super) fn redis(cluster: &'static Cluster) {
     eventually("the replicas to have every write", || all_have("100"));
     namespace.await_kept();
 
-    namespace.ok("kubectl delete pvc --all --wait=false && kubectl delete pods --all");
+    namespace.lose_disks();
     await_released(&namespace, 3);
     namespace.settle();
     assert!(all_have(""));

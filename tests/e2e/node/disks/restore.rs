@@ -17,7 +17,6 @@ use crate::rig::{
 
 const RESTORE: &str = "stskit restore db --yes";
 const PARALLEL: &str = "spec: {podManagementPolicy: Parallel}";
-const LOSE: &str = "kubectl delete pvc --all --wait=false && kubectl delete pods --all";
 
 type Case = fn(&'static Cluster);
 
@@ -64,7 +63,7 @@ fn with_no_controller_the_same_command_lets_a_held_namespace_go() {
         let book = running(&namespace, &[PARALLEL, "spec: {replicas: 2}", unmanaged]);
         let retain = r#"'{"spec": {"persistentVolumeReclaimPolicy": "Retain"}}'"#;
         namespace.ok(&format!("kubectl patch pv {} -p {retain}", bound(&namespace).join(" ")));
-        namespace.ok(LOSE);
+        namespace.lose_disks();
         await_released(&namespace, 2);
         namespace.settle();
         namespace.signal_after(RESTORE, "KILL", ("PATCH", "claimRef")).exits(-1);
@@ -101,7 +100,7 @@ fn running<'a>(namespace: &'a Namespace, patches: &[&str]) -> Logbook<'a> {
 
 /// Returns once every pod is on a new disk that is kept too, and this many are released in all.
 fn lose(namespace: &Namespace, released: usize) {
-    namespace.ok(LOSE);
+    namespace.lose_disks();
     await_released(namespace, released);
     namespace.settle();
     namespace.await_kept();
