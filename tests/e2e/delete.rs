@@ -1,10 +1,8 @@
 //! `stskit delete`.
 
-use std::process::Stdio;
-
 use serde_json::Value;
 
-use crate::harness::{Ran, yaml};
+use crate::harness::yaml;
 use crate::rig::{Namespace, db, each, eventually};
 
 const KEPT: &str = "is deleted, but someone else has kept these PVCs: data-db-0, ";
@@ -91,12 +89,11 @@ fn a_retain_that_is_set_while_the_pods_end_keeps_the_pvcs_that_were_named() {
     let namespace = Namespace::running(&db(&policy("Delete")), &Value::Null, "");
     let pvcs = namespace.pvcs();
     namespace.node().holds_pods = true;
-    let mut run = namespace.command("stskit delete db --cascade ordered --yes > /dev/null");
-    let run = run.stderr(Stdio::piped()).spawn().unwrap();
+    let run = namespace.start("stskit delete db --cascade ordered --yes > /dev/null");
     eventually("db-2 to be stopping", || namespace.stopping() == ["db-2"]);
     namespace.cluster.send("PATCH", &namespace.set_path(), &yaml(&policy("Retain")));
     namespace.node().holds_pods = false;
-    Ran::from(run.wait_with_output().unwrap()).exits(2).says(KEPT);
+    run.finish().exits(2).says(KEPT);
     namespace.assert_kept(&pvcs);
 }
 
@@ -105,11 +102,7 @@ fn a_run_whose_pvcs_a_second_run_has_kept_says_so() {
     let namespace = running("{persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}}");
     let pvcs = namespace.pvcs();
     namespace.node().holds_pods = true;
-    let start = |flag| {
-        let mut run =
-            namespace.command(&format!("stskit delete db --cascade ordered --yes {flag}"));
-        run.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-    };
+    let start = |flag| namespace.start(&format!("stskit delete db --cascade ordered --yes {flag}"));
     let records = || {
         let pvcs = namespace.list("persistentvolumeclaims");
         Vec::from_iter(
@@ -121,8 +114,8 @@ fn a_run_whose_pvcs_a_second_run_has_kept_says_so() {
     let (first, keeping) = (records(), start("--keep-pvcs"));
     eventually("the second run's record", || records() != first);
     namespace.node().holds_pods = false;
-    Ran::from(destroying.wait_with_output().unwrap()).exits(2).says("DESTROYED").says(KEPT);
-    Ran::from(keeping.wait_with_output().unwrap()).exits(0).says("Its 6 PVCs stay.");
+    destroying.finish().exits(2).says("DESTROYED").says(KEPT);
+    keeping.finish().exits(0).says("Its 6 PVCs stay.");
     namespace.assert_kept(&pvcs);
     namespace.assert_tidy();
 }

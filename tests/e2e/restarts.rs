@@ -74,7 +74,7 @@ fn an_added_claim_whose_config_is_yet_to_come_takes_a_second_run() {
                 Namespace::running(&single_claim(&db("{}")), &with_config(&db("{}"), "db"), "");
             namespace.run(MIGRATE).exits(0).says("run `stskit migrate` again at once");
             assert!(namespace.node().stopped.is_empty());
-            lost.iter().for_each(|pod| namespace.delete_pods(&[pod]));
+            namespace.delete_pods(lost.as_slice());
             namespace.ok("kubectl create configmap db && kubectl apply -f new.yaml");
             namespace.ok(&format!("{MIGRATE} --timeout 1m"));
             namespace.assert_reached_new("");
@@ -277,10 +277,10 @@ fn a_pod_that_was_being_scaled_away_is_waited_for_and_comes_back() {
     namespace.node().holds_pods = true;
     namespace.scale(3);
     eventually("db-3 to be stopping", || namespace.stopping() == ["db-3"]);
-    let mut run = namespace.command(&format!("{MIGRATE} > /dev/null")).spawn().unwrap();
+    let run = namespace.start(MIGRATE);
     namespace.await_guards("persistentvolumeclaims");
     assert_eq!(namespace.uid(), uid);
     namespace.node().holds_pods = false;
-    assert!(run.wait().unwrap().success());
+    run.finish().exits(0);
     namespace.assert_reached_new("");
 }

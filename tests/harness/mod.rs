@@ -133,29 +133,39 @@ impl Sandbox {
 
     #[track_caller]
     pub fn run(&self, script: &str) -> Ran {
-        self.finish(script, self.start(script))
+        self.start(script).finish()
     }
 
-    pub fn start(&self, script: &str) -> Child {
-        self.command(script).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
-    }
-
-    /// Waits for the child that runs `script`, within the time limit.
-    #[track_caller]
-    pub fn finish(&self, script: &str, child: Child) -> Ran {
-        let (process, (sender, ended)) = (child.id(), mpsc::channel());
-        std::thread::spawn(move || sender.send(child.wait_with_output()));
-        let Ok(output) = ended.recv_timeout(self.time_limit) else {
-            signal(process, "KILL");
-            panic!("`{script}` did not end within {:?}", self.time_limit);
-        };
-        output.unwrap().into()
+    pub fn start(&self, script: &str) -> Running {
+        let child = self.command(script).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+        Running { child: child.unwrap(), script: script.into(), time_limit: self.time_limit }
     }
 
     /// The stdout of a script that must succeed.
     #[track_caller]
     pub fn ok(&self, script: &str) -> String {
         self.run(script).exits(0).stdout
+    }
+}
+
+pub struct Running {
+    pub child: Child,
+    script: String,
+    time_limit: Duration,
+}
+
+impl Running {
+    /// Waits for it, within the time limit.
+    #[track_caller]
+    pub fn finish(self) -> Ran {
+        let Self { child, script, time_limit } = self;
+        let (process, (sender, ended)) = (child.id(), mpsc::channel());
+        std::thread::spawn(move || sender.send(child.wait_with_output()));
+        let Ok(output) = ended.recv_timeout(time_limit) else {
+            signal(process, "KILL");
+            panic!("`{script}` did not end within {time_limit:?}");
+        };
+        output.unwrap().into()
     }
 }
 

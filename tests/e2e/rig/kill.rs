@@ -16,9 +16,9 @@ impl Namespace {
         let known = process.clone();
         let relay =
             Relay::start(self, move |request, earlier| judge(request, earlier, *known.wait()));
-        let child = self.start(&format!("KUBECONFIG=relayed exec {command}"));
-        process.set(child.id()).unwrap();
-        (self.finish(command, child), relay)
+        let run = self.start(&format!("KUBECONFIG=relayed exec {command}"));
+        process.set(run.child.id()).unwrap();
+        (run.finish(), relay)
     }
 
     /// Sends the signal once the server has acted on the first write of this kind,
