@@ -17,6 +17,14 @@ fn has_completed(namespace: &Namespace) -> bool {
     namespace.events().iter().any(|event| event.starts_with("Completed"))
 }
 
+/// Returns once the controller waits for this. Its log says so at once, and an Event only later.
+#[track_caller]
+fn await_wait(namespace: &Namespace, what: &str) {
+    eventually(&format!("the controller to wait for {what}"), || {
+        CONTROLLER.0.log_of(namespace).contains(what)
+    });
+}
+
 #[test]
 fn it_is_at_work_from_the_apply_until_the_file_systems_have_grown() {
     each(&MODES, |(_, flag)| {
@@ -28,9 +36,7 @@ fn it_is_at_work_from_the_apply_until_the_file_systems_have_grown() {
             namespace.ok(&format!("kubectl apply {flag} -f new.yaml {mark}")),
             "v1/db/controller"
         );
-        eventually("the controller to wait for the nodes", || {
-            CONTROLLER.0.log_of(&namespace).contains("the node to grow the file system")
-        });
+        await_wait(&namespace, "the node to grow the file system");
         namespace.ok(&format!("kubectl apply {flag} -f new.yaml && kubectl replace -f new.yaml"));
         assert!(is_working(&namespace) && !has_completed(&namespace));
 
@@ -99,6 +105,8 @@ fn a_pvc_that_is_not_bound_yet_keeps_no_other_from_growing() {
     namespace.scale(2);
     eventually("the second PVC", || namespace.pvcs().len() == 2);
     namespace.ok("kubectl apply -f new.yaml");
+    // The first PVC may grow before the StatefulSet is replaced. This wait comes after that.
+    await_wait(&namespace, "PVC data-db-1 to be bound");
     eventually("the first PVC to grow", || namespace.capacities()["data-db-0"] == "2Gi");
     namespace.status("").exits(1).says("PVC data-db-1 to be bound");
     assert!(!has_completed(&namespace));
