@@ -1,6 +1,7 @@
 //! What only the server can say before the first write: whether these credentials may make each
 //! write of a course, and whether it would take each write and what Kubernetes makes of them.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::api::Api;
@@ -8,7 +9,7 @@ use super::call::{Call, Mode, Verb, calls, concurrently};
 use super::error::{Error, Result};
 use super::kind::{Kind, Permission};
 use crate::data::Value;
-use crate::k8s::{Claim, Owner, marks};
+use crate::k8s::{Claim, Owner, Pvc, marks};
 use crate::plan::{Risk, Work};
 use crate::reconcile::{Observed, Runner, Step, Wanted, Write, dependents};
 
@@ -124,7 +125,7 @@ impl Preflight<'_> {
                 | Write::Annotate(marks::WORKING, _) => continue,
                 _ => {}
             }
-            let mut calls = calls(write, self.observed, self.may_evict)?;
+            let mut calls = calls(&self.triable(write), self.observed, self.may_evict)?;
             if let Write::Pvcs(_) | Write::Dependents(_) | Write::Record(..) = write {
                 // A later edit only takes back or rewrites the mark that the first one makes.
                 let is_record = matches!(write, Write::Record(..));
@@ -133,6 +134,14 @@ impl Preflight<'_> {
             trials.extend(calls);
         }
         Ok(trials)
+    }
+
+    /// The server resizes only a bound PVC. The run waits for that, but a dry run cannot.
+    fn triable<'w>(&self, write: &'w Write) -> Cow<'w, Write> {
+        let Write::Pvcs(edits) = write else { return Cow::Borrowed(write) };
+        let is_bound = |name| self.observed.pvcs.get(name).is_some_and(Pvc::is_bound);
+        let edits = edits.iter().filter(|edit| !edit.resizes() || is_bound(&edit.name));
+        Cow::Owned(Write::Pvcs(edits.cloned().collect()))
     }
 
     async fn permitted(&mut self, mut calls: Vec<Call>) -> Result<Vec<Call>> {

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::rig::{
-    GATED, MIGRATE, Namespace, THE_DELETE, TOO_LARGE, db, each, grown, replaced, single_claim,
+    GATED, MIGRATE, Namespace, THE_DELETE, TOO_LARGE, db, each, eventually, grown, replaced,
+    single_claim,
 };
 
 /// The value at `pointer` in each PVC.
@@ -37,6 +38,26 @@ fn a_growth_that_the_driver_refuses_can_be_reverted() {
     namespace.refuses(MIGRATE).says("--acknowledge claim-shrinks");
     namespace.ok(&format!("{MIGRATE} --acknowledge claim-shrinks"));
     namespace.assert_reached_new("");
+}
+
+#[test]
+fn a_run_that_is_resumed_still_waits_for_a_pvc_that_is_not_bound() {
+    let old = single_claim(&db("spec: {replicas: null}"));
+    let namespace = Namespace::running(&old, &grown(&old), "");
+    namespace.node().holds_bindings = true;
+    namespace.scale(4);
+    eventually("the new pod", || namespace.pods().len() == 4);
+    namespace.settle();
+    for _ in 0..2 {
+        namespace
+            .run(&format!("{MIGRATE} --timeout 5s"))
+            .exits(2)
+            .says("PVC data-db-3 to be bound");
+    }
+    namespace.node().holds_bindings = false;
+    namespace.ok(MIGRATE);
+    namespace.assert_reached_new("");
+    assert_eq!(of_pvcs(&namespace, "/status/capacity/storage"), ["2Gi"; 4]);
 }
 
 #[test]
