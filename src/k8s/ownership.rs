@@ -247,7 +247,6 @@ impl Deployer {
                 entries.push((entry, FieldSet::of(entry.tree())));
             }
         }
-        let count = FieldSet::of(&Value::nested("f:spec.f:replicas", Value::empty_map()));
         let newcomer = object! {
             "manager" => self.manager.clone(),
             "operation" => "Update",
@@ -266,7 +265,7 @@ impl Deployer {
         }
         for (heir, mut share) in heirs {
             if manifest["spec"]["replicas"].is_null() && heir.mode() == ApplyMode::Server {
-                share.subtract(&count);
+                share.subtract(&replica_count());
             }
             match entries.iter_mut().find(|(entry, _)| entry.is_same_writer(heir)) {
                 Some((_, fields)) => fields.add(&share),
@@ -283,6 +282,32 @@ impl Deployer {
         // An empty list is ignored. One empty entry is how the API says "none".
         if written.has_children() { written } else { vec![Value::empty_map()].into() }
     }
+}
+
+/// The `managedFields` that `live` needs, if the server-side deployer of its `predecessor` has made it
+/// by a plain create. Flux corrects drift in that way. No later apply would remove what the create wrote,
+/// so that counts as applied. The replica count does not: it may be a default, which an apply would reset.
+pub fn with_create_as_apply(live: &Value, predecessor: &Value) -> Option<Value> {
+    let applier = Deployer::of(predecessor, None);
+    let creator = Deployer { mode: ApplyMode::Client, ..applier.clone() };
+    let is_create = |entry: &Entry<'_>| creator.is(*entry) && entry.owns_selector();
+    if applier.mode == ApplyMode::Client || Entry::all(predecessor).any(|it| is_create(&it)) {
+        return None;
+    }
+    let create = Entry::all(live).find(is_create)?;
+    let mut fields = FieldSet::of(create.tree());
+    fields.subtract(&replica_count());
+    let (own, others): (Vec<_>, Vec<_>) =
+        Entry::all(live).filter(|it| *it != create).partition(|it| applier.is(*it));
+    own.iter().for_each(|entry| fields.add(&FieldSet::of(entry.tree())));
+    let mut applied = create.0.clone();
+    applied.set("operation", "Apply");
+    applied.set("fieldsV1", fields.tree());
+    Some(others.iter().map(|entry| entry.0.clone()).chain([applied]).collect())
+}
+
+fn replica_count() -> FieldSet {
+    FieldSet::of(&Value::nested("f:spec.f:replicas", Value::empty_map()))
 }
 
 /// `live` with the field managers that it had `before`.

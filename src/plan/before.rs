@@ -4,7 +4,7 @@ use super::surroundings::Surroundings;
 use crate::data::Value;
 use crate::k8s::ownership::{Custody, STSKIT, with_managers_of};
 use crate::k8s::{Field, LiveSet, Retention, Server, Status, graft};
-use crate::reconcile::{Observed, Record, Start, lost_count, lost_policy};
+use crate::reconcile::{Observed, Record, Start, lost_count, lost_managers, lost_policy};
 
 /// `record` with a pod template, if it is of a StatefulSet that is being replaced and no pod has kept
 /// that. The template is its newest revision's, or else that of `manifest`.
@@ -55,6 +55,9 @@ pub fn before(
     let mut object = live.object.clone();
     if let Some(count) = lost_count(observed, live, None) {
         Field::Replicas.set(&mut object, count);
+    }
+    if let Some(managers) = lost_managers(observed, live) {
+        object.entry("metadata").set("managedFields", managers);
     }
     if let Some(policy) = lost_policy(observed, live) {
         Field::Retention.set(&mut object, policy);

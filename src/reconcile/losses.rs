@@ -1,8 +1,9 @@
 //! What a StatefulSet has lost to an unfinished run, and must get back.
 
 use super::{Observed, Runner};
+use crate::data::Value;
 use crate::k8s::marks::PENDING;
-use crate::k8s::ownership::{Custody, STSKIT, has_default_count};
+use crate::k8s::ownership::{Custody, STSKIT, has_default_count, with_create_as_apply};
 use crate::k8s::{LiveSet, Meta, Retention};
 
 /// The count that `live` should have, if a deployer has created it in the gap from a manifest with
@@ -20,6 +21,14 @@ pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> O
     }
     let count = record.replicas?.min(stated.unwrap_or(i64::MAX));
     (count != 1).then_some(count)
+}
+
+/// The field managers that `live` should have, if a server-side deployer has created it in the gap
+/// without an apply.
+pub fn lost_managers(observed: &Observed, live: &LiveSet) -> Option<Value> {
+    let record = observed.record().filter(|_| live.custody == Custody::Deployer)?;
+    record.phase.replaces().filter(|uid| **uid != live.meta.uid)?;
+    with_create_as_apply(&live.object, &record.before)
 }
 
 /// The retention policy that `live` had, if a run with a record of format 1 has turned it off.

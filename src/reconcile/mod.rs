@@ -36,7 +36,7 @@ pub mod working;
 pub use course::Course;
 pub use discard::Discard;
 pub use interim::{needs_shelter, resolves_mounts, with_selector_labels};
-pub use losses::{lost_count, lost_policy};
+pub use losses::{lost_count, lost_managers, lost_policy};
 pub use model::Model;
 pub use next::{next, next_of_run};
 pub use observed::{Basis, Carrier, Observed, Vault};

@@ -79,6 +79,15 @@ impl Model {
         }
     }
 
+    /// An object that the model has made has no field managers, and gets none.
+    fn hand_back(&mut self, managers: &Value) {
+        let Some(live) = &mut self.observed.live else { return };
+        if live.object["metadata"]["managedFields"].has_children() {
+            live.object.entry("metadata").set("managedFields", managers);
+        }
+        live.custody = Custody::Deployer;
+    }
+
     /// `wanted` is the object that an apply of the wanted manifest gives.
     pub fn write(&mut self, write: &Write, wanted: &Value) {
         let custody = self.observed.live.as_ref().map(|live| live.custody);
@@ -122,7 +131,7 @@ impl Model {
                     _ => Custody::Deployer,
                 });
             }
-            Write::HandBack(_) => self.hand_to(|_| Custody::Deployer),
+            Write::HandBack(managers) => self.hand_back(managers),
             Write::Delete(cascade) => self.delete(*cascade),
             Write::Note(rolling) => {
                 self.annotate(marks::WORKING, working::mark(&self.observed, rolling.is_some()));

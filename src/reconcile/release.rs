@@ -1,7 +1,7 @@
 //! Leaving a StatefulSet to its deployer again: with its count and its fields, and with
 //! no guard or record behind.
 
-use super::losses::{lost_count, lost_policy};
+use super::losses::{lost_count, lost_managers, lost_policy};
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, SetPatch, Stage, Write};
 use super::volumes::guard;
@@ -21,6 +21,7 @@ pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
             termination::gone(observed, live, Stage::Release)?
         }
         Some(live) => {
+            managers_restored(observed, live)?;
             count_restored(observed, live, None)?;
             policy_restored(observed, live)?;
             handed_back(live, &release.deployer, &release.before, &release.before)?;
@@ -46,6 +47,13 @@ pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
 pub(super) fn count_restored(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> Flow {
     match lost_count(observed, live, stated) {
         Some(count) => Stage::Rescale.write(Write::Patch(SetPatch::Scale(count))),
+        None => HOLDS,
+    }
+}
+
+pub(super) fn managers_restored(observed: &Observed, live: &LiveSet) -> Flow {
+    match lost_managers(observed, live) {
+        Some(managers) => Stage::Release.write(Write::HandBack(managers)),
         None => HOLDS,
     }
 }

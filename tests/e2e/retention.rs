@@ -77,6 +77,28 @@ fn a_deployer_that_wins_the_gap_with_one_replica_costs_no_pvc_and_the_count_come
 }
 
 #[test]
+fn a_server_side_deployer_that_wins_the_gap_by_a_create_can_still_remove_a_field() {
+    let (old, flag) = (db(SCALING), "--server-side --field-manager helm-controller");
+    let new = patched(&grown(&old), "spec: {minReadySeconds: 1}");
+    each(&["old.yaml", "new.yaml"], |file| {
+        let namespace = Namespace::running(&old, &new, flag);
+        let pvcs = namespace.pvcs();
+        namespace.kill_after(MIGRATE, THE_DELETE);
+        eventually("the gap", || namespace.set().is_null());
+        namespace.ok(&format!("kubectl create --field-manager helm-controller -f {file}"));
+        eventually("two pods to be scaled away", || namespace.list("pods").len() == 1);
+        namespace.ok(MIGRATE);
+
+        namespace.write("new.yaml", grown(&old).to_string());
+        namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
+        let spec = namespace.set()["spec"].take();
+        assert_eq!((spec.get("minReadySeconds"), spec["replicas"].as_u64()), (None, Some(3)));
+        namespace.assert_reached_new(flag);
+        namespace.assert_kept(&pvcs);
+    });
+}
+
+#[test]
 fn an_orphan_delete_under_such_a_deployer_needs_an_acknowledgement() {
     let old = patched(&db(SCALING), FLUX);
     let namespace = Namespace::running(&old, &old, "--server-side");

@@ -21,6 +21,7 @@ pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
     let migration = &*under_latest_policy(observed, migration);
     let state = state(observed, migration);
     if let State::MustGo(live) | State::MustChange(live) | State::Arrived(live) = state {
+        release::managers_restored(observed, live)?;
         wake::woken(observed, live)?;
     }
     let flow = match state {

@@ -138,3 +138,27 @@ fn a_deployer_that_applies_in_the_gap_keeps_the_count_and_the_pvcs() {
         namespace.assert_kept(&pvcs);
     }
 }
+
+/// That is how Flux corrects the drift of a Helm release.
+#[test]
+fn a_server_side_deployer_that_creates_in_the_gap_gets_its_fields_but_no_count() {
+    let installation = Installation::lend();
+    let replica = installation.start_held_at(THE_CREATE);
+    let flag = "--server-side --field-manager helm-controller";
+    let new = patched(&grown(&countless()), "spec: {minReadySeconds: 1}");
+    let namespace = installation.running(&countless(), &new, flag);
+    let pvcs = namespace.pvcs();
+    namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
+    await_gap(&namespace);
+    namespace.ok("kubectl create --field-manager helm-controller -f new.yaml");
+    replica.release();
+    installation.finish(&namespace);
+
+    namespace.write("new.yaml", grown(&countless()).to_string());
+    namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
+    let spec = namespace.set()["spec"].take();
+    assert_eq!([&spec["minReadySeconds"], &spec["replicas"]], [&Value::Null, &json!(3)]);
+    namespace.assert_reached_new(flag);
+    assert_eq!(namespace.node().stopped, [""; 0]);
+    namespace.assert_kept(&pvcs);
+}

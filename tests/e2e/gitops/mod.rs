@@ -113,9 +113,7 @@ fn flux_loses_no_pvc_and_no_pod() {
         let all = [Flux::Kustomization, Flux::ServerSideRelease, Flux::ClientSideRelease];
         tell_stories(&installation, &all, |namespace, flux| match flux {
             Flux::Kustomization => Box::new(Kustomization::new(namespace)),
-            Flux::ServerSideRelease => {
-                Box::new(Release::new(namespace, "--server-side=true --force-conflicts"))
-            }
+            Flux::ServerSideRelease => Box::new(Release::new(namespace, release::SERVER_SIDE)),
             Flux::ClientSideRelease => Box::new(Release::new(namespace, "--server-side=false")),
         });
     });

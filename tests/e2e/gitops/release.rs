@@ -9,6 +9,8 @@ use super::Deployer;
 use crate::harness::Ran;
 use crate::rig::Namespace;
 
+pub const SERVER_SIDE: &str = "--server-side=true --force-conflicts";
+
 pub struct Release<'a> {
     namespace: &'a Namespace,
     apply_flags: &'static str,
