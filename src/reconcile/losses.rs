@@ -10,7 +10,7 @@ use crate::k8s::{LiveSet, Meta, Retention};
 /// no count, and nobody has scaled it since. `stated` is the count of the wanted manifest.
 pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> Option<i64> {
     let record = observed.record()?;
-    let is_usurper = record.phase.replaces().is_some_and(|uid| *uid != live.meta.uid)
+    let is_usurper = record.phase.predecessor_of(live).is_some()
         && !matches!(live.custody, Custody::Created { .. });
     // For the controller, a count of 1 that the deployer states is a commit like any other.
     let is_fresh = live.generation == 1 && live.set.replicas() == Some(1);
@@ -27,7 +27,7 @@ pub fn lost_count(observed: &Observed, live: &LiveSet, stated: Option<i64>) -> O
 /// without an apply.
 pub fn lost_managers(observed: &Observed, live: &LiveSet) -> Option<Value> {
     let record = observed.record().filter(|_| live.custody == Custody::Deployer)?;
-    record.phase.replaces().filter(|uid| **uid != live.meta.uid)?;
+    record.phase.predecessor_of(live)?;
     with_create_as_apply(&live.object, &record.before)
 }
 

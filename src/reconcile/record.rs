@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Carrier, Consent, Runner};
 use crate::data::{FieldPath, Text, Value};
-use crate::k8s::{Field, Quantity, Selector, Status, deployers};
+use crate::k8s::{Field, LiveSet, Quantity, Selector, Status, deployers};
 
 /// Of a migration or a delete that is under way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +66,11 @@ impl Phase {
             Self::Replacing(uid) | Self::Replaced(uid) => Some(uid),
             Self::Preparing | Self::Restarting | Self::Finishing => None,
         }
+    }
+
+    /// The same, if `live` has taken its place.
+    pub fn predecessor_of(&self, live: &LiveSet) -> Option<&Text> {
+        self.replaces().filter(|uid| **uid != live.meta.uid)
     }
 }
 

@@ -84,7 +84,7 @@ fn a_server_side_deployer_that_wins_the_gap_by_a_create_can_still_remove_a_field
         let namespace = Namespace::running(&old, &new, flag);
         let pvcs = namespace.pvcs();
         namespace.kill_after(MIGRATE, THE_DELETE);
-        eventually("the gap", || namespace.set().is_null());
+        namespace.await_gap();
         namespace.ok(&format!("kubectl create --field-manager helm-controller -f {file}"));
         eventually("two pods to be scaled away", || namespace.list("pods").len() == 1);
         namespace.ok(MIGRATE);

@@ -42,7 +42,7 @@ pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
 /// at once that there is a successor.
 fn succession_noted(observed: &Observed) -> Flow {
     let Some((record, live)) = observed.record().zip(observed.live.as_ref()) else { return HOLDS };
-    let Some(uid) = record.phase.replaces().filter(|uid| **uid != live.meta.uid) else {
+    let Some(uid) = record.phase.predecessor_of(live) else {
         return HOLDS;
     };
     let is_own = matches!(live.custody, Custody::Created { .. });

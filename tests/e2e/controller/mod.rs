@@ -66,11 +66,6 @@ fn await_event(namespace: &Namespace, part: &str) {
 }
 
 #[track_caller]
-fn await_gap(namespace: &Namespace) {
-    eventually("the gap", || namespace.set().is_null());
-}
-
-#[track_caller]
 fn assert_size(namespace: &Namespace, size: &str) {
     let mut sizes = namespace.capacities();
     sizes.retain(|name, _| name.starts_with("data-"));

@@ -1,6 +1,6 @@
 //! The controller is killed halfway, or cannot see, and the cluster goes on without it.
 
-use super::{ARMED, RETAINING, await_event, await_gap, countless, is_pending, managed};
+use super::{ARMED, RETAINING, await_event, countless, is_pending, managed};
 use crate::harness::patched;
 use crate::rig::{
     Fate, Installation, Namespace, Replica, THE_CREATE, THE_DELETE, eventually, grown, is_owned_by,
@@ -27,7 +27,7 @@ fn left_in_the_gap(installation: &Installation) -> Namespace {
     let namespace = installation.running(&countless(), &grown(&countless()), "");
     let _replica = halted_after(installation, THE_DELETE);
     namespace.ok("kubectl apply -f new.yaml");
-    await_gap(&namespace);
+    namespace.await_gap();
     namespace
 }
 
@@ -182,7 +182,7 @@ fn a_gap_that_a_person_has_finished_is_not_filled_again_after_a_later_delete() {
     let namespace = installation.running(&old, &grown(&old), "");
     let replica = halted_after(&installation, THE_DELETE);
     namespace.ok("kubectl apply -f new.yaml");
-    await_gap(&namespace);
+    namespace.await_gap();
     drop(replica);
     namespace.ok("stskit migrate new.yaml --yes --acknowledge controller-at-work");
     namespace.ok("stskit delete db --cascade orphan --yes");

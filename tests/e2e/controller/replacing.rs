@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use super::{ARMED, RETAINING, assert_size, await_gap, countless, managed};
+use super::{ARMED, RETAINING, assert_size, countless, managed};
 use crate::harness::{patched, yaml};
 use crate::rig::{
     Installation, MODES, THE_CREATE, THE_DELETE, each, eventually, grown, is_stopping, single_claim,
@@ -121,7 +121,7 @@ fn a_deployer_that_applies_in_the_gap_keeps_the_count_and_the_pvcs() {
         let pvcs = namespace.pvcs();
         replica.throttle();
         namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
-        await_gap(&namespace);
+        namespace.await_gap();
         namespace.status("db").exits(1).says("change-pending");
         namespace.write("low.yaml", patched(&old, "spec: {replicas: 2}").to_string());
         namespace
@@ -149,7 +149,7 @@ fn a_server_side_deployer_that_creates_in_the_gap_gets_its_fields_but_no_count()
     let namespace = installation.running(&countless(), &new, flag);
     let pvcs = namespace.pvcs();
     namespace.ok(&format!("kubectl apply {flag} -f new.yaml"));
-    await_gap(&namespace);
+    namespace.await_gap();
     namespace.ok("kubectl create --field-manager helm-controller -f new.yaml");
     replica.release();
     installation.finish(&namespace);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{PAUSED, PENDING, assert_size, await_event, finish, is_pending, managed, running};
 use crate::harness::patched;
-use crate::rig::{CONTROLLER, MIGRATE, Namespace, THE_DELETE, eventually, grown};
+use crate::rig::{CONTROLLER, MIGRATE, Namespace, THE_DELETE, grown};
 
 /// The mark `text`, with its content changed.
 fn forged(text: &Value, change: impl FnOnce(&mut Value)) -> String {
@@ -48,7 +48,7 @@ fn a_record_on_a_pvc_or_in_a_config_map_beside_it_creates_nothing() {
     let old = managed("{}");
     let namespace = running(&old, &grown(&old), "");
     namespace.kill_after(MIGRATE, THE_DELETE);
-    eventually("the gap", || namespace.set().is_null());
+    namespace.await_gap();
     let mut record = String::new();
     for carrier in ["persistentvolumeclaims/data-db-0", "pods/db-0", "pods/db-1", "pods/db-2"] {
         let path = namespace.path_of(carrier);

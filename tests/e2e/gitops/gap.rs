@@ -34,12 +34,12 @@ impl Laggard {
         Self { closed, _replica: installation.start("relayed"), _relay }
     }
 
-    /// Commits `set`, and has the deployer create the successor.
-    fn change(&self, trial: &Trial, set: &Value, restarts: Restarts) {
+    /// Commits `set`, which restarts no pod, and has the deployer create the successor.
+    fn change(&self, trial: &Trial, set: &Value) {
         let namespace = trial.namespace;
         let (old, path) = (namespace.uid(), namespace.path_of("statefulsets"));
         self.closed.lock().unwrap().insert(path.clone());
-        trial.change_while("the change", set, restarts, || {
+        trial.change_while("the change", set, Restarts::None, || {
             eventually("the controller's delete", || namespace.uid() != old);
             trial.deployer.sync();
             eventually("the deployer to create the StatefulSet", || !namespace.uid().is_null());
@@ -59,7 +59,7 @@ fn a_sync_while_the_stateful_set_is_away_prunes_no_pvc_and_no_pod() {
             let namespace = Namespace::new(cluster).with_node();
             let application = Application::new(&namespace, Tracking::Label, mode);
             let trial = Trial::start(&installation, &namespace, Box::new(application));
-            laggard.change(&trial, &grown(&trial.first), Restarts::None);
+            laggard.change(&trial, &grown(&trial.first));
             trial.assert_data_size("2Gi");
         });
     });
@@ -74,7 +74,7 @@ fn a_later_upgrade_can_remove_what_a_drift_correction_has_created() {
         let release = Release::new(&namespace, release::SERVER_SIDE);
         let trial = Trial::start(&installation, &namespace, Box::new(release));
         let larger = grown(&trial.first);
-        laggard.change(&trial, &larger, Restarts::None);
+        laggard.change(&trial, &larger);
         trial.change("the removal", &single_claim(&larger), Restarts::OneAtATime);
     });
 }

@@ -251,6 +251,12 @@ impl Namespace {
             .collect()
     }
 
+    /// Returns once the StatefulSet is gone.
+    #[track_caller]
+    pub fn await_gap(&self) {
+        eventually("the gap", || self.set().is_null());
+    }
+
     /// Returns once Kubernetes has acted on the latest spec of every StatefulSet.
     pub fn await_observation(&self) {
         eventually("Kubernetes to observe the spec", || {
