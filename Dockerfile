@@ -1,5 +1,6 @@
 # The function image, or with `--target controller` the controller's. Each compiles its binary, or
 # with `--build-arg BINARY=prebuilt` takes the one that scripts/build-static left in target/image.
+# `--target mover` is the image for `--mover-image`, which has no stskit in it.
 ARG BINARY=compiled
 
 FROM rust:1.95 AS source
@@ -28,6 +29,10 @@ COPY --from=controller-binary /stskit /stskit
 USER 65534:65534
 ENTRYPOINT ["/stskit"]
 CMD ["controller"]
+
+FROM alpine:3.22 AS mover
+RUN apk add --no-cache rsync
+USER 65534:65534
 
 FROM scratch AS function
 # kustomize and kpt run a function as `nobody`, by name.

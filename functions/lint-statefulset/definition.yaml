@@ -727,6 +727,7 @@ spec:
                       - budget-blocks
                       - budget-ignored
                       - budgets-overlap
+                      - cannot-move
                       - cannot-wait
                       - changes-hands
                       - claim-cannot-bind
@@ -758,6 +759,9 @@ spec:
                       - invalid-manifest
                       - left-running
                       - migration-under-way
+                      - move
+                      - move-called-off
+                      - mover-missing
                       - namespace-removed
                       - no-pod-is-last
                       - not-evaluated
@@ -775,6 +779,7 @@ spec:
                       - pulumi-orphan-missing
                       - pulumi-orphan-too-late
                       - pvc-removed
+                      - pvc-shared
                       - pvcs-small
                       - pvcs-still-owned
                       - quota-exceeded

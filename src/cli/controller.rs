@@ -12,11 +12,13 @@ use crate::controller::{self, Options, Reach};
 pub fn manifests(args: &args::Install) -> String {
     let image =
         || Reach::Image(args.image.as_deref().unwrap_or_default(), args.port, args.keep_disks);
-    controller::manifests(&args.url.as_deref().map_or_else(image, Reach::Url), args.openshift)
+    let reach = args.url.as_deref().map_or_else(image, Reach::Url);
+    controller::manifests(&reach, args.openshift, args.mover_image.as_deref())
 }
 
 pub fn run(args: args::Controller) -> Result<Outcome> {
-    let args::Controller { listen, metrics_listen, namespace, keep_disks, context } = args;
+    let args::Controller { listen, metrics_listen, namespace, keep_disks, mover_image, context } =
+        args;
     let logs = tracing_subscriber::fmt().json().flatten_event(true).with_span_list(false);
     // kube calls each failed request an error, though most are only tried again.
     let own = Targets::new().with_target("stskit", Level::INFO);
@@ -27,6 +29,7 @@ pub fn run(args: args::Controller) -> Result<Outcome> {
         listen,
         metrics_listen,
         keep_disks,
+        mover: mover_image.as_deref().into(),
     })?;
     Ok(Outcome::Fine)
 }

@@ -28,7 +28,8 @@ pub fn migrate(args: &args::Migrate) -> Result<Outcome> {
         bail!("{} holds no whole StatefulSet", args.new.display());
     }
     live::block_on(async {
-        let settings = Settings { apply_mode: args.apply_mode, ..Settings::default() };
+        let mover = args.mover_image.as_deref().into();
+        let settings = Settings { apply_mode: args.apply_mode, mover, ..Settings::default() };
         let mut session = args.execution.open(settings, Some(&args.journaling)).await?;
         let mut proposals = live::propose(&mut session, &side).await?;
         for Proposal { plan, .. } in &mut proposals {
@@ -173,8 +174,10 @@ async fn carry_out(
             return Ok(Outcome::Found);
         }
     }
-    if !execution.dry_run && !completes(session, &mut proposals).await {
-        return Ok(Outcome::Failed);
+    if !execution.dry_run
+        && let Some(outcome) = failure(session, &mut proposals).await
+    {
+        return Ok(outcome);
     }
     say(&conclusion(&proposals))?;
     Ok(Outcome::Fine)
@@ -200,7 +203,8 @@ async fn passes_checks(session: &mut Session, proposals: &mut [Proposal]) -> Res
 }
 
 /// Runs one after another. At the first that stops halfway, tells where things stand.
-async fn completes(session: &Session, proposals: &mut [Proposal]) -> bool {
+async fn failure(session: &Session, proposals: &mut [Proposal]) -> Option<Outcome> {
+    let mut outcome = Outcome::Failed;
     let (mut finished, mut errors, mut halfway) = (Vec::new(), Vec::new(), None);
     for proposal in proposals {
         let outline =
@@ -213,16 +217,24 @@ async fn completes(session: &Session, proposals: &mut [Proposal]) -> bool {
         // One that has done all that it may is no reason to keep the others waiting.
         if !matches!(stopped.error, Error::Incomplete(_)) {
             halfway = Some(standing(&proposal.plan, &outline, &stopped));
+            if has_failed_its_checks(&stopped) && finished.is_empty() && errors.len() == 1 {
+                outcome = Outcome::Found;
+            }
             break;
         }
     }
     if errors.is_empty() {
-        return true;
+        return None;
     }
     let done = (!finished.is_empty()).then(|| format!("Done with {}.", listing(&finished)));
     let lines = errors.iter().chain(&done).chain(&halfway);
     output::tell(&lines.map(|line| one_line(line) + "\n").collect::<String>());
-    false
+    Some(outcome)
+}
+
+/// Whether it was a copy whose new disks did not pass, and has taken back all that it did.
+fn has_failed_its_checks(stopped: &Stopped) -> bool {
+    stopped.is_released && matches!(stopped.stage, None | Some(Stage::Check))
 }
 
 async fn run(
@@ -260,7 +272,8 @@ fn conclusion(proposals: &[Proposal]) -> String {
 /// Where things stand after a run has stopped early.
 fn standing(plan: &Plan, outline: &[(Stage, String)], stopped: &Stopped) -> String {
     let id = &plan.id;
-    let Some(stage) = stopped.stage else {
+    let stage = stopped.stage.or(stopped.is_set_aside.then_some(Stage::Move));
+    let Some(stage) = stage.filter(|_| !has_failed_its_checks(stopped)) else {
         return format!("Nothing of {} {id} was changed.", plan.kind());
     };
     if outline.is_empty() {
@@ -279,7 +292,10 @@ fn standing(plan: &Plan, outline: &[(Stage, String)], stopped: &Stopped) -> Stri
         Stage::Recreate => format!(
             "StatefulSet {id} may be deleted and not yet created again; its pods and PVCs are kept. "
         ),
-        Stage::Hold | Stage::Bind => {
+        Stage::Move if stopped.is_set_aside => {
+            "Each pod is free to run, on the disk that has its data. ".into()
+        }
+        Stage::Hold | Stage::Bind | Stage::Move | Stage::Vacate => {
             "Every disk is kept, and pods that have stopped stay down. ".into()
         }
         _ => String::new(),

@@ -38,7 +38,7 @@ pub async fn propose(session: &mut Session, side: &Side) -> Result<Vec<Proposal>
     let (entries, referents) = (side.stateful_sets(&mut Vec::new())?, side.referents());
     let ids = entries.iter().map(|entry| session.locate(&entry.resource.id()));
     let ids = ids.collect::<Result<Vec<_>, _>>()?;
-    session.planned = ids.iter().cloned().collect();
+    session.settings.planned = ids.iter().cloned().collect();
     let mut proposals = Vec::new();
     for (entry, id) in entries.into_iter().zip(&ids) {
         let manifest = entry.manifest()?;

@@ -68,19 +68,21 @@ impl<'a> Reporter<'a> {
         self.last_line = (Instant::now(), line);
     }
 
-    fn log(&mut self, Wait { on, progress }: &Wait) {
+    fn log(&mut self, Wait { on, progress, pace }: &Wait) {
         let count = progress.map(|it| format!(" ({} of {} {} done)", it.done, it.total, it.noun));
+        let count = pace.as_ref().map(|pace| format!(" ({pace})")).or(count);
         let line = format!("      waiting for {on}{}", count.unwrap_or_default());
         if line != self.last_line.1 && self.last_line.0.elapsed() >= LOG_INTERVAL {
             self.line(line);
         }
     }
 
-    fn draw(&self, Wait { on, progress }: &Wait) {
+    fn draw(&self, Wait { on, progress, pace }: &Wait) {
         match progress {
             Some(progress) => {
-                self.bar.set_style(style("      {spinner} {bar:16} {pos}/{len} {prefix}, {msg}"));
-                self.bar.set_prefix(progress.noun);
+                self.bar.set_style(style("      {spinner} {bar:16} {prefix}, {msg}"));
+                let count = || format!("{}/{} {}", progress.done, progress.total, progress.noun);
+                self.bar.set_prefix(pace.as_ref().map_or_else(count, ToString::to_string));
                 self.bar.set_length(progress.total as u64);
                 self.bar.set_position(progress.done as u64);
             }

@@ -64,5 +64,5 @@ fn wait(standings: &[Standing]) -> Option<Wait> {
     let done = standings.iter().filter(|standing| standing.is_fine()).count();
     let progress = Progress { done, total: standings.len(), noun: "StatefulSets" };
     let on = format!("{} to settle. {}", first.id, first.problems.first()?.message);
-    Some(Wait { on, progress: (progress.total > 1).then_some(progress) })
+    Some(Wait::new(on, (progress.total > 1).then_some(progress)))
 }

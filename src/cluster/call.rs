@@ -12,6 +12,7 @@ use super::{dependents, storage, stored, vault};
 use crate::data::{Text, Value, object};
 use crate::k8s::ownership::{STSKIT, STSKIT_NOTES};
 use crate::k8s::{Id, Meta, marks, pinned};
+use crate::reconcile::storage::with_finalizers;
 use crate::reconcile::{Carrier, Cascade, Dependent, Observed, Write, working};
 
 /// How many requests of one write are under way at once.
@@ -141,6 +142,15 @@ pub fn calls(write: &Write, observed: &Observed, may_evict: bool) -> Result<Vec<
             on_set(Verb::Note(object! { "finalizers" => Value::from_iter(names.iter().cloned()) }))
         }
         Write::Storage(edits) => edits.iter().map(|edit| storage::call(edit, observed)).collect(),
+        Write::Hold(ordinal, is_held) => {
+            let pod = observed.pods.get(ordinal);
+            let names = pod.map(|it| it.meta.finalizers_with(marks::GROWTH_HOLD, *is_held));
+            on_pod(ordinal, Verb::Transition(with_finalizers(names.unwrap_or_default())))
+        }
+        Write::Predecessor(write) => match &observed.predecessor {
+            Some(predecessor) => calls(write, predecessor, may_evict)?,
+            None => Vec::new(),
+        },
         Write::Take(ordinal) => on_pod(ordinal, Verb::Evict { is_exact: true }),
         Write::Revive(ordinal) => on_pod(ordinal, Verb::EvictOrDelete),
         Write::Evict(ordinal) if may_evict => on_pod(ordinal, Verb::Evict { is_exact: false }),

@@ -17,15 +17,17 @@ use super::error::{Error, Result};
 use super::feed::Source;
 use super::kind::Kind;
 use super::observe::{Observer, observe, observe_namespace};
-use super::{check, dependents, storage};
+use super::{check, dependents, moves, storage};
 use crate::data::{Value, listing};
+use crate::k8s::moves::MOVE_DATA;
 use crate::k8s::ownership::STSKIT;
 use crate::k8s::placement::Budget;
-use crate::k8s::{self, Id, LiveSet, Server, marks};
-use crate::reconcile::storage::{PodDeed, PvcDeed, StorageEdit};
+use crate::k8s::{self, Id, LiveSet, Server, annotation, marks};
+use crate::reconcile::storage::{MoverDeed, PodDeed, PvcDeed, StorageEdit};
+use crate::reconcile::volumes::fit;
 use crate::reconcile::{
-    Check, Observed, Phase, Progress, PvcEdit, Record, SetPatch, Stage, Step, Stop, Wait, Wanted,
-    Write, next_of_run,
+    Check, Migration, Observed, Phase, Progress, PvcEdit, Record, SetPatch, Stage, Step, Stop,
+    Wait, Wanted, Write, next_of_run,
 };
 
 /// A watch can go quiet without ending, so a wait observes afresh now and then: less often, the
@@ -54,6 +56,8 @@ pub struct Stopped {
     pub stage: Option<Stage>,
     /// Whether it was given up, and its guards and its record are gone.
     pub is_released: bool,
+    /// Whether it was a copy, and has seen to it that no pod is kept down.
+    pub is_set_aside: bool,
 }
 
 pub struct Run<'a> {
@@ -73,6 +77,8 @@ pub struct Run<'a> {
     last_failure: String,
     landed: Vec<Write>,
     stage: Option<Stage>,
+    /// When to read the movers' logs again.
+    next_pace: Instant,
 }
 
 impl<'a> Run<'a> {
@@ -97,6 +103,7 @@ impl<'a> Run<'a> {
             last_failure: String::new(),
             landed: Vec::new(),
             stage: None,
+            next_pace: Instant::now(),
         }
     }
 
@@ -104,18 +111,52 @@ impl<'a> Run<'a> {
     pub async fn complete(&mut self, mut wanted: Wanted) -> Result<(), Stopped> {
         let Err(error) = self.interruptibly(&mut wanted).await else { return Ok(()) };
         let stage = self.stage;
-        let is_final = matches!(error, Error::Overtaken(_))
-            || (error.code().is_some() && !error.is_transient());
-        let mut is_released = false;
-        if let Some(mut instead) = wanted.given_up().filter(|_| is_final && stage.is_some()) {
+        let (mut is_released, mut is_set_aside) = (false, false);
+        if let Some(mut instead) = self.instead(&wanted, &error) {
             (self.patience, self.landed) = (self.api.patience(), Vec::new());
             let left = self.interruptibly(&mut instead).await;
             // With nothing to carry a record, only the journal knows that a StatefulSet is owed.
             let may_be_gone = matches!(wanted, Wanted::Deleted(_));
-            is_released = left
-                .is_ok_and(|left| left.record().is_none() && (left.live.is_some() || may_be_gone));
+            is_set_aside = left.is_ok() && matches!(instead, Wanted::SetAside { .. });
+            is_released = matches!(instead, Wanted::Released(_))
+                && left.is_ok_and(|left| {
+                    left.record().is_none() && (left.live.is_some() || may_be_gone)
+                });
         }
-        Err(Stopped { error, stage, is_released })
+        Err(Stopped { error, stage, is_released, is_set_aside })
+    }
+
+    /// What to reach where the run has stopped at this `error`. A move keeps its record once it is past its
+    /// checks, as nothing else says that the rest of the PVCs are to follow.
+    fn instead(&self, wanted: &Wanted, error: &Error) -> Option<Wanted> {
+        let is_final = matches!(error, Error::Overtaken(_))
+            || (error.code().is_some() && !error.is_transient());
+        let is_unchanged = |it: &Migration| {
+            let is_new =
+                annotation(&it.object, MOVE_DATA) != annotation(&it.before.object, MOVE_DATA);
+            self.stage <= Some(Stage::Check)
+                && self
+                    .planned_on
+                    .record()
+                    .is_none_or(|record| record.phase == Phase::Preparing && is_new)
+        };
+        match wanted {
+            _ if matches!(error, Error::Yielded(_) | Error::Unreachable { .. }) => None,
+            Wanted::Migrated(it) if !it.moves.copies.is_empty() && is_unchanged(it) => {
+                wanted.given_up()
+            }
+            Wanted::Migrated(it) if !it.moves.copies.is_empty() => {
+                Some(Wanted::SetAside { discards: matches!(error, Error::Unusable(_)) })
+            }
+            Wanted::Migrated(it) if !it.moves.takeovers.is_empty() && !is_unchanged(it) => None,
+            _ if self.stage.is_none() => None,
+            _ if is_final && wanted.given_up().is_some() => wanted.given_up(),
+            _ => self
+                .landed
+                .iter()
+                .any(|it| matches!(it, Write::Hold(..)))
+                .then_some(Wanted::SetAside { discards: false }),
+        }
     }
 
     async fn interruptibly(&mut self, wanted: &mut Wanted) -> Result<Observed> {
@@ -128,7 +169,11 @@ impl<'a> Run<'a> {
 
     /// Where it cannot, all stays as it is.
     pub async fn reach(&mut self, wanted: &mut Wanted) -> Result<Observed> {
-        let budgets = matches!(wanted, Wanted::Rolled(_)).then(|| Source::all(Kind::BUDGET));
+        let evicts = match wanted {
+            Wanted::Migrated(it) => it.sees_budgets && !it.moves.copies.is_empty(),
+            _ => matches!(wanted, Wanted::Rolled(_)),
+        };
+        let budgets = evicts.then(|| Source::all(Kind::BUDGET));
         let mut family = None;
         loop {
             let Self { api, server, id, .. } = *self;
@@ -138,6 +183,9 @@ impl<'a> Run<'a> {
                     observe_namespace(api, server, id, &[Source::all(Kind::VOLUME)]).await?
                 }
                 Wanted::Unblocked => observe_namespace(api, server, id, &[]).await?,
+                Wanted::Migrated(it) if !it.moves.is_empty() => {
+                    moves::observe_for(api, server, id, &it.moves, budgets.as_slice()).await?
+                }
                 _ => observe(api, server, id, budgets.as_slice(), &mut family).await?,
             };
             self.look_further(&mut observer.store.observed, wanted).await?;
@@ -157,7 +205,11 @@ impl<'a> Run<'a> {
                             .api
                             .timed_out(self.explained(stage, &wait, observed).await));
                     }
-                    self.follow(&mut observer, wanted).await;
+                    match stage {
+                        // No watch follows the workload that ends.
+                        Stage::Vacate => tokio::time::sleep(TICK / 4).await,
+                        _ => self.follow(&mut observer, wanted).await,
+                    }
                 }
             }
         }
@@ -203,15 +255,19 @@ impl<'a> Run<'a> {
         };
         let on = if how.is_empty() { on } else { format!("{on} ({how})") };
         self.last_failure = how;
-        self.pause(Wait { on, progress: None }).await
+        self.pause(Wait::new(on, None)).await
     }
 
     fn waiting(&mut self, stage: Stage, wait: &Wait) {
         if self.seen.insert((stage, wait.progress)) {
             self.patience = self.api.patience();
         }
-        // No wait comes before the guards and the PVCs' requests, so those are done.
-        self.stage = self.stage.map(|reached| reached.max(stage).max(Stage::Apply));
+        // No other wait comes before the guards and the PVCs' requests, so those are done.
+        let least = match stage {
+            Stage::Check | Stage::Vacate => stage,
+            _ => stage.max(Stage::Apply),
+        };
+        self.stage = self.stage.map(|reached| reached.max(least));
         (self.report)(Event::Reached(stage));
         (self.report)(Event::Waiting(wait));
     }
@@ -235,6 +291,10 @@ impl<'a> Run<'a> {
                 return;
             }
             observer.store.observed.now = date + start.elapsed();
+            if Instant::now() >= self.next_pace {
+                moves::add_paces(self.api, &mut observer.store.observed).await;
+                self.next_pace = Instant::now() + TICK;
+            }
             match self.step(&observer.store.observed, wanted) {
                 Ok(Step::Wait(stage, wait)) => self.waiting(stage, &wait),
                 _ => return,
@@ -249,6 +309,10 @@ impl<'a> Run<'a> {
         observed: &Observed,
         wanted: &mut Wanted,
     ) -> Result<()> {
+        let (write, observed) = match (write, observed.predecessor.as_deref()) {
+            (Write::Predecessor(write), Some(predecessor)) => (*write, predecessor),
+            (write, _) => (write, observed),
+        };
         if self.landed.iter().filter(|landed| **landed == write).count() >= most_often(&write) {
             return Err(Error::Overtaken(format!(
                 "someone else keeps undoing the changes to {}",
@@ -359,7 +423,7 @@ impl<'a> Run<'a> {
             }
             _ => format!("a write to go through: {error}"),
         };
-        self.pause(Wait { on, progress: None }).await
+        self.pause(Wait::new(on, None)).await
     }
 
     async fn pause(&mut self, wait: Wait) -> Result<()> {
@@ -374,13 +438,14 @@ impl<'a> Run<'a> {
     /// What is waited for, with the latest warning about anything that may be the cause.
     async fn explained(&self, stage: Stage, wait: &Wait, observed: &Observed) -> String {
         let is_named = |name: &str| wait.on.split([' ', ',', ';']).any(|word| word == name);
-        let pod = observed.pods.values().find(|pod| is_named(&pod.meta.name));
+        let mut pods = observed.pods.values().chain(observed.storage.pods.values());
+        let pod = pods.find(|pod| is_named(&pod.meta.name));
         let is_cause = |k8s::Event { kind, about, .. }: &k8s::Event| match &**kind {
             "StatefulSet" => *about == self.id.name && stage != Stage::Growth,
             "Pod" => pod.is_some_and(|pod| pod.meta.name == *about && !pod.is_ready()),
             "PersistentVolumeClaim" => {
                 (is_named(about) || pod.is_some_and(|pod| pod.pvcs.contains(about)))
-                    && observed.pvcs.get(about).is_some_and(|pvc| pvc.capacity < pvc.request)
+                    && fit::pvc(observed, about).is_some_and(|pvc| pvc.capacity < pvc.request)
             }
             _ => false,
         };
@@ -409,9 +474,13 @@ impl<'a> Run<'a> {
 fn may_pass(error: &Error, write: &Write) -> bool {
     // The old object still counts against a quota for a moment after it is gone.
     let creates = match write {
-        Write::Storage(edits) => {
-            edits.iter().any(|it| matches!(it, StorageEdit::Pvc(_, PvcDeed::Create(_))))
-        }
+        Write::Storage(edits) => edits.iter().any(|it| {
+            matches!(
+                it,
+                StorageEdit::Pvc(_, PvcDeed::Create(_))
+                    | StorageEdit::Mover(_, MoverDeed::Create(_))
+            )
+        }),
         _ => matches!(write, Write::Create(_) | Write::CreateInterim(_)),
     };
     error.is_stale() || error.is_transient() || (creates && error.is_over_quota())

@@ -217,6 +217,7 @@ impl Journals {
             | Wanted::Restored(_)
             | Wanted::Discarded(_)
             | Wanted::Unblocked
+            | Wanted::SetAside { .. }
             | Wanted::Protected
             | Wanted::Kept(_)
             | Wanted::Finalized(_) => {

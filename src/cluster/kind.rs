@@ -26,6 +26,7 @@ const fn global(group: &'static str, plural: &'static str, noun: &'static str) -
 
 impl Kind {
     pub const STATEFUL_SET: Self = namespaced("apps", "statefulsets", "StatefulSet");
+    pub const DEPLOYMENT: Self = namespaced("apps", "deployments", "Deployment");
     pub const REVISION: Self = namespaced("apps", "controllerrevisions", "revision");
     pub const POD: Self = namespaced("", "pods", "pod");
     pub const PVC: Self = namespaced("", "persistentvolumeclaims", "PVC");
@@ -77,6 +78,9 @@ pub struct Permission {
 impl Permission {
     pub const EVICT: Self =
         Self { kind: Kind::POD, verb: "create", subresource: "eviction", name: String::new() };
+
+    pub const READ_LOG: Self =
+        Self { kind: Kind::POD, verb: "get", subresource: "log", name: String::new() };
 
     pub fn to(verb: &'static str, kind: Kind) -> Self {
         Self { kind, verb, subresource: "", name: String::new() }

@@ -13,6 +13,7 @@ mod family;
 pub mod feed;
 mod journal;
 pub mod kind;
+pub mod moves;
 pub mod observe;
 mod preflight;
 mod probe;

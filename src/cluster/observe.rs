@@ -5,8 +5,9 @@ use super::error::Result;
 use super::family::Family;
 use super::feed::{Feed, Source, Store, put};
 use super::kind::Kind;
-use super::{stored, vault};
+use super::{moves, stored, vault};
 use crate::data::{Text, Value};
+use crate::k8s::mover::MoveMark;
 use crate::k8s::placement::Budget;
 use crate::k8s::{
     Id, LiveSet, Meta, Owner, Pod, Pvc, Selector, Server, Slot, Volume, split_ordinal,
@@ -21,11 +22,14 @@ pub struct Sighting<'a> {
     server: &'a Server,
     /// Whether it takes in every pod and PVC, for a swap.
     is_wide: bool,
+    /// Whether it has seen a PVC that a move of this StatefulSet has created.
+    has_move: bool,
     pub observed: Observed,
 }
 
 /// The cluster as it is now, with any `more` kinds that the caller needs. `family` is what the
-/// caller's last observation has left there, and is `None` at first.
+/// caller's last observation has left there, and is `None` at first. While a move is unfinished, it
+/// has all that a move needs.
 pub async fn observe<'a>(
     api: &'a Api,
     server: &'a Server,
@@ -37,7 +41,8 @@ pub async fn observe<'a>(
         let _turn = api.observations.acquire().await;
         let observed =
             Observed { runner: api.runner(), ..Observed::nothing(id.clone(), Basis::Cluster) };
-        let mut feed = Feed::new(api, Sighting { server, is_wide: false, observed });
+        let mut feed =
+            Feed::new(api, Sighting { server, is_wide: false, has_move: false, observed });
         // The StatefulSet comes first, so that all that its status vouches for is seen after it.
         let own = [
             Source::named(Kind::STATEFUL_SET, &id.name),
@@ -62,12 +67,15 @@ pub async fn observe<'a>(
     };
     if let Some(known) = family.take() {
         let observer = api.retrying(async || list(&known.labels).await).await?;
-        *family = known.as_now(&observer.store.observed);
+        *family = known.as_now(&observer.store.observed).filter(|_| !observer.store.shows_a_move());
         if family.is_some() {
             return Ok(observer);
         }
     }
     let observer = api.retrying(async || list(&Selector::default()).await).await?;
+    if observer.store.shows_a_move() {
+        return moves::observe(api, server, id, more).await;
+    }
     *family = Family::of(&observer.store.observed);
     Ok(observer)
 }
@@ -83,7 +91,8 @@ pub(super) async fn observe_namespace<'a>(
     let list = async || {
         let observed =
             Observed { runner: api.runner(), ..Observed::nothing(id.clone(), Basis::Cluster) };
-        let mut feed = Feed::new(api, Sighting { server, is_wide: true, observed });
+        let mut feed =
+            Feed::new(api, Sighting { server, is_wide: true, has_move: false, observed });
         if !id.namespace.is_empty() {
             let set = (!id.name.is_empty()).then(|| Source::named(Kind::STATEFUL_SET, &id.name));
             for source in set.into_iter().chain([Kind::POD, Kind::PVC].map(Source::all)) {
@@ -94,7 +103,10 @@ pub(super) async fn observe_namespace<'a>(
             let gone = Meta { is_terminating: true, ..Meta::default() };
             feed.store.observed.namespace = namespace.as_ref().map_or(gone, Meta::of);
         }
-        feed.list(None, sources).await?;
+        for source in sources {
+            let namespace = source.kind.is_namespaced.then_some(&*id.namespace);
+            feed.list(namespace, std::slice::from_ref(source)).await?;
+        }
         feed.store.observed.now = api.headers().date;
         Ok(feed)
     };
@@ -111,6 +123,12 @@ pub async fn glance(api: &Api, server: &Server, id: &Id) -> Result<Observed> {
     Ok(observed)
 }
 
+impl Sighting<'_> {
+    fn shows_a_move(&self) -> bool {
+        self.has_move || self.observed.records.values().any(|record| !record.copies.is_empty())
+    }
+}
+
 impl Store for Sighting<'_> {
     fn see(&mut self, kind: Kind, id: Id, object: Option<Value>) -> Result<()> {
         let (observed, name) = (&mut self.observed, id.name);
@@ -123,7 +141,10 @@ impl Store for Sighting<'_> {
             Kind::PVC => {
                 observed.pvcs.remove(&name);
                 observed.unsee(&Carrier::Pvc(name));
-                object.map_or(Ok(()), |object| observed.see_pvc(Pvc::of(&object)))
+                let Some(pvc) = object.as_ref().map(Pvc::of) else { return Ok(()) };
+                self.has_move |=
+                    MoveMark::on(&pvc.meta).is_some_and(|it| it.stateful_set == observed.id.name);
+                observed.see_pvc(pvc)
             }
             Kind::POD => {
                 let Some(ordinal) = observed.ordinal_of(&name) else { return Ok(()) };

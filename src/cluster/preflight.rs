@@ -11,6 +11,7 @@ use super::kind::{Kind, Permission};
 use crate::data::Value;
 use crate::k8s::{Claim, Owner, Pvc, marks};
 use crate::plan::{Risk, Work};
+use crate::reconcile::moving::Moves;
 use crate::reconcile::{Observed, Runner, Step, Wanted, Write, dependents};
 
 const GRANT_DELETE: &str = "On this server a guard needs `delete` on what it guards. \
@@ -52,9 +53,22 @@ impl Preflight<'_> {
 
     async fn denied(&self) -> Result<Vec<String>> {
         let (id, mut needed) = (&self.observed.id, BTreeSet::new());
-        for write in self.work.course.writes() {
-            needed
-                .extend(calls(write, self.observed, self.may_evict)?.iter().map(Call::permission));
+        let mut elsewhere = BTreeSet::new();
+        for write in self.work.course.writes().chain(&self.work.course.trials) {
+            let own = if let Write::Predecessor(_) = write { &mut elsewhere } else { &mut needed };
+            own.extend(calls(write, self.observed, self.may_evict)?.iter().map(Call::permission));
+        }
+        if let Wanted::Migrated(migration) = &self.work.wanted {
+            needed.extend(of_moves(&migration.moves));
+            let watches_budgets = migration.sees_budgets && !migration.moves.copies.is_empty();
+            needed.extend(watches_budgets.then(|| Permission::to("watch", Kind::BUDGET)));
+            elsewhere.extend(
+                migration
+                    .moves
+                    .predecessor
+                    .iter()
+                    .flat_map(|_| ["patch", "delete"].map(|it| Permission::to(it, Kind::PVC))),
+            );
         }
         if let Wanted::Rolled(_) = self.work.wanted {
             needed.extend(["list", "watch"].map(|verb| Permission::to(verb, Kind::BUDGET)));
@@ -82,10 +96,14 @@ impl Preflight<'_> {
                 id.namespace
             ));
         }
-        for permission in needed {
-            if !self.api.may(&id.namespace, &permission).await? {
+        let home = self.observed.predecessor.as_ref().map_or(id, |it| &it.id);
+        let elsewhere = elsewhere.into_iter().map(|it| (&home.namespace, it));
+        for (namespace, permission) in
+            BTreeSet::from_iter(needed.into_iter().map(|it| (&id.namespace, it)).chain(elsewhere))
+        {
+            if !self.api.may(namespace, &permission).await? {
                 let place = match permission.kind.is_namespaced {
-                    true => format!("in the namespace {}", id.namespace),
+                    true => format!("in the namespace {namespace}"),
                     false => "in the cluster".into(),
                 };
                 denied.push(format!("you lack the permission to {permission} {place}"));
@@ -132,6 +150,9 @@ impl Preflight<'_> {
                 calls.retain(|call| tried.insert((call.kind, call.seen.name.clone(), is_record)));
             }
             trials.extend(calls);
+        }
+        for write in &self.work.course.trials {
+            trials.extend(calls(write, self.observed, self.may_evict)?);
         }
         Ok(trials)
     }
@@ -194,6 +215,26 @@ impl Preflight<'_> {
             _ => Err(error),
         }
     }
+}
+
+/// What a move needs beyond the writes that stand for it.
+fn of_moves(moves: &Moves) -> Vec<Permission> {
+    let all = |kind, verbs: &[&'static str]| {
+        Vec::from_iter(verbs.iter().map(|it| Permission::to(it, kind)))
+    };
+    let mut needed = Vec::new();
+    if !moves.is_empty() {
+        needed.extend(all(Kind::VOLUME, &["get", "list", "watch", "patch"]));
+        needed.extend(all(Kind::PVC, &["watch", "create", "patch", "delete"]));
+    }
+    if !moves.copies.is_empty() {
+        needed.extend(
+            all(Kind::POD, &["create", "patch", "delete"])
+                .into_iter()
+                .chain([Permission::READ_LOG]),
+        );
+    }
+    needed
 }
 
 /// A server with the gate off takes an attributes class, and forgets it.

@@ -11,12 +11,12 @@ use super::feed::Source;
 use super::kind::Kind;
 use super::observe::{Observer, observe_namespace};
 use crate::data::{Text, Value, object};
-use crate::k8s::marks::SWAP_LABEL;
+use crate::k8s::marks::{FENCED, SWAP_LABEL};
 use crate::k8s::validate::names;
-use crate::k8s::{Id, Meta, Server, Volume};
+use crate::k8s::{Field, Id, Meta, Server, Volume};
 use crate::reconcile::Observed;
 use crate::reconcile::storage::{
-    PodDeed, PvcDeed, StorageEdit, finalizers, foreign_finalizers, with_finalizers,
+    MoverDeed, PodDeed, PvcDeed, StorageEdit, finalizers, foreign_finalizers, with_finalizers,
 };
 use crate::reconcile::volumes::swap::Swap;
 
@@ -79,12 +79,25 @@ pub(super) fn call(edit: &StorageEdit, observed: &Observed) -> Call {
             };
             Call::on(Kind::POD, namespace, &seen, verb)
         }
+        StorageEdit::Mover(name, deed) => {
+            let seen = named(name, storage.pods.get(name).map(|pod| &pod.meta));
+            let verb = match deed {
+                MoverDeed::Create(manifest) => Verb::Create(manifest.clone()),
+                MoverDeed::Signal(text) => Verb::annotate(FENCED, Some(text.clone())),
+                MoverDeed::Delete => Verb::Delete { orphans: false },
+            };
+            Call::on(Kind::POD, namespace, &seen, verb)
+        }
+        StorageEdit::Halt(name) => {
+            let seen = named(name, storage.deployments.get(name).map(|it| &it.meta));
+            Call::on(Kind::DEPLOYMENT, namespace, &seen, Verb::Patch(Field::Replicas.patch(0)))
+        }
         StorageEdit::Pvc(name, deed) => {
             let seen = named(name, storage.pvcs.get(name).map(|pvc| &pvc.meta));
             let verb = match deed {
                 PvcDeed::Hold => hold(&seen, true),
                 PvcDeed::Release => hold(&seen, false),
-                PvcDeed::Delete(_) => Verb::Delete { orphans: false },
+                PvcDeed::Delete(_) | PvcDeed::Discard(_) => Verb::Delete { orphans: false },
                 PvcDeed::Remove(_) => Verb::Transition(with_finalizers(foreign_finalizers(&seen))),
                 PvcDeed::Create(manifest) => Verb::Create(manifest.clone()),
                 PvcDeed::Point(volume) => {

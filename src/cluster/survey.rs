@@ -80,6 +80,10 @@ impl Survey<'_> {
             all.admitted.answer(self.admitted(all.proposed.take()).await);
             answered = true;
         }
+        if all.admits_root.is_open() {
+            all.admits_root.answer(self.admits(&all.proposed_mover.take()).await?);
+            answered = true;
+        }
         for name in all.open_names() {
             let lookup = self.look_up(&name).await?;
             all.answer(name, lookup);
@@ -143,6 +147,19 @@ impl Survey<'_> {
         let call = self.may_probe.then(|| Call::create(Kind::STATEFUL_SET, namespace, &object))?;
         let answer = self.api.retrying(async || call.send(self.api, Mode::DryRun).await).await;
         serde_json::from_str(&answer.ok()?.to_string().replace(&trial, name)).ok()
+    }
+
+    /// A quota or a name that is taken would be in the way of any other pod too.
+    async fn admits(&self, pod: &Value) -> Result<Option<bool>> {
+        if !self.may_probe {
+            return Ok(None);
+        }
+        let call = Call::create(Kind::POD, &self.observed.id.namespace, pod);
+        match self.api.retrying(async || call.send(self.api, Mode::DryRun).await).await {
+            Err(error) if error.is_transient() || error.code().is_none() => Err(error),
+            Err(error) => Ok(Some(error.is_stale() || error.is_over_quota())),
+            Ok(_) => Ok(Some(true)),
+        }
     }
 
     async fn may_guard(&mut self) -> Result<Option<bool>> {

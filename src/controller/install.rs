@@ -13,10 +13,11 @@ pub enum Reach<'a> {
 }
 
 /// The webhook comes last, so that nothing is called before all else is there.
-pub fn manifests(reach: &Reach<'_>, is_openshift: bool) -> String {
+pub fn manifests(reach: &Reach<'_>, is_openshift: bool, mover_image: Option<&str>) -> String {
     let parts = [
         (true, include_str!("install/base.yaml")),
         (is_openshift, include_str!("install/openshift.yaml")),
+        (mover_image.is_some(), include_str!("install/mover.yaml")),
         (matches!(reach, Reach::Image(..)), include_str!("install/workload.yaml")),
         (true, include_str!("install/webhook.yaml")),
     ];
@@ -34,5 +35,10 @@ pub fn manifests(reach: &Reach<'_>, is_openshift: bool) -> String {
             object! { "url" => format!("{}/{path}", url.trim_end_matches('/')) }
         }
     };
-    placeholder::substitute(&template, &mut |variable| Some(value(variable.name).to_string()))
+    let mover =
+        mover_image.map(|image| format!(", {}", Value::from(format!("--mover-image={image}"))));
+    placeholder::substitute(&template, &mut |variable| match variable.name {
+        "mover" => Some(mover.clone().unwrap_or_default()),
+        name => Some(value(name).to_string()),
+    })
 }

@@ -131,6 +131,21 @@ impl Terms {
         self
     }
 
+    pub fn access_modes(&self) -> impl Iterator<Item = &str> {
+        self.0[1].items().iter().map(Value::text)
+    }
+
+    pub fn is_for_one_pod(&self) -> bool {
+        self.access_modes().any(|mode| mode == "ReadWriteOncePod")
+    }
+
+    /// Whether a PVC with the terms `own` is what these ask for. The cluster fills in a class and a volume.
+    pub fn are_met_by(&self, own: &Self) -> bool {
+        let is_open = |what| matches!(what, "storage class" | "volume");
+        let mut pairs = self.named().zip(&own.0);
+        pairs.all(|((what, asked), own)| asked == own || (asked.is_null() && is_open(what)))
+    }
+
     /// Each term with what it is called.
     pub fn named(&self) -> impl Iterator<Item = (&'static str, &Value)> {
         Self::NAMES.into_iter().zip(&self.0)
@@ -179,6 +194,8 @@ pub enum Driver {
     AwaitsNode(Option<SystemTime>),
     /// The volume has grown, at this time, and its file system cannot while it stays mounted.
     AwaitsRemount(Option<SystemTime>),
+    /// It grows only a volume that no node has, and has said so in these words.
+    AwaitsDetach(Text),
     /// With what is in the way, if anything.
     ChangesAttributes(Option<Text>),
     /// It failed with this message, and tries again.
@@ -225,6 +242,13 @@ impl Pvc {
             is_generated: true,
             ..Self::default()
         }
+    }
+
+    /// Those of its `fixed` fields that still hold for a PVC that gets the same disk.
+    pub fn lasting_spec(&self) -> Value {
+        let mut spec = self.fixed.clone();
+        spec.entries_mut().retain(|key, _| !SOURCES.contains(&key.as_str()));
+        spec
     }
 
     pub fn is_bound(&self) -> bool {
@@ -316,6 +340,10 @@ impl Driver {
         }
         match on_node.or(error(pvc, "ControllerResizeError")) {
             why if is_refused => Self::refusal(why),
+            // The second is how Azure Disk says it.
+            Some(why) if why.contains("FailedPrecondition") || why.contains("Unattached") => {
+                Self::AwaitsDetach(why)
+            }
             why => why.map_or(Self::Silent, Self::Retries),
         }
     }

@@ -1,6 +1,7 @@
 //! The label and the annotations by which people tell the controller what to do.
 
 use super::keep::Keep;
+use super::moves::{MOVE_DATA, MOVE_DATA_ID};
 use super::{Meta, Selector};
 use crate::data::Value;
 
@@ -43,9 +44,19 @@ fn is_on(meta: &Meta, key: &str) -> bool {
     SWITCHES.iter().any(|(own, on, _)| *own == key && says(meta, key, on))
 }
 
+/// The annotation that acknowledges `id`. Consent to a copy follows the same rules, under a name of its own.
+pub fn key_of(id: &str) -> String {
+    if id == MOVE_DATA_ID { MOVE_DATA.into() } else { format!("{ACKNOWLEDGE}{id}") }
+}
+
+/// The id that the annotation of this `key` acknowledges, if it is such a one.
+pub fn id_of(key: &str) -> Option<&str> {
+    key.strip_prefix(ACKNOWLEDGE).or((key == MOVE_DATA).then_some(MOVE_DATA_ID))
+}
+
 /// Whether it has the annotation that acknowledges `id`, of whatever age.
 pub fn acknowledges(meta: &Meta, id: &str) -> bool {
-    meta.annotations.get(&format!("{ACKNOWLEDGE}{id}")).is_some()
+    meta.annotations.get(&key_of(id)).is_some()
 }
 
 pub fn is_paused(meta: &Meta) -> bool {

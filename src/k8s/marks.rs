@@ -31,7 +31,15 @@ pub const SWAP: &str = "stskit.dev/swap";
 pub const SWAP_LABEL: &str = "stskit.dev/swap-in";
 /// The finalizer of a pod or a PVC that a swap holds.
 pub const HOLD: &str = "stskit.dev/swap";
+/// The finalizer of a pod that stays down until its disk has grown.
+pub const GROWTH_HOLD: &str = "stskit.dev/growth";
 /// On a PVC that a swap has given its PV.
 pub const RESTORED: &str = "stskit.dev/restored";
+/// On a PVC that a move has created and is not done with.
+pub const MOVE: &str = "stskit.dev/move";
+/// The label of a mover. Its value is the name of the StatefulSet.
+pub const MOVER_LABEL: &str = "stskit.dev/mover";
+/// On a mover, once it may make its last pass.
+pub const FENCED: &str = "stskit.dev/fenced";
 /// On the controller's Secret, what its certificate is for.
 pub const CERTIFICATE: &str = "stskit.dev/certificate";

@@ -41,6 +41,12 @@ impl Meta {
         matches!(&self.owners[..], [only] if only.uid() == uid)
     }
 
+    /// Its finalizers, with or without this one.
+    pub fn finalizers_with(&self, name: &str, is_in: bool) -> Vec<Text> {
+        let others = self.finalizers.iter().filter(|own| *own != name).cloned();
+        others.chain(is_in.then(|| name.into())).collect()
+    }
+
     pub fn controller(&self) -> Option<&Owner> {
         self.owners.iter().find(|owner| owner.0["controller"] == Value::Bool(true))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use super::quota::pod_resources;
 use super::{Meta, Quantity, Selector, StatefulSet};
-use crate::data::{Text, Value};
+use crate::data::{Text, Value, object};
 
 #[derive(Clone)]
 pub struct Node {
@@ -44,7 +44,7 @@ impl Node {
     }
 
     /// By a `NodeSelector`. A comparison of numbers or fields is taken to hold.
-    pub(super) fn is_selected_by(&self, selector: &Value) -> bool {
+    pub fn is_selected_by(&self, selector: &Value) -> bool {
         let holds = |term: &Value| {
             let all = term["matchExpressions"].items().iter();
             let plain = all.filter(|e| !matches!(e["operator"].text(), "Gt" | "Lt"));
@@ -89,14 +89,27 @@ pub struct StorageClass {
     pub expands: bool,
     /// Whether it makes a volume for a new PVC.
     pub provisions: bool,
+    /// Whether it does so before a pod that needs the volume has a node.
+    pub binds_at_once: bool,
+    /// As a `NodeSelector`, where it makes volumes.
+    pub nodes: Value,
 }
 
 impl StorageClass {
     pub fn of(object: &Value) -> Self {
         let Meta { name, annotations, .. } = Meta::of(object);
         let marks = ["storageclass.kubernetes.io", "storageclass.beta.kubernetes.io"];
+        let term = |term: &Value| {
+            let expressions = term["matchLabelExpressions"].items().iter().map(|it| {
+                object! { "key" => &it["key"], "operator" => "In", "values" => &it["values"] }
+            });
+            object! { "matchExpressions" => Value::from_iter(expressions) }
+        };
+        let terms = object["allowedTopologies"].items().iter().map(term);
         Self {
             name,
+            binds_at_once: object["volumeBindingMode"] != "WaitForFirstConsumer",
+            nodes: object! { "nodeSelectorTerms" => Value::from_iter(terms) },
             is_default: marks
                 .iter()
                 .any(|m| annotations[format!("{m}/is-default-class")] == "true"),

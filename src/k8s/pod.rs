@@ -4,6 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use super::Usage;
 use super::meta::{Meta, condition, time};
+use super::mover::Mover;
 use crate::data::{Text, Value};
 
 /// The controller puts this label on each of its pods, whatever the selector.
@@ -36,6 +37,8 @@ pub struct Pod {
     /// Whether an eviction or a preemption is about to delete it.
     pub is_disrupted: bool,
     pub runs_containers: bool,
+    /// What it does, if it is one of stskit's.
+    pub mover: Option<Box<Mover>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -77,6 +80,7 @@ impl Pod {
             node: spec["nodeName"].text().into(),
             is_disrupted: condition(object, "DisruptionTarget", "True").is_some(),
             runs_containers: statuses(object).any(|it| it["state"].get("running").is_some()),
+            mover: Mover::of(object, &meta).map(Box::new),
             meta,
         }
     }

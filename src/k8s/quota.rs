@@ -49,6 +49,12 @@ impl Usage {
         self.0.values().any(|amount| amount.sign().is_gt())
     }
 
+    /// Only what it takes more of.
+    pub fn positive(mut self) -> Self {
+        self.0.retain(|_, amount| amount.sign().is_gt());
+        self
+    }
+
     /// Adds `other` so many times. A negative number takes it away.
     pub fn add(&mut self, other: &Self, times: i64) {
         for (name, amount) in &other.0 {

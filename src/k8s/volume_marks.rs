@@ -62,6 +62,19 @@ pub struct Swapping {
     pub from: ClaimRef,
     #[serde(flatten)]
     pub pvc: PvcOutline,
+    /// `None` in a restore.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub moving: Option<Moving>,
+}
+
+/// Of a swap that is part of a move.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Moving {
+    #[serde(rename = "takeover")]
+    pub is_takeover: bool,
+    /// Whether the data was on a `Retain` PV before. If not, the PV that it ends on gets its own policy back.
+    pub stays_retained: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

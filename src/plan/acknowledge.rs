@@ -7,14 +7,15 @@ use super::risk::{Concern, Risk};
 use super::verdict::Verdict;
 use crate::data::{Value, did_you_mean};
 use crate::k8s::Meta;
-use crate::k8s::managed::ACKNOWLEDGE as PREFIX;
+use crate::k8s::managed::{id_of, key_of};
+use crate::k8s::moves::{MOVE_DATA, MOVE_DATA_ID};
 use crate::reconcile::Consent;
 
 /// The ids that the annotations of `new` acknowledge, where those of `old` did not say the same.
 pub fn newly_acknowledged(old: &Value, new: &Value) -> Vec<String> {
     let nothing = Settings::default();
     let all = Acknowledgements::new(old, new, &nothing);
-    let ids = all.new.entries().keys().filter_map(|key| key.strip_prefix(PREFIX));
+    let ids = all.new.entries().keys().filter_map(|key| id_of(key));
     ids.filter(|id| all.reason(id).is_some()).map(String::from).collect()
 }
 
@@ -53,7 +54,7 @@ impl<'a> Acknowledgements<'a> {
 
     /// An annotation that was there before, word for word, was for an earlier change.
     fn reason(&self, id: &str) -> Option<String> {
-        let key = format!("{PREFIX}{id}");
+        let key = key_of(id);
         let annotated = &self.new[&key];
         if !annotated.text().trim().is_empty() && !self.is_stale(id, annotated) {
             Some(annotated.text().into())
@@ -64,7 +65,7 @@ impl<'a> Acknowledgements<'a> {
     }
 
     fn is_stale(&self, id: &str, reason: &Value) -> bool {
-        self.old[&format!("{PREFIX}{id}")] == *reason
+        self.old[&key_of(id)] == *reason
             || self.settings.spent.iter().any(|it| it.0 == id && it.1 == reason.text())
     }
 
@@ -74,7 +75,7 @@ impl<'a> Acknowledgements<'a> {
 
     fn reason_for(&self, concern: &Concern) -> Option<String> {
         let id = concern.risk.id();
-        if concern.risk == Risk::AdoptionDeletesClaims {
+        if matches!(concern.risk, Risk::AdoptionDeletesClaims | Risk::MovesAcrossNamespaces) {
             return self.by_flag(id);
         }
         let is_covered = self.earlier.is_some_and(|it| it.covers(id, &concern.destroys));
@@ -84,6 +85,17 @@ impl<'a> Acknowledgements<'a> {
     /// Whether it counts for what is named now. Otherwise an earlier consent says what it is for.
     pub fn is_new(&self, risk: Risk) -> bool {
         self.reason(risk.id()).is_some()
+    }
+
+    /// Whether the annotation `move-data` is new, or was when the pending change came.
+    pub fn allow_a_copy(&self) -> bool {
+        let is_covered = self.earlier.is_some_and(|it| it.acknowledged.contains(MOVE_DATA_ID));
+        self.ask_for_a_copy() && (is_covered || !self.is_stale(MOVE_DATA_ID, &self.new[MOVE_DATA]))
+    }
+
+    /// Whether it is there, of whatever age.
+    pub fn ask_for_a_copy(&self) -> bool {
+        !self.new[MOVE_DATA].text().trim().is_empty()
     }
 
     pub fn accept(&self, risk: Risk) -> bool {
@@ -98,7 +110,7 @@ impl<'a> Acknowledgements<'a> {
         }
         if plan.risks.iter().any(|concern| concern.blocks()) {
             plan.verdict = Verdict::Blocked;
-            (plan.work, plan.waves, plan.notes) = Default::default();
+            (plan.work, plan.waves, plan.moves, plan.notes) = Default::default();
         }
         plan.acknowledged = self.reason(plan.verdict.name());
         // Whoever accepts that it would be blocked accepts the lesser verdict too.
@@ -114,17 +126,18 @@ impl<'a> Acknowledgements<'a> {
         let waivable =
             plan.risks.iter().filter(|concern| concern.can_be_waived() && concern.blocks());
         let mut open = plan.objections();
+        open.extend(waivable.clone().next().filter(|_| !self.allow_a_copy()).map(|_| MOVE_DATA_ID));
         open.extend(waivable.map(|concern| concern.risk.id()));
         let is_used = |id: &str| {
             id == plan.verdict.name() || plan.risks.iter().any(|concern| concern.risk.id() == id)
         };
         let notes = self.new.entries().iter().filter_map(|(key, reason)| {
-            let id = key.strip_prefix(PREFIX)?;
+            let id = id_of(key)?;
             let is_stale = self.is_stale(id, reason);
             let problem = match open.contains(&id) {
                 true if is_stale => "it was there before this change; give it a new reason".into(),
                 true => "its value must give a reason".into(),
-                false if is_stale || is_used(id) => return None,
+                false if is_stale || is_used(id) || id == MOVE_DATA_ID => return None,
                 false => did_you_mean(id, open.iter().copied())?,
             };
             Some(Note::Void(format!("The annotation {key} does not count: {problem}")))

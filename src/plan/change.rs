@@ -8,8 +8,9 @@ use super::before::{before, completed};
 use super::checks::{self, Case};
 use super::claims::Claims;
 use super::creation::plan_creation;
-use super::input::Input;
+use super::input::{Input, MoverImage};
 use super::judgement::{Plan, Work};
+use super::moves::{self, Sources};
 use super::note::Note;
 use super::revisions::{self, Hold};
 use super::risk::Risk;
@@ -20,17 +21,25 @@ use crate::data::{FieldPath, Text, Value};
 use crate::k8s::ownership::Deployer;
 use crate::k8s::validate::{self, Arrival, Faults};
 use crate::k8s::{self, ApplyMode, Field, Pvc, deployers, marks, without_server_fields};
+use crate::reconcile::moving::{self, Job, Moves, Recopy};
 use crate::reconcile::pods::{self, Cause};
 use crate::reconcile::volumes::guard;
 use crate::reconcile::{
     Consent, Course, Migration, Observed, Phase, Record, Runner, Start, Wanted,
 };
 
+/// Keeps a mistyped count from taking all memory.
+const MOST_AWAITED: usize = 100_000;
+
 pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surroundings) -> Plan {
     let earlier = input.journal.as_ref().or(observed.record());
     let completed = earlier.and_then(|record| completed(record, input.manifest, surroundings));
     let earlier = completed.as_ref().or(earlier);
-    let Some((before, start)) = before(observed, earlier, &input.settings.server) else {
+    let own = before(observed, earlier, &input.settings.server);
+    let is_new = own.is_none();
+    let Some((before, start)) =
+        own.or_else(|| moves::before(observed, input.manifest, &input.settings.server))
+    else {
         return plan_creation(observed, input, surroundings, None);
     };
     let (mut manifest, mode) = (without_server_fields(input.manifest), input.settings.apply_mode);
@@ -51,6 +60,8 @@ pub fn plan_change(observed: &Observed, input: &Input<'_>, surroundings: &Surrou
             .after(&input.consent),
         earlier,
         is_unfinished: earlier.is_some() || guard::is_unfinished(observed),
+        is_succession: is_new
+            || (matches!(start, Start::Gap) && moves::is_succession_begun(observed)),
         input,
         surroundings,
     };
@@ -66,6 +77,8 @@ struct Planner<'a> {
     /// What an unfinished run recorded.
     earlier: Option<&'a Record>,
     is_unfinished: bool,
+    /// Whether the StatefulSet is new, and takes the place of another workload.
+    is_succession: bool,
     input: &'a Input<'a>,
     surroundings: &'a Surroundings,
 }
@@ -74,29 +87,47 @@ impl<'a> Planner<'a> {
     /// What `manifest` asks for, and what a run would do about it.
     fn case(&self, manifest: &Value, start: Start) -> Case<'a> {
         let Applier { observed, before, server, .. } = self.applier;
-        let Self { earlier, surroundings, is_unfinished, .. } = *self;
+        let Self { earlier, surroundings, is_unfinished, is_succession, .. } = *self;
         let (asked, is_mutated) = self.asked(manifest, &start);
         let is_managed = self.input.is_managed;
-        let may_leave = self.acknowledgements.is_new(Risk::ClaimCannotChange);
-        let claims = Claims { observed, earlier, surroundings, server, is_managed, may_leave }
-            .changes(&before.set, &asked.set);
+        let old = Some(&before.set).filter(|_| !is_succession);
+        let sources = if self.input.is_operated {
+            Sources::default()
+        } else {
+            Sources::of(observed, old, &asked.set)
+        };
+        let (assumed, acknowledgements) = (sources.assumed(observed), &self.acknowledgements);
+        let claims = Claims {
+            observed: &assumed,
+            earlier,
+            surroundings,
+            server,
+            is_managed,
+            is_operated: self.input.is_operated,
+            acknowledgements,
+        }
+        .changes(&sources.renamed(&before.set, &asked.set), &asked.set);
         let mut migration =
             Migration { resizes: claims.resizes.clone(), ..self.migration(&asked, start) };
+        self.agree_on_moves(&mut migration, &sources, &claims.copies);
 
         let mut restarts = waves::restarts(observed, &migration);
+        restarts.retain(|_, _| !is_succession);
         let restarts_by_hand = restarts.values().any(|cause| *cause != Cause::Outdated);
         // No deployer comes after the controller, to apply what is left.
         let is_controllers = observed.runner == Runner::Controller && observed.is_live();
-        let needs_a_run = asked.is_refused() || is_unfinished || restarts_by_hand || is_controllers;
+        let is_move = is_succession || !migration.moves.is_empty();
+        let needs_a_run =
+            asked.is_refused() || is_unfinished || restarts_by_hand || is_controllers || is_move;
         let mut awaited = Vec::new();
         // Whoever has applied a whole object has applied its config too.
         if needs_a_run
             && !self.applier.is_whole()
-            && (restarts_by_hand || asked.changes_field(Field::Template))
+            && (restarts_by_hand || is_succession || asked.changes_field(Field::Template))
         {
             awaited = config::awaited(&before.set, &asked, self.input, surroundings);
         }
-        if !awaited.is_empty() && self.may_defer(&asked) {
+        if !awaited.is_empty() && !is_succession && self.may_defer(&asked) {
             let Applied { manifest, object, set, .. } = self.applier.without_template(&asked);
             migration = Migration { manifest, object, set, may_restart: false, ..migration };
             restarts = waves::restarts(observed, &migration);
@@ -105,13 +136,12 @@ impl<'a> Planner<'a> {
         if let Hold::Template(template) = &hold {
             migration.held = Some(template.clone());
         }
-        self.agree_on_pods(&mut migration, &restarts);
+        self.agree_on_pods(&mut migration, &restarts, sources.is_called_off);
         self.agree_on_pvcs(&mut migration, needs_a_run);
 
         let mut course = Course::default();
         if needs_a_run {
-            course =
-                Course::rehearse(observed, &Wanted::Migrated(migration.clone().into()), server);
+            course = Course::of_migration(observed, &assumed, &migration);
         } else if !claims.resizes.is_empty() {
             course = Course::rehearse(observed, &Wanted::Grown(migration.clone().into()), server);
         }
@@ -122,6 +152,9 @@ impl<'a> Planner<'a> {
             faults: self.faults(&asked),
             asked,
             claims,
+            sources,
+            mover: self.input.settings.mover.clone(),
+            planned: &self.input.settings.planned,
             restarts,
             hold,
             awaited,
@@ -152,7 +185,11 @@ impl<'a> Planner<'a> {
         plan.risks = checks::run(&case);
         if plan.verdict != Verdict::Unchanged || case.has_work() {
             plan.waves = waves::waves(&case.restarts, &case.migration.set);
-            plan.notes = notes(&case);
+            let copied = moving::batches(case.observed, &case.migration).into_iter();
+            plan.waves.extend(copied.filter(|it| it.pod.is_some()).map(|it| vec![it.ordinal]));
+            plan.moves = moves::of_pods(&case);
+            plan.notes = moves::notes(&case, &plan.moves);
+            plan.notes.extend(notes(&case));
         }
         let usage = checks::usage(&case);
         plan.consent = case.migration.consent.clone();
@@ -232,6 +269,7 @@ impl<'a> Planner<'a> {
                 .map_or_else(|| before.status.revisions(), |record| record.proven.clone()),
             selectors,
             resizes: Vec::new(),
+            moves: Moves::default(),
             consent: Consent::default(),
             unguarded: BTreeSet::new(),
             restarts: BTreeSet::new(),
@@ -251,11 +289,45 @@ impl<'a> Planner<'a> {
             && !self.acknowledgements.accept(Risk::TemplateDeferred)
     }
 
-    /// Notes which pods restart, and which may be down meanwhile.
-    fn agree_on_pods(&self, migration: &mut Migration, restarts: &BTreeMap<i64, Cause>) {
+    /// Notes which disks move, and as whom the mover runs.
+    fn agree_on_moves(&self, migration: &mut Migration, sources: &Sources, copies: &[Recopy]) {
         let observed = self.applier.observed;
-        migration.restarts = restarts.keys().copied().collect();
-        migration.sees_budgets = restarts.values().any(|cause| *cause == Cause::LacksClaim)
+        let home = observed.predecessor.as_deref();
+        migration.moves = Moves {
+            copies: copies.to_vec(),
+            image: match &self.input.settings.mover {
+                MoverImage::Given(image) => image.clone(),
+                MoverImage::Unknown | MoverImage::Missing => Text::default(),
+            },
+            is_root: true,
+            takeovers: sources.takeovers.clone(),
+            renames: sources.renames.clone(),
+            is_succession: self.is_succession,
+            predecessor: home.map(|it| it.id.clone()),
+            deletion: home.and_then(|it| moves::end_of(it, self.applier.server)),
+        };
+        let batches = moving::batches(observed, migration);
+        let placed = batches.iter().find(|it| it.pod.is_none_or(|pod| !pod.node.is_empty()));
+        let mover = placed.map(|it| moving::manifest(observed, &migration.moves, it, Job::Copy));
+        migration.moves.is_root = mover.is_some_and(|it| self.surroundings.admits_as_root(it));
+    }
+
+    /// Notes which pods restart, and which may be down meanwhile. A rename that `is_called_off` may have left
+    /// a pod waiting for its disk.
+    fn agree_on_pods(
+        &self,
+        migration: &mut Migration,
+        restarts: &BTreeMap<i64, Cause>,
+        is_called_off: bool,
+    ) {
+        let observed = self.applier.observed;
+        let copied =
+            Vec::from_iter(moving::batches(observed, migration).iter().map(|it| it.ordinal));
+        let started = migration.target(observed).ordinals().filter(|_| self.is_succession);
+        migration.restarts = restarts.keys().chain(&copied).copied().collect();
+        migration.restarts.extend(started.into_iter().flatten().take(MOST_AWAITED));
+        migration.sees_budgets = (restarts.values().any(|cause| *cause == Cause::LacksClaim)
+            || !copied.is_empty())
             && self.surroundings.budgets.ask().is_some();
         if self.acknowledgements.accept(Risk::PodsUnready) {
             for ordinal in pods::down(observed, migration) {
@@ -272,7 +344,8 @@ impl<'a> Planner<'a> {
         // A pod that the unfinished run broke is what a correction is there to replace.
         for (ordinal, pod) in &observed.pods {
             let is_broken = !pod.is_ready() && !migration.proven.contains(&pod.revision);
-            if is_broken && restarts.get(ordinal) == Some(&Cause::Outdated) {
+            let is_waiting = is_called_off && pod.node.is_empty();
+            if is_waiting || (is_broken && restarts.get(ordinal) == Some(&Cause::Outdated)) {
                 migration.excused.insert(pod.meta.uid.clone());
             }
         }
@@ -306,7 +379,9 @@ impl<'a> Planner<'a> {
 
 fn verdict(case: &Case<'_>) -> Verdict {
     let is_gap = matches!(case.migration.start, Start::Gap);
-    if case.asked.recreates || is_gap || case.course.deletes() {
+    if case.is_move() {
+        Verdict::Move
+    } else if case.asked.recreates || is_gap || case.course.deletes() {
         Verdict::Recreate
     } else if case.asked.is_refused() {
         Verdict::Prepare
@@ -336,7 +411,7 @@ fn notes(case: &Case<'_>) -> Vec<Note> {
     notes.extend(case.claims.notes.iter().cloned());
     notes.extend(waves::growth_notes(case.observed, &case.migration).into_iter().map(Note::Fact));
     // While the pod template waits for its config, there is nothing to say of a rollout.
-    if case.migration.may_restart {
+    if case.migration.may_restart && !case.migration.moves.is_succession {
         notes.extend(waves::notes(case.observed.basis, &case.asked, &case.restarts));
     }
     notes

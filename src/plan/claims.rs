@@ -2,21 +2,26 @@
 
 use foldhash::HashMap;
 
+use super::acknowledge::Acknowledgements;
+use super::moves;
 use super::note::Note;
 use super::remedy::Remedy;
 use super::risk::{Concern, Risk};
 use super::surroundings::{Lookup, Name, Surroundings};
 use crate::data::{Text, listing};
+use crate::k8s::moves::CLAIM_RENAMED_FROM;
 use crate::k8s::placement::StorageClass;
 use crate::k8s::{Claim, Driver, Pvc, Quantity, Server, StatefulSet};
+use crate::reconcile::moving::Recopy;
 use crate::reconcile::{Observed, Record, Resize};
 
-const MOVE_THE_DATA: &str =
-    "Keep the old value, or start a second StatefulSet with the new one and move the data to it.";
+const COPY: &str =
+    "add the annotation `stskit.dev/move-data: REASON`, and the data is copied to new disks.";
 
 #[derive(Default)]
 pub(super) struct ClaimChanges {
     pub resizes: Vec<Resize>,
+    pub copies: Vec<Recopy>,
     pub risks: Vec<Concern>,
     pub notes: Vec<Note>,
 }
@@ -27,11 +32,11 @@ pub(super) struct Claims<'a> {
     pub surroundings: &'a Surroundings,
     pub server: &'a Server,
     pub is_managed: bool,
-    /// Whether the user has just agreed that a PVC which cannot follow its claim stays as it is.
-    pub may_leave: bool,
+    pub is_operated: bool,
+    pub acknowledgements: &'a Acknowledgements<'a>,
 }
 
-fn names(pvcs: &[&Pvc]) -> String {
+pub(super) fn names(pvcs: &[&Pvc]) -> String {
     listing(pvcs.iter().map(|pvc| &pvc.meta.name))
 }
 
@@ -48,9 +53,17 @@ impl Claims<'_> {
         let (added, removed) = (missing(new, &before), missing(old, &after));
         let mut all = ClaimChanges::default();
         if !removed.is_empty() && !added.is_empty() {
+            let [was, is] =
+                [&removed, &added].map(|names| names.split('`').nth(1).unwrap_or_default());
+            let way_out = match self.is_operated {
+                true => "Keep the old name.".into(),
+                false => format!(
+                    "To take the disks over, add the annotation `{CLAIM_RENAMED_FROM}{is}: {was}`."
+                ),
+            };
             all.risks.push(Risk::ClaimRenamed.because(format!(
-                "The claim {removed} gives way to {added}, so every pod would start on new, empty disks. Keep the \
-                 old name. If the new claim is meant to be empty, add it in one change and remove the old one in the next."
+                "The claim {removed} gives way to {added}, so every pod would start on new, empty disks. {way_out} \
+                 If the new claim is meant to be empty, add it in one change and remove the old one in the next."
             )));
         } else if !removed.is_empty() {
             all.risks.push(Risk::ClaimLeftBehind.because(format!(
@@ -59,20 +72,34 @@ impl Claims<'_> {
         }
 
         let own = self.observed.pvcs_of(&[old, new]);
-        for claim in new.claim_templates() {
-            let Some(&was) = before.get(claim.name()) else { continue };
+        let pairs = || new.claim_templates().filter_map(|it| Some((*before.get(it.name())?, it)));
+        let may_copy = self.acknowledgements.ask_for_a_copy() || self.earlier.is_some();
+        let is_any_changed = may_copy && pairs().any(|(was, claim)| moves::differs(was, claim));
+        for (was, claim) in pairs() {
             let mut resize = self.agreed(claim);
             let is_behind = |pvc: &&Pvc| pvc.is_of(claim.name()) && pvc.is_short_of(claim.size());
-            let behind: Vec<&Pvc> = own.iter().copied().filter(is_behind).collect();
-            if was == claim && !resize.changes_anything() && behind.is_empty() {
+            let mut behind: Vec<&Pvc> = own.iter().copied().filter(is_behind).collect();
+            if was == claim && !resize.changes_anything() && behind.is_empty() && !may_copy {
                 continue;
             }
             // Offline, one PVC stands for all, as there may be some that no count shows.
             let assumed = Pvc::generated(was, old.name(), old.first_ordinal());
-            let pvcs = match self.observed.is_live() {
+            let mut pvcs = match self.observed.is_live() {
                 true => own.iter().copied().filter(|pvc| pvc.is_of(claim.name())).collect(),
                 false => vec![&assumed],
             };
+            let copied = self.copy([was, claim], &pvcs, is_any_changed, &mut all);
+            if !copied.is_empty() {
+                let offline =
+                    own.iter().filter(|it| !self.observed.is_live() && it.is_of(claim.name()));
+                resize.left.extend(copied.iter().chain(offline).map(|pvc| pvc.meta.name.clone()));
+                [&mut pvcs, &mut behind]
+                    .into_iter()
+                    .for_each(|it| it.retain(|pvc| !resize.left.contains(&pvc.meta.name)));
+            }
+            if pvcs.is_empty() && !self.observed.is_live() {
+                continue;
+            }
             resize.left.extend(self.compare_terms(was, claim, &pvcs, &mut all));
             if resize.attributes_class.is_none() {
                 resize.attributes_class = attributes_class(was, claim, &pvcs, &mut all);
@@ -210,12 +237,13 @@ impl Claims<'_> {
         let name = &resize.claim;
         if self.is_managed {
             return all.risks.push(Risk::ClaimStaysLarger.because(format!(
-                "The claim `{name}` goes from {from} to {to}. A PVC cannot shrink, so those that exist keep their size."
+                "The claim `{name}` goes from {from} to {to}. A PVC cannot shrink, so those that exist keep their size. \
+                 To shrink them, {COPY}"
             )));
         }
         let cause =
             format!("A PVC cannot shrink, and the claim `{name}` goes from {from} to {to}.");
-        all.risks.push(cannot_follow(Risk::ClaimShrinks, &cause, MOVE_THE_DATA, &too_large));
+        all.risks.push(cannot_follow(Risk::ClaimShrinks, &cause, &self.keep_or_copy(), &too_large));
     }
 
     fn leave_what_cannot_change(&self, pvcs: &[&Pvc], resize: &mut Resize, all: &mut ClaimChanges) {
@@ -225,7 +253,10 @@ impl Claims<'_> {
             let Some(edit) = resize.edit(pvc) else { continue };
             let by_class = edit.size.and_then(|_| self.by_class(pvc));
             // One whose pod has yet to find a node must not keep the others from growing.
-            if pvc.is_pending() && by_class.is_none() && !self.may_leave {
+            if pvc.is_pending()
+                && by_class.is_none()
+                && !self.acknowledgements.is_new(Risk::ClaimCannotChange)
+            {
                 unbound.push(*pvc);
                 continue;
             }
@@ -242,12 +273,19 @@ impl Claims<'_> {
             resize.left.extend(pvcs.iter().map(|pvc| pvc.meta.name.clone()));
             let cause =
                 format!("{} cannot follow the claim `{}`: {obstacle}.", names(&pvcs), resize.claim);
-            all.risks.push(cannot_follow(
-                Risk::ClaimCannotChange,
-                &cause,
-                "Mend that if you can.",
-                &pvcs,
-            ));
+            let way_out = match pvcs.iter().all(|pvc| pvc.is_bound()) {
+                true => format!("Mend that if you can. Otherwise {COPY}"),
+                false => "Mend that if you can.".into(),
+            };
+            all.risks.push(cannot_follow(Risk::ClaimCannotChange, &cause, &way_out, &pvcs));
+        }
+    }
+
+    fn keep_or_copy(&self) -> String {
+        if self.is_operated {
+            "Keep the old value.".into()
+        } else {
+            format!("Keep the old value, or {COPY}")
         }
     }
 
@@ -257,7 +295,7 @@ impl Claims<'_> {
     }
 
     /// Why its storage class keeps it from growing.
-    fn by_class(&self, pvc: &Pvc) -> Option<String> {
+    pub(super) fn by_class(&self, pvc: &Pvc) -> Option<String> {
         if !self.observed.is_live() {
             return None;
         }
@@ -300,7 +338,11 @@ impl Claims<'_> {
                 all.risks.push(cannot_follow(
                     Risk::ClaimCannotChange,
                     &cause,
-                    MOVE_THE_DATA,
+                    &if what == "volume mode" {
+                        "Keep the old value.".into()
+                    } else {
+                        self.keep_or_copy()
+                    },
                     &differing,
                 ));
                 left.extend(differing.iter().map(|pvc| pvc.meta.name.clone()));

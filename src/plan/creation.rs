@@ -28,7 +28,7 @@ pub fn plan_creation(
     plan.applies = faults.refused.is_empty();
     plan.risks = invalid(&faults);
     let former = former.or_else(|| running_under_another_name(observed, &new, surroundings));
-    plan.risks.extend(former.map(|old| renamed(&old, &plan.id)));
+    plan.risks.extend(former.map(|old| renamed(&old, &plan.id, !input.is_operated)));
     plan.risks.extend(adopted(observed, &new));
 
     plan.work = tidying(observed, settings);

@@ -1,10 +1,10 @@
 //! What the user gives a plan.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::data::Value;
+use crate::data::{Text, Value};
 use crate::k8s::references::Reference;
-use crate::k8s::{ApplyMode, Server};
+use crate::k8s::{ApplyMode, Id, Server};
 use crate::reconcile::{Consent, Record};
 
 #[derive(Clone, Default)]
@@ -20,6 +20,25 @@ pub struct Settings {
     pub spent: Vec<(String, String)>,
     /// Whether what the controller will carry out passes the gate.
     pub passes_managed: bool,
+    pub mover: MoverImage,
+    /// The StatefulSets among the manifests, where those are planned against a cluster.
+    pub planned: BTreeSet<Id>,
+}
+
+/// The image that copies data.
+#[derive(Clone, Default, PartialEq)]
+pub enum MoverImage {
+    /// The plan is only shown, so someone else will carry it out.
+    #[default]
+    Unknown,
+    Missing,
+    Given(Text),
+}
+
+impl From<Option<&str>> for MoverImage {
+    fn from(flag: Option<&str>) -> Self {
+        flag.map_or(Self::Missing, |image| Self::Given(image.into()))
+    }
 }
 
 impl Settings {
@@ -40,6 +59,8 @@ pub struct Input<'a> {
     pub consent: Consent,
     /// Whether the controller is who would carry it out.
     pub is_managed: bool,
+    /// Whether an operator makes the StatefulSet, so that no annotation can move its data.
+    pub is_operated: bool,
 }
 
 impl<'a> Input<'a> {
@@ -51,6 +72,7 @@ impl<'a> Input<'a> {
             journal: None,
             consent: Consent::default(),
             is_managed: false,
+            is_operated: false,
         }
     }
 

@@ -1,5 +1,6 @@
 //! The plan for one StatefulSet, or for another resource that bears on a disk.
 
+use super::moves::PodMove;
 use super::note::Note;
 use super::risk::{Concern, Risk};
 use super::shell::Command;
@@ -23,6 +24,8 @@ pub struct Plan {
     pub changes: Vec<(Change, bool)>,
     /// The ordinals of the pods that restart together, in order.
     pub waves: Vec<Vec<i64>>,
+    /// The pods whose disks are taken over or copied, in order.
+    pub moves: Vec<PodMove>,
     pub risks: Vec<Concern>,
     pub notes: Vec<Note>,
     /// `None` where there is nothing for stskit to do, or no safe way to do it.
@@ -90,6 +93,7 @@ impl Plan {
             is_managed: false,
             changes: Vec::new(),
             waves: Vec::new(),
+            moves: Vec::new(),
             risks: Vec::new(),
             notes: Vec::new(),
             work: None,
@@ -117,6 +121,9 @@ impl Plan {
             }
             Verdict::Recreate if self.is_managed => {
                 "a plain apply works; the controller then deletes it without its pods and creates it again"
+            }
+            Verdict::Move if self.is_managed => {
+                "a plain apply works; the controller then copies the data, if it was installed with `--mover-image`"
             }
             Verdict::Unchanged if self.resource.is_some() => "no apply changes it",
             Verdict::Update if self.resource.is_some() && !self.applies => {

@@ -6,6 +6,7 @@ use super::note::Note;
 use super::remedy::Means::Annotation;
 use super::risk::{Concern, Risk};
 use super::verdict::Verdict;
+use crate::reconcile::Wanted;
 
 /// The risks of carrying a change out by hand.
 const SPARED: [Risk; 6] = [
@@ -21,7 +22,11 @@ const SPARED: [Risk; 6] = [
 pub fn leave_to_controller(plan: &mut Plan, settings: &Settings) {
     // The server refuses a conflict before any webhook sees the apply.
     let has = |risk| plan.risks.iter().any(|concern| concern.risk == risk);
-    let is_needed = matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate);
+    let only_copies = matches!(plan.work.as_ref().map(|it| &it.wanted), Some(Wanted::Migrated(it)) if !it.moves.copies.is_empty());
+    // The webhook holds only a change of the spec.
+    let is_held = plan.changes.iter().any(|(_, is_immutable)| *is_immutable);
+    let is_needed = matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate)
+        || (plan.verdict == Verdict::Move && only_copies && is_held);
     if has(Risk::FieldConflict) || !(is_needed || has(Risk::ControllerAtWork)) {
         return;
     }

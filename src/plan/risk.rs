@@ -38,6 +38,8 @@ risks! {
     ZoneUnknown: "zone-unknown", Blocks;
     DiskUnclear: "disk-unclear", Blocks;
     DiskUnusable: "disk-unusable", Blocks;
+    CannotMove: "cannot-move", Blocks;
+    MoverMissing: "mover-missing", Blocks;
     ClaimShrinks: "claim-shrinks", BlocksUnlessAcknowledged;
     ClaimCannotChange: "claim-cannot-change", BlocksUnlessAcknowledged;
     /// The controller accepts it, or no growth could be rolled back.
@@ -73,6 +75,9 @@ risks! {
     /// By a dry run. A policy may refuse the user a pod that it lets the controller create.
     PodRefused: "pod-refused", StopsARun;
     DriverRefuses: "driver-refuses", StopsARun;
+    PvcShared: "pvc-shared", StopsARun;
+    /// Only a flag acknowledges it, as anyone may have written the manifest.
+    MovesAcrossNamespaces: "move", StopsARun;
     PeersEmpty: "peers-empty", StopsARun;
     DiskOfAnother: "disk-of-another", StopsARun;
     DiskRetained: "disk-retained", StopsARun;
@@ -105,6 +110,7 @@ risks! {
     BudgetBlocks: "budget-blocks", Warns;
     BudgetIgnored: "budget-ignored", Warns;
     UnfinishedMigration: "unfinished-migration", Warns;
+    MoveCalledOff: "move-called-off", Warns;
     PvcsSmall: "pvcs-small", Warns;
     PvcsStillOwned: "pvcs-still-owned", Warns;
     TemplateMutated: "template-mutated", Warns;

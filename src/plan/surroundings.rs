@@ -26,6 +26,9 @@ pub struct Surroundings {
     /// What the server's admission makes of the StatefulSet that is `proposed`, on a create.
     pub admitted: Fact<Value>,
     pub proposed: RefCell<Value>,
+    /// Whether the namespace admits the mover that is `proposed_mover`, which runs as root.
+    pub admits_root: Fact<bool>,
+    pub proposed_mover: RefCell<Value>,
     objects: BTreeMap<Name, Lookup>,
     asked: RefCell<BTreeSet<Name>>,
 }
@@ -92,6 +95,11 @@ impl Surroundings {
     pub(super) fn admit(&self, object: &Value) -> Option<&Value> {
         self.proposed.replace(object.clone());
         self.admitted.ask()
+    }
+
+    pub(super) fn admits_as_root(&self, mover: Value) -> bool {
+        self.proposed_mover.replace(mover);
+        self.admits_root.ask() == Some(&true)
     }
 
     /// Some servers let only those set an owner who may delete the object. Where nothing can doom a

@@ -8,18 +8,20 @@ pub enum Verdict {
     Rollout,
     Prepare,
     Recreate,
+    Move,
     Delete,
     Blocked,
 }
 
 impl Verdict {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Unchanged,
         Self::Create,
         Self::Update,
         Self::Rollout,
         Self::Prepare,
         Self::Recreate,
+        Self::Move,
         Self::Delete,
         Self::Blocked,
     ];
@@ -32,6 +34,7 @@ impl Verdict {
             Self::Rollout => "rollout",
             Self::Prepare => "prepare",
             Self::Recreate => "recreate",
+            Self::Move => "move",
             Self::Delete => "delete",
             Self::Blocked => "blocked",
         }
@@ -47,6 +50,7 @@ impl Verdict {
             Self::Recreate => {
                 "a plain apply is refused; it must be deleted without its pods and created again"
             }
+            Self::Move => "a plain apply cannot do it; disks are taken over or copied",
             Self::Delete => "it is removed; a plain delete stops all its pods at once",
             Self::Blocked => "there is no safe way to make this change",
         }

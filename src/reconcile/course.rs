@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::model::Model;
+use super::moving::{self, Moves};
 use super::next::next;
 use super::observed::Observed;
-use super::step::{Cascade, Ownership, PvcEdit, Stage, Step, Stop, Write};
-use super::storage::{PodDeed, StorageEdit};
-use super::wanted::Wanted;
+use super::step::{Cascade, Ownership, PvcEdit, Stage, Step, Stop, Wait, Write};
+use super::storage::{PodDeed, Storage, StorageEdit};
+use super::wanted::{Migration, Wanted};
 use crate::data::{Text, Value, counted};
 use crate::k8s::{LiveSet, Server, split_ordinal};
 
@@ -16,9 +17,31 @@ pub struct Course {
     pub steps: Vec<Step>,
     /// Each stage that is worth telling, in order, with what it does.
     pub outline: Vec<(Stage, String)>,
+    /// Writes that stand for those of a move, which get a dry run too.
+    pub trials: Vec<Write>,
 }
 
 impl Course {
+    /// `assumed` is `observed` with each disk that is taken over under its new name already.
+    pub fn of_migration(observed: &Observed, assumed: &Observed, migration: &Migration) -> Self {
+        let rest = Migration { moves: Moves::default(), ..migration.clone() };
+        let mut course = Self::rehearse(assumed, &Wanted::Migrated(rest.into()), &migration.server);
+        moving::add_to(&mut course, observed, migration);
+        course
+    }
+
+    /// Adds a stage that was not rehearsed.
+    pub(super) fn add(&mut self, stage: Stage, title: String) {
+        self.outline.retain(|(own, _)| *own != Stage::Tidy && *own != stage);
+        let index = self.outline.iter().take_while(|(own, _)| *own < stage).count();
+        self.steps.insert(0, Step::Wait(stage, Wait::new(&title, None)));
+        self.outline.insert(index, (stage, title));
+    }
+
+    pub(super) fn retitle(&mut self, stage: Stage, title: &str) {
+        self.outline.iter_mut().filter(|(own, _)| *own == stage).for_each(|it| it.1 = title.into());
+    }
+
     pub fn rehearse(observed: &Observed, wanted: &Wanted, server: &Server) -> Self {
         let mut wanted = wanted.clone();
         let revisions = match &wanted {
@@ -27,6 +50,9 @@ impl Course {
         };
         let mut model = Model::new(observed.clone(), server, revisions);
         model.observed.budgets.clear();
+        if !matches!(wanted, Wanted::Restored(_) | Wanted::Discarded(_)) {
+            model.observed.storage = Storage::default();
+        }
         let mut steps: Vec<Step> = Vec::new();
         // A pod takes seven steps at most, and twenty in a swap. The bound only keeps a fault here from
         // hanging a plan.
@@ -57,7 +83,7 @@ impl Course {
             }
             steps.push(step);
         }
-        let mut course = Self { steps, outline: Vec::new() };
+        let mut course = Self { steps, ..Self::default() };
         // Of a roll, the order says it all.
         if !matches!(wanted, Wanted::Rolled(_)) {
             course.outline = course.outlined(observed);
@@ -146,6 +172,7 @@ impl Course {
         let evictions: Vec<i64> = self.evictions().collect();
         Some(match stage {
             Stage::Await | Stage::Tidy => return None,
+            Stage::Reserve | Stage::Check | Stage::Vacate | Stage::Move => return None,
             Stage::Rescale => "restore the replica count".into(),
             Stage::Guard if guarded == 0 => "record the StatefulSet in the cluster".into(),
             Stage::Guard if !records => format!("guard {}", counted(guarded, "PVC")),

@@ -7,12 +7,13 @@ use super::record::{Phase, Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Progress, SetPatch, Stage, Write, incomplete, overtaken};
 use super::volumes::{fate, guard, owners};
 use super::wanted::Deletion;
-use super::{carriers, dependents, pods, termination, wake};
+use super::{carriers, dependents, moving, pods, termination, wake};
 use crate::data::listing;
 use crate::k8s::deletion::Propagation;
 use crate::k8s::{LiveSet, Owner, Pvc, managed};
 
 pub(super) fn deleted(observed: &Observed, deletion: &Deletion) -> Flow {
+    moving::cleared(observed)?;
     match &observed.live {
         Some(live) if live.meta.uid != deletion.before.meta.uid => overtaken(format!(
             "StatefulSet {} was deleted, but someone else has created it again",

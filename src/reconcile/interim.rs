@@ -37,6 +37,10 @@ pub fn needs_shelter(observed: &Observed, migration: &Migration) -> bool {
 
 /// A stand-in with only the claims that every pod has, so that the controller does not stall.
 fn shelter(observed: &Observed, migration: &Migration) -> Option<Value> {
+    // Under an old name whose disk has gone to the new one, Kubernetes would make an empty disk.
+    if !migration.moves.renames.is_empty() {
+        return None;
+    }
     let (before, target) = (&migration.before.set, migration.target(observed));
     let dropped = before.claim_templates().filter(|claim| target.claim(claim.name()).is_none());
     let claims = target.claim_templates().chain(dropped);

@@ -14,6 +14,7 @@ mod keeping;
 mod losses;
 mod migration;
 mod model;
+pub mod moving;
 mod next;
 mod observed;
 mod pending;

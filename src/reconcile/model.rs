@@ -2,6 +2,7 @@
 
 use super::observed::{Basis, Carrier, Observed};
 use super::step::{Cascade, Dependent, Ownership, PvcEdit, SetPatch, Write};
+use super::volumes::detaching;
 use super::{pods, working};
 use crate::data::{Text, Value};
 use crate::k8s::ownership::Custody;
@@ -152,6 +153,13 @@ impl Model {
                     self.observed.storage.take(edit, uid);
                 }
             }
+            Write::Hold(ordinal, is_held) => {
+                if let Some(pod) = self.observed.pods.get_mut(ordinal) {
+                    pod.meta.finalizers = pod.meta.finalizers_with(marks::GROWTH_HOLD, *is_held);
+                }
+            }
+            // A move is not rehearsed.
+            Write::Predecessor(_) => {}
             Write::Spare(ordinal) => {
                 let version = self.unique();
                 self.observed
@@ -211,6 +219,17 @@ impl Model {
 
     /// Lets the controllers and the nodes do all that they have to.
     pub fn settle(&mut self) {
+        for pod in self
+            .observed
+            .pods
+            .values()
+            .filter(|it| it.meta.is_terminating && detaching::is_held(it))
+        {
+            for pvc in self.observed.pvcs.values_mut().filter(|it| pod.pvcs.contains(&it.meta.name))
+            {
+                (pvc.capacity, pvc.driver) = (pvc.request, Driver::Silent);
+            }
+        }
         self.observed.pods.retain(|_, pod| !pod.meta.is_terminating && pod.health != Health::Ended);
         match self.observed.live.take() {
             Some(gone) if gone.meta.is_terminating => {

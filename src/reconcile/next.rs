@@ -1,10 +1,12 @@
 //! The one decision.
 
 use super::observed::Observed;
-use super::step::Step;
-use super::volumes::{resize, swap};
+use super::step::{HOLDS, Step};
+use super::volumes::{detaching, resize, swap};
 use super::wanted::Wanted;
-use super::{Runner, deletion, discard, keeping, migration, release, restore, roll, termination};
+use super::{
+    Runner, deletion, discard, keeping, migration, moving, release, restore, roll, termination,
+};
 
 /// The next step of a run that was `planned_on` an earlier observation. What its `duty` calls for comes
 /// first. The error says why the run must give way.
@@ -22,6 +24,17 @@ pub fn next_of_run(
 }
 
 pub fn next(observed: &Observed, wanted: &Wanted) -> Step {
+    let holds = match wanted {
+        Wanted::SetAside { .. } | Wanted::Deleted(_) | Wanted::Released(_) => {
+            detaching::none_held(observed)
+        }
+        Wanted::Protected => HOLDS,
+        _ => detaching::none_overdue(observed),
+    };
+    holds.break_value().unwrap_or_else(|| towards(observed, wanted))
+}
+
+fn towards(observed: &Observed, wanted: &Wanted) -> Step {
     let flow = match wanted {
         Wanted::Migrated(migration) => migration::migrated(observed, migration),
         Wanted::Deleted(deletion) => deletion::deleted(observed, deletion),
@@ -31,6 +44,8 @@ pub fn next(observed: &Observed, wanted: &Wanted) -> Step {
         Wanted::Restored(swaps) => restore::restored(observed, swaps),
         Wanted::Discarded(volumes) => discard::discarded(observed, volumes),
         Wanted::Unblocked => swap::none_held_if_deleted(observed),
+        Wanted::SetAside { discards: true } => moving::cleared(observed),
+        Wanted::SetAside { discards: false } => moving::turns_over(observed, None),
         Wanted::Protected => keeping::protected(observed),
         Wanted::Kept(oversight) => keeping::kept(observed, *oversight),
         Wanted::Finalized(oversight) => termination::finalized(observed, *oversight),

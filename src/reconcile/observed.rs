@@ -41,6 +41,8 @@ pub struct Observed {
     pub budgets: BTreeMap<Text, Budget>,
     /// Only a run that writes PVs looks at all of it, and `status` at the PVs.
     pub storage: Storage,
+    /// The StatefulSet whose disks this one takes over, and all of its namespace.
+    pub predecessor: Option<Box<Observed>>,
 }
 
 /// Where an observation comes from.
@@ -89,6 +91,7 @@ impl Observed {
             rolling: None,
             budgets: BTreeMap::new(),
             storage: Storage::default(),
+            predecessor: None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, Progress, Stage, Write};
-use super::volumes::fate;
+use super::volumes::{detaching, fate};
 use super::wanted::Migration;
 use crate::data::{Map, Value};
 use crate::k8s::{Claim, Health, LiveSet, Pod, Selector, StatefulSet};
@@ -104,6 +104,14 @@ pub(super) fn awaited(observed: &Observed, ordinal: i64) -> Option<String> {
     let Some(pod) = observed.pods.get(&ordinal) else {
         return Some(format!("pod {name} to be created"));
     };
+    if let Some(pvc) =
+        detaching::awaited(observed, pod).filter(|_| pod.has_stopped() && detaching::is_held(pod))
+    {
+        return Some(format!(
+            "the storage driver to grow PVC {} while pod {name} is down",
+            pvc.meta.name
+        ));
+    }
     match &pod.health {
         _ if pod.meta.is_terminating => Some(format!("pod {name} to terminate")),
         Health::Ready => None,
@@ -130,10 +138,14 @@ pub fn down(observed: &Observed, migration: &Migration) -> Vec<i64> {
     let mut down = Vec::new();
     // Under OrderedReady, no pod is created above one that is not ready.
     let mut is_held_up = false;
+    // A renamed claim has no stand-in, so such a pod comes back only once the lower ones have restarted.
+    let stalls_at =
+        first_lacking(observed, present).filter(|_| !migration.moves.renames.is_empty());
     for ordinal in set.ordinals().into_iter().flatten().filter(|n| present.wants(*n)) {
         match observed.pods.get(&ordinal) {
             Some(pod) if is_excused(migration, pod) => is_held_up = !present.is_parallel(),
             Some(pod) if pod.is_ready() => {}
+            None if stalls_at.is_some_and(|it| it < ordinal) => {}
             None if is_held_up || !migration.members.contains(&ordinal) => {}
             _ => down.push(ordinal),
         }

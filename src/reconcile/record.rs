@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::moving::Recopy;
 use super::{Carrier, Consent, Runner};
 use crate::data::{FieldPath, Text, Value};
 use crate::k8s::{Field, LiveSet, Quantity, Selector, Status, deployers};
@@ -28,6 +29,8 @@ pub struct Record {
     /// The selector for which the run may have relabelled pods.
     pub selector: Value,
     pub resizes: Vec<Resize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<Recopy>,
     /// The ordinals of the pods that the run restarts.
     pub restarts: BTreeSet<i64>,
     /// The revisions from before the first run. A pod that fails on another was broken by a run.
@@ -126,6 +129,7 @@ impl Record {
             first_ordinal: None,
             selector: Value::Null,
             resizes: Vec::new(),
+            copies: Vec::new(),
             restarts: BTreeSet::new(),
             consent: Consent::default(),
         }

@@ -6,14 +6,18 @@ use super::observed::Observed;
 use super::step::{Flow, HOLDS, SetPatch, Stage, Write};
 use super::volumes::guard;
 use super::wanted::Release;
-use super::{carriers, dependents, pods, termination, wake, working};
+use super::{carriers, dependents, moving, pods, termination, wake, working};
 use crate::data::Value;
 use crate::k8s::LiveSet;
 use crate::k8s::ownership::{Custody, Deployer};
 
 pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
+    moving::cleared(observed)?;
     let record = observed.record();
     match &observed.live {
+        None if moving::waiting(observed).next().is_some() => {
+            return moving::called_off(observed, &[]);
+        }
         // Only a run with a manifest can finish these. The guards and the record stay for it.
         None if record.is_some_and(|record| record.awaits_successor()) => return HOLDS,
         Some(live) if matches!(live.custody, Custody::Created { .. }) => return HOLDS,
@@ -21,6 +25,7 @@ pub(super) fn released(observed: &Observed, release: &Release) -> Flow {
             termination::gone(observed, live, Stage::Release)?
         }
         Some(live) => {
+            moving::called_off(observed, &[])?;
             managers_restored(observed, live)?;
             count_restored(observed, live, None)?;
             policy_restored(observed, live)?;

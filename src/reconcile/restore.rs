@@ -13,10 +13,7 @@ use crate::data::Text;
 use crate::k8s::{Health, Owner, Pod, PvcUser};
 
 pub(super) fn restored(observed: &Observed, swaps: &[Swap]) -> Flow {
-    let mut all = Vec::new();
-    for swap in swaps {
-        all.push(Standing::of(observed, swap)?);
-    }
+    let all = Standing::all(observed, swaps)?;
     swap::secured(observed, &all)?;
     swap::none_held_if_deleted(observed)?;
     if observed.namespace.is_terminating {

@@ -13,9 +13,9 @@ use super::queue::{Reason, growing, reason};
 use super::record::{Rolling, Turn};
 use super::step::{Check, Flow, HOLDS, Progress, Stage, Step, Write, incomplete, overtaken};
 use super::volumes::growth::{self, Awaited};
-use super::volumes::{Consent, fate, guard, revival};
+use super::volumes::{Consent, detaching, fate, guard, revival};
 use super::wanted::Roll;
-use super::{Runner, carriers, pods, wake, working};
+use super::{Runner, carriers, moving, pods, wake, working};
 use crate::data::listing;
 use crate::k8s::ownership::Custody;
 use crate::k8s::placement::Budget;
@@ -64,6 +64,7 @@ pub fn is_migrating(observed: &Observed, live: &LiveSet) -> bool {
         record.phase.replaces().is_some() || pods::running(observed).any(is_due)
     });
     is_busy
+        || moving::has_turn(observed)
         || live.custody != Custody::Deployer
         || pods::first_lacking(observed, &live.set).is_some()
 }
@@ -126,6 +127,7 @@ impl Scene<'_> {
         let ahead = self.queue.iter().map(|(_, pod)| *pod).chain(self.outdated());
         fate::none_deleted(observed, ahead, &roll.consent)?;
         self.checked(ordinal, false)?;
+        detaching::held(observed, ordinal, Stage::Restart)?;
         if self.open_turn() != Some(ordinal) {
             self.no_turn_open()?;
             Stage::Restart.write(Write::Note(Some(self.note(ordinal, pod).into())))?;

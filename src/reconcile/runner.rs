@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::observed::Observed;
 use super::record::{Phase, Record};
 use super::wanted::Wanted;
+use crate::k8s::moves::MOVE_DATA_ID;
 use crate::k8s::{managed, marks};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,7 +44,11 @@ impl Runner {
                         format!("the controller has begun to change StatefulSet {}", observed.id)
                     })
             }
-            (Self::Person, _) | (Self::Controller, Wanted::Kept(_) | Wanted::Finalized(_)) => None,
+            (Self::Person, _)
+            | (
+                Self::Controller,
+                Wanted::Kept(_) | Wanted::Finalized(_) | Wanted::SetAside { .. },
+            ) => None,
             (Self::Controller, _) => Self::holds_up_the_controller(observed).or_else(|| {
                 is_superseded(planned_on, observed, wanted).then(|| "the task has changed".into())
             }),
@@ -78,8 +83,11 @@ fn is_superseded(planned_on: &Observed, observed: &Observed, wanted: &Wanted) ->
             // The last write wins, and so does a scale over the count that is pending.
             let is_rescaled =
                 migration.replicas.is_some() && live.set.replicas() != before.set.replicas();
-            !pending.is_null()
-                && (is_rescaled || *pending != before.meta.annotations[marks::PENDING])
+            let is_called_off = !migration.moves.copies.is_empty()
+                && !managed::acknowledges(&live.meta, MOVE_DATA_ID);
+            is_called_off
+                || (!pending.is_null()
+                    && (is_rescaled || *pending != before.meta.annotations[marks::PENDING]))
         }
         Wanted::Rolled(roll) => {
             observed.pending != planned_on.pending

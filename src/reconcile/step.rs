@@ -27,8 +27,14 @@ pub enum Stage {
     /// Before anything is changed.
     Await,
     Rescale,
+    /// The PVCs of a takeover are created.
+    Reserve,
     Guard,
+    /// The new disks of a copy are made and tried. A run that stops here takes all back.
+    Check,
     Resize,
+    /// The workload whose disks are taken over ends.
+    Vacate,
     Apply,
     Recreate,
     Terminate,
@@ -36,6 +42,8 @@ pub enum Stage {
     Release,
     Restart,
     Rollout,
+    /// The pods' turns in a copy.
+    Move,
     Growth,
     /// The four parts of a swap.
     Retain,
@@ -79,6 +87,8 @@ pub enum Write {
     Take(i64),
     /// The same for one that is down, and so is deleted if a disruption budget refuses.
     Revive(i64),
+    /// Adds or removes the finalizer that keeps a pod down until its disk has grown.
+    Hold(i64, bool),
     /// Changes a pod that has its turn, so that no eviction on its way can still take it.
     Spare(i64),
     /// Sets or removes a mark whose only use is that Kubernetes syncs the StatefulSet.
@@ -88,6 +98,8 @@ pub enum Write {
     /// Sets the StatefulSet's finalizers.
     Finalizers(Vec<Text>),
     Storage(Vec<StorageEdit>),
+    /// One that was decided on the observation of the predecessor, and is to its objects.
+    Predecessor(Box<Write>),
 }
 
 impl Write {
@@ -199,6 +211,14 @@ pub struct Wait {
     /// Completes "waiting for".
     pub on: String,
     pub progress: Option<Progress>,
+    /// For a copy, its bytes, its rate and the time left. People are told this in place of `progress`.
+    pub pace: Option<Text>,
+}
+
+impl Wait {
+    pub fn new(on: impl Into<String>, progress: Option<Progress>) -> Self {
+        Self { on: on.into(), progress, pace: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -229,11 +249,11 @@ impl Stage {
     }
 
     pub(super) fn wait(self, on: impl Into<String>) -> Flow {
-        ControlFlow::Break(Step::Wait(self, Wait { on: on.into(), progress: None }))
+        ControlFlow::Break(Step::Wait(self, Wait::new(on, None)))
     }
 
     pub(super) fn wait_counting(self, on: String, progress: Progress) -> Flow {
-        ControlFlow::Break(Step::Wait(self, Wait { on, progress: Some(progress) }))
+        ControlFlow::Break(Step::Wait(self, Wait::new(on, Some(progress))))
     }
 }
 

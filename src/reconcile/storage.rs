@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::moving::Scratch;
 use super::volumes::swap::Retained;
 use crate::data::{Text, Value, object};
 use crate::k8s::marks::HOLD;
-use crate::k8s::{Meta, Pod, Pvc, Volume, VolumeEdit};
+use crate::k8s::{Deployment, Meta, Pod, Pvc, Volume, VolumeEdit};
 
 /// Kubernetes' finalizer, which keeps a deleted PVC while any pod on a node names it.
 const PROTECTION: &str = "kubernetes.io/pvc-protection";
@@ -17,6 +18,8 @@ pub struct Storage {
     pub volumes: BTreeMap<Text, Volume>,
     pub pvcs: BTreeMap<Text, Pvc>,
     pub pods: BTreeMap<Text, Pod>,
+    /// Only a takeover of a PVC that is named outright looks.
+    pub deployments: BTreeMap<Text, Deployment>,
 }
 
 impl Storage {
@@ -31,6 +34,17 @@ pub enum StorageEdit {
     Volume(Box<VolumeEdit>),
     Pod(Text, PodDeed),
     Pvc(Text, PvcDeed),
+    Mover(Text, MoverDeed),
+    /// Scales this Deployment to 0.
+    Halt(Text),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum MoverDeed {
+    Create(Value),
+    /// Tells it to make its last pass.
+    Signal(Text),
+    Delete,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +64,8 @@ pub enum PvcDeed {
     Delete(Retained),
     /// Lets one that is deleted go, although a pod that has stopped still names it.
     Remove(Retained),
+    /// Deletes one that a move has created.
+    Discard(Scratch),
     Create(Value),
     /// Gives one that has no PV this one.
     Point(Text),
@@ -66,8 +82,7 @@ pub fn is_held(meta: &Meta) -> bool {
 
 /// The finalizers of `meta`, with or without the hold.
 pub fn finalizers(meta: &Meta, is_held: bool) -> Vec<Text> {
-    let others = meta.finalizers.iter().filter(|name| *name != HOLD).cloned();
-    others.chain(is_held.then(|| HOLD.into())).collect()
+    meta.finalizers_with(HOLD, is_held)
 }
 
 /// The finalizers that a deleted PVC has to wait for in any case.

@@ -1,7 +1,8 @@
 //! What becomes of a swap's writes in a cluster where all goes well.
 
-use super::storage::{self, PodDeed, PvcDeed, Storage, StorageEdit};
+use super::storage::{self, MoverDeed, PodDeed, PvcDeed, Storage, StorageEdit};
 use crate::data::Text;
+use crate::k8s::mover::MoverState;
 use crate::k8s::{ClaimRef, Health, Id, Meta, Pod, Pvc, PvcUser, Volume};
 
 impl Storage {
@@ -25,6 +26,27 @@ impl Storage {
                 self.pvcs.entry(name.clone()).or_insert(pvc);
             }
             StorageEdit::Pvc(name, deed) => self.take_on_pvc(name, deed),
+            StorageEdit::Mover(name, deed) => self.take_on_mover(name, deed, uid),
+            StorageEdit::Halt(name) => {
+                self.deployments.entry(name.clone()).and_modify(|it| it.replicas = 0);
+            }
+        }
+    }
+
+    fn take_on_mover(&mut self, name: &Text, deed: &MoverDeed, uid: Text) {
+        match (deed, self.pods.get_mut(name)) {
+            (MoverDeed::Create(manifest), None) => {
+                let mut pod = Pod::of(manifest);
+                pod.meta.uid = uid;
+                self.pods.insert(name.clone(), pod);
+            }
+            (MoverDeed::Signal(text), Some(Pod { mover: Some(mover), .. })) => {
+                mover.signal.clone_from(text)
+            }
+            (MoverDeed::Delete, Some(Pod { meta, mover: Some(mover), .. })) => {
+                (meta.is_terminating, mover.state) = (true, MoverState::Lost);
+            }
+            _ => {}
         }
     }
 
@@ -33,7 +55,7 @@ impl Storage {
         match deed {
             PvcDeed::Hold => meta.finalizers = storage::finalizers(meta, true),
             PvcDeed::Release => meta.finalizers = storage::finalizers(meta, false),
-            PvcDeed::Delete(_) => meta.is_terminating = true,
+            PvcDeed::Delete(_) | PvcDeed::Discard(_) => meta.is_terminating = true,
             PvcDeed::Remove(_) => meta.finalizers = storage::foreign_finalizers(meta),
             PvcDeed::Point(to) => volume.clone_from(to),
             PvcDeed::Mark { labels, annotations } => {

@@ -10,8 +10,8 @@ use super::step::{Cascade, Flow, HOLDS, Ownership, Progress, Stage, Write, faile
 use super::volumes::fate::{self, Fate};
 use super::volumes::guard;
 use super::wanted::Oversight;
-use super::{Record, dependents};
-use crate::data::{Text, listing};
+use super::{Record, dependents, moving};
+use crate::data::listing;
 use crate::k8s::deletion::{self, Propagation};
 use crate::k8s::{LiveSet, Pod, Pvc, deployers, managed, marks};
 
@@ -40,6 +40,7 @@ pub(super) fn finalized(observed: &Observed, oversight: Oversight) -> Flow {
     if is_being_replaced(observed, live) {
         return held(live, false);
     }
+    moving::turns_over(observed, None)?;
     let propagation = deletion::propagation(&live.meta);
     if !oversight.manages(&live.meta) || !managed::ends_in_order(&live.meta) {
         let heir = (propagation == Some(Propagation::Foreground)).then_some(live);
@@ -112,9 +113,7 @@ fn held(live: &LiveSet, is_held: bool) -> Flow {
     if managed::has_finalizer(&live.meta) == is_held {
         return HOLDS;
     }
-    let others = live.meta.finalizers.iter().filter(|name| *name != managed::FINALIZER).cloned();
-    let own = is_held.then(|| Text::from(managed::FINALIZER));
-    Stage::Await.write(Write::Finalizers(others.chain(own).collect()))
+    Stage::Await.write(Write::Finalizers(live.meta.finalizers_with(managed::FINALIZER, is_held)))
 }
 
 /// Waits for the deleted `live` to go. If a run has deleted it, that needs no controller.

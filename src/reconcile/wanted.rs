@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::losses::lost_count;
+use super::moving::Moves;
 use super::observed::Observed;
 use super::record::Resize;
 use super::step::{Cascade, Check};
@@ -30,6 +31,10 @@ pub enum Wanted {
     Discarded(Discard),
     /// Nothing that an interrupted swap holds is in the way of its namespace's deletion.
     Unblocked,
+    /// No pod kept down by a run that has stopped. With `discards`, the new disks of its copy are gone too.
+    SetAside {
+        discards: bool,
+    },
     /// PVCs guarded while a change is pending, and with no owner that the policy does not call for.
     Protected,
     /// That, and the other marks and the finalizer, as the controller keeps them at all times.
@@ -89,6 +94,7 @@ pub struct Migration {
     /// A pod with no owner is this StatefulSet's if it matches one of these.
     pub selectors: Vec<Selector>,
     pub resizes: Vec<Resize>,
+    pub moves: Moves,
     pub consent: Consent,
     /// The UIDs of the PVCs that are not guarded. The user has agreed to lose them, or nothing can
     /// doom them.
@@ -247,6 +253,7 @@ impl Wanted {
             | Self::Restored(_)
             | Self::Discarded(_)
             | Self::Unblocked
+            | Self::SetAside { .. }
             | Self::Protected
             | Self::Kept(_)
             | Self::Finalized(_) => return None,

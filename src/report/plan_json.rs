@@ -2,7 +2,7 @@
 
 use super::namespace;
 use crate::data::{Change, Value, object};
-use crate::plan::{Concern, Means, Note, Plan, Step, Type};
+use crate::plan::{Concern, Means, MovedDisk, Note, Plan, PodMove, Step, Type, Verdict};
 use crate::review::{Review, Stale, Unbuilt, Unevaluated};
 
 /// Written plan by plan, so that a large one is never held twice.
@@ -75,5 +75,22 @@ pub fn plan(plan: &Plan) -> Value {
         "steps" => plan.step.iter().map(step).collect::<Value>(),
     };
     own.entries().iter().for_each(|(key, value)| all.set(key, value));
+    if plan.verdict == Verdict::Move {
+        all.set("moves", plan.moves.iter().map(pod_move).collect::<Value>());
+    }
     all
+}
+
+fn pod_move(PodMove { pod, downtime, disks }: &PodMove) -> Value {
+    let disk = |MovedDisk { pvc, from, volume }: &MovedDisk| {
+        let from = from
+            .as_ref()
+            .map(|id| object! { "namespace" => namespace(id), "name" => id.name.clone() });
+        object! {
+            "pvc" => pvc.clone(),
+            "takenFrom" => from.unwrap_or_default(),
+            "volume" => volume.clone().map_or(Value::Null, Value::from),
+        }
+    };
+    object! { "pod" => pod.as_str(), "downtime" => downtime.id(), "disks" => disks.iter().map(disk).collect::<Value>() }
 }

@@ -124,7 +124,7 @@ pub(super) fn lead(step: &Step) -> &'static str {
 fn write_body(out: &mut impl Write, plan: &Plan) -> fmt::Result {
     let colour = match plan.verdict {
         Verdict::Blocked | Verdict::Delete => RED,
-        Verdict::Prepare | Verdict::Recreate => YELLOW,
+        Verdict::Prepare | Verdict::Recreate | Verdict::Move => YELLOW,
         _ => GREEN,
     };
     let verdict = format!("{}{}", plan.meaning(), acknowledgement(&plan.acknowledged));

@@ -11,7 +11,7 @@ use super::pair::{Context, plan_pair};
 use super::pairing::{Pair, pair, renames};
 use super::result::Review;
 use super::side::{Entry, Side};
-use super::{operators, pvcs, unjudged, workloads};
+use super::{operators, pvcs, takeovers, unjudged, workloads};
 use crate::finding::{Failure, Finding};
 use crate::k8s::Id;
 use crate::plan::Settings;
@@ -28,9 +28,14 @@ pub fn compare(
     notices.extend(patches[1].iter().filter(|_| !new.is_built).map(Entry::skipped));
     let renames = renames(&pairs)?;
     let referents = LazyLock::new(|| new.referents());
-    let plans = pairs.par_iter().enumerate().map(|(index, pair)| {
+    // The plan of a takeover says what becomes of the StatefulSet that goes.
+    let predecessors = takeovers::predecessors(&pairs)?;
+    let taken = HashSet::from_iter(predecessors.values());
+    let judged = pairs.par_iter().enumerate().filter(|(index, _)| !taken.contains(index));
+    let plans = judged.map(|(index, pair)| {
         let context = Context {
             renamed_from: renames.get(&index),
+            predecessor: predecessors.get(&index).and_then(|old| pairs[*old].0.as_ref()),
             others: &others,
             referents: &|| &referents,
             settings,

@@ -19,6 +19,7 @@ mod root;
 mod side;
 mod steps;
 mod subject;
+mod takeovers;
 mod unjudged;
 mod workloads;
 

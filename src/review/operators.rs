@@ -89,7 +89,7 @@ fn renamed(entry: &Entry<'_>, new: &Value, pvcs: &Pvcs, others: &Others<'_>) -> 
             && (was.name == is.name || was.namespace == is.namespace)
             && !(pvcs.of)(&old.as_applied()).is_empty()
     })?;
-    Some(crate::plan::renamed(&old.id(), &entry.id()))
+    Some(crate::plan::renamed(&old.id(), &entry.id(), false))
 }
 
 struct Change<'a> {

@@ -9,18 +9,20 @@ use super::pairing::Pair;
 use super::root::Mode;
 use super::side::{Entry, Referents};
 use super::steps::{Target, step};
-use super::{deployed, enclosures, pvcs, rabbitmq, workloads};
+use super::{deployed, enclosures, pvcs, rabbitmq, takeovers, workloads};
 use crate::data::{Value, listing};
 use crate::finding::Failure;
 use crate::k8s::{ApplyMode, Field, Id, Meta, managed, placeholder};
 use crate::plan::{
     Acknowledgements, Input, Plan, Risk, Settings, Surroundings, Verdict, leave_to_controller,
-    plan_change, plan_creation, plan_removal, replaced,
+    plan_change, plan_creation, plan_removal, replaced, succeeds_another,
 };
 use crate::reconcile::{Basis, Model, Observed};
 
 pub(super) struct Context<'a, 'r> {
     pub renamed_from: Option<&'a Id>,
+    /// The removed StatefulSet that its annotation names.
+    pub predecessor: Option<&'a Entry<'a>>,
     pub others: &'a Others<'a>,
     pub referents: &'a dyn Fn() -> &'r Referents<'r>,
     pub settings: &'a Settings,
@@ -88,8 +90,20 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
     let is_managed = after.filter(|entry| !entry.is_operated()).is_some_and(|entry| {
         managed::is_managed(&Meta::of(&written).labels, context.others.is_namespace_managed(&entry))
     });
-    let input = Input { is_managed, ..Input::new(&new, settings) };
-    let mut plan = judge(&old, &input, context.renamed_from);
+    let is_operated = after.is_some_and(|entry| entry.is_operated());
+    let input = Input { is_managed, is_operated, ..Input::new(&new, settings) };
+    let mut observed = running(&old, &new, settings);
+    if let Some(entry) = after.filter(|_| old != new) {
+        let predecessor = context.predecessor;
+        takeovers::add_sources(
+            &mut observed,
+            (&entry, &new),
+            predecessor,
+            context.others,
+            &settings.server,
+        )?;
+    }
+    let mut plan = judge(&observed, &old, &input, context.renamed_from);
 
     let entry = after.or(before);
     let resources = || -> Result<_, Failure> {
@@ -117,7 +131,7 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
     if is_managed {
         leave_to_controller(&mut plan, settings);
     } else if settings.passes_managed
-        && matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate)
+        && matches!(plan.verdict, Verdict::Prepare | Verdict::Recreate | Verdict::Move)
     {
         let label = managed::LABEL;
         plan.notes.push(
@@ -136,8 +150,7 @@ fn plan(pair: &Pair<'_>, context: &Context<'_, '_>, settings: &Settings) -> Resu
 }
 
 /// Either manifest may be null.
-fn judge(old: &Value, input: &Input<'_>, renamed_from: Option<&Id>) -> Plan {
-    let (new, settings, nothing) = (input.manifest, input.settings, Surroundings::default());
+fn running(old: &Value, new: &Value, settings: &Settings) -> Observed {
     let mut observed = match old.is_null() || old == new {
         true => Observed::nothing(Id::of(new), Basis::Manifest),
         false => Model::running(old, &settings.server),
@@ -145,11 +158,18 @@ fn judge(old: &Value, input: &Input<'_>, renamed_from: Option<&Id>) -> Plan {
     if !new.is_null() {
         observed.id = Id::of(new);
     }
+    observed
+}
+
+fn judge(observed: &Observed, old: &Value, input: &Input<'_>, renamed_from: Option<&Id>) -> Plan {
+    let (new, settings, nothing) = (input.manifest, input.settings, Surroundings::default());
     match &observed.live {
         _ if old == new => Plan::new(Id::of(new), Verdict::Unchanged),
-        None => plan_creation(&observed, input, &nothing, renamed_from.cloned()),
-        Some(live) if new.is_null() => plan_removal(&observed, live, settings),
-        Some(_) => plan_change(&observed, input, &nothing),
+        None if !succeeds_another(observed, input) => {
+            plan_creation(observed, input, &nothing, renamed_from.cloned())
+        }
+        Some(live) if new.is_null() => plan_removal(observed, live, settings),
+        _ => plan_change(observed, input, &nothing),
     }
 }
 

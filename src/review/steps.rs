@@ -42,6 +42,7 @@ pub fn step(plan: &Plan, target: &Target<'_, '_>) -> Option<Step> {
         | Wanted::Restored(_)
         | Wanted::Discarded(_)
         | Wanted::Unblocked
+        | Wanted::SetAside { .. }
         | Wanted::Protected
         | Wanted::Kept(_)
         | Wanted::Finalized(_) => {

@@ -8,7 +8,7 @@ use super::{config_maps, enclosures, passwords};
 use crate::data::{Text, Value};
 use crate::images::{self, Instance};
 use crate::k8s::mounts::{Backing, View};
-use crate::k8s::{Field, Server, StatefulSet};
+use crate::k8s::{Field, Meta, Server, StatefulSet, moves};
 use crate::plan::{Concern, Plan, Risk, Settings, Verdict, abandoned, data_risks, renamed};
 
 pub(super) fn plans(others: &Others<'_>, settings: &Settings) -> Vec<Plan> {
@@ -77,9 +77,12 @@ pub(super) fn of_pods(
         return all;
     }
     let mut all = newly_astray(old, new);
-    if let Some(earlier) = predecessor(&entry, new, others, server) {
+    // The plan of a takeover has compared the two already.
+    let takes_over =
+        moves::sources(&Meta::of(new)).any(|(_, it)| matches!(it, Ok(moves::Source::Pvc(_))));
+    if let Some(earlier) = predecessor(&entry, new, others, server).filter(|_| !takes_over) {
         if earlier.id().namespace_or_default() != new.id().namespace_or_default() {
-            return all.into_iter().chain([renamed(&earlier.id(), &new.id())]).collect();
+            return all.into_iter().chain([renamed(&earlier.id(), &new.id(), false)]).collect();
         }
         let mut risks = data_risks(&earlier, new);
         risks.retain(|concern| concern.risk != Risk::DataDetached);

@@ -2,6 +2,7 @@
 // system, on a loop device.
 //
 // The class parameter `grow` is `online` (XFS) or `restart` (ext4, which grows only while it is unmounted).
+// With `detached`, not even its file grows while it is mounted. With `local`, it is tied to one node.
 // A volume above 8 GiB is refused, as by a cloud's limit.
 package main
 
@@ -62,8 +63,11 @@ func (*driver) Probe(ctx, *csi.ProbeRequest) (*csi.ProbeResponse, error) {
 	return &csi.ProbeResponse{}, nil
 }
 func (*driver) GetPluginCapabilities(ctx, *csi.GetPluginCapabilitiesRequest) (*csi.GetPluginCapabilitiesResponse, error) {
-	return &csi.GetPluginCapabilitiesResponse{Capabilities: []*csi.PluginCapability{{Type: &csi.PluginCapability_Service_{
-		Service: &csi.PluginCapability_Service{Type: csi.PluginCapability_Service_CONTROLLER_SERVICE}}}}}, nil
+	r := &csi.GetPluginCapabilitiesResponse{}
+	for _, t := range []csi.PluginCapability_Service_Type{csi.PluginCapability_Service_CONTROLLER_SERVICE, csi.PluginCapability_Service_VOLUME_ACCESSIBILITY_CONSTRAINTS} {
+		r.Capabilities = append(r.Capabilities, &csi.PluginCapability{Type: &csi.PluginCapability_Service_{Service: &csi.PluginCapability_Service{Type: t}}})
+	}
+	return r, nil
 }
 func (*driver) ControllerGetCapabilities(ctx, *csi.ControllerGetCapabilitiesRequest) (*csi.ControllerGetCapabilitiesResponse, error) {
 	r := &csi.ControllerGetCapabilitiesResponse{}
@@ -80,26 +84,34 @@ func (*driver) NodeGetCapabilities(ctx, *csi.NodeGetCapabilitiesRequest) (*csi.N
 	return r, nil
 }
 func (d *driver) NodeGetInfo(ctx, *csi.NodeGetInfoRequest) (*csi.NodeGetInfoResponse, error) {
-	return &csi.NodeGetInfoResponse{NodeId: d.node}, nil
+	return &csi.NodeGetInfoResponse{NodeId: d.node, AccessibleTopology: &csi.Topology{Segments: map[string]string{name + "/node": d.node}}}, nil
 }
 
 func (*driver) CreateVolume(_ ctx, r *csi.CreateVolumeRequest) (*csi.CreateVolumeResponse, error) {
 	fs, size := "xfs", r.CapacityRange.RequiredBytes
-	if r.Parameters["grow"] == "restart" {
+	grow := r.Parameters["grow"]
+	if grow == "restart" || grow == "detached" {
 		fs = "ext4"
 	}
-	id := r.Name + "." + fs
+	id := r.Name + "." + grow + "." + fs
+	var places []*csi.Topology
+	if strings.HasPrefix(grow, "local") {
+		places = r.AccessibilityRequirements.Preferred[:1]
+	}
 	err := resize(id, size)
 	if err == nil {
 		err = sh(`blkid -p "$1" || "mkfs.$2" -q "$1" || { rm "$1"; exit 1; }`, id, fs)
 	}
-	return &csi.CreateVolumeResponse{Volume: &csi.Volume{VolumeId: id, CapacityBytes: size}}, err
+	return &csi.CreateVolumeResponse{Volume: &csi.Volume{VolumeId: id, CapacityBytes: size, AccessibleTopology: places}}, err
 }
 func (*driver) DeleteVolume(_ ctx, r *csi.DeleteVolumeRequest) (*csi.DeleteVolumeResponse, error) {
 	return &csi.DeleteVolumeResponse{}, sh(`[ -z "$(losetup -j "$1")" ] || { echo in use; exit 1; }; rm -f "$1"`, r.VolumeId)
 }
 func (*driver) ControllerExpandVolume(_ ctx, r *csi.ControllerExpandVolumeRequest) (*csi.ControllerExpandVolumeResponse, error) {
 	size := r.CapacityRange.RequiredBytes
+	if strings.Contains(r.VolumeId, ".detached.") && sh(`[ -z "$(losetup -j "$1")" ]`, r.VolumeId) != nil {
+		return nil, status.Error(codes.FailedPrecondition, "the volume is in use")
+	}
 	return &csi.ControllerExpandVolumeResponse{CapacityBytes: size, NodeExpansionRequired: true}, resize(r.VolumeId, size)
 }
 

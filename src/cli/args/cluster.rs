@@ -38,6 +38,9 @@ pub struct Migrate {
     /// How they are applied: client or server [default: as the live object was]
     #[arg(long, value_name = "MODE")]
     pub apply_mode: Option<ApplyMode>,
+    /// The image that copies data for `stskit.dev/move-data`. It needs busybox's tools and rsync 3.2
+    #[arg(long, value_name = "IMAGE", env = "STSKIT_MOVER_IMAGE", value_parser = image)]
+    pub mover_image: Option<String>,
     #[command(flatten)]
     pub journaling: Journaling,
     #[command(flatten)]
@@ -173,6 +176,10 @@ pub struct Install {
     /// How long the disk of a deleted PVC is kept, by default and at most: forever, 0, or a duration such as 72h
     #[arg(long, value_name = "DURATION", default_value_t, conflicts_with = "url")]
     pub keep_disks: Keep,
+    /// Let it copy data for `stskit.dev/move-data`, with this image. That adds the rights to create pods and to
+    /// create and delete PVCs
+    #[arg(long, value_name = "IMAGE", value_parser = image)]
+    pub mover_image: Option<String>,
 }
 
 #[derive(Args)]
@@ -189,6 +196,9 @@ pub struct Controller {
     /// How long the disk of a deleted PVC is kept, by default and at most: forever, 0, or a duration such as 72h
     #[arg(long, value_name = "DURATION", default_value_t)]
     pub keep_disks: Keep,
+    /// The image that copies data for `stskit.dev/move-data` [default: it copies none]
+    #[arg(long, value_name = "IMAGE", value_parser = image)]
+    pub mover_image: Option<String>,
     /// The kubeconfig context [default: the current one, or in a pod its ServiceAccount]
     #[arg(long)]
     pub context: Option<String>,

@@ -64,7 +64,8 @@ impl Session {
         report: &mut dyn FnMut(Event<'_>),
     ) -> Result<(), Stopped> {
         let Proposal { plan, observed, earlier, may_evict, .. } = proposal;
-        let unwritten = |error| Stopped { error, stage: None, is_released: false };
+        let unwritten =
+            |error| Stopped { error, stage: None, is_released: false, is_set_aside: false };
         if let Some(work) = &plan.work {
             let mut journal = self
                 .access

@@ -9,6 +9,7 @@ use super::api::Api;
 use super::error::{Error, Result};
 use super::journal::{Journal, Journals};
 use super::kind::Permission;
+use super::moves;
 use super::observe::observe;
 use super::storage::add_volumes;
 use super::survey::Survey;
@@ -18,7 +19,7 @@ use crate::k8s::references::Reference;
 use crate::k8s::validate::names;
 use crate::k8s::{Id, LiveSet, Meta, StatefulSet, Version, managed};
 use crate::plan::{self, Input, Plan, Removal, Settings, Surroundings};
-use crate::reconcile::{Basis, Consent, Observed, Purpose, Record, RollOptions, pods};
+use crate::reconcile::{Basis, Consent, Observed, Purpose, Record, RollOptions, moving, pods};
 
 pub struct Session {
     pub api: Api,
@@ -26,8 +27,6 @@ pub struct Session {
     /// `--namespace`.
     namespace: Option<String>,
     access: Access,
-    /// The StatefulSets among the manifests.
-    pub planned: BTreeSet<Id>,
     /// By namespace, what the proposals so far add to its quotas.
     claimed: BTreeMap<Text, Usage>,
     lacking: BTreeSet<Permission>,
@@ -89,7 +88,6 @@ impl Session {
             settings,
             namespace: None,
             access,
-            planned: BTreeSet::new(),
             claimed: BTreeMap::new(),
             lacking: BTreeSet::new(),
             warnings: Vec::new(),
@@ -172,7 +170,7 @@ impl Session {
             api: &self.api,
             server: &self.settings.server,
             observed,
-            planned: &self.planned,
+            planned: &self.settings.planned,
             claimed,
             may_probe: self.access.writes(),
             lacking: &mut self.lacking,
@@ -200,6 +198,7 @@ impl Session {
         namesakes: BTreeMap<Reference, Value>,
     ) -> Result<Proposal> {
         let observed = self.observe(id).await?;
+        let observed = moves::widened(&self.api, &self.settings.server, observed, manifest).await?;
         let (earlier, journal) = self.earlier(&observed);
         let record = observed.record().or(journal.as_ref());
         if !record.is_some_and(Record::awaits_successor) {
@@ -249,7 +248,9 @@ impl Session {
             (_, Some(record)) if record.purpose == Purpose::Delete => {
                 LiveSet::of(record.before.clone(), &self.settings.server)
             }
-            (_, Some(record)) if record.awaits_successor() => {
+            (_, Some(record))
+                if record.awaits_successor() && !moving::can_be_called_off(&observed) =>
+            {
                 return Err(Error::Unusable(format!(
                     "StatefulSet {id} is halfway through a migration; finish that with `stskit migrate` first"
                 )));

@@ -4,6 +4,7 @@ use super::review::Request;
 use crate::cluster::stored;
 use crate::data::{Text, Value, listing, object};
 use crate::k8s::marks::{PENDING, STALLED, WORKING};
+use crate::k8s::moves::{MOVE_DATA, MOVE_DATA_ID};
 use crate::k8s::ownership::has_default_count;
 use crate::k8s::{
     Field, Id, Meta, Retention, Server, StatefulSet, Strategy, annotate, annotation, graft, managed,
@@ -104,6 +105,13 @@ impl Reading {
         if let Some(pending) = &reading.pending {
             let sets = [old, &reading.wanted].map(|it| StatefulSet::stored(it, server));
             reading.denial = reading.denial.or(held::harm(sets.each_ref(), &pending.fields));
+        }
+        let asks_for_a_copy =
+            newly_acknowledged(old, &request.new).iter().any(|id| id == MOVE_DATA_ID);
+        if asks_for_a_copy && reading.pending.is_none() && annotation(old, WORKING).is_null() {
+            reading.warnings.push(format!(
+                "The annotation {MOVE_DATA} has no effect here, as no claim template changes with it."
+            ));
         }
         reading.denial = refuse_the_doomed(request).or(reading.denial);
         reading.show_work(request);

@@ -10,8 +10,9 @@ use crate::k8s::keep::{Keep, PILING_UP};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{
     self, LiveSet, Meta, Retention, Server, annotate, annotation, deletion, graft, managed, marks,
+    moves,
 };
-use crate::plan::{self, Input, Means, Plan, Risk, Settings, Surroundings};
+use crate::plan::{self, Input, Means, MoverImage, Plan, Risk, Settings, Surroundings};
 use crate::reconcile::{Consent, Model, Observed, Record, Runner, Step, Wanted, Write, next};
 
 /// What a ruling may ask. Each gives `None` if there is no answer in time.
@@ -21,6 +22,10 @@ pub trait Cluster {
     async fn observe(&self, request: &Request) -> Option<Observed>;
     /// The same, with the PVs of its PVCs.
     async fn observe_disks(&self, request: &Request) -> Option<Observed> {
+        self.observe(request).await
+    }
+    /// The same, with what its annotations `renamed-from` name.
+    async fn observe_sources(&self, request: &Request) -> Option<Observed> {
         self.observe(request).await
     }
     async fn namespace(&self, _request: &Request) -> Option<Meta> {
@@ -43,6 +48,7 @@ pub struct Webhook<C> {
     pub server: Server,
     /// The installer's `--keep-disks`.
     pub keep_disks: Keep,
+    pub mover: MoverImage,
 }
 
 impl<C: Cluster> Webhook<C> {
@@ -148,7 +154,25 @@ impl<C: Cluster> Webhook<C> {
                 .find(|it| it.risk == Risk::AdoptionDeletesClaims)
                 .map(|it| it.message(Means::Annotation));
         }
+        reading.denial = reading.denial.take().or(self.takeover(request, &reading).await);
         reading.admitted(request)
+    }
+
+    /// Why a new StatefulSet would start on empty disks, beside those that it is to take over.
+    async fn takeover(&self, request: &Request, reading: &Reading) -> Option<String> {
+        let meta = Meta::of(&request.new);
+        if meta.annotations.get(moves::RENAMED_FROM).is_none()
+            && moves::sources(&meta).next().is_none()
+        {
+            return None;
+        }
+        let observed =
+            self.cluster.observe_sources(request).await.filter(|it| it.live.is_none())?;
+        let plan = self.plan(&observed, reading);
+        plan.risks
+            .iter()
+            .find(|it| it.risk == Risk::CannotMove)
+            .map(|it| it.message(Means::Annotation))
     }
 
     async fn update(&self, request: &Request) -> Ruling {
@@ -244,7 +268,7 @@ impl<C: Cluster> Webhook<C> {
     }
 
     fn plan(&self, observed: &Observed, reading: &Reading) -> Plan {
-        let settings = Settings::of(&self.server);
+        let settings = Settings { mover: self.mover.clone(), ..Settings::of(&self.server) };
         let input = Input::applied(&reading.wanted, &reading.consent, &settings);
         plan::plan_change(observed, &input, &Surroundings::default())
     }

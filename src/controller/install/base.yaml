@@ -24,7 +24,7 @@ rules:
 - apiGroups: [apps]
   resources: [statefulsets]
   verbs: [get, list, watch, create, update, patch, delete]
-# It grows and guards PVCs, and deletes none.
+# It grows and guards PVCs.
 - apiGroups: [""]
   resources: [persistentvolumeclaims]
   verbs: [get, list, watch, patch]

@@ -36,7 +36,7 @@ spec:
       containers:
       - name: controller
         image: ${image}
-        args: [controller, "--namespace=$(NAMESPACE)", "--listen=:${port}", "--metrics-listen=:8080", ${keep}]
+        args: [controller, "--namespace=$(NAMESPACE)", "--listen=:${port}", "--metrics-listen=:8080", ${keep}${mover}]
         env:
         - name: NAMESPACE
           valueFrom:

@@ -205,8 +205,12 @@ impl Trial {
         let request = Request::of(DEPLOYER, self.server.object(), object.clone());
         let cluster =
             Lookups { server: Some(&self.server).filter(|_| !is_blind), sent: None.into() };
-        let webhook =
-            Webhook { cluster, server: Server::default(), keep_disks: Default::default() };
+        let webhook = Webhook {
+            mover: Default::default(),
+            cluster,
+            server: Server::default(),
+            keep_disks: Default::default(),
+        };
         let ruling = webhook.rule(&request, true).now_or_never().unwrap();
         if let Some(write) = webhook.cluster.sent.into_inner() {
             self.story.push(format!("  by the webhook, {}", summary(&write)));

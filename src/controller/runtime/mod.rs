@@ -36,6 +36,7 @@ use crate::cluster::api::Api;
 use crate::data::Text;
 use crate::k8s::keep::Keep;
 use crate::k8s::{Server, Version};
+use crate::plan::MoverImage;
 
 /// The bound on each wait. After it, a worker says what it waits for, and lets another have its slot.
 const TIMEOUT: Duration = Duration::from_secs(30);
@@ -49,6 +50,7 @@ pub struct Options {
     pub listen: Address,
     pub metrics_listen: Option<Address>,
     pub keep_disks: Keep,
+    pub mover: MoverImage,
 }
 
 /// What the workers have in common.
@@ -59,6 +61,7 @@ struct Shared {
     metrics: Arc<Metrics>,
     slots: Semaphore,
     keep_disks: Keep,
+    mover: MoverImage,
     /// Whether the leader has seen the webhook configuration, and no uninstall has begun.
     is_installed: watch::Sender<bool>,
 }
@@ -92,6 +95,7 @@ pub fn run(options: &Options) -> Result<()> {
             metrics: metrics.clone(),
             slots: Semaphore::new(SLOTS),
             keep_disks: options.keep_disks,
+            mover: options.mover.clone(),
             is_installed: watch::Sender::new(false),
         });
         let mut lease = Lease::find(&shared, address).await?;
@@ -103,9 +107,14 @@ pub fn run(options: &Options) -> Result<()> {
         std::thread::spawn(move || {
             ended.send(block_on(async {
                 let webhook = Webhook {
-                    cluster: ApiServer { api: options.connect().await?, server: server.clone() },
+                    cluster: ApiServer {
+                        api: options.connect().await?,
+                        server: server.clone(),
+                        mover: options.mover.clone(),
+                    },
                     server,
                     keep_disks: options.keep_disks,
+                    mover: options.mover.clone(),
                 };
                 http::Site::new(webhook, metrics, acceptor, stopping).serve(secure, plain).await
             }))

@@ -1,6 +1,6 @@
 //! One attempt at all that a StatefulSet needs: its guards, its delete, its pending change, and its roll.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tracing::info;
 
@@ -14,10 +14,14 @@ use crate::data::{Value, listing};
 use crate::k8s::deletion::{Propagation, propagation};
 use crate::k8s::{Driver, Id, LiveSet, Meta, Pvc, managed, marks};
 use crate::plan::{self, Risk, Settings};
-use crate::reconcile::{Basis, Observed, Oversight, RollOptions, Step, Wanted, next};
+use crate::reconcile::{
+    Basis, Observed, Oversight, RollOptions, Runner, Step, Wait, Wanted, moving, next,
+};
 
 /// How often to look at a resize that only the clock can show to need a restart.
 const RESIZE_TICK: Duration = Duration::from_secs(30);
+/// How often the log says how far a copy is.
+const PACE_INTERVAL: Duration = Duration::from_secs(10);
 const COMPLETED: &str = "Completed";
 const CALLED_OFF: &str = "CalledOff";
 
@@ -38,7 +42,7 @@ impl<'a, 'n> Tasks<'a, 'n> {
         oversight: Oversight,
         notices: &'a mut Notices<'n>,
     ) -> Self {
-        let settings = Settings::of(&shared.server);
+        let settings = Settings { mover: shared.mover.clone(), ..Settings::of(&shared.server) };
         let session = Session::new(shared.api.fork(TIMEOUT), settings, Access::Writes(None));
         Self { shared, id, oversight, notices, session, duty: None }
     }
@@ -110,8 +114,33 @@ impl<'a, 'n> Tasks<'a, 'n> {
         Ok(reached)
     }
 
+    /// A copy that cannot go on keeps no pod down. One that only waits does, as the next attempt goes on with it.
     async fn migrate(&mut self) -> Result<()> {
         let mut observed = self.session.observe(self.id).await?;
+        if observed.pending.is_some() {
+            observed = self.set_aside(observed).await?;
+        }
+        let is_copying = observed.pending.is_some() || observed.record().is_some();
+        match self.task(observed).await {
+            Err(error)
+                if !error.is_transient()
+                    && !matches!(error, Error::TimedOut { .. })
+                    && is_copying =>
+            {
+                self.set_aside(self.session.observe(self.id).await?).await.and(Err(error))
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn set_aside(&mut self, observed: Observed) -> Result<Observed> {
+        match moving::has_turn(&observed) && !Runner::Person.is_at_work(&observed) {
+            true => self.run("migration", &observed, Wanted::SetAside { discards: false }).await,
+            false => Ok(observed),
+        }
+    }
+
+    async fn task(&mut self, mut observed: Observed) -> Result<()> {
         match Task::of(&observed, self.oversight, &self.shared.server).map_err(Error::Unusable)? {
             Some(Task::Change(change)) => self.change(observed, change).await,
             Some(Task::Release(release)) => {
@@ -135,7 +164,12 @@ impl<'a, 'n> Tasks<'a, 'n> {
         let steps = proposal.plan.work.iter().flat_map(|work| &work.course.outline);
         let steps: Vec<&str> = steps.map(|(_, title)| title.as_str()).collect();
         let news = is_new.then(|| format!("To carry out the change: {}.", steps.join("; ")));
+        let is_left = proposal.plan.risks.iter().any(|it| it.risk == Risk::MoveCalledOff);
         let end = match is_called_off {
+            _ if is_left => (
+                CALLED_OFF,
+                "The move is called off. PVCs that have moved stay so, and so do the others.",
+            ),
             true => (CALLED_OFF, "The change is called off. PVCs that have grown stay so."),
             false => (COMPLETED, "The change is carried out."),
         };
@@ -220,6 +254,7 @@ impl<'a, 'n> Tasks<'a, 'n> {
         mut wanted: Wanted,
     ) -> Result<Observed> {
         let (mut stage, mut awaited, mut kept) = (None, String::new(), Vec::new());
+        let mut told = Instant::now();
         let mut log = |event: Event<'_>| match event {
             Event::Reached(now) if stage.replace(now) != Some(now) => {
                 info!(task, stage = ?now, "step")
@@ -227,6 +262,12 @@ impl<'a, 'n> Tasks<'a, 'n> {
             Event::Waiting(wait) if awaited != wait.on => {
                 awaited.clone_from(&wait.on);
                 info!(task, on = awaited, "waiting");
+            }
+            Event::Waiting(Wait { on, pace: Some(pace), .. })
+                if told.elapsed() >= PACE_INTERVAL =>
+            {
+                told = Instant::now();
+                info!(task, on, pace = &**pace, "copying");
             }
             Event::Stopped { pod, .. } => info!(task, pod, "ended a pod"),
             Event::Kept(pvcs) => kept.extend(pvcs.into_iter().map(String::from)),

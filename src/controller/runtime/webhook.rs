@@ -9,13 +9,14 @@ use crate::cluster::api::Api;
 use crate::cluster::call::{calls, concurrently};
 use crate::cluster::error::Result;
 use crate::cluster::kind::Kind;
+use crate::cluster::moves;
 use crate::cluster::observe::{glance, observe};
 use crate::cluster::session::{Access, Session};
 use crate::cluster::storage::add_volumes;
 use crate::controller::admission::{Cluster, Request};
 use crate::data::Value;
 use crate::k8s::{Meta, Server};
-use crate::plan::{Plan, Settings};
+use crate::plan::{MoverImage, Plan, Settings};
 use crate::reconcile::{Consent, Observed, Write};
 
 /// For each request of a ruling. It makes five at most, which fit into the webhook's `timeoutSeconds`.
@@ -24,6 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub(super) struct ApiServer {
     pub api: Api,
     pub server: Server,
+    pub mover: MoverImage,
 }
 
 impl Cluster for ApiServer {
@@ -51,6 +53,11 @@ impl Cluster for ApiServer {
         Some(observed)
     }
 
+    async fn observe_sources(&self, request: &Request) -> Option<Observed> {
+        let (api, observed) = (self.api.fork(PATIENCE), self.observe(request).await?);
+        in_time(request, moves::widened(&api, &self.server, observed, &request.new)).await
+    }
+
     async fn namespace(&self, request: &Request) -> Option<Meta> {
         let api = self.api.fork(PATIENCE);
         in_time(request, api.get(Kind::NAMESPACE, "", &request.id.namespace))
@@ -67,8 +74,8 @@ impl Cluster for ApiServer {
         consent: &Consent,
     ) -> Option<(Plan, Vec<String>)> {
         let plan = async {
-            let (api, settings) = (self.api.fork(PATIENCE), Settings::of(&self.server));
-            let mut session = Session::new(api, settings, Access::Writes(None));
+            let settings = Settings { mover: self.mover.clone(), ..Settings::of(&self.server) };
+            let mut session = Session::new(self.api.fork(PATIENCE), settings, Access::Writes(None));
             let mut proposal = session.propose_applied(observed, wanted, consent).await?;
             let is_open = proposal.plan.obstacles().is_empty() && !request.old.is_null();
             let refusals =

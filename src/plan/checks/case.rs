@@ -1,11 +1,13 @@
 //! All that a check may look at.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::k8s::validate::Faults;
-use crate::k8s::{Claim, StatefulSet};
+use crate::k8s::{Claim, Id, StatefulSet};
 use crate::plan::applied::Applied;
 use crate::plan::claims::ClaimChanges;
+use crate::plan::input::MoverImage;
+use crate::plan::moves::Sources;
 use crate::plan::revisions::Hold;
 use crate::plan::risk::Risk;
 use crate::plan::surroundings::Surroundings;
@@ -21,6 +23,10 @@ pub(in crate::plan) struct Case<'a> {
     pub asked: Applied,
     pub faults: Faults,
     pub claims: ClaimChanges,
+    pub sources: Sources,
+    pub mover: MoverImage,
+    /// The StatefulSets among the manifests.
+    pub planned: &'a BTreeSet<Id>,
     pub restarts: BTreeMap<i64, Cause>,
     pub hold: Hold,
     /// What the pods' config lacks.
@@ -38,6 +44,32 @@ pub(in crate::plan) struct Case<'a> {
 impl Case<'_> {
     pub fn old(&self) -> &StatefulSet {
         &self.migration.before.set
+    }
+
+    /// The workload that has the data now, under the names that the data is to have.
+    pub fn former(&self) -> StatefulSet {
+        let mut deployments = self
+            .observed
+            .storage
+            .deployments
+            .values()
+            .filter(|_| self.migration.moves.is_succession);
+        let deployment =
+            deployments.find(|it| self.sources.named.values().any(|pvc| it.pvcs.contains(pvc)));
+        let Some(deployment) = deployment else {
+            return self.sources.renamed(self.old(), &self.asked.set);
+        };
+        self.sources.renamed(
+            &StatefulSet::stored(&deployment.object, &self.migration.server),
+            &self.asked.set,
+        )
+    }
+
+    pub fn is_move(&self) -> bool {
+        let moves = &self.migration.moves;
+        !moves.is_empty()
+            || moves.is_succession
+            || (self.sources.are_asked() && !self.observed.is_live())
     }
 
     pub fn target(&self) -> StatefulSet {

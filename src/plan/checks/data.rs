@@ -11,8 +11,9 @@ use crate::plan::risk::{Concern, Risk};
 pub(super) fn of_change(case: &Case<'_>) -> Vec<Concern> {
     let (old, new) = (case.old(), &case.asked.set);
     let may_matter = case.asked.changes_field(Field::Template)
+        || case.migration.moves.is_succession
         || !old.claim_templates().map(Claim::name).eq(new.claim_templates().map(Claim::name));
-    if may_matter && !case.is_hopeless() { data_risks(old, new) } else { Vec::new() }
+    if may_matter && !case.is_hopeless() { data_risks(&case.former(), new) } else { Vec::new() }
 }
 
 /// All that new pods would miss of the data of the old ones. Either may be a workload of another kind.

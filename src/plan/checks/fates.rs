@@ -5,7 +5,7 @@ use crate::data::listing;
 use crate::k8s::{Field, Pvc, Retention, StatefulSet};
 use crate::plan::risk::{Concern, Risk};
 use crate::reconcile::volumes::fate::{self, Fate};
-use crate::reconcile::{Observed, pods};
+use crate::reconcile::{Observed, moving, pods};
 
 /// The PVCs that go with their pods under `new`, or would but for a guard.
 pub(in crate::plan) fn doomed<'o>(observed: &'o Observed, new: &StatefulSet) -> Vec<&'o Pvc> {
@@ -106,6 +106,7 @@ pub(in crate::plan) fn terminating(observed: &Observed, pvcs: &[&Pvc]) -> Option
     let is_leaving = |pvc: &Pvc| live.zip(pvc.ordinal()).is_some_and(|(set, n)| !set.wants(n));
     let mut going = pvcs.to_vec();
     going.retain(|pvc| fate::of(observed, pvc, live) == Fate::Deleted && !is_leaving(pvc));
+    going.retain(|pvc| !moving::is_swapping(observed, pvc));
     going.sort_by_key(|pvc| &pvc.meta.name);
     going.dedup();
     (!going.is_empty()).then(|| {

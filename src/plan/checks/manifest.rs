@@ -34,7 +34,7 @@ pub(super) fn conflicts(case: &Case<'_>) -> Vec<Concern> {
 pub(super) fn unfinished(case: &Case<'_>) -> Vec<Concern> {
     let message = if case.is_unfinished {
         "An earlier run was interrupted. `stskit migrate` takes over from where it stopped."
-    } else if !case.asked.is_refused() {
+    } else if !case.asked.is_refused() && !case.is_move() {
         "Some pods lack a claim or keep an old subdomain, and an apply does not restart those. `stskit migrate` does."
     } else {
         return Vec::new();
@@ -47,7 +47,12 @@ pub(super) fn config(case: &Case<'_>) -> Vec<Concern> {
         return Vec::new();
     }
     let (awaited, old, asked) = (listing(&case.awaited), case.old(), &case.asked.set);
-    if case.migration.may_restart {
+    if case.migration.moves.is_succession {
+        let why = format!(
+            "The old pods would stop, and the new ones could not start while {awaited}. Apply that first."
+        );
+        return vec![Risk::ConfigMissing.because(why)];
+    } else if case.migration.may_restart {
         return vec![match case.asked.suits_template_of(old) {
             true => Risk::TemplateDeferred.because(format!("Pods restart although {awaited}.")),
             false => Risk::ConfigMissing.because(format!(

@@ -7,6 +7,7 @@ mod deployers;
 mod fates;
 mod manifest;
 mod mounts;
+mod moves;
 mod placement;
 mod pods;
 mod ports;
@@ -43,9 +44,11 @@ enum Scope {
 
 type Check = fn(&Case<'_>) -> Vec<Concern>;
 
-const CHECKS: [(Scope, Check); 32] = [
+const CHECKS: [(Scope, Check); 36] = [
     (Scope::Any, manifest::conflicts),
     (Scope::Any, |case| case.claims.risks.clone()),
+    (Scope::Any, moves::impossible),
+    (Scope::Any, moves::unprepared),
     (Scope::Run, pods::held_back),
     (Scope::Run, pods::relabelled),
     (Scope::Any, |case| manifest::invalid(&case.faults)),
@@ -73,6 +76,8 @@ const CHECKS: [(Scope, Check); 32] = [
     (Scope::LiveRun, pods::budgets),
     (Scope::LiveRun, placement::nodes),
     (Scope::LiveRun, placement::volumes),
+    (Scope::LiveRun, moves::of_takeovers),
+    (Scope::LiveRun, moves::of_copies),
     (Scope::Live, placement::driver),
     (Scope::Live, quota::exceeded),
     (Scope::Live, pods::stuck),

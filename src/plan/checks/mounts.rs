@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::data::Value;
 use crate::images::Instance;
 use crate::k8s::mounts::{Backing, Mount, View};
+use crate::k8s::moves::CLAIM_RENAMED_FROM;
 use crate::k8s::{StatefulSet, containers};
 use crate::plan::risk::{Concern, Risk};
 
@@ -91,9 +92,19 @@ pub(super) fn scratch_dropped(old: &StatefulSet, new: &StatefulSet) -> Option<Co
 /// For a new workload that takes the place of `old`, which is of another name or kind.
 pub fn abandoned(old: &StatefulSet, new: &StatefulSet) -> Option<Concern> {
     let Loss { was, .. } = losses(&View::all(old), &View::all(new)).into_iter().next()?;
+    let views = View::all(new);
+    let claim =
+        views.iter().filter_map(|view| view.at(&was.path)).find_map(|is| new.claim(&is.volume));
+    let way_out = match (claim, &was.backing) {
+        (Some(claim), Backing::Pvc(pvc)) if new["kind"] == "StatefulSet" => format!(
+            "To take the disk over, add the annotation `{CLAIM_RENAMED_FROM}{}: pvc/{pvc}`.",
+            claim.name()
+        ),
+        _ => "Mount the same PVC, or copy the data first.".into(),
+    };
     Some(Risk::EmptyDisks.because(format!(
         "It takes the place of the {} {}, which has {was} at `{}`. Its pods would start without \
-         that data. Mount the same PVC, or copy the data first.",
+         that data. {way_out}",
         old["kind"].text(),
         old.id(),
         was.path.display(),

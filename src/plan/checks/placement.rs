@@ -70,27 +70,37 @@ fn obstacle(
 
 pub(super) fn volumes(case: &Case<'_>) -> Vec<Concern> {
     let concerns = case.new_pvcs().filter_map(|(claim, ordinals)| {
+        let takeovers = &case.migration.moves.takeovers;
+        let is_taken =
+            |n: i64| takeovers.iter().any(|it| it.pvc == claim.pvc_name(case.old().name(), n));
         // Only a pod that runs now has something to lose.
-        let needed = ordinals.iter().filter(|n| case.observed.pods.contains_key(n)).count();
-        if needed == 0 {
-            return None;
-        }
-        let (class, why) = unprovisioned(case, claim)?;
-        let volumes = case.surroundings.volumes.ask().filter(|volumes| !volumes.is_empty());
-        let is_proven = case.observed.pvcs.values().any(|pvc| {
-            pvc.is_bound() && pvc.terms.class().unwrap_or_default() == class
-        });
-        let free = volumes.into_iter().flatten().filter(|v| v.is_free_for(&class, claim.size())).count();
-        (free < needed && (volumes.is_some() || !is_proven)).then(|| {
-            Risk::ClaimCannotBind.because(format!(
-                "The new PVCs of the claim `{}` would stay Pending, and their pods with them: {why}, and \
-                 {free} of the {needed} volumes that they need are free. Name a class that provisions, or \
-                 create the volumes first.",
-                claim.name()
-            ))
-        })
+        let needed =
+            ordinals.iter().filter(|n| case.observed.pods.contains_key(n) && !is_taken(**n));
+        unbindable(case, claim, needed.count())
     });
     concerns.collect()
+}
+
+/// Why this many new PVCs of `claim` would get no volumes.
+pub(super) fn unbindable(case: &Case<'_>, claim: Claim<'_>, needed: usize) -> Option<Concern> {
+    if needed == 0 {
+        return None;
+    }
+    let (class, why) = unprovisioned(case, claim)?;
+    let volumes = case.surroundings.volumes.ask().filter(|volumes| !volumes.is_empty());
+    let mut pvcs = case.observed.pvcs.values();
+    let is_proven =
+        pvcs.any(|pvc| pvc.is_bound() && pvc.terms.class().unwrap_or_default() == class);
+    let free =
+        volumes.into_iter().flatten().filter(|v| v.is_free_for(&class, claim.size())).count();
+    (free < needed && (volumes.is_some() || !is_proven)).then(|| {
+        Risk::ClaimCannotBind.because(format!(
+            "The new PVCs of the claim `{}` would stay Pending, and their pods with them: {why}, and \
+             {free} of the {needed} volumes that they need are free. Name a class that provisions, or \
+             create the volumes first.",
+            claim.name()
+        ))
+    })
 }
 
 pub(super) fn driver(case: &Case<'_>) -> Vec<Concern> {

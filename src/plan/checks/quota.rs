@@ -25,6 +25,7 @@ pub(in crate::plan) fn usage(case: &Case<'_>) -> Usage {
     if case.only_grows {
         return usage;
     }
+    usage.add(&super::moves::usage(case), 1);
     for (claim, ordinals) in case.new_pvcs() {
         if let Some(size) = claim.size() {
             usage.add(&Usage::of_pvc(claim.terms().class(), size), ordinals.len() as i64);
@@ -44,7 +45,7 @@ pub(super) fn exceeded(case: &Case<'_>) -> Vec<Concern> {
     if case.course.deletes() {
         renewed.add(&Usage::of_stateful_set(), 1);
     }
-    if case.writes_the_set() && !case.restarts.is_empty() {
+    if case.writes_the_set() && (!case.restarts.is_empty() || case.is_move()) {
         renewed.add(&Usage::of_pod(case.migration.set.pod()), 1);
     }
     exceeded_by(case.surroundings, &usage(case), &renewed)

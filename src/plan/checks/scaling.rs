@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::case::Case;
+use crate::k8s::moves::RENAMED_FROM;
 use crate::k8s::{Field, Id};
 use crate::plan::risk::{Concern, Risk};
 
@@ -51,9 +52,19 @@ pub(super) fn ordinals(case: &Case<'_>) -> Vec<Concern> {
     }))
 }
 
-pub fn renamed(old: &Id, new: &Id) -> Concern {
+/// Only a StatefulSet can take over disks.
+pub fn renamed(old: &Id, new: &Id, is_stateful_set: bool) -> Concern {
+    let name = if old.namespace == new.namespace {
+        old.name.to_string()
+    } else {
+        format!("{}/{}", old.namespace_or_default(), old.name)
+    };
+    let way_out = match is_stateful_set {
+        true => format!("To take the disks over, add the annotation `{RENAMED_FROM}: {name}`."),
+        false => "Keep the old name, or copy the data first.".into(),
+    };
     Risk::EmptyDisks.because(format!(
         "{new} looks like {old} under another name. PVCs are found by name and namespace, so its pods would \
-         start on new, empty disks. Keep the old name, or copy the data first."
+         start on new, empty disks. {way_out}"
     ))
 }

@@ -1,21 +1,21 @@
-//! The PVC that a restored disk is bound to.
+//! The swap that a restored disk is bound by.
 
-use crate::data::{Text, Value, object};
-use crate::k8s::volume_marks::{PvcOutline, Role, Swapping, own_annotations};
-use crate::k8s::{Claim, Meta, Pvc, Quantity, Slot, Volume, deployers};
+use crate::data::Text;
+use crate::k8s::volume_marks::{PvcOutline, Role, Swapping};
+use crate::k8s::{Claim, Slot, Volume};
 use crate::reconcile::Observed;
 use crate::reconcile::volumes::fit;
 use crate::reconcile::volumes::swap::Swap;
 
 pub(super) fn swap(observed: &Observed, name: &Text, volume: &Volume) -> Swap {
     let mark = volume.incoming().cloned().unwrap_or_else(|| mark(observed, name, volume));
-    Swap { volume: volume.meta.name.clone(), manifest: manifest(observed, &mark, volume), mark }
+    let live = observed.live.as_ref().filter(|live| !live.meta.is_terminating);
+    Swap::of(observed, live.map(|live| &live.set), volume, mark)
 }
 
-/// The PVC that the StatefulSet would create under this name, and its claim template.
-pub(super) fn template<'o>(observed: &'o Observed, name: &str) -> Option<(Value, Claim<'o>)> {
-    let (set, slot) = (&observed.live.as_ref()?.set, Slot::of(name, &observed.id.name)?);
-    set.claim(&slot.claim).map(|claim| (set.pvc_manifest(claim, slot.ordinal), claim))
+/// The claim template of the PVC of this name.
+pub(super) fn template<'o>(observed: &'o Observed, name: &str) -> Option<Claim<'o>> {
+    observed.live.as_ref()?.set.claim(&Slot::of(name, &observed.id.name)?.claim)
 }
 
 fn mark(observed: &Observed, name: &Text, volume: &Volume) -> Swapping {
@@ -43,39 +43,6 @@ fn mark(observed: &Observed, name: &Text, volume: &Volume) -> Swapping {
             .or(volume.claim.clone())
             .unwrap_or_default(),
         pvc,
+        moving: None,
     }
-}
-
-/// It has no owner. Kubernetes gives it the one that the retention policy calls for.
-fn manifest(observed: &Observed, mark: &Swapping, volume: &Volume) -> Value {
-    let (name, present) = (&mark.pvc_name, fit::pvc(observed, &mark.pvc_name));
-    let PvcOutline { mut labels, mut annotations, request, spec: fixed } = mark.pvc.clone();
-    if let Some((generated, _)) = template(observed, name) {
-        labels.merge_flat(&generated["metadata"]["labels"]);
-        annotations.merge_flat(&own_annotations(&Pvc::of(&generated)));
-    }
-    present.iter().for_each(|pvc| annotations.merge_flat(&own_annotations(pvc)));
-    // Or the prune that took it would take it again.
-    if observed.user().is_none_or(|set| set.ordinals_on(name).is_empty()) {
-        let meta =
-            Meta { labels: labels.clone(), annotations: annotations.clone(), ..Meta::default() };
-        annotations.merge_flat(&deployers::argo_keep_marks(&meta));
-    }
-    let asked = request.and_then(|size| Quantity::parse(&size));
-    let size = asked.filter(|size| Some(*size) <= volume.capacity).or(volume.capacity);
-    let mut spec = object! {
-        "accessModes" => &volume.access_modes,
-        "resources" => Value::nested("requests.storage", size.unwrap_or(Quantity::ONE).to_string()),
-        "storageClassName" => volume.class.clone(),
-        "volumeMode" => volume.mode.clone(),
-        "volumeName" => volume.meta.name.clone(),
-    };
-    spec.merge_flat(&fixed);
-    volume
-        .attributes_class
-        .iter()
-        .for_each(|class| spec.set("volumeAttributesClassName", class.clone()));
-    let metadata =
-        object! { "name" => name.clone(), "labels" => labels, "annotations" => annotations };
-    object! { "apiVersion" => "v1", "kind" => "PersistentVolumeClaim", "metadata" => metadata, "spec" => spec }
 }

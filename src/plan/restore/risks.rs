@@ -16,7 +16,7 @@ pub(super) fn of_disks(observed: &Observed, choice: &Choice<'_>) -> Vec<Concern>
     let mut concerns = Vec::new();
     for (name, volume) in choice {
         let disk = &volume.meta.name;
-        let of_template = template(observed, name).map(|(_, claim)| claim.terms());
+        let of_template = template(observed, name).map(Claim::terms);
         let terms = of_template.or(fit::pvc(observed, name).map(|pvc| pvc.terms.clone()));
         if let Some(terms) = terms.filter(|terms| terms.mode() != volume.mode) {
             concerns.push(Risk::DiskUnusable.because(format!(

@@ -11,7 +11,7 @@ use super::record::{Phase, Purpose, Record};
 use super::step::{Cascade, Flow, HOLDS, Stage, Write, overtaken};
 use super::volumes::{growth, guard, owners, resize, revival};
 use super::wanted::Migration;
-use super::{Runner, carriers, dependents, pods, release, termination, wake, working};
+use super::{Runner, carriers, dependents, moving, pods, release, termination, wake, working};
 use crate::data::listing;
 use crate::k8s::ownership::Custody;
 use crate::k8s::{Field, LiveSet, Retention, Strategy};
@@ -20,6 +20,10 @@ pub(super) fn migrated(observed: &Observed, migration: &Migration) -> Flow {
     succession_noted(observed)?;
     let migration = &*under_latest_policy(observed, migration);
     let state = state(observed, migration);
+    moving::turns_over(observed, matches!(state, State::Arrived(_)).then_some(migration))?;
+    if !matches!(state, State::Overtaken(_)) {
+        moving::reserved(observed, migration)?;
+    }
     if let State::MustGo(live) | State::MustChange(live) | State::Arrived(live) = state {
         release::managers_restored(observed, live)?;
         wake::woken(observed, live)?;
@@ -91,6 +95,7 @@ fn recorded(observed: &Observed, migration: &Migration, phase: Phase, stage: Sta
         first_ordinal: Some(migration.present_numbering(observed).first_ordinal()),
         selector: Field::Selector.of(&migration.set).clone(),
         resizes: migration.resizes.clone(),
+        copies: migration.moves.copies.clone(),
         restarts: migration.restarts.clone(),
         proven: migration.proven.clone(),
         consent: migration.consent.clone(),
@@ -138,6 +143,7 @@ fn leave(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
         count_landed(observed, migration, live)?;
     }
     recorded(observed, migration, phase_so_far(observed), Stage::Guard)?;
+    checked(observed, migration)?;
     resize::prepared(observed, migration)?;
     working::shown(observed)?;
 
@@ -153,6 +159,15 @@ fn leave(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     recorded(observed, migration, Phase::Replacing(live.meta.uid.clone()), Stage::Recreate)?;
     dependents::guarded(observed, live)?;
     Stage::Recreate.write(Write::Delete(Cascade::Orphan))
+}
+
+/// The disks that are to be copied have passed their checks. The guards do not wait for those.
+fn checked(observed: &Observed, migration: &Migration) -> Flow {
+    if !migration.moves.copies.is_empty() {
+        resize::guarded(observed, migration)?;
+        working::shown(observed)?;
+    }
+    moving::checked(observed, migration)
 }
 
 fn go(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
@@ -172,6 +187,9 @@ fn create(observed: &Observed, migration: &Migration) -> Flow {
         recorded(observed, migration, phase, Stage::Guard)?;
     }
     resize::prepared(observed, migration)?;
+    if migration.moves.is_succession {
+        moving::taken_over(observed, migration)?;
+    }
     pods::relabelled(observed, &migration.selectors, &migration.set, Stage::Recreate)?;
     match interim(observed, migration) {
         Some(object) => Stage::Recreate.write(Write::CreateInterim(object)),
@@ -186,10 +204,12 @@ fn change(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     let is_interim = matches!(live.custody, Custody::Created { .. });
     let stage = if is_interim { Stage::Recreate } else { Stage::Apply };
     // A change in place needs guards only if it has pods to see through, or could doom a PVC.
-    let is_weighty =
-        !migration.restarts.is_empty() || migration.set.retention().deletes_when_scaled;
+    let is_weighty = !migration.restarts.is_empty()
+        || !migration.moves.is_empty()
+        || migration.set.retention().deletes_when_scaled;
     if is_weighty || observed.record().is_some() {
         recorded(observed, migration, phase_so_far(observed), Stage::Guard)?;
+        checked(observed, migration)?;
         resize::prepared(observed, migration)?;
         working::shown(observed)?;
     }
@@ -227,7 +247,7 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
 
     let pending = pods::pending(observed, migration);
     let stage = if migration.restarts.is_empty() { Stage::Release } else { Stage::Tidy };
-    if !pending.is_empty() {
+    if !pending.is_empty() || !moving::batches(observed, migration).is_empty() {
         recorded(observed, migration, Phase::Restarting, Stage::Release)?;
     } else if observed.records.values().any(|record| record.phase != Phase::Finishing) {
         recorded(observed, migration, Phase::Finishing, stage)?;
@@ -235,6 +255,12 @@ fn finish(observed: &Observed, migration: &Migration, live: &LiveSet) -> Flow {
     working::shown(observed)?;
     guard::lifted(observed, stage)?;
     pods::claims_stay(observed, migration)?;
+    moving::called_off(observed, &migration.moves.takeovers)?;
+    moving::taken_over(observed, migration)?;
+    if pending.is_empty() {
+        moving::rechecked(observed, migration)?;
+        moving::copied(observed, migration, live)?;
+    }
     pods::restarted(observed, migration, live, &pending)?;
     growth::finished(observed, live, &migration.resizes)?;
     guard::all_lifted(observed)?;

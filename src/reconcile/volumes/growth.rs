@@ -87,6 +87,12 @@ pub fn awaited<'p>(observed: &Observed, pvc: &'p Pvc) -> Option<Awaited<'p>> {
         _ if !pvc.is_growing() => return None,
         Driver::Silent => Awaited::Driver(None),
         Driver::Retries(why) => Awaited::Driver(Some(why)),
+        Driver::AwaitsDetach(why) => {
+            match pod_of(observed, pvc).filter(|it| !it.meta.is_terminating) {
+                Some(pod) if !pod.node.is_empty() => Awaited::Restart,
+                _ => Awaited::Driver(Some(why)),
+            }
+        }
         _ if usage == Usage::Unused => return None,
         // What the node has said is about the last pod, until the next one has got past its mount.
         _ if usage == Usage::Unstarted => Awaited::Mount,
@@ -100,8 +106,10 @@ pub fn awaited<'p>(observed: &Observed, pvc: &'p Pvc) -> Option<Awaited<'p>> {
 /// Whether `pvc` needs a restart, and none has been tried: its volume has grown since `pod` was created.
 pub fn has_grown_under(observed: &Observed, pvc: &Pvc, pod: &Pod) -> bool {
     awaited(observed, pvc) == Some(Awaited::Restart)
-        && matches!(pvc.driver, Driver::AwaitsNode(since) | Driver::AwaitsRemount(since)
-            if since >= pod.meta.created)
+        && match pvc.driver {
+            Driver::AwaitsNode(since) | Driver::AwaitsRemount(since) => since >= pod.meta.created,
+            _ => true,
+        }
 }
 
 /// Each of the PVCs that is to change, with how.
@@ -209,7 +217,8 @@ pub(super) fn restart_for(observed: &Observed, pvc: &Pvc) -> String {
     }
     // A roll is refused while the StatefulSet is being replaced. But only a roll spares a deleted PVC.
     let is_refused = observed.live.iter().any(|live| is_migrating(observed, live));
-    let command = match is_refused && observed.deleted_pvcs().next().is_none() {
+    let needs_hold = matches!(pvc.driver, Driver::AwaitsDetach(_));
+    let command = match is_refused && observed.deleted_pvcs().next().is_none() && !needs_hold {
         true => format!(
             "`kubectl delete pod {} -n {}`",
             observed.pod_name(ordinal),

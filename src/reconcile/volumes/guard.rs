@@ -12,7 +12,7 @@ use crate::k8s::marks::{self, GUARD, PENDING};
 use crate::k8s::ownership::Custody;
 use crate::k8s::{Meta, Owner, Pod, Pvc, Retention, StatefulSet, deployers};
 use crate::reconcile::step::{Flow, HOLDS, Ownership, Progress, PvcEdit, Stage, Write};
-use crate::reconcile::{Observed, Phase, Record, Runner, pods, working};
+use crate::reconcile::{Observed, Phase, Record, Runner, moving, pods, working};
 
 /// The name of the StatefulSet for which the object is guarded, and the rest of that mark.
 pub fn mark_on(meta: &Meta) -> Option<(&str, &str)> {
@@ -47,6 +47,7 @@ pub fn is_unfinished(observed: &Observed) -> bool {
     observed.record().is_some()
         || !observed.stray_records.is_empty()
         || working::is_left(observed)
+        || moving::is_unfinished(observed)
         || (marked(observed).next().is_some() && observed.rolling.is_none() && !are_due(observed))
         || observed.live.as_ref().is_some_and(|live| live.custody != Custody::Deployer)
 }

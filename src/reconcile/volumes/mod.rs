@@ -1,11 +1,13 @@
 //! All that a run does to PVCs and PVs, and all that is said of what will become of them.
 
 mod consent;
+pub mod detaching;
 pub mod fate;
 pub mod fit;
 pub mod growth;
 pub mod guard;
 pub mod keeper;
+mod new_pvc;
 pub(super) mod owners;
 pub(super) mod resize;
 pub(super) mod revival;

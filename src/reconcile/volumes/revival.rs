@@ -4,7 +4,7 @@
 use std::ops::ControlFlow;
 
 use super::growth::{self, Awaited};
-use super::guard;
+use super::{detaching, guard};
 use crate::k8s::{LiveSet, Pod, Pvc, Usage};
 use crate::reconcile::step::{Flow, HOLDS, Stage, Step, Stop, Write};
 use crate::reconcile::{Migration, Observed, pods};
@@ -40,13 +40,16 @@ fn revived(observed: &Observed, migration: &Migration, live: &LiveSet, stage: St
             && target.wants(ordinal)
             && helps(observed, live, ordinal)
             && observed.pvcs_in(pod).all(|pvc| !pvc.meta.is_terminating);
-        is_due.then(|| (pod, ending(observed, ordinal)))
+        is_due.then(|| (pod, ending(observed, ordinal), ordinal))
     });
     // One that a budget may hold up goes after those that none can.
-    let Some((pod, write)) = due.min_by_key(|(_, write)| matches!(write, Write::Take(_))) else {
+    let Some((pod, write, ordinal)) =
+        due.min_by_key(|(_, write, _)| matches!(write, Write::Take(_)))
+    else {
         return HOLDS;
     };
     guard::guarded(observed, &Vec::from_iter(observed.pvcs_in(pod)), &migration.unguarded)?;
+    detaching::held(observed, ordinal, stage)?;
     stage.write(write)
 }
 

@@ -35,6 +35,12 @@ pub struct Swap {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Retained(());
 
+impl Retained {
+    fn of(volume: &Volume) -> Option<Self> {
+        (volume.is_retained() && volume.swap.is_some()).then_some(Self(()))
+    }
+}
+
 /// A swap, as far as it has got.
 #[derive(Clone, Copy)]
 pub(in crate::reconcile) struct Standing<'a> {
@@ -46,8 +52,16 @@ pub(in crate::reconcile) struct Standing<'a> {
 }
 
 impl<'a> Standing<'a> {
-    /// Breaks if the PV is no longer to be had.
-    pub fn of(observed: &'a Observed, swap: &'a Swap) -> ControlFlow<Step, Self> {
+    /// Breaks if a PV is no longer to be had.
+    pub fn all(observed: &'a Observed, swaps: &'a [Swap]) -> ControlFlow<Step, Vec<Self>> {
+        let mut all = Vec::new();
+        for swap in swaps {
+            all.push(Self::of(observed, swap)?);
+        }
+        ControlFlow::Continue(all)
+    }
+
+    fn of(observed: &'a Observed, swap: &'a Swap) -> ControlFlow<Step, Self> {
         let (name, storage) = (&swap.mark.pvc_name, &observed.storage);
         let failed = |how: &str| {
             let why = format!("the disk {} for PVC {name} {how}", swap.volume);
@@ -97,8 +111,12 @@ impl<'a> Standing<'a> {
     }
 
     fn retained(&self) -> Option<Retained> {
-        let is_safe = |volume: &Volume| volume.is_retained() && volume.swap.is_some();
-        self.endangered().is_none_or(is_safe).then_some(Retained(()))
+        self.endangered().map_or(Some(Retained(())), Retained::of)
+    }
+
+    /// For the PVC that has the PV which is to come in.
+    pub fn incoming_retained(&self) -> Option<Retained> {
+        Retained::of(self.volume)
     }
 
     fn reservation(&self) -> ClaimRef {
@@ -165,12 +183,15 @@ impl<'a> Standing<'a> {
     }
 }
 
-fn edited(stage: Stage, edits: impl IntoIterator<Item = StorageEdit>) -> Flow {
+pub(in crate::reconcile) fn edited(
+    stage: Stage,
+    edits: impl IntoIterator<Item = StorageEdit>,
+) -> Flow {
     let edits = Vec::from_iter(edits);
     if edits.is_empty() { HOLDS } else { stage.write(Write::Storage(edits)) }
 }
 
-fn volumes_edited(
+pub(in crate::reconcile) fn volumes_edited(
     stage: Stage,
     observed: &Observed,
     edits: impl IntoIterator<Item = VolumeEdit>,
@@ -207,6 +228,24 @@ pub(in crate::reconcile) fn secured(observed: &Observed, swaps: &[Standing<'_>])
         it.others().chain(endangered).map(|volume| it.outgoing(volume))
     });
     volumes_edited(Stage::Retain, observed, outgoing)
+}
+
+/// The PV that each PVC has now is `Retain`, and is marked as the one that it is to have.
+pub(in crate::reconcile) fn marked_ahead(observed: &Observed, swaps: &[Standing<'_>]) -> Flow {
+    let edits = swaps.iter().map(|it| it.secured(it.volume, it.swap.mark.clone()));
+    volumes_edited(Stage::Retain, observed, edits)
+}
+
+/// Each of those PVCs is deleted and held, so that no pod can start on it.
+pub(in crate::reconcile) fn sealed(swaps: &[Standing<'_>]) -> Flow {
+    let deed = |it: &Standing<'_>| match it
+        .pvc
+        .filter(|pvc| !pvc.meta.is_terminating && it.volume.is_bound_to(pvc))?
+    {
+        pvc if is_held(&pvc.meta) => it.incoming_retained().map(PvcDeed::Delete),
+        _ => Some(PvcDeed::Hold),
+    };
+    edited(Stage::Hold, swaps.iter().filter_map(|it| Some(it.on_pvc(deed(it)?))))
 }
 
 /// No pod that stops is replaced, and no new pod starts. Nothing that runs is disturbed yet.
@@ -259,7 +298,7 @@ pub(in crate::reconcile) fn bound(observed: &Observed, swaps: &[Standing<'_>]) -
     Stage::Bind.wait_counting(on, Progress { done, total: swaps.len(), noun: "PVCs" })
 }
 
-fn stopped<'p>(pods: impl Iterator<Item = &'p Pod>) -> Flow {
+pub(in crate::reconcile) fn stopped<'p>(pods: impl Iterator<Item = &'p Pod>) -> Flow {
     let (stopped, running): (Vec<_>, Vec<_>) = pods.partition(|pod| pod.has_stopped());
     let Some(pod) = running.first() else { return HOLDS };
     let count = |pods: &[&Pod]| BTreeSet::from_iter(pods.iter().map(|pod| &pod.meta.name)).len();
@@ -297,16 +336,23 @@ pub(in crate::reconcile) fn released(swaps: &[Standing<'_>], waiting: &[Standing
     )
 }
 
-/// No PV has the mark of these swaps. A disk that stskit keeps is now kept for its new PVC.
+/// A disk that stskit keeps is now kept for its new PVC. One that was `Retain` only for a move is so no more.
+pub(in crate::reconcile) fn unmarked(observed: &Observed, volume: &Volume) -> VolumeEdit {
+    let mut edit = VolumeEdit { swap: None, ..volume.edit() };
+    let moving = volume.incoming().and_then(|mark| mark.moving);
+    if let Some(kept) = edit.kept.take_if(|_| moving.is_some_and(|it| !it.stays_retained)) {
+        edit.policy = kept.policy;
+    }
+    if let Some(kept) = edit.kept.as_mut().filter(|it| it.claim.uid != volume.claim_uid()) {
+        (kept.claim, kept.released) = (volume.claim.clone().unwrap_or_default(), None);
+        kept.namespace_uid.clone_from(&observed.namespace.uid);
+    }
+    edit
+}
+
+/// No PV has the mark of these swaps.
 pub(in crate::reconcile) fn tidied(observed: &Observed, swaps: &[Standing<'_>]) -> Flow {
-    let unmarked = |volume: &Volume| {
-        let mut edit = VolumeEdit { swap: None, ..volume.edit() };
-        if let Some(kept) = edit.kept.as_mut().filter(|it| it.claim.uid != volume.claim_uid()) {
-            (kept.claim, kept.released) = (volume.claim.clone().unwrap_or_default(), None);
-            kept.namespace_uid.clone_from(&observed.namespace.uid);
-        }
-        edit
-    };
+    let unmarked = |volume: &Volume| unmarked(observed, volume);
     volumes_edited(Stage::Tidy, observed, swaps.iter().flat_map(Standing::others).map(unmarked))?;
     volumes_edited(Stage::Tidy, observed, swaps.iter().map(|it| unmarked(it.volume)))
 }

@@ -2,6 +2,7 @@
 
 mod disks;
 mod full;
+mod moves;
 mod production;
 
 use serde_json::{Value, json};

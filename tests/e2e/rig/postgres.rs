@@ -27,19 +27,41 @@ pub fn prepare(cluster: &'static Cluster) -> Namespace {
     let root = bin.strip_suffix("/bin").unwrap();
     let controller = json!({"Entrypoint": ["/stskit"], "User": "65534:65534"});
     let postgres = json!({"Env": [format!("PATH={bin}:/bin"), "PGDATA=/data/pg"]});
+    let mover = json!({"Env": ["PATH=/bin"], "User": "65534:65534"});
     admin.ok(&format!(
         "export NODE_DIR={node} &&
          node-image stskit:local '{controller}' {STSKIT}=/stskit {passwd:?}=/etc/passwd &&
          node-image {IMAGE} '{postgres}' --busybox {passwd:?}=/etc/passwd \
            {bin}/{{postgres,initdb,pg_isready}} {root}/lib/{{plpgsql,dict_snowball}}.so {root}/share &&
+         node-image mover:local '{mover}' --busybox /usr/bin/rsync=/bin/rsync &&
          ctr -n k8s.io images tag docker.io/library/{{{IMAGE},{NEXT_IMAGE}}} &&
-         stskit install --image stskit:local | tee install.yaml | kubectl apply -f - &&
+         stskit install --image stskit:local --mover-image mover:local | tee install.yaml | kubectl apply -f - &&
          kubectl label namespace {} stskit.dev/managed=true &&
          kubectl -n stskit-system rollout status deployment/stskit --timeout 2m",
         admin.name
     ));
     eventually("the webhook to be called through its Service", || admin.is_webhook_called());
     admin
+}
+
+impl Namespace {
+    /// Starts two more kubelets, with the images that the first has. Returns once they take pods and disks.
+    pub fn add_nodes(&self) {
+        self.ok(&format!(
+            "export NODE_DIR={}; node-add 2 && node-add 3",
+            std::env::var("NODE_DIR").unwrap()
+        ));
+        eventually("three nodes", || {
+            let items = |path| self.cluster.get(path)["items"].as_array().unwrap().clone();
+            let nodes = items("/api/v1/nodes");
+            items("/apis/storage.k8s.io/v1/csinodes")
+                .iter()
+                .filter(|it| it["spec"]["drivers"].is_array())
+                .count()
+                == 3
+                && nodes.iter().all(|node| node["spec"]["taints"].is_null())
+        });
+    }
 }
 
 fn bin() -> String {
@@ -82,6 +104,9 @@ pub fn claim(name: &str, class: &str) -> Value {
 
 pub struct Database<'a> {
     namespace: &'a Namespace,
+    pods: &'static [&'static str],
+    /// The namespace and the name that the StatefulSet has by now.
+    place: Mutex<(String, String)>,
     log: Mutex<Log>,
 }
 
@@ -103,25 +128,39 @@ impl<'a> Database<'a> {
 
     /// The same, where `deploy` brings the Service and the StatefulSet.
     pub fn start_by(namespace: &'a Namespace, deploy: impl FnOnce()) -> Self {
-        let database = Self { namespace, log: Mutex::default() };
+        Self::of(namespace, PODS.len(), || {
+            deploy();
+            namespace.settle();
+        })
+    }
+
+    /// With this many servers, of any kind of workload.
+    pub fn of(namespace: &'a Namespace, count: usize, deploy: impl FnOnce()) -> Self {
+        let place = Mutex::new((namespace.name.clone(), "db".into()));
+        let database = Self { namespace, pods: &PODS[..count], place, log: Mutex::default() };
         deploy();
-        namespace.settle();
         database.await_reachable();
-        for pod in PODS {
+        for pod in database.pods {
             database.sql(pod, "create table writes (id int)").exits(0);
         }
         database
     }
 
+    /// From now on, `db-0` stands for the first pod of this StatefulSet.
+    pub fn is_now(&self, namespace: &Namespace, set: &str) {
+        *self.place.lock().unwrap() = (namespace.name.clone(), set.into());
+    }
+
     pub fn await_reachable(&self) {
-        eventually("PostgreSQL", || PODS.iter().all(|pod| self.sql(pod, "select").code == 0));
+        eventually("PostgreSQL", || self.pods.iter().all(|pod| self.sql(pod, "select").code == 0));
     }
 
     fn sql(&self, pod: &str, statement: &str) -> Ran {
+        let (namespace, set) = self.place.lock().unwrap().clone();
         self.namespace.run(&format!(
-            "PGCONNECT_TIMEOUT=5 {}/psql -h {pod}.db.{}.svc.cluster.local -U postgres -Atc '{statement}'",
+            "PGCONNECT_TIMEOUT=5 {}/psql -h {}.db.{namespace}.svc.cluster.local -U postgres -Atc '{statement}'",
             bin(),
-            self.namespace.name
+            pod.replace("db", &set),
         ))
     }
 
@@ -129,7 +168,7 @@ impl<'a> Database<'a> {
     pub fn write(&self) {
         let round = self.log.lock().unwrap().rounds;
         let insert = format!("insert into writes values ({round})");
-        let answers = PODS.map(|pod| self.sql(pod, &insert));
+        let answers = Vec::from_iter(self.pods.iter().map(|pod| self.sql(pod, &insert)));
         let mut log = self.log.lock().unwrap();
         log.rounds += 1;
         for (pod, ran) in answers.into_iter().enumerate() {
@@ -146,7 +185,7 @@ impl<'a> Database<'a> {
     pub fn await_write(&self) {
         let now = self.log.lock().unwrap().rounds;
         eventually("a write to each server", || {
-            self.log.lock().unwrap().acknowledged.iter().all(|rounds| rounds.last() > Some(&now))
+            self.acknowledged().iter().all(|rounds| rounds.last() > Some(&now))
         });
     }
 
@@ -188,8 +227,17 @@ impl<'a> Database<'a> {
         [1, 3].map(|column| cells[column].parse().unwrap())
     }
 
+    /// For each server, the rounds whose write it has acknowledged so far.
+    pub fn acknowledged(&self) -> Vec<BTreeSet<usize>> {
+        self.log.lock().unwrap().acknowledged[..self.pods.len()].to_vec()
+    }
+
     pub fn assert_all_stored(&self) {
-        for (pod, acknowledged) in PODS.iter().zip(&self.log.lock().unwrap().acknowledged) {
+        self.assert_stored(&self.acknowledged());
+    }
+
+    pub fn assert_stored(&self, writes: &[BTreeSet<usize>]) {
+        for (pod, acknowledged) in self.pods.iter().zip(writes) {
             let rows = self.sql(pod, "select id from writes").exits(0).stdout;
             let stored = rows.lines().map(|row| row.parse().unwrap()).collect();
             let lost = Vec::from_iter(acknowledged.difference(&stored));

@@ -9,7 +9,7 @@ use crate::data::{Text, Value, object};
 use crate::k8s::{
     ClaimRef, Health, Id, LiveSet, Meta, Owner, Pod, Pvc, Server, StatefulSet, Volume,
 };
-use crate::reconcile::storage::{PodDeed, PvcDeed, Storage, StorageEdit};
+use crate::reconcile::storage::{MoverDeed, PodDeed, PvcDeed, Storage, StorageEdit};
 use crate::reconcile::{Basis, Observed};
 
 const PROTECTION: &str = "kubernetes.io/pvc-protection";
@@ -34,7 +34,7 @@ impl Cluster {
         Self { observed, mounts, written, provisioning, serial: 0 }
     }
 
-    fn uid(&mut self) -> Text {
+    pub fn uid(&mut self) -> Text {
         self.serial += 1;
         smol_str::format_smolstr!("uid-{}", self.serial)
     }
@@ -56,24 +56,29 @@ impl Cluster {
             StorageEdit::Volume(edit) => {
                 now.volumes.get(&edit.name) == seen.volumes.get(&edit.name)
             }
-            StorageEdit::Pod(name, PodDeed::Delete | PodDeed::Evict) => {
+            StorageEdit::Pod(name, PodDeed::Delete | PodDeed::Evict)
+            | StorageEdit::Mover(name, MoverDeed::Delete) => {
                 now.pods.get(name).is_some_and(|pod| pod.meta.uid == seen.pods[name].meta.uid)
             }
-            StorageEdit::Pod(name, _) => now.pods.get(name) == seen.pods.get(name),
+            StorageEdit::Halt(_) => true,
+            StorageEdit::Pod(name, _) | StorageEdit::Mover(name, _) => {
+                now.pods.get(name) == seen.pods.get(name)
+            }
             StorageEdit::Pvc(name, _) => now.pvcs.get(name) == seen.pvcs.get(name),
         };
         if is_pinned {
             let uid = self.uid();
             self.storage().take(edit, uid);
             if let StorageEdit::Pvc(name, PvcDeed::Create(_)) = edit {
-                self.storage().pvcs.get_mut(name).unwrap().meta.finalizers.push(PROTECTION.into());
+                self.storage().pvcs.get_mut(name).unwrap().meta.finalizers =
+                    vec![PROTECTION.into()];
             }
         }
     }
 
     /// One step of one part. Returns the pod that it has started, or the disk that it has destroyed.
     pub fn step(&mut self, rng: &mut Rng) -> Option<Happening> {
-        let Storage { volumes, pvcs, pods } = &self.observed.storage;
+        let Storage { volumes, pvcs, pods, .. } = &self.observed.storage;
         let [volume, pvc, pod] =
             [Vec::from_iter(volumes.keys()), pvcs.keys().collect(), pods.keys().collect()]
                 .map(|names| rng.choice(names).cloned());
@@ -89,12 +94,19 @@ impl Cluster {
     }
 
     fn sync_set(&mut self, rng: &mut Rng) -> Option<()> {
-        let LiveSet { set, meta, .. } = self.observed.live.clone()?;
+        let LiveSet { set, meta, status, .. } =
+            self.observed.live.clone().filter(|it| !it.meta.is_terminating)?;
         let owner = Owner::controller(Owner::STATEFUL_SET, &meta);
         for ordinal in set.ordinals()? {
             let pod = self.storage().pods.get(&set.pod_name(ordinal)).cloned();
             let is_pending = |pod: &Pod| pod.health != Health::Ended && !pod.runs_containers;
-            if pod.as_ref().is_none_or(is_pending) {
+            let lacks = |pod: &Pod| {
+                set.claim_templates().any(|it| !it.is_among(&pod.pvcs, set.name(), ordinal))
+            };
+            if pod.as_ref().is_some_and(|pod| lacks(pod) && !pod.meta.is_terminating) {
+                self.create_pvcs(&set, ordinal, &owner);
+                break;
+            } else if pod.as_ref().is_none_or(is_pending) {
                 let names = self.create_pvcs(&set, ordinal, &owner);
                 let is_free =
                     names.iter().all(|name| !self.storage().pvcs[name].meta.is_terminating);
@@ -104,10 +116,16 @@ impl Cluster {
                         name: name.clone(),
                         uid,
                         owners: vec![owner.clone()],
+                        labels: set.pod_labels().clone(),
                         ..Meta::default()
                     };
-                    let pod =
-                        Pod { meta, pvcs: names, health: Health::Unready(None), ..Pod::default() };
+                    let pod = Pod {
+                        meta,
+                        revision: status.update_revision.clone(),
+                        pvcs: names,
+                        health: Health::Unready(None),
+                        ..Pod::default()
+                    };
                     self.storage().pods.insert(name, pod);
                 }
             }
@@ -130,7 +148,7 @@ impl Cluster {
 
     /// The binder writes the PV, then the PVC, and then its status.
     fn sync_pvc(&mut self, name: &Text) {
-        let Storage { volumes, pvcs, pods } = &mut self.observed.storage;
+        let Storage { volumes, pvcs, pods, .. } = &mut self.observed.storage;
         let pvc = pvcs.get_mut(name).unwrap();
         if pvc.meta.is_terminating
             && !pods.values().any(|it| it.pvcs.contains(name) && !it.node.is_empty())
@@ -160,7 +178,7 @@ impl Cluster {
                 pvc.volume = volume.meta.name.clone();
                 pvc.meta.annotations.set("pv.kubernetes.io/bound-by-controller", "yes");
             }
-            Some(_) => pvc.phase = Pvc::BOUND.into(),
+            Some(volume) => (pvc.phase, pvc.capacity) = (Pvc::BOUND.into(), volume.capacity),
             None if pvc.volume.is_empty()
                 && self.provisioning.iter().all(|it| it.meta.uid != pvc.meta.uid) =>
             {
@@ -171,12 +189,15 @@ impl Cluster {
     }
 
     fn provision(&mut self) -> Option<()> {
-        let Pvc { meta, request, .. } = self.provisioning.pop()?;
+        let Pvc { meta, request, terms, .. } = self.provisioning.pop()?;
         let name = smol_str::format_smolstr!("pv-{}", meta.uid);
         let volume = Volume {
             meta: Meta { name: name.clone(), ..Meta::default() },
             capacity: request,
             mode: "Filesystem".into(),
+            class: terms.class().unwrap_or_default().into(),
+            access_modes: terms.access_modes().collect(),
+            is_provisioned: true,
             policy: Volume::DELETE.into(),
             claim: Some(ClaimRef { namespace: "prod".into(), name: meta.name, uid: meta.uid }),
             ..Volume::default()
@@ -207,7 +228,7 @@ impl Cluster {
 
     /// The scheduler's part, and the kubelet's.
     fn sync_pod(&mut self, name: &Text) -> Option<Happening> {
-        let Storage { volumes, pvcs, pods } = &mut self.observed.storage;
+        let Storage { volumes, pvcs, pods, .. } = &mut self.observed.storage;
         let pod = pods.get_mut(name)?;
         if pod.meta.is_terminating {
             self.mounts.remove(&pod.meta.uid);
@@ -220,7 +241,7 @@ impl Cluster {
         }
         let own = pod.pvcs.iter().map(|name| pvcs.get(name)).collect::<Option<Vec<_>>>()?;
         let is_bound = |pvc: &&Pvc| volumes.get(&pvc.volume).is_some_and(|it| it.is_bound_to(pvc));
-        if pod.runs_containers || !own.iter().all(is_bound) {
+        if pod.runs_containers || pod.health == Health::Ended || !own.iter().all(is_bound) {
             return None;
         } else if pod.node.is_empty() {
             pod.node = if own.iter().any(|it| it.meta.is_terminating) { "" } else { "node" }.into();
@@ -238,11 +259,16 @@ impl Cluster {
         let living =
             self.observed.live.as_ref().map(|live| live.meta.uid.clone()).unwrap_or_default();
         let Storage { pvcs, pods, .. } = self.storage();
+        let living = BTreeSet::from_iter(
+            pods.values().map(|it| it.meta.uid.clone()).chain([living, "prod".into()]),
+        );
         let all = pods
             .values_mut()
             .map(|it| &mut it.meta)
             .chain(pvcs.values_mut().map(|it| &mut it.meta));
-        for meta in all.filter(|meta| !meta.owners.is_empty() && !meta.is_owned_by(&living)) {
+        for meta in all
+            .filter(|meta| !meta.owners.is_empty() && !living.iter().any(|it| meta.is_owned_by(it)))
+        {
             meta.is_terminating = true;
         }
     }

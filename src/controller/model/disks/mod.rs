@@ -2,6 +2,7 @@
 //! deleted pods, a deployer, a second restore and a new `keep-disks` interleave with each single write.
 
 mod cluster;
+mod moves;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -86,7 +87,7 @@ impl Trial {
         self.cluster.apply(&self.manifest);
         self.until("the pods to be back", Self::are_all_up)?;
         let mounted = BTreeSet::from_iter(self.cluster.mounts.values().flatten().cloned());
-        let Storage { pvcs, pods, volumes } = &self.cluster.observed.storage;
+        let Storage { pvcs, pods, volumes, .. } = &self.cluster.observed.storage;
         let mut metas = pods.values().map(|it| &it.meta).chain(pvcs.values().map(|it| &it.meta));
         if mounted != self.first
             || metas.any(is_held)

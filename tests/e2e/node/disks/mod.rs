@@ -1,14 +1,14 @@
 //! Kept disks on the real node: losing PVCs, and `restore`, `disks` and `discard`.
 
 mod chaos;
-mod logbook;
+pub mod logbook;
 mod losses;
 mod restore;
 
 use crate::rig::{Namespace, eventually};
 
 /// The PV of each PVC, in the order of their names.
-fn bound(namespace: &Namespace) -> Vec<String> {
+pub fn bound(namespace: &Namespace) -> Vec<String> {
     let pvcs = namespace.list("persistentvolumeclaims");
     pvcs.iter().map(|pvc| pvc["spec"]["volumeName"].as_str().unwrap_or_default().into()).collect()
 }
@@ -20,7 +20,7 @@ fn await_released(namespace: &Namespace, count: usize) {
 }
 
 /// Whether the node's driver has the file of this PV.
-fn has_file(volume: &str) -> bool {
+pub fn has_file(volume: &str) -> bool {
     let disks = std::env::var("NODE_DIR").unwrap() + "/disks";
     let mut files = std::fs::read_dir(disks).unwrap().map(|file| file.unwrap().file_name());
     files.any(|name| name.to_str().unwrap().starts_with(volume))
@@ -28,7 +28,7 @@ fn has_file(volume: &str) -> bool {
 
 /// Nothing is held, and no PV has the mark of a swap.
 #[track_caller]
-fn assert_no_swap_is_left(namespace: &Namespace) {
+pub fn assert_no_swap_is_left(namespace: &Namespace) {
     let objects =
         [namespace.volumes(), namespace.list("pods"), namespace.list("persistentvolumeclaims")];
     for object in objects.concat() {

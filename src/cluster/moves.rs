@@ -1,0 +1,161 @@
+//! What a move observes: its whole namespace, its PVs, its movers' logs, and the workload that it takes over from.
+
+use std::collections::BTreeSet;
+
+use kube::api::{ListParams, LogParams};
+
+use super::api::Api;
+use super::error::Result;
+use super::feed::Source;
+use super::kind::Kind;
+use super::observe::{Observer, observe_namespace};
+use super::storage::add_volumes;
+use super::vault;
+use crate::data::{Text, Value};
+use crate::k8s::marks::SWAP_LABEL;
+use crate::k8s::mover::Pace;
+use crate::k8s::{Deployment, Id, Meta, Pvc, Server, moves};
+use crate::reconcile::moving::{self, Moves};
+use crate::reconcile::{Observed, Runner};
+
+/// Whoever may not read PVs sees none. That is enough for a plan, and a run checks its permissions first.
+pub(super) async fn observe<'a>(
+    api: &'a Api,
+    server: &'a Server,
+    id: &Id,
+    more: &[Source],
+) -> Result<Observer<'a>> {
+    let marked = Source::labelled(Kind::VOLUME, &format!("{SWAP_LABEL}={}", id.namespace));
+    let sources = Vec::from_iter(more.iter().cloned().chain([marked]));
+    let mut observer = match observe_namespace(api, server, id, &sources).await {
+        Err(error) if error.is_unpermitted() && api.runner() == Runner::Person => {
+            return observe_namespace(api, server, id, more).await;
+        }
+        observer => observer?,
+    };
+    let observed = &mut observer.store.observed;
+    vault::open(api, observed, vault::fetch(api, id).await?)?;
+    let volumes = volumes(observed);
+    add_volumes(api, observed, volumes).await?;
+    Ok(observer)
+}
+
+/// The names of the PVs that a next step may be about. While a pod is down, those are only its own.
+fn volumes(observed: &Observed) -> BTreeSet<Text> {
+    let marks = observed.storage.volumes.values().filter_map(|volume| volume.swap.as_ref());
+    let in_turn =
+        Vec::from_iter(marks.filter(|_| moving::has_turn(observed)).map(|mark| &*mark.pvc_name));
+    let is_of_use = |pvc: &&Pvc| match in_turn[..] {
+        [] => observed.pvcs.contains_key(&pvc.meta.name) || moving::is_marked(observed, pvc),
+        _ => in_turn.iter().any(|name| pvc.meta.name.starts_with(name)),
+    };
+    observed.storage.pvcs.values().filter(is_of_use).map(|pvc| pvc.volume.clone()).collect()
+}
+
+/// For a run of these `moves`.
+pub(super) async fn observe_for<'a>(
+    api: &'a Api,
+    server: &'a Server,
+    id: &Id,
+    moves: &Moves,
+    more: &[Source],
+) -> Result<Observer<'a>> {
+    let mut observer = observe(api, server, id, more).await?;
+    let observed = &mut observer.store.observed;
+    let is_outright = moves
+        .takeovers
+        .iter()
+        .any(|it| moves.renames.is_empty() && it.from.namespace == id.namespace);
+    add_sources(
+        api,
+        server,
+        observed,
+        moves.predecessor.as_ref(),
+        is_outright && moves.predecessor.is_none(),
+    )
+    .await?;
+    add_volumes(api, observed, moves.takeovers.iter().map(|it| it.volume.clone()).collect())
+        .await?;
+    Ok(observer)
+}
+
+/// `seen`, or if the annotations of `manifest` may move disks, all that it takes to plan that.
+pub async fn widened(
+    api: &Api,
+    server: &Server,
+    seen: Observed,
+    manifest: &Value,
+) -> Result<Observed> {
+    let (meta, is_begun) = (Meta::of(manifest), moving::waiting(&seen).next().is_some());
+    let is_new =
+        |claim: &str| is_begun || seen.live.as_ref().is_none_or(|it| it.set.claim(claim).is_none());
+    let sources = Vec::from_iter(
+        moves::sources(&meta).filter(|(claim, _)| is_new(claim)).filter_map(|(_, it)| it.ok()),
+    );
+    let predecessor = moves::predecessor(&meta, &seen.id).ok().flatten();
+    let predecessor = predecessor.filter(|_| moving::may_succeed(&seen));
+    let old = seen.live.as_ref().map(|live| &live.meta.annotations[moves::MOVE_DATA]);
+    let asks_for_a_copy =
+        meta.annotations.get(moves::MOVE_DATA).is_some_and(|reason| Some(reason) != old);
+    if sources.is_empty() && predecessor.is_none() && !asks_for_a_copy {
+        return Ok(seen);
+    }
+    let mut observed = observe(api, server, &seen.id, &[]).await?.store.observed;
+    let named = sources.iter().filter_map(|source| match source {
+        moves::Source::Pvc(name) => Some(name),
+        moves::Source::Claim(_) => None,
+    });
+    let named = Vec::from_iter(named);
+    add_sources(api, server, &mut observed, predecessor.as_ref(), !named.is_empty()).await?;
+    let foreign = observed.predecessor.iter().flat_map(|it| it.pvcs.values());
+    let pvcs = foreign.chain(named.iter().filter_map(|name| observed.storage.pvcs.get(*name)));
+    let volumes = pvcs.map(|pvc| pvc.volume.clone()).collect();
+    match add_volumes(api, &mut observed, volumes).await {
+        Err(error) if !error.is_unpermitted() => Err(error),
+        _ => Ok(observed),
+    }
+}
+
+async fn add_sources(
+    api: &Api,
+    server: &Server,
+    observed: &mut Observed,
+    predecessor: Option<&Id>,
+    has_deployments: bool,
+) -> Result<()> {
+    if let Some(id) = predecessor {
+        observed.predecessor =
+            Some(observe_namespace(api, server, id, &[]).await?.store.observed.into());
+    }
+    if has_deployments && api.runner() == Runner::Person {
+        let read = |it: &Value| Some(Deployment::of(it)).filter(|it| !it.pvcs.is_empty());
+        let all =
+            api.list(Kind::DEPLOYMENT, &observed.id.namespace, ListParams::default(), read).await?;
+        observed.storage.deployments =
+            all.into_iter().map(|it| (it.meta.name.clone(), it)).collect();
+    }
+    Ok(())
+}
+
+/// Reads how far each running mover is. Where its log cannot be had, it seems to stand still.
+pub(super) async fn add_paces(api: &Api, observed: &mut Observed) {
+    let (id, pods) = (&observed.id, observed.storage.pods.values_mut());
+    for (name, mover) in pods.filter_map(|pod| Some((&pod.meta.name, pod.mover.as_deref_mut()?))) {
+        let Some(container) = mover.container.as_ref().filter(|_| mover.stateful_set == id.name)
+        else {
+            continue;
+        };
+        let params = LogParams {
+            container: Some(container.to_string()),
+            tail_lines: Some(1),
+            ..LogParams::default()
+        };
+        let Ok(request) = Api::requests(Kind::POD, &id.namespace).logs(name, &params) else {
+            continue;
+        };
+        let line = tokio::time::timeout(LONGEST_READ, api.client.request_text(request)).await;
+        mover.pace = line.ok().and_then(|line| Pace::of(&line.ok()?));
+    }
+}
+
+const LONGEST_READ: std::time::Duration = std::time::Duration::from_secs(2);

@@ -1,0 +1,29 @@
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: stskit-mover
+  labels:
+    app.kubernetes.io/name: stskit
+rules:
+# The pods that copy data.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [create]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+# It replaces a PVC only once that PVC's disk is `Retain`.
+- apiGroups: [""]
+  resources: [persistentvolumeclaims]
+  verbs: [create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: stskit-mover
+  labels:
+    app.kubernetes.io/name: stskit
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: stskit-mover}
+subjects:
+- {kind: ServiceAccount, name: stskit, namespace: stskit-system}

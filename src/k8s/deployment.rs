@@ -1,0 +1,27 @@
+//! A Deployment whose PVC a StatefulSet may take over.
+
+use super::{Field, Meta};
+use crate::data::{Text, Value};
+
+#[derive(Clone, Debug)]
+pub struct Deployment {
+    pub object: Value,
+    pub meta: Meta,
+    pub replicas: i64,
+    /// Those that its pod template names.
+    pub pvcs: Vec<Text>,
+}
+
+impl Deployment {
+    pub fn of(object: &Value) -> Self {
+        let volumes = Field::Template.of(object)["spec"]["volumes"].items().iter();
+        Self {
+            object: object.clone(),
+            meta: Meta::of(object),
+            replicas: Field::Replicas.of(object).as_int().unwrap_or(1),
+            pvcs: volumes
+                .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str().map(Text::from))
+                .collect(),
+        }
+    }
+}

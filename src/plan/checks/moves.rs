@@ -1,0 +1,229 @@
+//! What speaks against a move, as far as that shows before a mover has looked at the disks.
+
+use super::case::Case;
+use super::{placement, pods as pod_checks};
+use crate::data::{Text, listing};
+use crate::k8s::placement::StorageClass;
+use crate::k8s::quota::Usage;
+use crate::k8s::{Id, Owner, Pod, Quantity, Slot};
+use crate::plan::input::MoverImage;
+use crate::plan::risk::{Concern, Risk};
+use crate::plan::surroundings::{Lookup, Name};
+use crate::reconcile::moving::{self, Batch, Job, Takeover};
+use crate::reconcile::{Observed, Runner, pods};
+
+pub(super) fn impossible(case: &Case<'_>) -> Vec<Concern> {
+    let (moves, mut all) = (&case.migration.moves, case.sources.risks.clone());
+    let mut refuse = |why: String| all.push(Risk::CannotMove.because(why));
+    for copy in &moves.copies {
+        let sets = [case.old(), &case.migration.set].into_iter();
+        if sets
+            .filter_map(|set| set.claim(&copy.claim))
+            .any(|claim| claim.terms().mode() == "Block")
+        {
+            refuse(format!(
+                "The claim `{}` is or becomes a block volume, and stskit copies only files. Keep it as it is, or \
+                 use the database's own replication.",
+                copy.claim
+            ));
+        }
+    }
+    let is_takeover =
+        case.sources.are_asked() || moves.is_succession || !moves.takeovers.is_empty();
+    if is_takeover && case.observed.runner == Runner::Controller {
+        refuse(
+            "The controller takes over no disks, as the deployer must be paused for that. Pause it, and run \
+             `stskit migrate` with these manifests."
+                .into(),
+        );
+    } else if is_takeover && !moves.copies.is_empty() {
+        refuse("One change cannot both rename and copy. Rename first, with the claims otherwise as they are.".into());
+    }
+    for (claim, pvc) in &case.sources.named {
+        let volumes = case.asked.set.pod()["volumes"].items();
+        let users = case.observed.pods.values().filter(|pod| pod.pvcs.contains(pvc)).count();
+        if volumes.iter().any(|it| it["persistentVolumeClaim"]["claimName"] == pvc.as_str()) {
+            refuse(format!(
+                "The claim `{claim}` takes over PVC {pvc}, which then goes. Take it out of the pod template."
+            ));
+        } else if users > 1 {
+            refuse(format!(
+                "{users} pods share PVC {pvc}, and only the first would get it. Scale down to one first."
+            ));
+        }
+    }
+    if let Some(id) =
+        case.observed.predecessor.as_ref().map(|it| &it.id).filter(|id| case.planned.contains(id))
+    {
+        refuse(format!(
+            "It takes over the disks of StatefulSet {id}, which the manifests still have. Remove that one."
+        ));
+    }
+    all
+}
+
+pub(super) fn unprepared(case: &Case<'_>) -> Vec<Concern> {
+    let predecessor = case.observed.predecessor.as_ref().and_then(|it| it.live.as_ref());
+    let mut all = Vec::new();
+    if let Some(old) =
+        predecessor.filter(|it| it.set.retention().deletes_when_deleted && !case.observed.is_live())
+    {
+        all.push(Risk::RemovalDeletesClaims.because(format!(
+            "StatefulSet {} has `whenDeleted: Delete`. If your deployer prunes it before `stskit migrate` has run, every PVC is destroyed.",
+            old.meta.name
+        )));
+    }
+    if case.mover == MoverImage::Missing
+        && !moving::batches(case.observed, &case.migration).is_empty()
+    {
+        all.push(Risk::MoverMissing.because(match case.observed.runner {
+            Runner::Person => "A copy needs `--mover-image`: any image with busybox's tools and rsync 3.2.",
+            Runner::Controller => {
+                "The controller copies data only if it was installed with `--mover-image`. Install it again \
+                 with that, or run `stskit migrate`."
+            }
+        }));
+    }
+    all
+}
+
+pub(super) fn of_takeovers(case: &Case<'_>) -> Vec<Concern> {
+    let (observed, takeovers, mut all) =
+        (case.observed, &case.migration.moves.takeovers, Vec::new());
+    let foreign = takeovers.iter().find(|it| it.from.namespace != observed.id.namespace);
+    if let Some(it) = foreign.filter(|_| case.mover != MoverImage::Unknown) {
+        all.push(Risk::MovesAcrossNamespaces.because(format!(
+            "It takes disks from the namespace {}, and whoever can use {} will have their data.",
+            it.from.namespace, observed.id.namespace
+        )));
+    }
+    for takeover @ Takeover { from, pvc, volume } in takeovers {
+        let Some((home, source)) = takeover.source(observed) else { continue };
+        let claim =
+            Slot::of(pvc, &observed.id.name).and_then(|slot| case.migration.set.claim(&slot.claim));
+        let is_unusable = observed.storage.volumes.get(volume).is_some_and(|it| {
+            it.meta.is_terminating
+                || it.is_illegible
+                || it.swap.as_ref().is_some_and(|it| it.pvc_name != *pvc)
+        });
+        if claim.is_some_and(|claim| claim.terms().mode() != source.terms.mode()) {
+            all.push(Risk::CannotMove.because(format!(
+                "PVC {from} has the volume mode {}, and its new claim does not.",
+                source.terms.mode()
+            )));
+        } else if is_unusable {
+            all.push(Risk::CannotMove.because(format!(
+                "The disk {volume} of PVC {from} is deleted, or is part of another swap."
+            )));
+        }
+        let is_scaled_down = home.id.namespace == observed.id.namespace
+            && observed.storage.deployments.values().any(|it| it.pvcs.contains(&from.name));
+        let is_ended = |pod: &Pod| {
+            pod.meta.controller().is_some_and(|it| {
+                it.is(Owner::STATEFUL_SET, &home.id.name)
+                    || (is_scaled_down && it.kind() == "ReplicaSet")
+            })
+        };
+        all.extend(shared(home, from, is_ended));
+    }
+    all
+}
+
+fn shared(home: &Observed, pvc: &Id, is_own: impl Fn(&Pod) -> bool) -> Option<Concern> {
+    let is_member = |pod: &Pod| home.pods.values().any(|it| it.meta.name == pod.meta.name);
+    let others = home.storage.pods_on(&pvc.name);
+    let others = others
+        .filter(|pod| !pod.has_stopped() && pod.mover.is_none() && !is_own(pod) && !is_member(pod));
+    let names = listing(others.map(|pod| &pod.meta.name));
+    (!names.is_empty()).then(|| {
+        Risk::PvcShared.because(format!(
+            "PVC {} is in use by {names} too, and the move must wait until no other pod has it.",
+            pvc.name
+        ))
+    })
+}
+
+pub(super) fn of_copies(case: &Case<'_>) -> Vec<Concern> {
+    let (observed, batches) = (case.observed, moving::batches(case.observed, &case.migration));
+    let Some(first) = batches.first() else { return Vec::new() };
+    let disks = || batches.iter().flat_map(|batch| &batch.disks);
+    let mut all = Vec::from_iter(
+        disks()
+            .filter_map(|it| shared(observed, &observed.id.beside(&it.pvc.meta.name), |_| false)),
+    );
+    for copy in &case.migration.moves.copies {
+        let Some(claim) = case.migration.set.claim(&copy.claim) else { continue };
+        let needed =
+            disks().filter(|it| it.copy == copy && !moving::has_new_disk(observed, it.pvc)).count();
+        all.extend(placement::unbindable(case, claim, needed));
+        all.extend(out_of_reach(case, &batches, copy.class.as_deref().or(claim.terms().class())));
+    }
+    if batches.iter().any(|batch| batch.pod.is_some()) {
+        let budgets = case.surroundings.budgets.ask().map_or(&[][..], Vec::as_slice);
+        all.extend(
+            pod_checks::evictable(budgets, case.old().pod_labels())
+                .filter(|_| !moving::has_turn(observed)),
+        );
+    }
+    let mut strict = case.migration.clone();
+    strict.excused.clear();
+    let down = listing(pods::down(observed, &strict).into_iter().map(|n| observed.pod_name(n)));
+    if !down.is_empty()
+        && !first.is_failing(observed)
+        && !case.is_unfinished
+        && case.restarts.is_empty()
+    {
+        all.push(
+            Risk::PodsUnready
+                .because(format!("Not ready: {down}. The copy would take a second pod down.")),
+        );
+    }
+    all
+}
+
+/// The class makes no disk where a pod runs, and the mover needs both disks on one node.
+fn out_of_reach(case: &Case<'_>, batches: &[Batch<'_>], class: Option<&str>) -> Option<Concern> {
+    let Lookup::Found(class) = case.surroundings.look_up(Name::StorageClass(class?.into()))? else {
+        return None;
+    };
+    let class =
+        Some(StorageClass::of(class)).filter(|it| it.nodes["nodeSelectorTerms"].has_children())?;
+    let nodes = case.surroundings.nodes.ask()?;
+    let is_beyond =
+        |name: &Text| nodes.iter().any(|it| it.name == *name && !it.is_selected_by(&class.nodes));
+    let pod = batches.iter().filter_map(|batch| batch.pod).find(|pod| is_beyond(&pod.node))?;
+    Some(Risk::ClaimCannotBind.because(format!(
+        "The storage class `{}` makes no disks for the node {}, where pod {} runs. A copy needs both disks on one node.",
+        class.name, pod.node, pod.meta.name
+    )))
+}
+
+/// The most that a copy adds to a namespace's quotas. All new disks are there before the first old one goes,
+/// and each has two PVCs for a moment.
+pub(super) fn usage(case: &Case<'_>) -> Usage {
+    let (observed, batches) = (case.observed, moving::batches(case.observed, &case.migration));
+    let mut usage = Usage::default();
+    for (index, batch) in batches.iter().enumerate() {
+        for disk in &batch.disks {
+            let (terms, size) = (disk.claim.terms(), disk.claim.size().unwrap_or(Quantity::ZERO));
+            let new = Usage::of_pvc(disk.copy.class.as_deref().or(terms.class()), size);
+            usage.add(&new, i64::from(!moving::has_new_disk(observed, disk.pvc)));
+            if index == 0 {
+                let mut excess = new;
+                excess.add(
+                    &Usage::of_pvc(
+                        disk.pvc.terms.class(),
+                        disk.pvc.request.unwrap_or(Quantity::ZERO),
+                    ),
+                    -1,
+                );
+                usage.add(&excess.positive(), 1);
+            }
+        }
+    }
+    if let Some(batch) = batches.first().filter(|_| !moving::is_unfinished(observed)) {
+        let mover = moving::manifest(observed, &case.migration.moves, batch, Job::Check);
+        usage.add(&Usage::of_pod(&mover["spec"]), batches.len().min(moving::AT_ONCE) as i64);
+    }
+    usage
+}

@@ -1,0 +1,96 @@
+//! Which PVCs get a copy of their disk.
+
+use std::collections::BTreeSet;
+
+use crate::k8s::moves::MOVE_DATA;
+use crate::k8s::placement::StorageClass;
+use crate::k8s::{Claim, Pvc};
+use crate::plan::claims::{ClaimChanges, Claims, names};
+use crate::plan::risk::Risk;
+use crate::plan::surroundings::{Lookup, Name};
+use crate::reconcile::Runner;
+use crate::reconcile::moving::{self, Recopy};
+
+impl Claims<'_> {
+    /// Notes the copy of this claim's `pvcs`, if the user has asked for one, and returns the PVCs that get it.
+    /// Where no claim `is_any_changed`, a new annotation is for the PVCs that an earlier change has left behind.
+    pub(in crate::plan) fn copy<'p>(
+        &self,
+        [was, claim]: [Claim<'_>; 2],
+        pvcs: &[&'p Pvc],
+        is_any_changed: bool,
+        all: &mut ClaimChanges,
+    ) -> Vec<&'p Pvc> {
+        let mut recorded = self.earlier.into_iter().flat_map(|record| &record.copies);
+        let recorded = recorded.find(|copy| copy.claim == claim.name());
+        // The only PVC of a StatefulSet cannot carry the record through its own swap.
+        let is_begun = recorded.is_some()
+            || (self.earlier.is_none()
+                && pvcs.iter().any(|pvc| moving::has_new_disk(self.observed, pvc)));
+        let is_asked = match differs(was, claim) {
+            true => self.acknowledgements.allow_a_copy(),
+            false => {
+                let is_persons = self.observed.runner == Runner::Person && self.observed.is_live();
+                !is_any_changed && is_persons && self.acknowledgements.allow_a_copy()
+            }
+        };
+        if claim.size().is_none() || self.is_operated || !(is_begun || is_asked) {
+            return Vec::new();
+        }
+        let copy = self.recopy([was, claim], pvcs, recorded);
+        let due = Vec::from_iter(pvcs.iter().copied().filter(|pvc| copy.is_due(claim, pvc)));
+        if !self.acknowledgements.ask_for_a_copy() {
+            all.risks.extend((!due.is_empty() && !differs(was, claim)).then(|| {
+                Risk::MoveCalledOff.because(format!(
+                    "Without the annotation {MOVE_DATA}, the unfinished move ends. These PVCs stay as they are, \
+                     unlike their claim: {}.",
+                    names(&due)
+                ))
+            }));
+            return Vec::new();
+        }
+        if is_begun || !due.is_empty() {
+            all.copies.push(copy);
+        }
+        due
+    }
+
+    fn recopy(
+        &self,
+        [was, claim]: [Claim<'_>; 2],
+        pvcs: &[&Pvc],
+        recorded: Option<&Recopy>,
+    ) -> Recopy {
+        let (terms, is_live) = (claim.terms(), self.observed.is_live());
+        let class = match terms.class() {
+            Some(_) => None,
+            // Offline, it is enough that the default is not known to be the old class.
+            None if !is_live => was.terms().class().map(|_| "".into()),
+            None => recorded
+                .and_then(|copy| copy.class.clone())
+                .or_else(|| Some(self.surroundings.default_class()??.name.clone())),
+        };
+        let name = class.as_deref().or(terms.class()).filter(|name| is_live && !name.is_empty());
+        let binds_at_once =
+            match name.and_then(|it| self.surroundings.look_up(Name::StorageClass(it.into()))) {
+                Some(Lookup::Found(found)) => {
+                    let class = StorageClass::of(found);
+                    class.binds_at_once && class.provisions
+                }
+                _ => false,
+            };
+        // Offline, the annotation is the only sign that a class cannot grow.
+        let is_fixed =
+            |pvc: &&&Pvc| pvc.request < claim.size() && (!is_live || self.by_class(pvc).is_some());
+        let own = self.observed.pvcs.values().filter(|pvc| !is_live && pvc.is_of(claim.name()));
+        let all = Vec::from_iter(pvcs.iter().copied().chain(own));
+        let fixed =
+            BTreeSet::from_iter(all.iter().filter(is_fixed).map(|pvc| pvc.meta.name.clone()));
+        Recopy { claim: claim.name().into(), class, binds_at_once, fixed }
+    }
+}
+
+/// Whether the claim changes in a way that a copy could be for.
+pub(in crate::plan) fn differs(was: Claim<'_>, claim: Claim<'_>) -> bool {
+    was.terms() != claim.terms() || was.size() != claim.size()
+}

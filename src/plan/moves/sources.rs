@@ -1,0 +1,218 @@
+//! Which PVCs take over the disks of others, by the annotations `renamed-from`.
+//!
+//! Such an annotation may stay in git for good. So it acts only on a StatefulSet or a claim that is new, and
+//! only where the new PVC does not exist.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use crate::data::{Text, Value};
+use crate::k8s::moves::{self, Source};
+use crate::k8s::{Claim, Field, Id, Meta, Pvc, Slot, StatefulSet};
+use crate::plan::risk::{Concern, Risk};
+use crate::reconcile::Observed;
+use crate::reconcile::moving::{self, Takeover};
+
+#[derive(Default)]
+pub(in crate::plan) struct Sources {
+    /// By the new name of a claim, its old one.
+    pub renames: BTreeMap<Text, Text>,
+    /// By claim, the PVC that is named outright.
+    pub named: BTreeMap<Text, Text>,
+    /// Whether a rename is reverted before any of its swaps. Then `renames` has it, the other way round.
+    pub is_called_off: bool,
+    pub takeovers: Vec<Takeover>,
+    pub risks: Vec<Concern>,
+}
+
+impl Sources {
+    /// `old` is the StatefulSet under this name, if there is one.
+    pub fn of(observed: &Observed, old: Option<&StatefulSet>, new: &StatefulSet) -> Self {
+        let (meta, mut all) = (Meta::of(new), Self::default());
+        let home = observed.predecessor.as_deref();
+        let former = old.or(home.and_then(|it| it.live.as_ref()).map(|live| &live.set));
+        if let (None, Err(mistake)) = (old, moves::predecessor(&meta, &observed.id)) {
+            all.risks.push(Risk::CannotMove.because(mistake));
+        }
+        for (name, source) in moves::sources(&meta) {
+            let is_new =
+                new.claim(name).is_some() && former.is_none_or(|it| it.claim(name).is_none());
+            match source {
+                _ if !is_new => {}
+                Err(mistake) => all.risks.push(Risk::CannotMove.because(mistake)),
+                Ok(Source::Pvc(pvc)) => _ = all.named.insert(name.into(), pvc),
+                Ok(Source::Claim(was)) if new.claim(&was).is_some() => {}
+                Ok(Source::Claim(was)) if former.is_some_and(|it| it.claim(&was).is_none()) => {}
+                Ok(Source::Claim(was)) => _ = all.renames.insert(name.into(), was),
+            }
+        }
+        for claim in new.claim_templates() {
+            all.take_for(observed, former, new, claim);
+        }
+        all.resume(observed, old, new);
+        all.refuse_sharing();
+        all
+    }
+
+    fn take_for(
+        &mut self,
+        observed: &Observed,
+        former: Option<&StatefulSet>,
+        new: &StatefulSet,
+        claim: Claim<'_>,
+    ) {
+        if let Some(name) = self.named.get(claim.name()) {
+            let source = observed.storage.pvcs.get(name);
+            let pvc = claim.pvc_name(new.name(), new.first_ordinal());
+            return source
+                .into_iter()
+                .for_each(|source| self.take(observed, observed, source, pvc.clone()));
+        }
+        let home = observed.predecessor.as_deref();
+        let was = self.renames.get(claim.name()).cloned().or(home.map(|_| claim.name().into()));
+        let (Some(was), home) = (was, home.unwrap_or(observed)) else { return };
+        let own = former.map(|set| home.pvcs_of(&[set])).unwrap_or_default();
+        for source in home.pvcs.values().filter(|pvc| pvc.is_of(&was)) {
+            let ordinal = source.ordinal().unwrap_or_default();
+            if own.contains(&source)
+                || source.is_generated
+                || source.is_restored()
+                || new.wants(ordinal)
+            {
+                self.take(observed, home, source, claim.pvc_name(new.name(), ordinal));
+            }
+        }
+    }
+
+    fn take(&mut self, observed: &Observed, home: &Observed, source: &Pvc, pvc: Text) {
+        let from = home.id.beside(&source.meta.name);
+        let present = observed.pvcs.get(&pvc);
+        if !source.is_bound()
+            || present.is_some_and(|it| it.volume == source.volume && observed.is_live())
+        {
+            return;
+        }
+        if present.is_some() {
+            self.risks.push(Risk::DataDetached.because(format!(
+                "PVC {pvc} exists already, so it does not get the disk of {from}, and its pod starts without that \
+                 data. If {pvc} is of no use, delete it first."
+            )));
+        } else if source.meta.is_terminating {
+            self.risks.push(Risk::CannotMove.because(format!(
+                "Someone has deleted PVC {from}. `stskit restore pvc/{}` rescues it.",
+                from.name
+            )));
+        } else {
+            self.takeovers.push(Takeover { from, pvc, volume: source.volume.clone() });
+        }
+    }
+
+    /// Takes in what an earlier run has begun. It goes on where `new` has that claim, and is called off where not.
+    fn resume(&mut self, observed: &Observed, old: Option<&StatefulSet>, new: &StatefulSet) {
+        for pvc in moving::waiting(observed) {
+            let (name, volume) = (&pvc.meta.name, observed.storage.volumes.get(&pvc.volume));
+            let from =
+                volume.and_then(|it| it.incoming().map(|mark| &mark.from).or(it.claim.as_ref()));
+            let (Some(from), Some(slot)) = (from.map(|it| it.id()), Slot::of(name, new.name()))
+            else {
+                continue;
+            };
+            let was = Slot::of(&from.name, new.name())
+                .filter(|_| from.namespace == observed.id.namespace);
+            let was = was.map(|slot| slot.claim).filter(|was| *was != slot.claim);
+            if new.claim(&slot.claim).is_some() {
+                self.renames.extend(was.map(|was| (slot.claim, was)));
+                self.takeovers.push(Takeover {
+                    from,
+                    pvc: name.clone(),
+                    volume: pvc.volume.clone(),
+                });
+            } else if !moving::is_unswapped(observed, pvc) {
+                self.risks.push(Risk::MigrationUnderWay.because(format!(
+                    "PVC {name} is getting the disk of {from}. Finish that first, with the manifest that asked for it."
+                )));
+            } else if let Some(was) = was.filter(|was| new.claim(was).is_some()) {
+                let is_untouched =
+                    observed.pvcs.values().all(|it| !it.is_of(&slot.claim) || !it.is_bound());
+                if is_untouched && old.is_some_and(|old| old.claim(&was).is_none()) {
+                    self.renames.insert(was, slot.claim);
+                }
+                self.is_called_off = true;
+            }
+        }
+    }
+
+    fn refuse_sharing(&mut self) {
+        let mut takers = BTreeMap::<&Id, &Text>::new();
+        for Takeover { from, pvc, .. } in &self.takeovers {
+            if let Some(other) = takers.insert(from, pvc) {
+                let why = format!(
+                    "Both {other} and {pvc} would take over the disk of {from}. Remove one annotation."
+                );
+                return self.risks.push(Risk::CannotMove.because(why));
+            }
+        }
+    }
+
+    /// Whether the annotations ask for anything, whatever PVCs there are.
+    pub fn are_asked(&self) -> bool {
+        !self.named.is_empty() || (!self.renames.is_empty() && !self.is_called_off)
+    }
+
+    /// `workload` as if it had always had the names of `new`, so that the two compare.
+    pub fn renamed(&self, workload: &StatefulSet, new: &StatefulSet) -> StatefulSet {
+        if self.renames.is_empty() && self.named.is_empty() {
+            return workload.clone();
+        }
+        let rename = |holder: &mut Value| {
+            let heir = self.renames.iter().find(|(_, was)| holder["name"] == was.as_str());
+            heir.map(|(name, _)| name.clone())
+                .into_iter()
+                .for_each(|name| holder.set("name", name));
+        };
+        let (mut claims, mut template) =
+            (Field::Claims.of(workload).clone(), workload.template().clone());
+        claims.items_mut().iter_mut().for_each(|claim| rename(claim.entry("metadata")));
+        let pod = template.entry("spec");
+        for list in ["containers", "initContainers"] {
+            for container in items(pod, list) {
+                items(container, "volumeMounts").iter_mut().for_each(rename);
+                items(container, "volumeDevices").iter_mut().for_each(rename);
+            }
+        }
+        for volume in items(pod, "volumes") {
+            let taker = self
+                .named
+                .iter()
+                .find(|(_, pvc)| volume["persistentVolumeClaim"]["claimName"] == pvc.as_str());
+            if let Some(claim) = taker.and_then(|(claim, _)| new.claim(claim)) {
+                let pvc = claim.pvc_name(new.name(), new.first_ordinal());
+                volume.entry("persistentVolumeClaim").set("claimName", pvc);
+            }
+        }
+        workload.with(Field::Claims, claims).with(Field::Template, template)
+    }
+
+    /// `observed`, once each takeover is done and each swap that can no longer be called off.
+    pub fn assumed<'o>(&self, observed: &'o Observed) -> Cow<'o, Observed> {
+        let taken = self.takeovers.iter().filter_map(|takeover| {
+            let source = takeover.source(observed).map(|(_, pvc)| pvc);
+            let source = source.or(observed.pvcs.get(&takeover.pvc))?;
+            let meta =
+                Meta { name: takeover.pvc.clone(), uid: takeover.pvc.clone(), ..Meta::default() };
+            Some(Pvc { meta, is_generated: true, ..source.clone() })
+        });
+        let mut assumed = Cow::Borrowed(observed);
+        for mut pvc in taken.chain(moving::decided(observed)) {
+            (pvc.slot, pvc.phase) =
+                (Slot::of(&pvc.meta.name, &observed.id.name), Pvc::BOUND.into());
+            pvc.capacity = pvc.capacity.or(pvc.request);
+            assumed.to_mut().pvcs.insert(pvc.meta.name.clone(), pvc);
+        }
+        assumed
+    }
+}
+
+fn items<'v>(holder: &'v mut Value, key: &str) -> &'v mut [Value] {
+    if holder[key].has_children() { holder.entry(key).items_mut() } else { &mut [] }
+}

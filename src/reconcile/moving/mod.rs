@@ -1,0 +1,163 @@
+//! Moving data: to another disk by a copy, or to another name by a takeover. Both end in a swap.
+//!
+//! The StatefulSet gets its new claims first, and its PVCs follow. So a revert is always a change of the
+//! claims, and the PVCs show how much of it is a move of its own.
+
+mod copy;
+mod new_disks;
+mod outline;
+mod pod;
+mod takeover;
+mod turn;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+pub(super) use self::copy::copied;
+pub use self::copy::{Batch, Disk, batches};
+pub(super) use self::new_disks::checked;
+pub use self::new_disks::{AT_ONCE, Scratch};
+pub(super) use self::outline::add_to;
+pub use self::pod::{Job, manifest};
+pub use self::takeover::{Takeover, can_be_called_off, is_unswapped, waiting};
+pub(super) use self::takeover::{called_off, reserved, taken_over};
+use self::turn::Turn;
+use super::step::{Flow, HOLDS, Stage, Step};
+use super::volumes::swap;
+use super::{Deletion, Migration, Observed};
+use crate::data::Text;
+use crate::k8s::mover::MoveMark;
+use crate::k8s::{Claim, Id, Pvc, Slot, Volume};
+
+/// The data that a migration moves.
+#[derive(Clone, Debug, Default)]
+pub struct Moves {
+    pub copies: Vec<Recopy>,
+    /// The mover's.
+    pub image: Text,
+    pub is_root: bool,
+    pub takeovers: Vec<Takeover>,
+    /// By the new name of a claim, its old one.
+    pub renames: BTreeMap<Text, Text>,
+    /// Whether the StatefulSet is new, and takes the place of another workload.
+    pub is_succession: bool,
+    /// The StatefulSet whose disks are taken over, and its end if it is still there.
+    pub predecessor: Option<Id>,
+    pub deletion: Option<Box<Deletion>>,
+}
+
+impl Moves {
+    pub fn is_empty(&self) -> bool {
+        self.copies.is_empty() && self.takeovers.is_empty()
+    }
+}
+
+/// Which PVCs of one claim get a copy of their disk. Clusters store it as part of the record.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Recopy {
+    pub claim: Text,
+    /// The cluster's default, where the claim names no class.
+    pub class: Option<Text>,
+    /// Whether that class makes a disk before it knows the node.
+    pub binds_at_once: bool,
+    /// The PVCs that are too small, and cannot grow.
+    pub fixed: BTreeSet<Text>,
+}
+
+impl Recopy {
+    pub fn is_due(&self, claim: Claim<'_>, pvc: &Pvc) -> bool {
+        let terms = self.class.iter().fold(claim.terms(), |terms, class| terms.with_class(class));
+        let is_stuck = pvc.request < claim.size() && self.fixed.contains(&pvc.meta.name);
+        pvc.is_of(&self.claim)
+            && pvc.is_bound()
+            && (!terms.are_met_by(&pvc.terms) || pvc.request > claim.size() || is_stuck)
+    }
+}
+
+/// The PVCs that a move of this StatefulSet has created and is not done with.
+fn marked(observed: &Observed) -> impl Iterator<Item = (&Pvc, MoveMark)> {
+    let all =
+        observed.storage.pvcs.values().filter_map(|pvc| Some((pvc, MoveMark::on(&pvc.meta)?)));
+    all.filter(|(_, mark)| mark.stateful_set == observed.id.name)
+}
+
+pub fn is_marked(observed: &Observed, pvc: &Pvc) -> bool {
+    MoveMark::on(&pvc.meta).is_some_and(|mark| mark.stateful_set == observed.id.name)
+}
+
+/// Whether `renamed-from` can act: the StatefulSet is new, or a run has begun to take over for it.
+pub fn may_succeed(observed: &Observed) -> bool {
+    let mut sources = waiting(observed).filter_map(|pvc| observed.storage.volumes.get(&pvc.volume));
+    let is_foreign = |volume: &Volume| {
+        let from = volume.incoming().map(|mark| &mark.from).or(volume.claim.as_ref());
+        from.is_some_and(|it| {
+            it.namespace != observed.id.namespace || Slot::of(&it.name, &observed.id.name).is_none()
+        })
+    };
+    (observed.live.is_none() && observed.record().is_none()) || sources.any(is_foreign)
+}
+
+/// Whether a move has left anything of its own in the cluster.
+pub fn is_unfinished(observed: &Observed) -> bool {
+    marked(observed).next().is_some() || has_turn(observed)
+}
+
+/// Whether a pod is down for a copy, or is about to be.
+pub fn has_turn(observed: &Observed) -> bool {
+    !Turn::all(observed).is_empty()
+}
+
+/// Whether the PVC for a copy of `pvc` is there.
+pub fn has_new_disk(observed: &Observed, pvc: &Pvc) -> bool {
+    new_disks::of(observed, &pvc.meta.name).is_some()
+}
+
+/// Whether the disk of `pvc` is in a swap of a move, which takes care that it outlasts that PVC.
+pub fn is_swapping(observed: &Observed, pvc: &Pvc) -> bool {
+    let mark = observed.storage.volumes.get(&pvc.volume).and_then(|it| it.swap.as_ref());
+    mark.is_some_and(|mark| mark.moving.is_some())
+}
+
+/// The PVCs that are about to be created on their new disks, whatever is wanted by now.
+pub fn decided(observed: &Observed) -> impl Iterator<Item = Pvc> {
+    let swaps = Turn::all(observed).into_iter().filter_map(|turn| turn.onto_new_disks());
+    swaps.flatten().map(|swap| Pvc::of(&swap.manifest))
+}
+
+/// No pod is kept down, and each is on the disk that has its data. It goes before all else, as a run
+/// may wait for that pod. `wanted` is the migration, once its StatefulSet stands.
+pub(super) fn turns_over(observed: &Observed, wanted: Option<&Migration>) -> Flow {
+    let turns = Turn::all(observed);
+    if !turns.is_empty() {
+        swap::none_held_if_deleted(observed)?;
+    }
+    let batches = wanted.map(|it| batches(observed, it)).unwrap_or_default();
+    for turn in turns.iter().filter(|_| !observed.namespace.is_terminating) {
+        let batch = batches.iter().find(|batch| batch.ordinal == turn.ordinal);
+        within(Stage::Move, turn.over(wanted.zip(batch)))?;
+    }
+    HOLDS
+}
+
+/// The same, and nothing is left of a copy that has not ended in a swap.
+pub(super) fn cleared(observed: &Observed) -> Flow {
+    turns_over(observed, None)?;
+    new_disks::strays_removed(observed, &[], Stage::Tidy)
+}
+
+/// [`checked`], once the StatefulSet stands, and so no run can take all back.
+pub(super) fn rechecked(observed: &Observed, migration: &Migration) -> Flow {
+    let stage = if migration.moves.copies.is_empty() { Stage::Tidy } else { Stage::Move };
+    within(stage, checked(observed, migration))
+}
+
+/// `flow`, whose steps people are told of as part of this stage.
+fn within(stage: Stage, flow: Flow) -> Flow {
+    flow.map_break(|step| match step {
+        Step::Write(_, write) => Step::Write(stage, write),
+        Step::Wait(_, wait) => Step::Wait(stage, wait),
+        other => other,
+    })
+}

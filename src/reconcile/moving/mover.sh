@@ -1,0 +1,230 @@
+# shellcheck shell=busybox
+# The program of a mover pod: `check`, `first` or `last`. It copies each /from/CLAIM to /to/CLAIM.
+#
+# A listing has the inode, the ctime and the path of every file. Whatever is the same in two listings has not
+# changed between them. So each pass removes all other files from the new disk, and rsync copies what is missing.
+# No clock is compared with a file's time, and a renamed folder or a broken hard link is a change like any other.
+set -euo pipefail
+export LC_ALL=C
+work=/work errors=/work/errors newline='
+'
+user=$(id -u)
+
+fail() {
+  printf '%s' "$1" >/dev/termination-log
+  exit 1
+}
+
+# Runs a command on a disk that no pod writes to. Any complaint fails the move.
+strictly() {
+  if ! "$@" 2>$errors || [ -s $errors ]; then
+    fail "$(head -n 3 $errors | cut -c -300)"
+  fi
+}
+
+# The same for a disk that is in use. The next pass copies any file that has changed or gone meanwhile.
+leniently() {
+  "$@" 2>$work/complaints || [ -s $work/complaints ] || fail "$1 was killed"
+  harmless='vanished|No such file or directory|Not a directory|read errors mapping|failed verification|skipping file deletion'
+  if grep -vE "$harmless|^rsync (error|warning): some files" $work/complaints >$errors; then
+    fail "$(head -n 3 $errors | cut -c -300)"
+  fi
+}
+
+# Each second, prints the phase, its bytes so far and in all, and its seconds. rsync reads each byte twice.
+report() {
+  set +e
+  while sleep 1; do
+    read -r name total start <$work/phase || continue
+    for pid in $(pidof rsync); do cat "/proc/$pid/io"; done 2>/dev/null |
+      awk -v name="$name" -v total="$total" -v time=$(($(date +%s) - start)) -v listed="$(stat -c %s $work/listed)" \
+        '$1 == "rchar:" { read += $2 / 2 } END { printf "%s %.0f %s %s\n", name, total ? read : listed, total, time }'
+  done
+}
+
+phase() {
+  echo "$1 ${2:-0} $(date +%s)" >$work/phase
+}
+
+# walk FOLDER FIND_ARGUMENT...: a name with a line break cannot be listed, so it always counts as changed.
+walk() (
+  cd "$1" && shift && find . -mindepth 1 \( -path ./lost+found -o -name "*$newline*" \) -prune -o "$@"
+)
+
+# Lists the old disk, and keeps the listing before this one.
+list() {
+  phase list
+  [ ! -e "$work/$disk.new" ] || mv "$work/$disk.new" "$work/$disk.old"
+  $run walk "$from" ! -type d -exec stat -c '%i %Z %s %n' {} + >$work/listed
+  sort -u $work/listed >"$work/$disk.new"
+}
+
+# The lines of the second file that the first does not have.
+without() {
+  sort "$1" "$1" "$2" | uniq -u
+}
+
+bytes() {
+  awk '{ sum += $3 } END { printf "%.0f", sum + 1 }'
+}
+
+# Only root can remove a file from a folder that is read-only. rsync sets the mode again.
+open_folders() {
+  [ "$user" = 0 ] || strictly find "$to" -mindepth 1 -path "$to/lost+found" -prune -o -type d ! -perm -200 -exec chmod u+w {} +
+}
+
+remove_changed() {
+  open_folders
+  strictly find "$to" -path "$to/lost+found" -prune -o -name "*$newline*" -prune -exec rm -rf {} +
+  sort "$work/$disk.old" "$work/$disk.new" | uniq -d | cut -d ' ' -f 4- >$work/same
+  strictly walk "$to" ! -type d -print >$work/listed
+  without $work/same $work/listed | tr '\n' '\0' >$work/changed
+  (cd "$to" && strictly xargs -0 -r rm <$work/changed)
+}
+
+# The root folder is left out, as only root may change its owner, mode and times.
+transfer() {
+  (cd "$from" && find . -mindepth 1 -maxdepth 1 ! -name lost+found -print0) >$work/top &&
+    rsync --files-from=$work/top --from0 --no-relative --recursive --archive --hard-links --acls --xattrs --sparse \
+      --numeric-ids --modify-window=-1 --inplace --delete-before \
+      --filter='-x security.selinux' --filter='-x system.*' "$@" "$from/" "$to/"
+}
+
+copy() {
+  for entry in "$to"/* "$to"/.[!.]* "$to"/..?*; do
+    original=$from/${entry##*/}
+    [ "$entry" = "$to/lost+found" ] || [ -e "$original" ] || [ -L "$original" ] || strictly rm -rf "$entry"
+  done
+  $run transfer --atimes "$@"
+}
+
+copy_root() {
+  if [ "$user" = 0 ]; then
+    set -- --perms --owner --group --times --acls --numeric-ids --modify-window=-1
+  fi
+  strictly rsync --dirs --xattrs --filter='-x security.selinux' --filter='-x system.*' --exclude='*' "$@" "$from/" "$to/"
+}
+
+# A ctime may count in whole seconds. And a write through mmap changes it only if the page was clean.
+await_distinct_times() {
+  sleep 2
+  strictly sync -f "$from"
+}
+
+copy_changed() {
+  list
+  remove_changed
+  [ $run = strictly ] || await_distinct_times
+  phase copy "$(without "$work/$disk.old" "$work/$disk.new" | bytes)"
+  copy
+}
+
+check_image() {
+  for program in awk chmod chown cut date find grep head pidof rsync sleep sort stat sync touch tr uniq xargs; do
+    command -v $program >/dev/null || fail "the image has no \`$program\`. It needs busybox's tools and rsync 3.2"
+  done
+  rsync --dry-run --atimes --acls --xattrs --hard-links /dev/null $work/ >/dev/null 2>&1 ||
+    fail "the image's rsync is older than 3.2, or lacks ACLs or extended attributes"
+}
+
+check_new_disk() {
+  trial=$to/.stskit-trial
+  strictly rm -f "$trial"
+  strictly walk "$to" -maxdepth 1 -print >$work/listed
+  [ ! -s $work/listed ] || fail "the new disk for the claim \`$disk\` is not empty, and stskit overwrites no data"
+  touch "$trial" 2>/dev/null || fail "the user $user cannot write to the new disk for the claim \`$disk\`. Set \`fsGroup\`"
+  touch $work/trial
+  strictly rsync --times --modify-window=-1 $work/trial "$trial"
+  [ -z "$(rsync --times --modify-window=-1 --dry-run --itemize-changes $work/trial "$trial")" ] ||
+    fail "the new disk for the claim \`$disk\` does not keep the exact times of files"
+  [ ! -d "$from" ] || check_old_disk
+  strictly rm "$trial"
+}
+
+check_old_disk() {
+  (cd "$from" && find . -mindepth 1 -path ./lost+found -prune -o -exec stat -c '//%i %b %B %u:%g %a %n' {} +) \
+    2>$work/unread | grep '^//' >$work/listed || true
+  check_owners
+  if grep -v 'No such file or directory' $work/unread >$errors; then
+    fail "the user $user cannot read all of the claim \`$disk\`: $(head -n 1 $errors | cut -c -300)"
+  fi
+  check_room
+}
+
+check_owners() {
+  awk '!seen[$4]++' $work/listed >$work/owners
+  while read -r _ _ _ owner _ name; do
+    if ! chown "$owner" "$trial" 2>/dev/null || [ "$(stat -c %u:%g "$trial")" != "$owner" ]; then
+      fail "\`${name#./}\` in the claim \`$disk\` is owned by $owner, which the user $user cannot keep on the new disk"
+    fi
+  done <$work/owners
+  [ "$user" = 0 ] || awk '$5 !~ /[4-7]..$/ { sub(/^([^ ]* ){5}/, ""); print; exit }' $work/listed >$errors
+  [ ! -s $errors ] || fail "the user $user cannot read \`$(cut -c -300 $errors)\` in the claim \`$disk\`"
+}
+
+# A twentieth of the new disk is to stay free, or the pod would fill it at once.
+check_room() {
+  # shellcheck disable=SC2046 # Four numbers.
+  set -- $(stat -f -c '%a %S %d %c' "$to")
+  awk -v blocks="$1" -v block="$2" -v free="$3" -v inodes="$4" -v claim="$disk" '
+    !seen[$1]++ { files++; need += int(($2 * $3 + block - 1) / block) }
+    END {
+      if (need > blocks * 0.95)
+        printf "the claim `%s` holds %.0f MiB, and its new disk has room for %.0f MiB", claim, need * block / 1048576, blocks * block * 0.95 / 1048576
+      else if (inodes > 0 && files > free * 0.95)
+        printf "the claim `%s` holds %.0f files, and its new disk has inodes for %.0f", claim, files, free * 0.95
+    }' $work/listed >$errors
+  [ ! -s $errors ] || fail "$(cat $errors)"
+}
+
+first_pass() {
+  list
+  await_distinct_times &
+  pause=$!
+  # An earlier mover may have linked files that are separate by now.
+  open_folders
+  strictly walk "$to" ! -type d -links +1 -exec rm {} +
+  began=$(date +%s) total=$(bytes <"$work/$disk.new")
+  phase copy "$total"
+  copy
+  wait $pause
+  sync -f "$to" &
+  flush=$!
+  phase compare "$total"
+  copy --checksum
+  # What has changed during a long pass would be the pod's downtime.
+  for _ in 1 2 3; do
+    [ $(($(date +%s) - began)) -gt 30 ] || break
+    began=$(date +%s)
+    copy_changed
+  done
+  phase sync
+  wait $flush || fail "the new disk for the claim \`$disk\` cannot be written"
+  strictly sync -f "$to"
+}
+
+last_pass() {
+  copy_changed
+  copy_root
+  # Without `--super`, rsync passes over an owner that its user cannot set.
+  strictly transfer --super --dry-run --itemize-changes >$work/differences
+  [ ! -s $work/differences ] || fail "the copy of the claim \`$disk\` differs: $(head -n 3 $work/differences | cut -c -300)"
+  phase sync
+  strictly sync -f "$to"
+}
+
+case $1 in
+  check) check_image && run=leniently job=check_new_disk ;;
+  first) run=leniently job=first_pass ;;
+  last)
+    run=strictly job=last_pass
+    until [ -s /signal/fenced ]; do sleep 0.1; done
+    ;;
+esac
+touch $work/listed
+phase list
+report &
+for to in /to/*; do
+  disk=${to##*/} from=/from/${to##*/}
+  $job
+done

@@ -1,0 +1,102 @@
+//! What a move adds to a course. Its steps depend on what the movers find, so they are not rehearsed.
+
+use super::pod::{self, Job};
+use super::{batches, is_unfinished, new_disks};
+use crate::data::{counted, listing};
+use crate::reconcile::step::{Stage, Write};
+use crate::reconcile::storage::{MoverDeed, PodDeed, PvcDeed, StorageEdit};
+use crate::reconcile::{Course, Migration, Observed, Wanted};
+
+pub(in crate::reconcile) fn add_to(
+    course: &mut Course,
+    observed: &Observed,
+    migration: &Migration,
+) {
+    let moves = &migration.moves;
+    if !moves.copies.is_empty() {
+        add_copies(course, observed, migration);
+    }
+    if !moves.takeovers.is_empty() || moves.is_succession || !moves.renames.is_empty() {
+        add_takeovers(course, observed, migration);
+    }
+    if course.outline.is_empty() && is_unfinished(observed) {
+        course.add(Stage::Tidy, "remove what an earlier run left behind".into());
+    }
+}
+
+fn add_copies(course: &mut Course, observed: &Observed, migration: &Migration) {
+    let batches = batches(observed, migration);
+    let open = Vec::from_iter(batches.iter().filter(|it| !new_disks::are_checked(observed, it)));
+    if !open.is_empty() || !observed.is_live() {
+        course.add(Stage::Check, "make the new disks, and check that the data fits them".into());
+    }
+    course.add(
+        Stage::Move,
+        "for one pod at a time: copy its disks, stop it, copy what has changed, and swap the disks"
+            .into(),
+    );
+    if let Some(batch) = open.first() {
+        let creates = batch.disks.iter().map(|disk| {
+            let name = new_disks::name_for(&disk.pvc.meta.name);
+            StorageEdit::Pvc(name, PvcDeed::Create(new_disks::new_disk(observed, batch, disk)))
+        });
+        course.trials.push(Write::Storage(creates.collect()));
+    }
+    let placed = batches.iter().find(|it| it.pod.is_none_or(|pod| !pod.node.is_empty()));
+    if let Some(batch) = placed {
+        let manifest = pod::manifest(observed, &migration.moves, batch, Job::Copy);
+        let name = Job::Copy.pod_name(observed, batch.ordinal);
+        course
+            .trials
+            .push(Write::Storage(vec![StorageEdit::Mover(name, MoverDeed::Create(manifest))]));
+    }
+    if let Some(pod) = batches.iter().find_map(|batch| batch.pod) {
+        let deeds = [PodDeed::Hold, PodDeed::Evict];
+        course.trials.push(Write::Storage(
+            deeds.map(|it| StorageEdit::Pod(pod.meta.name.clone(), it)).into(),
+        ));
+    }
+}
+
+fn add_takeovers(course: &mut Course, observed: &Observed, migration: &Migration) {
+    let (moves, set) = (&migration.moves, migration.target(observed));
+    let pvcs = match observed.is_live() {
+        true => counted(moves.takeovers.len(), "new PVC"),
+        false => "the new PVCs".into(),
+    };
+    if !moves.takeovers.is_empty() || !observed.is_live() {
+        course.add(Stage::Reserve, format!("create {pvcs}, and see that the disks are `Retain`"));
+    }
+    let swaps = moves.takeovers.iter().filter_map(|it| it.swap(observed, &set));
+    let creates = swaps.map(|it| StorageEdit::Pvc(it.mark.pvc_name, PvcDeed::Create(it.manifest)));
+    course.trials.push(Write::Storage(creates.collect()));
+
+    let mut ends = Vec::new();
+    if let Some((home, deletion)) = observed.predecessor.as_deref().zip(moves.deletion.clone()) {
+        let ending = Course::rehearse(home, &Wanted::Deleted(deletion), &migration.server);
+        let trials = ending.writes().filter(|it| !matches!(it, Write::Record(_, None)));
+        course.trials.extend(trials.map(|write| Write::Predecessor(write.clone().into())));
+        ends.push(format!(
+            "stop the pods of StatefulSet {}, highest ordinal first, and delete it",
+            home.id
+        ));
+    }
+    let is_user = |pvcs: &[_]| moves.takeovers.iter().any(|it| pvcs.contains(&it.from.name));
+    let users = observed.storage.deployments.values().filter(|it| is_user(&it.pvcs));
+    let names = Vec::from_iter(users.map(|it| it.meta.name.clone()));
+    if !names.is_empty() {
+        ends.push(format!("scale the Deployment {} to 0", listing(&names)));
+        course.trials.push(Write::Storage(names.into_iter().map(StorageEdit::Halt).collect()));
+    }
+    if moves.is_succession {
+        ends.push("bind the disks to the new PVCs".into());
+        course.retitle(Stage::Recreate, "create the StatefulSet");
+        course.add(Stage::Rollout, "wait until its pods are ready".into());
+    }
+    if !ends.is_empty() {
+        course.add(Stage::Vacate, ends.join("; "));
+    }
+    if !moves.takeovers.is_empty() {
+        course.retitle(Stage::Restart, "restart the pods one at a time, lowest ordinal first, and give each its disks meanwhile");
+    }
+}

@@ -1,0 +1,276 @@
+//! A PVC gets the disk of a PVC of another name, with no copy.
+//!
+//! Each new PVC is created first, and names the PV that it is to have. It stays pending while the old PVC has
+//! that PV. So whenever Kubernetes starts a pod under the new name, it makes no empty disk for it, and the pod waits.
+
+use super::new_disks::Scratch;
+use super::{marked, turn, within};
+use crate::data::{Text, Value, listing};
+use crate::k8s::keep::KEEP_DISKS;
+use crate::k8s::mover::{MoveMark, MoveState};
+use crate::k8s::volume_marks::{Moving, PvcOutline};
+use crate::k8s::{Id, Pvc, Slot, StatefulSet, Volume};
+use crate::reconcile::step::{Flow, HOLDS, Stage, Step, Write, failed, overtaken};
+use crate::reconcile::storage::{self, PvcDeed, StorageEdit};
+use crate::reconcile::volumes::swap::{self, Standing, Swap, edited};
+use crate::reconcile::{Migration, Observed, deletion};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Takeover {
+    /// The PVC that has the disk.
+    pub from: Id,
+    /// The name of the PVC that gets it.
+    pub pvc: Text,
+    pub volume: Text,
+}
+
+/// The PVCs that a takeover has created and is not done with.
+pub fn waiting(observed: &Observed) -> impl Iterator<Item = &Pvc> {
+    marked(observed).filter(|(_, mark)| mark.state == MoveState::TakesOver).map(|(pvc, _)| pvc)
+}
+
+/// Whether the disk that `pvc` waits for is still its old PVC's, so that the takeover can be called off.
+pub fn is_unswapped(observed: &Observed, pvc: &Pvc) -> bool {
+    let volume = observed.storage.volumes.get(&pvc.volume);
+    let Some((volume, claim)) = volume.and_then(|it| Some((it, it.claim.as_ref()?))) else {
+        return false;
+    };
+    let old = seen_in(observed, &claim.id()).and_then(|it| it.storage.pvcs.get(&claim.name));
+    claim.id() != observed.id.beside(&pvc.meta.name)
+        && old.map_or(volume.phase == Volume::BOUND, |old| {
+            volume.is_bound_to(old) && !old.meta.is_terminating
+        })
+}
+
+/// Whether a takeover is under way, and none of its swaps has begun.
+pub fn can_be_called_off(observed: &Observed) -> bool {
+    let mut pvcs = observed.pvcs.values();
+    waiting(observed).next().is_some()
+        && pvcs.all(|pvc| !pvc.is_bound())
+        && waiting(observed).all(|pvc| is_unswapped(observed, pvc))
+}
+
+/// The observation that has the PVCs of the namespace of `pvc`.
+fn seen_in<'o>(observed: &'o Observed, pvc: &Id) -> Option<&'o Observed> {
+    let mut all = observed.predecessor.as_deref().into_iter().chain([observed]);
+    all.find(|it| it.id.namespace == pvc.namespace)
+}
+
+impl Takeover {
+    /// The old PVC, for as long as it has the disk.
+    pub fn source<'o>(&self, observed: &'o Observed) -> Option<(&'o Observed, &'o Pvc)> {
+        let home = seen_in(observed, &self.from)?;
+        Some((
+            home,
+            home.storage.pvcs.get(&self.from.name).filter(|pvc| pvc.volume == self.volume)?,
+        ))
+    }
+
+    fn is_over(&self, observed: &Observed) -> bool {
+        let volume = observed.storage.volumes.get(&self.volume).filter(|it| it.swap.is_none());
+        observed
+            .storage
+            .pvcs
+            .get(&self.pvc)
+            .zip(volume)
+            .is_some_and(|(pvc, it)| it.is_bound_to(pvc))
+    }
+
+    /// The new PVC has the labels of its own claim. Those of the old one might have a deployer prune it.
+    pub(super) fn swap(&self, observed: &Observed, set: &StatefulSet) -> Option<Swap> {
+        let volume = observed.storage.volumes.get(&self.volume)?;
+        let mark =
+            volume.incoming().filter(|it| it.pvc_name == self.pvc).cloned().or_else(|| {
+                let (_, old) = self.source(observed).filter(|(_, old)| volume.is_bound_to(old))?;
+                let mut annotations = old.meta.annotations.clone();
+                annotations.entries_mut().retain(|key, _| key == KEEP_DISKS);
+                let request = old.request.map(|size| size.to_string().into());
+                let pvc = PvcOutline {
+                    annotations,
+                    request,
+                    spec: old.lasting_spec(),
+                    labels: Value::Null,
+                };
+                let moving = Moving { is_takeover: true, stays_retained: volume.is_retained() };
+                Some(turn::mark(observed, &self.pvc, volume, pvc, moving))
+            })?;
+        let mut swap = Swap::of(observed, Some(set), volume, mark);
+        let (stateful_set, volume) = (observed.id.name.clone(), self.volume.clone());
+        let mark = MoveMark { stateful_set, volume, state: MoveState::TakesOver };
+        swap.manifest
+            .entry("metadata")
+            .entry("annotations")
+            .merge_flat(&MoveMark::patch(Some(&mark)));
+        Some(swap)
+    }
+}
+
+/// Those that are not over, each with its swap.
+fn open<'m>(
+    observed: &Observed,
+    migration: &'m Migration,
+) -> std::ops::ControlFlow<Step, (Vec<&'m Takeover>, Vec<Swap>)> {
+    let (mut open, mut swaps, set) = (Vec::new(), Vec::new(), migration.target(observed));
+    for takeover in migration.moves.takeovers.iter().filter(|it| !it.is_over(observed)) {
+        let Takeover { from, pvc, volume } = takeover;
+        match takeover.swap(observed, &set) {
+            Some(swap) => swaps.push(swap),
+            None => failed(format!("PVC {from} no longer has the disk {volume}"))?,
+        }
+        if observed.storage.pvcs.get(pvc).is_some_and(|it| it.volume != *volume) {
+            failed(format!(
+                "someone else has created PVC {pvc}, which was to get the disk of {from}"
+            ))?;
+        }
+        open.push(takeover);
+    }
+    std::ops::ControlFlow::Continue((open, swaps))
+}
+
+/// Each new PVC is there, and its disk is `Retain`. Nothing that runs is disturbed yet.
+pub(in crate::reconcile) fn reserved(observed: &Observed, migration: &Migration) -> Flow {
+    none_left_out(observed, migration)?;
+    let (_, swaps) = open(observed, migration)?;
+    let all = Standing::all(observed, &swaps)?;
+    within(Stage::Reserve, swap::fenced(&all))?;
+    within(Stage::Reserve, swap::secured(observed, &all))
+}
+
+/// A scale-up since the plan may have added a PVC under the old name.
+fn none_left_out(observed: &Observed, Migration { moves, before, set, .. }: &Migration) -> Flow {
+    let home = observed.predecessor.as_deref().unwrap_or(observed);
+    let Some(old) =
+        home.live.as_ref().map(|live| &live.set).filter(|_| !moves.takeovers.is_empty())
+    else {
+        return HOLDS;
+    };
+    let is_left_out = |pvc: &&Pvc| {
+        let Some(Slot { claim, ordinal }) = &pvc.slot else { return false };
+        let renamed = moves.renames.iter().find(|(_, old)| *old == claim).map(|(new, _)| new);
+        let heir =
+            renamed.or(observed.predecessor.as_ref().map(|_| claim)).and_then(|it| set.claim(it));
+        let name = heir.map(|heir| heir.pvc_name(before.set.name(), *ordinal));
+        name.is_some_and(|name| {
+            !observed.storage.pvcs.contains_key(&name)
+                && moves.takeovers.iter().all(|it| it.pvc != name)
+        })
+    };
+    let bound = home.pvcs_of(&[old]).into_iter().filter(|pvc| pvc.is_bound());
+    match listing(bound.filter(is_left_out).map(|pvc| &pvc.meta.name)) {
+        names if names.is_empty() => HOLDS,
+        names => failed(format!("{names} came after the plan, and would be left behind")),
+    }
+}
+
+/// Each disk that no pod uses any more has its new PVC. That is all of them, unless some are still under
+/// pods of this StatefulSet, which restart one at a time.
+pub(in crate::reconcile) fn taken_over(observed: &Observed, migration: &Migration) -> Flow {
+    let (open, swaps) = open(observed, migration)?;
+    let all = Standing::all(observed, &swaps)?;
+    vacated(observed, migration, &open)?;
+    let is_under_own_pod = |takeover: &Takeover| {
+        takeover.from.namespace == observed.id.namespace
+            && observed
+                .pods
+                .values()
+                .any(|it| it.pvcs.contains(&takeover.from.name) && !it.has_stopped())
+    };
+    let (open, due): (Vec<&Takeover>, Vec<_>) =
+        open.into_iter().zip(all).filter(|(takeover, _)| !is_under_own_pod(takeover)).unzip();
+    let stage = if observed.live.is_some() { Stage::Restart } else { Stage::Vacate };
+    within(stage, sources_gone(observed, &open, &due))?;
+    within(stage, swap::bound(observed, &due))?;
+    within(stage, swap::tidied(observed, &due))?;
+    let is_over = |pvc: &&Pvc| {
+        observed
+            .storage
+            .volumes
+            .get(&pvc.volume)
+            .is_some_and(|it| it.is_bound_to(pvc) && it.swap.is_none())
+    };
+    let unmarked = PvcDeed::Mark { labels: Value::empty_map(), annotations: MoveMark::patch(None) };
+    edited(
+        stage,
+        waiting(observed)
+            .filter(is_over)
+            .map(|it| StorageEdit::Pvc(it.meta.name.clone(), unmarked.clone())),
+    )
+}
+
+/// The workload that had the disks starts no more pods.
+fn vacated(observed: &Observed, migration: &Migration, open: &[&Takeover]) -> Flow {
+    if let Some((home, deletion)) =
+        observed.predecessor.as_deref().zip(migration.moves.deletion.as_deref())
+    {
+        let is_back = home.live.as_ref().is_some_and(|it| it.meta.uid != deletion.before.meta.uid);
+        if is_back && !open.is_empty() {
+            overtaken(format!("someone else has created StatefulSet {} again", home.id))?;
+        } else if !is_back {
+            within(Stage::Vacate, elsewhere(deletion::deleted(home, deletion)))?;
+        }
+    }
+    let mounts_one = |pvcs: &[Text]| {
+        open.iter()
+            .any(|it| it.from.namespace == observed.id.namespace && pvcs.contains(&it.from.name))
+    };
+    let running =
+        observed.storage.deployments.values().filter(|it| it.replicas > 0 && mounts_one(&it.pvcs));
+    edited(Stage::Vacate, running.map(|it| StorageEdit::Halt(it.meta.name.clone())))
+}
+
+fn sources_gone(observed: &Observed, open: &[&Takeover], swaps: &[Standing<'_>]) -> Flow {
+    let sources =
+        open.iter().zip(swaps).filter_map(|(it, swap)| Some((it.source(observed)?, swap)));
+    let sources = Vec::from_iter(sources);
+    for ((home, old), _) in &sources {
+        let name = &old.meta.name;
+        if let Some(pod) =
+            home.storage.pods_on(name).find(|it| !it.has_stopped() && !it.node.is_empty())
+        {
+            Stage::Vacate.wait(format!("pod {} to end, as it uses PVC {name}", pod.meta.name))?;
+        }
+    }
+    for ((home, old), swap) in &sources {
+        let Some(proof) = swap.incoming_retained() else { continue };
+        let deed = match old.meta.is_terminating {
+            false => PvcDeed::Delete(proof),
+            true if old.meta.finalizers != storage::foreign_finalizers(&old.meta) => {
+                PvcDeed::Remove(proof)
+            }
+            true => continue,
+        };
+        let flow = edited(Stage::Vacate, [StorageEdit::Pvc(old.meta.name.clone(), deed)]);
+        if home.id == observed.id { flow } else { elsewhere(flow) }?;
+    }
+    sources.first().map_or(HOLDS, |((_, old), _)| {
+        let (name, finalizers) = (&old.meta.name, listing(&old.meta.finalizers));
+        Stage::Vacate.wait(format!("the old PVC {name} to go; its finalizers are {finalizers}"))
+    })
+}
+
+/// `flow`, which was decided on the observation of the predecessor.
+fn elsewhere(flow: Flow) -> Flow {
+    flow.map_break(|step| match step {
+        Step::Write(stage, write) => Step::Write(stage, Write::Predecessor(write.into())),
+        other => other,
+    })
+}
+
+/// Nothing is left of a takeover that is no longer wanted, and whose swap has not begun. The PVC goes
+/// only once no StatefulSet has its claim, or Kubernetes would make an empty one.
+pub(in crate::reconcile) fn called_off(observed: &Observed, wanted: &[Takeover]) -> Flow {
+    let is_off = |pvc: &&Pvc| {
+        wanted.iter().all(|it| it.pvc != pvc.meta.name)
+            && observed.user().is_none_or(|set| !set.uses(&pvc.meta.name))
+            && is_unswapped(observed, pvc)
+    };
+    let off = Vec::from_iter(waiting(observed).filter(is_off));
+    let volumes = off.iter().filter_map(|pvc| observed.storage.volumes.get(&pvc.volume));
+    let unmarked = volumes.filter(|it| it.swap.is_some()).map(|it| swap::unmarked(observed, it));
+    swap::volumes_edited(Stage::Tidy, observed, unmarked)?;
+    let staying = off.iter().filter(|pvc| !pvc.meta.is_terminating);
+    edited(
+        Stage::Tidy,
+        staying.map(|it| StorageEdit::Pvc(it.meta.name.clone(), PvcDeed::Discard(Scratch(())))),
+    )
+}

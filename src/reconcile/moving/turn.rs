@@ -1,0 +1,246 @@
+//! One pod's turn in a copy: from the first mark on its disks until it is free to start again.
+//!
+//! 1. Each old PV is marked as the one that its PVC is to have. Any run that finds no more than that, and
+//!    `stskit restore` too, puts the pod back on its old disks.
+//! 2. The pod is held and evicted.
+//! 3. Its PVCs are deleted and held. That is the fence: no pod can start on them, and it cannot be undone.
+//! 4. Only then is the mover told to make its last pass. So nothing can have written to the old disks since.
+//! 5. The new PVs get the mark. Once all have it, the turn can only end on the new disks.
+
+use std::collections::BTreeMap;
+
+use super::copy::{self, Batch};
+use super::new_disks;
+use super::pod::{self, Job};
+use crate::data::Text;
+use crate::k8s::mover::{Mover, MoverState};
+use crate::k8s::volume_marks::{Moving, PvcOutline, Role, Swapping};
+use crate::k8s::{Pod, Pvc, Slot, Volume, marks};
+use crate::reconcile::step::{Flow, HOLDS, Stage, failed};
+use crate::reconcile::storage::{MoverDeed, PodDeed, StorageEdit, is_held};
+use crate::reconcile::volumes::swap::{self, Standing, Swap};
+use crate::reconcile::{Migration, Observed};
+
+pub(super) struct Turn<'o> {
+    observed: &'o Observed,
+    pub ordinal: i64,
+    /// By the name of the PVC.
+    disks: BTreeMap<&'o Text, Marked<'o>>,
+}
+
+/// The PVs that are marked as the one that a PVC is to have.
+#[derive(Default)]
+struct Marked<'o> {
+    old: Option<&'o Volume>,
+    new: Option<&'o Volume>,
+}
+
+/// The first step of a turn.
+pub(super) fn begun(observed: &Observed, batch: &Batch<'_>) -> Flow {
+    let mut swaps = Vec::new();
+    for pvc in batch.disks.iter().map(|disk| disk.pvc) {
+        let name = &pvc.meta.name;
+        let volume = observed.storage.volumes.get(&pvc.volume).filter(|it| it.is_bound_to(pvc));
+        let is_free = |it: &&Volume| {
+            !it.meta.is_terminating
+                && !it.is_illegible
+                && it.swap.as_ref().is_none_or(|it| it.moving.is_some())
+        };
+        let Some(volume) = volume.filter(is_free) else {
+            return failed(format!(
+                "the disk {} of PVC {name} is deleted, or is part of a restore",
+                pvc.volume
+            ));
+        };
+        let moving = Moving { is_takeover: false, stays_retained: volume.is_retained() };
+        let pvc =
+            PvcOutline { spec: pvc.lasting_spec(), ..PvcOutline::of(pvc, Some(&observed.id.name)) };
+        let mark =
+            volume.incoming().cloned().unwrap_or_else(|| mark(observed, name, volume, pvc, moving));
+        swaps.push(Swap::of(observed, Some(batch.set), volume, mark));
+    }
+    super::within(Stage::Move, swap::marked_ahead(observed, &Standing::all(observed, &swaps)?))
+}
+
+pub(super) fn mark(
+    observed: &Observed,
+    name: &Text,
+    volume: &Volume,
+    pvc: PvcOutline,
+    moving: Moving,
+) -> Swapping {
+    Swapping {
+        role: Role::Incoming,
+        namespace: observed.id.namespace.clone(),
+        pvc_name: name.clone(),
+        stateful_set: Some(observed.id.name.clone()),
+        from: volume.claim.clone().unwrap_or_default(),
+        pvc,
+        moving: Some(moving),
+    }
+}
+
+impl<'o> Turn<'o> {
+    pub fn all(observed: &'o Observed) -> Vec<Self> {
+        let mut turns = BTreeMap::<i64, BTreeMap<_, Marked<'o>>>::new();
+        for volume in observed.storage.volumes.values() {
+            let is_own = |mark: &&Swapping| {
+                mark.moving.is_some_and(|it| !it.is_takeover)
+                    && mark.namespace == observed.id.namespace
+                    && mark.stateful_set.as_ref() == Some(&observed.id.name)
+            };
+            let Some(mark) = volume.incoming().filter(is_own) else { continue };
+            let Some(slot) = Slot::of(&mark.pvc_name, &observed.id.name) else { continue };
+            let marked = turns.entry(slot.ordinal).or_default().entry(&mark.pvc_name).or_default();
+            *(if mark.from.name == mark.pvc_name { &mut marked.old } else { &mut marked.new }) =
+                Some(volume);
+        }
+        turns.into_iter().map(|(ordinal, disks)| Self { observed, ordinal, disks }).collect()
+    }
+
+    /// The turn is over. Unless it is still `wanted`, that comes by the shortest way.
+    pub fn over(&self, wanted: Option<(&Migration, &Batch<'_>)>) -> Flow {
+        if let Some(swaps) = self.onto_new_disks() {
+            return self.swapped(&swaps);
+        }
+        if let Some((migration, batch)) = wanted {
+            new_disks::verdict_noted(self.observed, batch)?;
+            if self.may_go_on(batch) {
+                return self.taken(migration, batch);
+            }
+        }
+        self.undone()
+    }
+
+    fn mover(&self) -> Option<(&'o Pod, &'o Mover)> {
+        pod::find(self.observed, self.ordinal, Job::Copy)
+    }
+
+    /// The PVCs as they were when the turn began, as far as they are still there.
+    fn old_pvcs(&self) -> impl Iterator<Item = &'o Pvc> {
+        self.disks.iter().filter_map(|(name, marked)| {
+            let uid = &marked.old?.swap.as_ref()?.from.uid;
+            self.observed.storage.pvcs.get(*name).filter(|pvc| pvc.meta.uid == *uid)
+        })
+    }
+
+    /// Whether any pod could still start on these PVCs, as if there were no turn.
+    fn is_unfenced(&self) -> bool {
+        self.old_pvcs().filter(|pvc| !pvc.meta.is_terminating).count() == self.disks.len()
+    }
+
+    /// What tells a mover that just these PVCs are fenced. `None` until all are.
+    fn signal(&self) -> Option<Text> {
+        let fenced = self.old_pvcs().filter(|pvc| pvc.meta.is_terminating && is_held(&pvc.meta));
+        let uids = Vec::from_iter(fenced.map(|pvc| &*pvc.meta.uid));
+        let version = marks::version(marks::FENCED);
+        (uids.len() == self.disks.len()).then(|| format!("{version}/{}", uids.join(",")).into())
+    }
+
+    fn swap(&self, volume: &Volume, mark: Swapping) -> Swap {
+        let live = self.observed.live.as_ref().filter(|live| !live.meta.is_terminating);
+        Swap::of(self.observed, live.map(|live| &live.set), volume, mark)
+    }
+
+    /// `None` unless the new disks have all that the old ones do.
+    pub fn onto_new_disks(&self) -> Option<Vec<Swap>> {
+        let is_copied = self.mover().is_some_and(|(_, mover)| {
+            mover.state == MoverState::Done && Some(&mover.signal) == self.signal().as_ref()
+        });
+        let swap = |(name, marked): (&&Text, &Marked<'o>)| {
+            if let Some(volume) = marked.new {
+                return Some(self.swap(volume, volume.incoming()?.clone()));
+            }
+            let (new, volume) = new_disks::volume(self.observed, name).filter(|_| is_copied)?;
+            let old = marked.old?.incoming()?;
+            let request = new.request.map(|size| size.to_string().into());
+            let pvc = PvcOutline { request, spec: new.lasting_spec(), ..old.pvc.clone() };
+            Some(self.swap(volume, mark(self.observed, name, volume, pvc, old.moving?)))
+        };
+        self.disks.iter().map(swap).collect()
+    }
+
+    /// Whether there is still a mover or room for one, and a pod that is held or can be.
+    fn may_go_on(&self, batch: &Batch<'_>) -> bool {
+        let observed = self.observed;
+        let has_mover = match self.mover() {
+            Some((pod, mover)) => {
+                let is_sound = match mover.state {
+                    MoverState::Warm => {
+                        mover.signal.is_empty() || Some(&mover.signal) == self.signal().as_ref()
+                    }
+                    MoverState::Working => batch.is_exclusive() && self.is_unfenced(),
+                    MoverState::Done | MoverState::Failed(_) | MoverState::Lost => false,
+                };
+                is_sound && new_disks::is_for(observed, batch, pod)
+            }
+            None => batch.is_exclusive() && self.is_unfenced(),
+        };
+        let has_pod = match batch.pod {
+            Some(pod) => {
+                is_held(&pod.meta)
+                    || (self.is_unfenced() && batch.placed(observed, Stage::Move).is_continue())
+            }
+            None => !batch.is_wanted(observed) || self.signal().is_some(),
+        };
+        let is_own = |pvc: &&Pvc| !pvc.meta.is_terminating || is_held(&pvc.meta);
+        let is_same = self.old_pvcs().filter(is_own).count() == self.disks.len()
+            && self
+                .disks
+                .keys()
+                .all(|name| batch.disks.iter().any(|disk| disk.pvc.meta.name == **name));
+        has_mover && has_pod && is_same && new_disks::are_checked(observed, batch)
+    }
+
+    fn taken(&self, migration: &Migration, batch: &Batch<'_>) -> Flow {
+        let observed = self.observed;
+        begun(observed, batch)?;
+        if let Some((pod, live)) = batch.pod.zip(observed.live.as_ref()) {
+            if !pod.meta.is_terminating {
+                batch.unshared(observed)?;
+                batch.may_stop(observed, migration, live)?;
+                let deed = if is_held(&pod.meta) { PodDeed::Evict } else { PodDeed::Hold };
+                swap::pods_edited(Stage::Hold, [pod], deed)?;
+            }
+            swap::stopped([pod].into_iter())?;
+        }
+        batch.warm(observed, migration)?;
+        let swaps = self.onto_old_disks();
+        swap::sealed(&Standing::all(observed, &swaps)?)?;
+        batch.unshared(observed)?;
+        let Some(((pod, mover), signal)) = self.mover().zip(self.signal()) else { return HOLDS };
+        if mover.signal != signal {
+            swap::edited(
+                Stage::Move,
+                [StorageEdit::Mover(pod.meta.name.clone(), MoverDeed::Signal(signal))],
+            )?;
+        }
+        copy::wait_for(pod, mover, format!("the last copy of {}", batch.names()))
+    }
+
+    fn onto_old_disks(&self) -> Vec<Swap> {
+        let old = self.disks.values().filter_map(|marked| marked.old);
+        old.filter_map(|volume| Some(self.swap(volume, volume.incoming()?.clone()))).collect()
+    }
+
+    /// The pod is back on its old disks. A mover that has only made its first pass may stay.
+    fn undone(&self) -> Flow {
+        let is_in_the_way =
+            !self.is_unfenced() || self.old_pvcs().any(|pvc| pvc.terms.is_for_one_pod());
+        let mover =
+            self.mover().map(|(pod, _)| pod).filter(|pod| is_in_the_way && !pod.has_stopped());
+        new_disks::movers_removed(mover.into_iter(), Stage::Move)?;
+        self.swapped(&self.onto_old_disks())
+    }
+
+    fn swapped(&self, swaps: &[Swap]) -> Flow {
+        let (observed, all) = (self.observed, &Standing::all(self.observed, swaps)?);
+        if !self.is_unfenced() {
+            swap::secured(observed, all)?;
+            swap::fenced(all)?;
+            swap::bound(observed, all)?;
+        }
+        swap::released(all, &[])?;
+        swap::tidied(observed, all)
+    }
+}

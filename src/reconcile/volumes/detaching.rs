@@ -1,0 +1,52 @@
+//! Growing a volume that its driver resizes only while no node has it. A plain restart is too quick for that, so
+//! the pod is held down in between, by a finalizer as in a swap.
+
+use crate::k8s::marks::GROWTH_HOLD;
+use crate::k8s::{Driver, Pod, Pvc, managed};
+use crate::reconcile::step::{Flow, HOLDS, Stage, Write};
+use crate::reconcile::{Observed, Runner};
+
+pub fn is_held(pod: &Pod) -> bool {
+    pod.meta.finalizers.iter().any(|name| name == GROWTH_HOLD)
+}
+
+/// A PVC of `pod` that the driver has yet to grow, and has not given up on.
+pub(in crate::reconcile) fn awaited<'o>(observed: &'o Observed, pod: &'o Pod) -> Option<&'o Pvc> {
+    observed.pvcs_in(pod).find(|pvc| {
+        pvc.is_growing()
+            && matches!(pvc.driver, Driver::AwaitsDetach(_) | Driver::Retries(_) | Driver::Silent)
+    })
+}
+
+/// The pod of this ordinal, which is about to be restarted, will stay down if a disk needs that.
+pub(in crate::reconcile) fn held(observed: &Observed, ordinal: i64, stage: Stage) -> Flow {
+    let needs_it = |pod: &&Pod| {
+        !is_held(pod)
+            && observed.pvcs_in(pod).any(|pvc| matches!(pvc.driver, Driver::AwaitsDetach(_)))
+    };
+    observed
+        .pods
+        .get(&ordinal)
+        .filter(needs_it)
+        .map_or(HOLDS, |_| stage.write(Write::Hold(ordinal, true)))
+}
+
+/// No pod is held for longer than its disks need, or once nothing is to come back.
+pub(in crate::reconcile) fn none_overdue(observed: &Observed) -> Flow {
+    let live = observed.live.as_ref().filter(|live| {
+        let is_paused = observed.runner == Runner::Controller && managed::is_paused(&live.meta);
+        !live.meta.is_terminating && !observed.namespace.is_terminating && !is_paused
+    });
+    released(observed, |ordinal, pod| {
+        live.is_none_or(|live| !live.set.wants(ordinal)) || awaited(observed, pod).is_none()
+    })
+}
+
+pub(in crate::reconcile) fn none_held(observed: &Observed) -> Flow {
+    released(observed, |_, _| true)
+}
+
+fn released(observed: &Observed, is_due: impl Fn(i64, &Pod) -> bool) -> Flow {
+    let due = observed.pods.iter().find(|(ordinal, pod)| is_held(pod) && is_due(**ordinal, pod));
+    due.map_or(HOLDS, |(ordinal, _)| Stage::Await.write(Write::Hold(*ordinal, false)))
+}

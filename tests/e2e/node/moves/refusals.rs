@@ -1,0 +1,264 @@
+//! Moves that cannot be made, or that stop halfway.
+
+use serde_json::{Value, json};
+
+use super::{
+    Case, MOVE, Stage, annotated, assert_no_move_is_left, await_only, bound, moved, renamed,
+    resized, tally, with_claim_renamed,
+};
+use crate::gitops::documented;
+use crate::harness::signal;
+use crate::rig::{Cluster, Fate, Namespace, Request, eventually, replaced};
+
+pub const CASES: [(&str, Case); 9] = [
+    ("checks", a_failed_check_leaves_nothing_behind),
+    ("foreign owner", an_owner_that_cannot_be_kept_fails_before_any_pod_stops),
+    ("outgrown", data_that_outgrows_the_new_disk_stays_on_the_old_one),
+    ("revert of a copy", a_revert_calls_a_copy_off_until_its_first_swap),
+    ("revert of a rename", a_revert_calls_a_rename_off_until_its_first_swap),
+    ("call-off of a new name", delete_calls_off_a_takeover_that_has_not_swapped),
+    ("full disks", pods_that_fail_on_full_disks_go_first),
+    ("documented role", the_documented_role_is_enough),
+    ("detached growth", a_disk_that_grows_only_while_detached_grows_in_a_roll),
+];
+
+/// `command` exits 1 with these words, and all is as it was.
+#[track_caller]
+fn is_refused(namespace: &Namespace, new: &Value, command: &str, words: &str) {
+    let state = || (namespace.uid(), namespace.pods(), namespace.pvcs(), bound(namespace));
+    let before = state();
+    namespace.write("new.yaml", new.to_string());
+    namespace.run(command).exits(1).says(words).says("was changed.");
+    assert_eq!(state(), before);
+    namespace.assert_tidy();
+    assert_no_move_is_left(namespace);
+    await_only(namespace, &before.3);
+}
+
+fn a_failed_check_leaves_nothing_behind(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 2, |_, _| {});
+    let small = resized(&set, "8Mi");
+    let with = |image: &str| MOVE.replace("mover:local", image);
+    is_refused(&namespace, &small, "stskit migrate new.yaml --yes", "error[mover-missing]");
+    is_refused(&namespace, &small, &with("busybox:local"), "the image has no `rsync`");
+    is_refused(&namespace, &small, &with("absent.invalid/mover"), "the mover cannot start");
+    is_refused(
+        &namespace,
+        &moved(&set, "/storageClassName", json!("absent")),
+        MOVE,
+        "error[claim-cannot-bind]",
+    );
+    let mut block = small.clone();
+    block["spec"]["volumeClaimTemplates"][0]["spec"]["volumeMode"] = json!("Block");
+    is_refused(&namespace, &block, MOVE, "a block volume");
+    // The driver refuses a disk of this size.
+    let huge = moved(&resized(&set, "9Gi"), "/storageClassName", json!("fixed"));
+    is_refused(&namespace, &huge, &MOVE.replace("3m", "15s"), "above the limit of 8 GiB");
+
+    // Only the pod that would move last has too much.
+    namespace.ok("kubectl exec db-0 -- dd if=/dev/urandom of=/disks/data/ballast bs=1M count=12");
+    is_refused(&namespace, &small, MOVE, "cannot copy data-db-0: the claim `data` holds 12 MiB");
+    namespace.ok("kubectl exec db-0 -- sh -c 'cd /disks/data; rm ballast; seq 2500 | xargs touch'");
+    is_refused(&namespace, &small, MOVE, "its new disk has inodes for");
+
+    namespace.require(("CREATE", "pods"), "!object.metadata.name.contains('stskit')");
+    eventually("the policy", || namespace.run(&format!("{MOVE} --dry-run")).code == 1);
+    is_refused(&namespace, &small, MOVE, "this is immutable today");
+    namespace.allow_all();
+    namespace.quota("requests.storage=70Mi");
+    is_refused(&namespace, &small, MOVE, "takes requests.storage to 80Mi");
+    assert_eq!(tally::starts(&namespace), 2);
+}
+
+fn an_owner_that_cannot_be_kept_fails_before_any_pod_stops(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 1, |_, set| {
+        set["spec"]["template"]["spec"]["securityContext"] = json!({"fsGroup": 2000});
+    });
+    namespace.require(
+        ("CREATE", "pods"),
+        "!object.metadata.name.contains('stskit') || has(object.spec.securityContext.runAsNonRoot)",
+    );
+    let root = r#"kubectl run stskit --image mover:local --dry-run=server"#;
+    eventually("the policy", || namespace.run(root).code == 1);
+    is_refused(
+        &namespace,
+        &resized(&set, "24Mi"),
+        MOVE,
+        "is owned by 0:2000, which the user 65534 cannot keep",
+    );
+}
+
+/// Runs the move, and calls `then` with its process when it first makes a write with this `part`.
+fn run_until(
+    namespace: &Namespace,
+    command: &str,
+    (method, part): (&'static str, &'static str),
+    then: impl Fn(u32) -> Fate + Send + Sync + 'static,
+) -> crate::harness::Ran {
+    let is_it = move |request: &Request| request.is_write() && request.writes(method, part);
+    let judge = move |request: &Request, earlier: &[Request], process| match is_it(request)
+        && !earlier.iter().any(is_it)
+    {
+        true => then(process),
+        false => Fate::Pass,
+    };
+    namespace.run_relayed(command, judge).0
+}
+
+#[track_caller]
+fn kill_at(namespace: &Namespace, command: &str, write: (&'static str, &'static str)) {
+    let command = format!("{command} --journal-dir lost");
+    run_until(namespace, &command, write, |process| {
+        Fate::LoseAnswer(Box::new(move || signal(process, "KILL")))
+    })
+    .exits(-1);
+}
+
+fn data_that_outgrows_the_new_disk_stays_on_the_old_one(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 1, |_, set| {
+        let fill = "[ -e /disks/data/ballast ] || dd if=/dev/urandom of=/disks/data/ballast bs=1M count=12";
+        set["spec"]["template"]["spec"]["containers"][0]["lifecycle"] =
+            json!({"preStop": {"exec": {"command": ["sh", "-c", fill]}}});
+    });
+    let disks = bound(&namespace);
+    namespace.write("new.yaml", resized(&set, "8Mi").to_string());
+    namespace.run(MOVE).exits(2).says("No space left on device").says("free to run");
+    tally::await_writes(&namespace, 1);
+    assert_eq!((bound(&namespace), tally::starts(&namespace)), (disks.clone(), 2));
+    await_only(&namespace, &disks);
+    assert!(!crate::rig::is_retained(&namespace.volumes()[0]));
+    namespace.status("db").exits(1).says("unfinished-migration");
+
+    // A correction needs no new reason.
+    namespace.write(
+        "new.yaml",
+        replaced(&resized(&set, "8Mi"), r#""storage":"8Mi""#, r#""storage":"24Mi""#).to_string(),
+    );
+    namespace.run(MOVE).exits(0);
+    assert_eq!(namespace.capacities()["data-db-0"], "24Mi");
+    assert_whole(&namespace, 1);
+}
+
+#[track_caller]
+fn assert_whole(namespace: &Namespace, pods: usize) {
+    tally::await_writes(namespace, pods);
+    assert_eq!(tally::losses(namespace), [""; 0]);
+    assert_no_move_is_left(namespace);
+}
+
+const REVERT: &str = "stskit migrate old.yaml --yes --mover-image mover:local --timeout 3m";
+
+fn a_revert_calls_a_copy_off_until_its_first_swap(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 2, |_, _| {});
+    let disks = bound(&namespace);
+    namespace.write("new.yaml", moved(&set, "/storageClassName", json!("detached")).to_string());
+    kill_at(&namespace, MOVE, ("DELETE", "/persistentvolumeclaims/data-db-1"));
+    namespace.run(REVERT).exits(0);
+    assert_whole(&namespace, 2);
+    assert_eq!(bound(&namespace), disks);
+    await_only(&namespace, &disks);
+
+    kill_at(&namespace, MOVE, ("POST", "pods/db-0/eviction"));
+    namespace.run("kubectl apply -f old.yaml").exits(1);
+    namespace.refuses(REVERT).says("error[claim-cannot-change]").says("stskit.dev/move-data");
+    namespace.write("old.yaml", annotated(&set, "stskit.dev/move-data", "back").to_string());
+    namespace.run(REVERT).exits(0).says("of the class `restart`: data-db-1.");
+    assert_whole(&namespace, 2);
+    let now = bound(&namespace);
+    assert!(now[0] == disks[0] && now[1] != disks[1]);
+}
+
+fn a_revert_calls_a_rename_off_until_its_first_swap(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 2, |_, _| {});
+    let disks = bound(&namespace);
+    namespace.write("new.yaml", with_claim_renamed(&set).to_string());
+    kill_at(&namespace, MOVE, ("POST", "pods/db-0/eviction"));
+    eventually("the pod to wait for its disk", || namespace.pods().len() == 2);
+    namespace.run(REVERT).exits(0);
+    assert_whole(&namespace, 2);
+    assert_eq!(Vec::from_iter(namespace.pvcs().keys()), ["data-db-0", "data-db-1"]);
+
+    kill_at(&namespace, MOVE, ("POST", "pods/db-1/eviction"));
+    namespace.refuses(REVERT).says("renamed-from.stskit.dev/data: pgdata");
+    eventually("the pod to wait for its disk", || namespace.pods().len() == 2);
+    namespace
+        .write("old.yaml", annotated(&set, "renamed-from.stskit.dev/data", "pgdata").to_string());
+    namespace.run(REVERT).exits(0).says("data-db-0 takes over the disk of pgdata-db-0.");
+    assert_whole(&namespace, 2);
+    assert_eq!(bound(&namespace), disks);
+}
+
+fn delete_calls_off_a_takeover_that_has_not_swapped(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 2, |_, _| {});
+    let pvcs = namespace.pvcs();
+    namespace.write("new.yaml", renamed(&set, "pg", "db").to_string());
+    kill_at(&namespace, MOVE, ("DELETE", "/pods/db-1"));
+    namespace.run("stskit delete pg --cascade ordered --yes").exits(0);
+    namespace.run(REVERT).exits(0);
+    namespace.ok("kubectl apply -f old.yaml");
+    assert_whole(&namespace, 2);
+    assert_eq!(namespace.pvcs(), pvcs);
+    assert!(!namespace.volumes().iter().any(crate::rig::is_retained));
+}
+
+/// Both fail, so neither can wait for the other. The third has no pod, and moves all the same.
+fn pods_that_fail_on_full_disks_go_first(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 3, |namespace, set| {
+        let class = json!({"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "small"},
+            "provisioner": "loop.csi.test", "parameters": {"grow": "restart"}, "reclaimPolicy": "Retain"});
+        namespace.apply(&class.to_string());
+        set["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"] = json!("small");
+    });
+    let set = crate::harness::patched(&set, "spec: {replicas: 2}");
+    namespace.apply(&set.to_string());
+    namespace.settle();
+    for pod in ["db-1", "db-0"] {
+        namespace.run(&format!("kubectl exec {pod} -- sh -c 'cd /disks/data; cat /dev/urandom > ballast; while echo > x$((n += 1)); do :; done'"));
+    }
+    eventually("both to fail", || {
+        namespace.ok("kubectl get pods").matches("CrashLoopBackOff").count() == 2
+    });
+    namespace.write("new.yaml", resized(&set, "64Mi").to_string());
+    namespace.run(MOVE).exits(0);
+    assert!(namespace.capacities().values().eq(["64Mi"; 3].iter()));
+    assert_whole(&namespace, 2);
+}
+
+fn the_documented_role_is_enough(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 1, |_, _| {});
+    let name = &namespace.name;
+    namespace.apply(&documented("reference/migrate.md", "kind: Role").to_string());
+    namespace.apply(&documented("reference/move.md", "kind: ClusterRole").to_string());
+    namespace.ok(&format!(
+        "kubectl create serviceaccount person && kubectl create rolebinding person --role stskit --serviceaccount {name}:person &&
+         cp kubeconfig limited && kubectl --kubeconfig limited config set-credentials admin --token $(kubectl create token person)"
+    ));
+    let limited = format!("KUBECONFIG=limited {MOVE}");
+    is_refused(
+        &namespace,
+        &resized(&set, "24Mi"),
+        &limited,
+        "you lack the permission to patch persistentvolumes",
+    );
+    namespace.ok(&format!("kubectl create clusterrolebinding {name} --clusterrole stskit-move --serviceaccount {name}:person"));
+    namespace.run(&limited).exits(0);
+    assert_whole(&namespace, 1);
+}
+
+fn a_disk_that_grows_only_while_detached_grows_in_a_roll(cluster: &'static Cluster) {
+    let (namespace, set): (Stage, _) = tally::running(cluster, 2, |_, set| {
+        set["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"] = json!("detached");
+    });
+    let pvcs = namespace.pvcs();
+    namespace.write("new.yaml", replaced(&set, "32Mi", "64Mi").to_string());
+    namespace.run("stskit migrate new.yaml --yes").exits(2).says("stskit roll db");
+    assert_eq!(tally::starts(&namespace), 2);
+    namespace.signal_after("stskit roll db --yes", "KILL", ("POST", "/eviction")).exits(-1);
+    namespace.run("stskit roll db --yes --timeout 3m").exits(0);
+    assert!(namespace.capacities().values().eq(["64Mi"; 2].iter()));
+    assert_eq!(
+        (namespace.pvcs(), tally::starts(&namespace), tally::most_down(&namespace)),
+        (pvcs, 4, 1)
+    );
+    assert_whole(&namespace, 2);
+}
