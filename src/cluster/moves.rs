@@ -1,6 +1,6 @@
 //! What a move observes: its whole namespace, its PVs, its movers' logs, and the workload that it takes over from.
 
-use std::collections::BTreeSet;
+use std::time::Duration;
 
 use kube::api::{ListParams, LogParams};
 
@@ -11,12 +11,14 @@ use super::kind::Kind;
 use super::observe::{Observer, observe_namespace};
 use super::storage::add_volumes;
 use super::vault;
-use crate::data::{Text, Value};
+use crate::data::Value;
 use crate::k8s::marks::SWAP_LABEL;
 use crate::k8s::mover::Pace;
-use crate::k8s::{Deployment, Id, Meta, Pvc, Server, moves};
+use crate::k8s::{Deployment, Id, Meta, Server, moves};
 use crate::reconcile::moving::{self, Moves};
 use crate::reconcile::{Observed, Runner};
+
+const LONGEST_READ: Duration = Duration::from_secs(2);
 
 /// Whoever may not read PVs sees none. That is enough for a plan, and a run checks its permissions first.
 pub(super) async fn observe<'a>(
@@ -35,21 +37,14 @@ pub(super) async fn observe<'a>(
     };
     let observed = &mut observer.store.observed;
     vault::open(api, observed, vault::fetch(api, id).await?)?;
-    let volumes = volumes(observed);
+    let volumes = moving::volumes(observed);
     add_volumes(api, observed, volumes).await?;
+    // Whatever is wanted by now, only the old PVC shows how far a takeover from another namespace has come.
+    let claims = moving::waiting(observed)
+        .filter_map(|pvc| observed.storage.volumes.get(&pvc.volume)?.claim.as_ref());
+    let home = claims.map(|claim| claim.id().beside("")).find(|it| it.namespace != id.namespace);
+    add_sources(api, server, observed, home.as_ref(), false).await?;
     Ok(observer)
-}
-
-/// The names of the PVs that a next step may be about. While a pod is down, those are only its own.
-fn volumes(observed: &Observed) -> BTreeSet<Text> {
-    let marks = observed.storage.volumes.values().filter_map(|volume| volume.swap.as_ref());
-    let in_turn =
-        Vec::from_iter(marks.filter(|_| moving::has_turn(observed)).map(|mark| &*mark.pvc_name));
-    let is_of_use = |pvc: &&Pvc| match in_turn[..] {
-        [] => observed.pvcs.contains_key(&pvc.meta.name) || moving::is_marked(observed, pvc),
-        _ => in_turn.iter().any(|name| pvc.meta.name.starts_with(name)),
-    };
-    observed.storage.pvcs.values().filter(is_of_use).map(|pvc| pvc.volume.clone()).collect()
 }
 
 /// For a run of these `moves`.
@@ -157,5 +152,3 @@ pub(super) async fn add_paces(api: &Api, observed: &mut Observed) {
         mover.pace = line.ok().and_then(|line| Pace::of(&line.ok()?));
     }
 }
-
-const LONGEST_READ: std::time::Duration = std::time::Duration::from_secs(2);

@@ -156,3 +156,47 @@ impl Pace {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::object;
+    use crate::k8s::Pod;
+
+    #[test]
+    fn marks_of_format_1_open_whole() {
+        for line in include_str!("../../testdata/records/move-v1.txt").lines() {
+            let annotations = object! { MOVE => line };
+            let mark = MoveMark::on(&Meta { annotations: annotations.clone(), ..Meta::default() });
+            assert_eq!(MoveMark::patch(mark.as_ref()), annotations);
+        }
+    }
+
+    #[test]
+    fn a_mover_is_judged_by_its_own_containers() {
+        let state = |status: &str| {
+            let pod =
+                format!("{{metadata: {{labels: {{{MOVER_LABEL}: db}}}}, status: {{{status}}}}}");
+            Pod::of(&crate::yaml::value(&pod)).mover.unwrap().state
+        };
+        let ended = |name: &str, how: &str| {
+            format!("containerStatuses: [{{name: {name}, state: {{terminated: {{{how}}}}}}}]")
+        };
+        assert_eq!(state(&ended("first", "exitCode: 0")), MoverState::Warm);
+        assert_eq!(state(&ended("last", "exitCode: 0")), MoverState::Done);
+        assert_eq!(state(&ended("sidecar", "exitCode: 0")), MoverState::Working);
+        assert_eq!(
+            state(&ended("last", "exitCode: 1, message: full")),
+            MoverState::Failed("full".into())
+        );
+        assert_eq!(state(&ended("last", "exitCode: 137")), MoverState::Lost);
+        assert_eq!(
+            state(&format!("phase: Failed, reason: Evicted, {}", ended("first", "exitCode: 0"))),
+            MoverState::Lost
+        );
+        assert!(matches!(
+            state(&ended("first", "exitCode: 137, reason: OOMKilled")),
+            MoverState::Failed(_)
+        ));
+    }
+}

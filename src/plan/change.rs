@@ -136,7 +136,7 @@ impl<'a> Planner<'a> {
         if let Hold::Template(template) = &hold {
             migration.held = Some(template.clone());
         }
-        self.agree_on_pods(&mut migration, &restarts, sources.is_called_off);
+        self.agree_on_pods(&mut migration, &restarts);
         self.agree_on_pvcs(&mut migration, needs_a_run);
 
         let mut course = Course::default();
@@ -312,14 +312,8 @@ impl<'a> Planner<'a> {
         migration.moves.is_root = mover.is_some_and(|it| self.surroundings.admits_as_root(it));
     }
 
-    /// Notes which pods restart, and which may be down meanwhile. A rename that `is_called_off` may have left
-    /// a pod waiting for its disk.
-    fn agree_on_pods(
-        &self,
-        migration: &mut Migration,
-        restarts: &BTreeMap<i64, Cause>,
-        is_called_off: bool,
-    ) {
+    /// Notes which pods restart, and which may be down meanwhile.
+    fn agree_on_pods(&self, migration: &mut Migration, restarts: &BTreeMap<i64, Cause>) {
         let observed = self.applier.observed;
         let copied =
             Vec::from_iter(moving::batches(observed, migration).iter().map(|it| it.ordinal));
@@ -344,8 +338,7 @@ impl<'a> Planner<'a> {
         // A pod that the unfinished run broke is what a correction is there to replace.
         for (ordinal, pod) in &observed.pods {
             let is_broken = !pod.is_ready() && !migration.proven.contains(&pod.revision);
-            let is_waiting = is_called_off && pod.node.is_empty();
-            if is_waiting || (is_broken && restarts.get(ordinal) == Some(&Cause::Outdated)) {
+            if is_broken && restarts.get(ordinal) == Some(&Cause::Outdated) {
                 migration.excused.insert(pod.meta.uid.clone());
             }
         }

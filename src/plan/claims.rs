@@ -238,7 +238,7 @@ impl Claims<'_> {
         if self.is_managed {
             return all.risks.push(Risk::ClaimStaysLarger.because(format!(
                 "The claim `{name}` goes from {from} to {to}. A PVC cannot shrink, so those that exist keep their size. \
-                 To shrink them, {COPY}"
+                 To shrink them in this change, {COPY}"
             )));
         }
         let cause =

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::moving;
 use super::observed::Observed;
 use super::step::{Flow, HOLDS, Progress, Stage, Write};
 use super::volumes::{detaching, fate};
@@ -121,8 +122,17 @@ pub(super) fn awaited(observed: &Observed, ordinal: i64) -> Option<String> {
     }
 }
 
-fn is_excused(migration: &Migration, pod: &Pod) -> bool {
-    migration.excused.contains(&pod.meta.uid) && !pod.is_ready() && !pod.meta.is_terminating
+fn is_excused(observed: &Observed, migration: &Migration, pod: &Pod) -> bool {
+    // After a rename is reverted, nothing but a restart ends the wait for a disk under the other name.
+    let waits_in_vain = || {
+        moving::waiting(observed).any(|pvc| {
+            pod.pvcs.contains(&pvc.meta.name)
+                && migration.moves.takeovers.iter().all(|it| it.pvc != pvc.meta.name)
+        })
+    };
+    !pod.is_ready()
+        && !pod.meta.is_terminating
+        && (migration.excused.contains(&pod.meta.uid) || (pod.node.is_empty() && waits_in_vain()))
 }
 
 /// The pods that are down, and beside which no other may go.
@@ -143,7 +153,9 @@ pub fn down(observed: &Observed, migration: &Migration) -> Vec<i64> {
         first_lacking(observed, present).filter(|_| !migration.moves.renames.is_empty());
     for ordinal in set.ordinals().into_iter().flatten().filter(|n| present.wants(*n)) {
         match observed.pods.get(&ordinal) {
-            Some(pod) if is_excused(migration, pod) => is_held_up = !present.is_parallel(),
+            Some(pod) if is_excused(observed, migration, pod) => {
+                is_held_up = !present.is_parallel()
+            }
             Some(pod) if pod.is_ready() => {}
             None if stalls_at.is_some_and(|it| it < ordinal) => {}
             None if is_held_up || !migration.members.contains(&ordinal) => {}
@@ -243,8 +255,9 @@ pub(super) fn restarted(
     let lacking = with(Cause::LacksClaim).next();
 
     // Kubernetes never replaces an unready pod under OrderedReady, and replacing it costs nothing.
-    let is_stuck =
-        |n: &i64| is_excused(migration, &observed.pods[n]) && lacking.is_none_or(|l| *n < l);
+    let is_stuck = |n: &i64| {
+        is_excused(observed, migration, &observed.pods[n]) && lacking.is_none_or(|l| *n < l)
+    };
     if let Some(ordinal) = with(Cause::Outdated).find(is_stuck) {
         Stage::Restart.write(Write::Evict(ordinal))?;
     }

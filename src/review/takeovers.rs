@@ -8,7 +8,7 @@ use super::side::Entry;
 use crate::data::Value;
 use crate::finding::Failure;
 use crate::k8s::moves::{self, Source};
-use crate::k8s::{Deployment, Meta, Pvc, Server};
+use crate::k8s::{Deployment, Field, Meta, Pvc, Server, claim_name};
 use crate::reconcile::{Model, Observed};
 
 /// By the index of each new StatefulSet whose `renamed-from` names a removed one, the index of that.
@@ -39,16 +39,18 @@ pub(super) fn add_sources(
         running.storage.pvcs.clone_from(&running.pvcs);
         observed.predecessor = Some(running.into());
     }
-    for (_, source) in moves::sources(&Meta::of(manifest)) {
+    for (claim, source) in moves::sources(&Meta::of(manifest)) {
         let Ok(Source::Pvc(name)) = source else { continue };
         let old = |role| {
             others.all(role).iter().filter_map(|(old, _)| *old).filter(|it| it.is_beside(entry))
         };
         let stated =
             old(Role::Pvc).find(|it| it.id().name == name).map(|it| Pvc::of(&it.as_applied()));
-        let named =
-            || Pvc { meta: Meta { name: name.clone(), ..Meta::default() }, ..Pvc::default() };
-        let pvc = Pvc { phase: Pvc::BOUND.into(), ..stated.unwrap_or_else(named) };
+        // Where it has no manifest, it is taken to be as its new claim asks.
+        let claim = Field::Claims.of(manifest).items().iter().find(|it| claim_name(it) == claim);
+        let Some(pvc) = stated.or(claim.map(Pvc::of)) else { continue };
+        let meta = Meta { name: name.clone(), ..Meta::default() };
+        let pvc = Pvc { meta, phase: Pvc::BOUND.into(), capacity: pvc.request, ..pvc };
         let deployments =
             old(Role::Workload).map(|it| it.as_applied()).filter(|it| it["kind"] == "Deployment");
         let users = deployments.map(|it| Deployment::of(&it)).filter(|it| it.pvcs.contains(&name));

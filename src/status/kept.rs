@@ -28,6 +28,9 @@ pub(super) fn judged(observed: &Observed) -> (Vec<Note>, Vec<Note>) {
     let all = fit::of_set(observed);
     let all =
         all.iter().flat_map(|(pvc, volumes)| volumes.iter().map(move |volume| (pvc, *volume)));
+    // An unfinished move is told of as a migration.
+    let all =
+        all.filter(|(_, volume)| volume.swap.as_ref().is_none_or(|mark| mark.moving.is_none()));
     let (begun, others): (Vec<_>, Vec<_>) =
         all.partition(|(_, volume)| volume.incoming().is_some());
     let unfinished = of_disks("unfinished-restore", &begun, |names| {

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use super::{Disk, Note, command, migrate, roll};
 use crate::k8s::{LiveSet, Pvc, Selector};
-use crate::reconcile::Observed;
 use crate::reconcile::volumes::fate::{self, Fate};
 use crate::reconcile::volumes::growth::{self, Awaited};
 use crate::reconcile::volumes::guard;
+use crate::reconcile::{Observed, moving};
 
 fn is_wanted(live: &LiveSet, pvc: &Pvc) -> bool {
     pvc.ordinal().is_some_and(|ordinal| live.set.wants(ordinal))
@@ -37,10 +37,11 @@ pub(super) fn disks(observed: &Observed, live: &LiveSet) -> Vec<Disk> {
 pub(super) fn terminating(observed: &Observed, live: &LiveSet) -> Vec<Note> {
     let mounted = super::pods::wanted(observed, live).flat_map(|(_, pod)| &pod.pvcs);
     let mounted: BTreeSet<_> = mounted.collect();
-    let going = observed
-        .pvcs
-        .values()
-        .filter(|it| it.meta.is_terminating && mounted.contains(&it.meta.name));
+    let going = observed.pvcs.values().filter(|it| {
+        it.meta.is_terminating
+            && mounted.contains(&it.meta.name)
+            && !moving::is_swapping(observed, it)
+    });
     let note = Note::of_pvcs("pvcs-terminating", going, |names| {
         format!("Deleted, and gone as soon as the pod stops: {names}.")
     });

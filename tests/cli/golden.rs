@@ -52,7 +52,9 @@ fn every_rule_has_a_fixture_that_it_reports() {
 fn plans_match_and_have_the_verdict_that_they_are_named_for() {
     for (case, _, replayed) in replay_all("plan") {
         let first_word = case.file_name().unwrap().to_str().unwrap().split('-').next().unwrap();
-        if ["update", "rollout", "prepare", "recreate", "delete", "blocked"].contains(&first_word) {
+        if ["update", "rollout", "prepare", "recreate", "move", "delete", "blocked"]
+            .contains(&first_word)
+        {
             assert_has(&replayed, &format!("\n  {first_word}: "));
         }
     }

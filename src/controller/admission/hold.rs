@@ -110,7 +110,8 @@ impl Reading {
             newly_acknowledged(old, &request.new).iter().any(|id| id == MOVE_DATA_ID);
         if asks_for_a_copy && reading.pending.is_none() && annotation(old, WORKING).is_null() {
             reading.warnings.push(format!(
-                "The annotation {MOVE_DATA} has no effect here, as no claim template changes with it."
+                "The annotation {MOVE_DATA} has no effect here, as no claim template changes with it. \
+                 To copy PVCs that an earlier change has left, run `stskit migrate` with a new reason."
             ));
         }
         reading.denial = refuse_the_doomed(request).or(reading.denial);

@@ -23,7 +23,8 @@ pub(in crate::plan) fn before(
     if !names_a_set && moves::sources(&meta).next().is_none() {
         return None;
     }
-    let sources = Sources::of(observed, None, &StatefulSet::stored(manifest, server));
+    let new = StatefulSet::stored(manifest, server);
+    let sources = Sources::of(observed, None, &new);
     let is_asked = !observed.is_live() && (names_a_set || !sources.named.is_empty());
     if sources.takeovers.is_empty() && sources.risks.is_empty() && !is_asked {
         return None;
@@ -34,7 +35,7 @@ pub(in crate::plan) fn before(
     let deployment = deployments.find(|it| sources.named.values().any(|pvc| it.pvcs.contains(pvc)));
     let former = set.or(deployment.map(|it| &it.object)).unwrap_or(&Value::Null);
 
-    let mut object = without_server_fields(set.unwrap_or(manifest));
+    let mut object = without_server_fields(set.unwrap_or(&new));
     deployers::keep_marks(former, &mut object);
     let id = &observed.id;
     if let Some((app, _)) = annotation(&object, TRACKING_ID).text().split_once(':') {

@@ -28,6 +28,11 @@ pub(super) fn of_disks(observed: &Observed, choice: &Choice<'_>) -> Vec<Concern>
         if volume.meta.is_terminating {
             concerns.push(Risk::DiskUnusable.because(deleted(name, volume)));
         }
+        if volume.incoming().and_then(|mark| mark.moving).is_some_and(|it| it.is_takeover) {
+            concerns.push(Risk::DiskUnusable.because(format!(
+                "The disk {disk} is being taken over by {name}. Finish that with `stskit migrate`."
+            )));
+        }
         if volume.is_illegible {
             concerns.push(Risk::DiskUnusable.because(format!(
                 "The disk {disk} has a mark that this release cannot read. Use the stskit that wrote it."

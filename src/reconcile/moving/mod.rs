@@ -83,8 +83,17 @@ fn marked(observed: &Observed) -> impl Iterator<Item = (&Pvc, MoveMark)> {
     all.filter(|(_, mark)| mark.stateful_set == observed.id.name)
 }
 
-pub fn is_marked(observed: &Observed, pvc: &Pvc) -> bool {
-    MoveMark::on(&pvc.meta).is_some_and(|mark| mark.stateful_set == observed.id.name)
+/// The names of the PVs that a next step may be about. While a pod is down, those are only its own.
+pub fn volumes(observed: &Observed) -> BTreeSet<Text> {
+    let turns = Turn::all(observed);
+    let is_of_use = |pvc: &&Pvc| {
+        let name = pvc.meta.name.trim_end_matches(new_disks::SUFFIX);
+        let slot = Slot::of(name, &observed.id.name);
+        slot.is_some_and(|slot| {
+            turns.is_empty() || turns.iter().any(|it| it.ordinal == slot.ordinal)
+        })
+    };
+    observed.storage.pvcs.values().filter(is_of_use).map(|pvc| pvc.volume.clone()).collect()
 }
 
 /// Whether `renamed-from` can act: the StatefulSet is new, or a run has begun to take over for it.

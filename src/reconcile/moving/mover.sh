@@ -114,7 +114,7 @@ await_distinct_times() {
 copy_changed() {
   list
   remove_changed
-  [ $run = strictly ] || await_distinct_times
+  [ "$run" = strictly ] || await_distinct_times
   phase copy "$(without "$work/$disk.old" "$work/$disk.new" | bytes)"
   copy
 }

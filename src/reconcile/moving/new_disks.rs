@@ -19,12 +19,14 @@ use crate::reconcile::{Migration, Observed, Runner};
 /// How many pods' disks are checked at once.
 pub const AT_ONCE: usize = 4;
 
+pub(super) const SUFFIX: &str = "-stskit-move";
+
 /// Proof that a PVC is one that a move has created, and that no pod of the StatefulSet has used.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Scratch(pub(super) ());
 
 pub(super) fn name_for(pvc: &str) -> Text {
-    smol_str::format_smolstr!("{pvc}-stskit-move")
+    smol_str::format_smolstr!("{pvc}{SUFFIX}")
 }
 
 /// The PVC for the copy of the PVC of this name, with its mark.
@@ -167,7 +169,7 @@ fn none_failed(observed: &Observed, batch: &Batch<'_>) -> Flow {
 
 /// Whether the `mover` is on just the new disks of this batch, and beside the pod that it has now.
 pub(super) fn is_for(observed: &Observed, batch: &Batch<'_>, mover: &Pod) -> bool {
-    let mounted = mover.pvcs.iter().filter(|name| name.ends_with(&*name_for("")));
+    let mounted = mover.pvcs.iter().filter(|name| name.ends_with(SUFFIX));
     let is_mounted = |disk: &Disk<'_>| {
         state(observed, disk).is_some() && mover.pvcs.contains(&name_for(&disk.pvc.meta.name))
     };
@@ -193,7 +195,14 @@ pub(super) fn strays_removed(observed: &Observed, batches: &[Batch<'_>], stage: 
     let strays = pod::all(observed).filter(|(pod, mover)| !is_of_use(pod, mover));
     movers_removed(strays.map(|(pod, _)| pod), stage)?;
 
-    let disks = || batches.iter().flat_map(|batch| &batch.disks);
+    // The disks of a pod are checked together, and only while they are empty.
+    let is_whole = |batch: &&Batch<'_>| {
+        let states = Vec::from_iter(
+            batch.disks.iter().map(|it| state(observed, it).unwrap_or(MoveState::Unchecked)),
+        );
+        states.iter().all(|state| *state == states[0])
+    };
+    let disks = || batches.iter().filter(is_whole).flat_map(|batch| &batch.disks);
     let is_stray = |new: &(&Pvc, MoveMark)| {
         new.1.state != MoveState::TakesOver
             && !disks()

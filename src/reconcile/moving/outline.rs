@@ -50,7 +50,9 @@ fn add_copies(course: &mut Course, observed: &Observed, migration: &Migration) {
             .trials
             .push(Write::Storage(vec![StorageEdit::Mover(name, MoverDeed::Create(manifest))]));
     }
-    if let Some(pod) = batches.iter().find_map(|batch| batch.pod) {
+    if let Some(pod) =
+        batches.iter().find_map(|batch| batch.pod.filter(|it| !it.meta.is_terminating))
+    {
         let deeds = [PodDeed::Hold, PodDeed::Evict];
         course.trials.push(Write::Storage(
             deeds.map(|it| StorageEdit::Pod(pod.meta.name.clone(), it)).into(),

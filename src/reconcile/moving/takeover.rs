@@ -9,7 +9,7 @@ use crate::data::{Text, Value, listing};
 use crate::k8s::keep::KEEP_DISKS;
 use crate::k8s::mover::{MoveMark, MoveState};
 use crate::k8s::volume_marks::{Moving, PvcOutline};
-use crate::k8s::{Id, Pvc, Slot, StatefulSet, Volume};
+use crate::k8s::{Id, Meta, Pvc, Slot, StatefulSet};
 use crate::reconcile::step::{Flow, HOLDS, Stage, Step, Write, failed, overtaken};
 use crate::reconcile::storage::{self, PvcDeed, StorageEdit};
 use crate::reconcile::volumes::swap::{self, Standing, Swap, edited};
@@ -31,15 +31,16 @@ pub fn waiting(observed: &Observed) -> impl Iterator<Item = &Pvc> {
 
 /// Whether the disk that `pvc` waits for is still its old PVC's, so that the takeover can be called off.
 pub fn is_unswapped(observed: &Observed, pvc: &Pvc) -> bool {
-    let volume = observed.storage.volumes.get(&pvc.volume);
-    let Some((volume, claim)) = volume.and_then(|it| Some((it, it.claim.as_ref()?))) else {
-        return false;
-    };
-    let old = seen_in(observed, &claim.id()).and_then(|it| it.storage.pvcs.get(&claim.name));
-    claim.id() != observed.id.beside(&pvc.meta.name)
-        && old.map_or(volume.phase == Volume::BOUND, |old| {
-            volume.is_bound_to(old) && !old.meta.is_terminating
-        })
+    holder(observed, pvc).is_some_and(|(_, old)| !old.meta.is_terminating)
+}
+
+/// The old PVC that has the disk which `pvc` waits for.
+fn holder<'o>(observed: &'o Observed, pvc: &Pvc) -> Option<(&'o Observed, &'o Pvc)> {
+    let volume = observed.storage.volumes.get(&pvc.volume)?;
+    let id = volume.claim.as_ref()?.id();
+    let home = seen_in(observed, &id)?;
+    let is_old = |old: &&Pvc| volume.is_bound_to(old) && old.meta.uid != pvc.meta.uid;
+    Some((home, home.storage.pvcs.get(&id.name).filter(is_old)?))
 }
 
 /// Whether a takeover is under way, and none of its swaps has begun.
@@ -130,6 +131,12 @@ fn open<'m>(
 /// Each new PVC is there, and its disk is `Retain`. Nothing that runs is disturbed yet.
 pub(in crate::reconcile) fn reserved(observed: &Observed, migration: &Migration) -> Flow {
     none_left_out(observed, migration)?;
+    let is_wanted = |pvc: &Pvc| migration.moves.takeovers.iter().any(|it| it.pvc == pvc.meta.name);
+    if let Some(pvc) = waiting(observed)
+        .find(|pvc| !is_wanted(pvc) && !pvc.meta.is_terminating && !is_unswapped(observed, pvc))
+    {
+        failed(format!("another run has begun to give PVC {} its disk", pvc.meta.name))?;
+    }
     let (_, swaps) = open(observed, migration)?;
     let all = Standing::all(observed, &swaps)?;
     within(Stage::Reserve, swap::fenced(&all))?;
@@ -178,8 +185,14 @@ pub(in crate::reconcile) fn taken_over(observed: &Observed, migration: &Migratio
     let (open, due): (Vec<&Takeover>, Vec<_>) =
         open.into_iter().zip(all).filter(|(takeover, _)| !is_under_own_pod(takeover)).unzip();
     let stage = if observed.live.is_some() { Stage::Restart } else { Stage::Vacate };
-    within(stage, sources_gone(observed, &open, &due))?;
+    let sources = open
+        .iter()
+        .zip(&due)
+        .filter_map(|(it, swap)| it.source(observed).map(|(home, old)| (home, old, swap)));
+    let sources = Vec::from_iter(sources);
+    within(stage, sealed(observed, &sources))?;
     within(stage, swap::bound(observed, &due))?;
+    within(stage, removed(observed, &sources))?;
     within(stage, swap::tidied(observed, &due))?;
     let is_over = |pvc: &&Pvc| {
         observed
@@ -218,34 +231,42 @@ fn vacated(observed: &Observed, migration: &Migration, open: &[&Takeover]) -> Fl
     edited(Stage::Vacate, running.map(|it| StorageEdit::Halt(it.meta.name.clone())))
 }
 
-fn sources_gone(observed: &Observed, open: &[&Takeover], swaps: &[Standing<'_>]) -> Flow {
-    let sources =
-        open.iter().zip(swaps).filter_map(|(it, swap)| Some((it.source(observed)?, swap)));
-    let sources = Vec::from_iter(sources);
-    for ((home, old), _) in &sources {
-        let name = &old.meta.name;
+/// An old PVC with the observation that has it, and the swap of its disk.
+type Source<'a> = (&'a Observed, &'a Pvc, &'a Standing<'a>);
+
+/// No pod has the old PVCs, and none can get them. They are held, so that no disk is released before its swap.
+fn sealed(observed: &Observed, sources: &[Source<'_>]) -> Flow {
+    for (home, Pvc { meta: Meta { name, .. }, .. }, _) in sources {
         if let Some(pod) =
             home.storage.pods_on(name).find(|it| !it.has_stopped() && !it.node.is_empty())
         {
             Stage::Vacate.wait(format!("pod {} to end, as it uses PVC {name}", pod.meta.name))?;
         }
     }
-    for ((home, old), swap) in &sources {
-        let Some(proof) = swap.incoming_retained() else { continue };
-        let deed = match old.meta.is_terminating {
-            false => PvcDeed::Delete(proof),
-            true if old.meta.finalizers != storage::foreign_finalizers(&old.meta) => {
-                PvcDeed::Remove(proof)
-            }
-            true => continue,
-        };
-        let flow = edited(Stage::Vacate, [StorageEdit::Pvc(old.meta.name.clone(), deed)]);
-        if home.id == observed.id { flow } else { elsewhere(flow) }?;
+    sources
+        .iter()
+        .try_for_each(|(home, old, swap)| on_old(observed, (home, old), swap.sealing(old)))
+}
+
+fn removed(observed: &Observed, sources: &[Source<'_>]) -> Flow {
+    for (home, old, swap) in sources {
+        let is_removable = old.meta.finalizers != storage::foreign_finalizers(&old.meta);
+        on_old(
+            observed,
+            (home, old),
+            swap.incoming_retained().filter(|_| is_removable).map(PvcDeed::Remove),
+        )?;
     }
-    sources.first().map_or(HOLDS, |((_, old), _)| {
+    sources.first().map_or(HOLDS, |(_, old, _)| {
         let (name, finalizers) = (&old.meta.name, listing(&old.meta.finalizers));
         Stage::Vacate.wait(format!("the old PVC {name} to go; its finalizers are {finalizers}"))
     })
+}
+
+fn on_old(observed: &Observed, (home, old): (&Observed, &Pvc), deed: Option<PvcDeed>) -> Flow {
+    let flow =
+        edited(Stage::Vacate, deed.map(|deed| StorageEdit::Pvc(old.meta.name.clone(), deed)));
+    if home.id == observed.id { flow } else { elsewhere(flow) }
 }
 
 /// `flow`, which was decided on the observation of the predecessor.
@@ -257,14 +278,21 @@ fn elsewhere(flow: Flow) -> Flow {
 }
 
 /// Nothing is left of a takeover that is no longer wanted, and whose swap has not begun. The PVC goes
-/// only once no StatefulSet has its claim, or Kubernetes would make an empty one.
+/// only once no pod and no StatefulSet has it, or Kubernetes would make an empty one.
 pub(in crate::reconcile) fn called_off(observed: &Observed, wanted: &[Takeover]) -> Flow {
     let is_off = |pvc: &&Pvc| {
         wanted.iter().all(|it| it.pvc != pvc.meta.name)
             && observed.user().is_none_or(|set| !set.uses(&pvc.meta.name))
+            && observed.storage.pods_on(&pvc.meta.name).next().is_none()
             && is_unswapped(observed, pvc)
     };
     let off = Vec::from_iter(waiting(observed).filter(is_off));
+    for (home, old) in off.iter().filter_map(|pvc| holder(observed, pvc)) {
+        within(
+            Stage::Tidy,
+            on_old(observed, (home, old), storage::is_held(&old.meta).then_some(PvcDeed::Release)),
+        )?;
+    }
     let volumes = off.iter().filter_map(|pvc| observed.storage.volumes.get(&pvc.volume));
     let unmarked = volumes.filter(|it| it.swap.is_some()).map(|it| swap::unmarked(observed, it));
     swap::volumes_edited(Stage::Tidy, observed, unmarked)?;

@@ -114,6 +114,15 @@ impl<'a> Standing<'a> {
         self.endangered().map_or(Some(Retained(())), Retained::of)
     }
 
+    /// What is next for `pvc`, which has the PV that is to come in, until it is deleted and held.
+    pub fn sealing(&self, pvc: &Pvc) -> Option<PvcDeed> {
+        match is_held(&pvc.meta) {
+            _ if pvc.meta.is_terminating => None,
+            true => self.incoming_retained().map(PvcDeed::Delete),
+            false => Some(PvcDeed::Hold),
+        }
+    }
+
     /// For the PVC that has the PV which is to come in.
     pub fn incoming_retained(&self) -> Option<Retained> {
         Retained::of(self.volume)
@@ -238,13 +247,7 @@ pub(in crate::reconcile) fn marked_ahead(observed: &Observed, swaps: &[Standing<
 
 /// Each of those PVCs is deleted and held, so that no pod can start on it.
 pub(in crate::reconcile) fn sealed(swaps: &[Standing<'_>]) -> Flow {
-    let deed = |it: &Standing<'_>| match it
-        .pvc
-        .filter(|pvc| !pvc.meta.is_terminating && it.volume.is_bound_to(pvc))?
-    {
-        pvc if is_held(&pvc.meta) => it.incoming_retained().map(PvcDeed::Delete),
-        _ => Some(PvcDeed::Hold),
-    };
+    let deed = |it: &Standing<'_>| it.sealing(it.pvc.filter(|pvc| it.volume.is_bound_to(pvc))?);
     edited(Stage::Hold, swaps.iter().filter_map(|it| Some(it.on_pvc(deed(it)?))))
 }
 

@@ -97,7 +97,7 @@ impl Trial {
         self.until("the start", Self::are_all_up)?;
         let mut runs = Vec::from_iter((0..self.rng.usize(1..=2)).map(|_| Run::default()));
         let storm = self.rng.usize(..4000);
-        for step in 0..4 * MOST_STEPS {
+        for step in 0..MOST_STEPS {
             let index = self.rng.usize(..runs.len());
             match self.rng.u8(..100) {
                 0..75 => self.step()?,
@@ -114,7 +114,8 @@ impl Trial {
                 self.lost.clear();
             }
         }
-        Err(format!("the move does not end: {:#?}", self.cluster.observed.storage))
+        let last = runs[0].wanted.as_ref().map(|wanted| next(&self.view(), wanted));
+        Err(format!("the move does not end, at {last:?}: {}", self.scene()))
     }
 
     fn is_over(&mut self) -> Verdict {
@@ -145,7 +146,7 @@ impl Trial {
             && observed.storage.volumes.values().all(|it| it.swap.is_none())
         {
             true => Ok(()),
-            false => Err(format!("it has not moved all and tidied up: {:#?}", observed.storage)),
+            false => Err(format!("it has not moved all and tidied up: {}", self.scene())),
         }
     }
 
@@ -419,7 +420,18 @@ impl Trial {
             }
             self.step()?;
         }
-        Err(format!("waited in vain for {what}: {:#?}", self.cluster.observed.storage))
+        Err(format!("waited in vain for {what}: {}", self.scene()))
+    }
+
+    fn scene(&self) -> String {
+        let storage = &self.cluster.observed.storage;
+        let pods = storage.pods.values().map(|it| {
+            format!("\n  {} {:?} {:?} {:?}", it.meta.name, it.health, it.pvcs, it.meta.finalizers)
+        });
+        let pvcs = storage.pvcs.values().map(|it| {
+            format!("\n  {} {} {} {:?}", it.meta.name, it.phase, it.volume, it.meta.finalizers)
+        });
+        pods.chain(pvcs).collect()
     }
 
     fn count(&self) -> usize {

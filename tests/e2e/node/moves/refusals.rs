@@ -192,7 +192,7 @@ fn delete_calls_off_a_takeover_that_has_not_swapped(cluster: &'static Cluster) {
     let (namespace, set) = tally::running(cluster, 2, |_, _| {});
     let pvcs = namespace.pvcs();
     namespace.write("new.yaml", renamed(&set, "pg", "db").to_string());
-    kill_at(&namespace, MOVE, ("DELETE", "/pods/db-1"));
+    kill_at(&namespace, MOVE, ("PATCH", r#""replicas":0"#));
     namespace.run("stskit delete pg --cascade ordered --yes").exits(0);
     namespace.run(REVERT).exits(0);
     namespace.ok("kubectl apply -f old.yaml");
