@@ -166,6 +166,13 @@ async fn carry_out(
     if proposals.iter().any(|proposal| proposal.plan.work.is_some()) {
         if execution.dry_run {
             say("All checks passed. This was a dry run, and nothing was changed.")?;
+            let mut outlines =
+                proposals.iter().flat_map(|it| &it.plan.work).flat_map(|it| &it.course.outline);
+            if outlines.any(|(stage, _)| *stage == Stage::Check) {
+                say(
+                    "Only a real run can see whether the data fits the new disks. It does so before any pod stops.",
+                )?;
+            }
             return Ok(Outcome::Fine);
         }
         say("All checks passed.")?;

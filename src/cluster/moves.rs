@@ -57,18 +57,7 @@ pub(super) async fn observe_for<'a>(
 ) -> Result<Observer<'a>> {
     let mut observer = observe(api, server, id, more).await?;
     let observed = &mut observer.store.observed;
-    let is_outright = moves
-        .takeovers
-        .iter()
-        .any(|it| moves.renames.is_empty() && it.from.namespace == id.namespace);
-    add_sources(
-        api,
-        server,
-        observed,
-        moves.predecessor.as_ref(),
-        is_outright && moves.predecessor.is_none(),
-    )
-    .await?;
+    add_sources(api, server, observed, moves.predecessor.as_ref(), moves.sees_deployments).await?;
     add_volumes(api, observed, moves.takeovers.iter().map(|it| it.volume.clone()).collect())
         .await?;
     Ok(observer)

@@ -8,7 +8,7 @@ use super::before::{before, completed};
 use super::checks::{self, Case};
 use super::claims::Claims;
 use super::creation::plan_creation;
-use super::input::{Input, MoverImage};
+use super::input::Input;
 use super::judgement::{Plan, Work};
 use super::moves::{self, Sources};
 use super::note::Note;
@@ -21,7 +21,7 @@ use crate::data::{FieldPath, Text, Value};
 use crate::k8s::ownership::Deployer;
 use crate::k8s::validate::{self, Arrival, Faults};
 use crate::k8s::{self, ApplyMode, Field, Pvc, deployers, marks, without_server_fields};
-use crate::reconcile::moving::{self, Job, Moves, Recopy};
+use crate::reconcile::moving::{self, Moves};
 use crate::reconcile::pods::{self, Cause};
 use crate::reconcile::volumes::guard;
 use crate::reconcile::{
@@ -109,7 +109,11 @@ impl<'a> Planner<'a> {
         .changes(&sources.renamed(&before.set, &asked.set), &asked.set);
         let mut migration =
             Migration { resizes: claims.resizes.clone(), ..self.migration(&asked, start) };
-        self.agree_on_moves(&mut migration, &sources, &claims.copies);
+        migration.moves = Moves {
+            is_succession,
+            ..moves::asked(observed, &sources, &claims.copies, self.input.settings)
+        };
+        migration.moves.is_root = moves::may_be_root(observed, &migration, surroundings);
 
         let mut restarts = waves::restarts(observed, &migration);
         restarts.retain(|_, _| !is_succession);
@@ -287,29 +291,6 @@ impl<'a> Planner<'a> {
     fn may_defer(&self, asked: &Applied) -> bool {
         asked.suits_template_of(&self.applier.before.set)
             && !self.acknowledgements.accept(Risk::TemplateDeferred)
-    }
-
-    /// Notes which disks move, and as whom the mover runs.
-    fn agree_on_moves(&self, migration: &mut Migration, sources: &Sources, copies: &[Recopy]) {
-        let observed = self.applier.observed;
-        let home = observed.predecessor.as_deref();
-        migration.moves = Moves {
-            copies: copies.to_vec(),
-            image: match &self.input.settings.mover {
-                MoverImage::Given(image) => image.clone(),
-                MoverImage::Unknown | MoverImage::Missing => Text::default(),
-            },
-            is_root: true,
-            takeovers: sources.takeovers.clone(),
-            renames: sources.renames.clone(),
-            is_succession: self.is_succession,
-            predecessor: home.map(|it| it.id.clone()),
-            deletion: home.and_then(|it| moves::end_of(it, self.applier.server)),
-        };
-        let batches = moving::batches(observed, migration);
-        let placed = batches.iter().find(|it| it.pod.is_none_or(|pod| !pod.node.is_empty()));
-        let mover = placed.map(|it| moving::manifest(observed, &migration.moves, it, Job::Copy));
-        migration.moves.is_root = mover.is_some_and(|it| self.surroundings.admits_as_root(it));
     }
 
     /// Notes which pods restart, and which may be down meanwhile.

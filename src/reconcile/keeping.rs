@@ -5,7 +5,7 @@ use super::observed::{Carrier, Observed};
 use super::step::{Flow, HOLDS, Stage, Write};
 use super::volumes::{Consent, guard, owners};
 use super::wanted::Oversight;
-use super::{carriers, termination, working};
+use super::{carriers, moving, termination, working};
 use crate::k8s::marks::PENDING;
 use crate::k8s::ownership::Custody;
 use crate::k8s::{LiveSet, Meta, Server, StatefulSet, managed};
@@ -50,7 +50,9 @@ fn has_opted_out_unseen(observed: &Observed, live: &LiveSet) -> bool {
 /// The vault, if a person has finished its run, or the namespace that it was for is gone.
 fn void_vault(observed: &Observed) -> Option<Carrier> {
     let (record, namespace) = (observed.record()?, &observed.namespace);
-    let is_tidy = observed.records.len() == 1 && guard::marked(observed).next().is_none();
+    let is_tidy = observed.records.len() == 1
+        && !moving::is_unfinished(observed)
+        && guard::marked(observed).next().is_none();
     let is_void = match &observed.live {
         Some(live) => {
             is_tidy && managed::is_paused(&live.meta) && live.custody == Custody::Deployer

@@ -5,12 +5,12 @@ use super::{placement, pods as pod_checks};
 use crate::data::{Text, listing};
 use crate::k8s::placement::StorageClass;
 use crate::k8s::quota::Usage;
-use crate::k8s::{Id, Owner, Pod, Quantity, Slot};
+use crate::k8s::{Id, Owner, Pod, Pvc, Quantity, Slot};
 use crate::plan::input::MoverImage;
 use crate::plan::risk::{Concern, Risk};
 use crate::plan::surroundings::{Lookup, Name};
 use crate::reconcile::moving::{self, Batch, Job, Takeover};
-use crate::reconcile::{Observed, Runner, pods};
+use crate::reconcile::{Observed, Runner, pods, storage};
 
 pub(super) fn impossible(case: &Case<'_>) -> Vec<Concern> {
     let (moves, mut all) = (&case.migration.moves, case.sources.risks.clone());
@@ -124,9 +124,20 @@ pub(super) fn of_takeovers(case: &Case<'_>) -> Vec<Concern> {
                     || (is_scaled_down && it.kind() == "ReplicaSet")
             })
         };
-        all.extend(shared(home, from, is_ended));
+        all.extend(shared(home, from, is_ended).into_iter().chain(held(source)));
     }
     all
+}
+
+/// The old PVC must go while its pod is down.
+fn held(pvc: &Pvc) -> Option<Concern> {
+    let finalizers = listing(storage::foreign_finalizers(&pvc.meta));
+    (!finalizers.is_empty() && !pvc.meta.is_terminating).then(|| {
+        Risk::HeldByFinalizer.because(format!(
+            "PVC {} has the finalizer {finalizers}. Its pod would stay down until that is removed.",
+            pvc.meta.name
+        ))
+    })
 }
 
 fn shared(home: &Observed, pvc: &Id, is_own: impl Fn(&Pod) -> bool) -> Option<Concern> {
@@ -151,6 +162,7 @@ pub(super) fn of_copies(case: &Case<'_>) -> Vec<Concern> {
         disks()
             .filter_map(|it| shared(observed, &observed.id.beside(&it.pvc.meta.name), |_| false)),
     );
+    all.extend(disks().filter_map(|disk| held(disk.pvc)));
     for copy in &case.migration.moves.copies {
         let Some(claim) = case.migration.set.claim(&copy.claim) else { continue };
         let needed =

@@ -66,7 +66,7 @@ pub(in crate::plan) fn is_succession_begun(observed: &Observed) -> bool {
 }
 
 /// The ordered delete of the predecessor, which keeps every PVC. `None` if it is gone, and has left nothing to tidy.
-pub(in crate::plan) fn end_of(home: &Observed, server: &Server) -> Option<Box<Deletion>> {
+pub(super) fn end_of(home: &Observed, server: &Server) -> Option<Box<Deletion>> {
     let recorded = || home.record().map(|record| LiveSet::of(record.before.clone(), server));
     let before = home.live.clone().or_else(recorded)?;
     let (consent, kept) = Default::default();

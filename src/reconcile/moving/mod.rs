@@ -45,6 +45,8 @@ pub struct Moves {
     /// The StatefulSet whose disks are taken over, and its end if it is still there.
     pub predecessor: Option<Id>,
     pub deletion: Option<Box<Deletion>>,
+    /// Whether a Deployment may have a PVC that is taken over.
+    pub sees_deployments: bool,
 }
 
 impl Moves {

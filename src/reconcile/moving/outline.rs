@@ -1,8 +1,9 @@
 //! What a move adds to a course. Its steps depend on what the movers find, so they are not rehearsed.
 
 use super::pod::{self, Job};
-use super::{batches, is_unfinished, new_disks};
+use super::{Batch, Disk, Scratch, batches, is_unfinished, new_disks};
 use crate::data::{counted, listing};
+use crate::k8s::{Pvc, Volume, VolumeEdit};
 use crate::reconcile::step::{Stage, Write};
 use crate::reconcile::storage::{MoverDeed, PodDeed, PvcDeed, StorageEdit};
 use crate::reconcile::{Course, Migration, Observed, Wanted};
@@ -42,8 +43,10 @@ fn add_copies(course: &mut Course, observed: &Observed, migration: &Migration) {
         });
         course.trials.push(Write::Storage(creates.collect()));
     }
-    let placed = batches.iter().find(|it| it.pod.is_none_or(|pod| !pod.node.is_empty()));
-    if let Some(batch) = placed {
+    if let Some(batch) = batches.first() {
+        course.trials.push(Write::Storage(
+            batch.disks.iter().flat_map(|disk| replacement(observed, batch, disk)).collect(),
+        ));
         let manifest = pod::manifest(observed, &migration.moves, batch, Job::Copy);
         let name = Job::Copy.pod_name(observed, batch.ordinal);
         course
@@ -60,6 +63,22 @@ fn add_copies(course: &mut Course, observed: &Observed, migration: &Migration) {
     }
 }
 
+/// What a swap writes once the pod has stopped, when a refusal would keep it down.
+fn replacement(observed: &Observed, batch: &Batch<'_>, disk: &Disk<'_>) -> Vec<StorageEdit> {
+    let mut pvc = batch.set.pvc_manifest(disk.claim, batch.ordinal);
+    pvc.entry("spec").set("volumeName", disk.pvc.volume.clone());
+    let create = StorageEdit::Pvc(disk.pvc.meta.name.clone(), PvcDeed::Create(pvc));
+    removal(observed, disk.pvc).chain([create]).collect()
+}
+
+/// Only for a dry run.
+fn removal(observed: &Observed, pvc: &Pvc) -> impl Iterator<Item = StorageEdit> {
+    let volume = observed.storage.volumes.get(&pvc.volume);
+    let retained = volume.map(|it| VolumeEdit { policy: Volume::RETAIN.into(), ..it.edit() });
+    let delete = StorageEdit::Pvc(pvc.meta.name.clone(), PvcDeed::Discard(Scratch(())));
+    retained.map(|edit| StorageEdit::Volume(edit.into())).into_iter().chain([delete])
+}
+
 fn add_takeovers(course: &mut Course, observed: &Observed, migration: &Migration) {
     let (moves, set) = (&migration.moves, migration.target(observed));
     let pvcs = match observed.is_live() {
@@ -72,6 +91,15 @@ fn add_takeovers(course: &mut Course, observed: &Observed, migration: &Migration
     let swaps = moves.takeovers.iter().filter_map(|it| it.swap(observed, &set));
     let creates = swaps.map(|it| StorageEdit::Pvc(it.mark.pvc_name, PvcDeed::Create(it.manifest)));
     course.trials.push(Write::Storage(creates.collect()));
+
+    if let Some((home, old)) = moves.takeovers.iter().find_map(|it| it.source(observed)) {
+        let write = Write::Storage(removal(home, old).collect());
+        course.trials.push(if home.id == observed.id {
+            write
+        } else {
+            Write::Predecessor(write.into())
+        });
+    }
 
     let mut ends = Vec::new();
     if let Some((home, deletion)) = observed.predecessor.as_deref().zip(moves.deletion.clone()) {

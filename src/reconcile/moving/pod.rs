@@ -89,7 +89,7 @@ fn bare_pod() -> Value {
 
 /// It goes through the scheduler, as only that has a disk made in the right zone.
 fn place(batch: &Batch<'_>) -> Value {
-    let (affinity, selector) = match batch.pod {
+    let (affinity, selector) = match batch.pod.filter(|pod| !pod.node.is_empty()) {
         Some(pod) => {
             let node = Value::from_iter([pod.node.clone()]);
             let field = object! { "key" => "metadata.name", "operator" => "In", "values" => node };

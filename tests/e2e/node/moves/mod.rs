@@ -1,6 +1,7 @@
 //! Moving data on the real node. `CASES=PART` picks cases by name.
 
 mod chaos;
+mod controller;
 mod exact;
 mod refusals;
 mod rows;
@@ -20,7 +21,7 @@ type Case = fn(&'static Cluster);
 fn a_copy_is_exact_or_is_refused_and_no_fault_loses_a_write() {
     with_node(|cluster| {
         postgres::prepare(cluster);
-        let named = exact::CASES.into_iter().chain(refusals::CASES);
+        let named = exact::CASES.into_iter().chain(refusals::CASES).chain(controller::CASES);
         let named = named.map(|(name, case)| (name.to_owned(), Ok(case)));
         let seeds =
             crate::chaos::seeds().into_iter().map(|seed| (format!("seed {seed}"), Err(seed)));
@@ -76,6 +77,14 @@ fn assert_no_move_is_left(namespace: &Namespace) {
     for set in namespace.list("statefulsets") {
         assert!(set["metadata"]["annotations"]["stskit.dev/working"].is_null(), "{set}");
     }
+}
+
+/// Each of this many pods writes, none has lost a write, and nothing is left of the move.
+#[track_caller]
+fn assert_whole(namespace: &Namespace, pods: usize) {
+    tally::await_writes(namespace, pods);
+    assert_eq!(tally::losses(namespace), [""; 0]);
+    assert_no_move_is_left(namespace);
 }
 
 /// Returns once the namespace has no PV but these.

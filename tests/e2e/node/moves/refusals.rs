@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{
-    Case, MOVE, Stage, annotated, assert_no_move_is_left, await_only, bound, moved, renamed,
-    resized, tally, with_claim_renamed,
+    Case, MOVE, Stage, annotated, assert_no_move_is_left, assert_whole, await_only, bound, moved,
+    renamed, resized, tally, with_claim_renamed,
 };
 use crate::gitops::documented;
 use crate::harness::signal;
@@ -64,6 +64,11 @@ fn a_failed_check_leaves_nothing_behind(cluster: &'static Cluster) {
     namespace.require(("CREATE", "pods"), "!object.metadata.name.contains('stskit')");
     eventually("the policy", || namespace.run(&format!("{MOVE} --dry-run")).code == 1);
     is_refused(&namespace, &small, MOVE, "this is immutable today");
+    namespace.forbid("DELETE", "persistentvolumeclaims");
+    eventually("the policy", || {
+        namespace.run(&format!("{MOVE} --dry-run")).stderr.contains("delete PVC")
+    });
+    is_refused(&namespace, &small, MOVE, "refused to delete PVC data-db-1");
     namespace.allow_all();
     namespace.quota("requests.storage=70Mi");
     is_refused(&namespace, &small, MOVE, "takes requests.storage to 80Mi");
@@ -137,13 +142,6 @@ fn data_that_outgrows_the_new_disk_stays_on_the_old_one(cluster: &'static Cluste
     namespace.run(MOVE).exits(0);
     assert_eq!(namespace.capacities()["data-db-0"], "24Mi");
     assert_whole(&namespace, 1);
-}
-
-#[track_caller]
-fn assert_whole(namespace: &Namespace, pods: usize) {
-    tally::await_writes(namespace, pods);
-    assert_eq!(tally::losses(namespace), [""; 0]);
-    assert_no_move_is_left(namespace);
 }
 
 const REVERT: &str = "stskit migrate old.yaml --yes --mover-image mover:local --timeout 3m";

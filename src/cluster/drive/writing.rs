@@ -1,0 +1,164 @@
+//! How a run sends a write, and what it makes of the answer.
+
+use tokio::time::Instant;
+
+use super::{Event, Run};
+use crate::cluster::call::{Mode, calls, concurrently};
+use crate::cluster::error::{Error, Result};
+use crate::data::listing;
+use crate::k8s::{LiveSet, marks};
+use crate::reconcile::storage::{MoverDeed, PodDeed, PvcDeed, StorageEdit};
+use crate::reconcile::{Observed, PvcEdit, SetPatch, Stage, Wait, Wanted, Write};
+
+impl Run<'_> {
+    pub(super) async fn write(
+        &mut self,
+        stage: Stage,
+        write: Write,
+        observed: &Observed,
+        wanted: &mut Wanted,
+    ) -> Result<()> {
+        let (write, observed) = match (write, observed.predecessor.as_deref()) {
+            (Write::Predecessor(write), Some(predecessor)) => (*write, predecessor),
+            (write, _) => (write, observed),
+        };
+        if self.landed.iter().filter(|landed| **landed == write).count() >= most_often(&write) {
+            return Err(Error::Overtaken(format!(
+                "someone else keeps undoing the changes to {}",
+                match write {
+                    Write::Storage(_) => "these disks".into(),
+                    _ => format!("StatefulSet {}", self.id),
+                }
+            )));
+        }
+        // These can come at any stage, and are none of their own.
+        if matches!(write, Write::Wake(_) | Write::Annotate(marks::WORKING, _)) {
+            self.stage.get_or_insert(stage);
+        } else {
+            self.stage = Some(stage);
+            (self.report)(Event::Reached(stage));
+        }
+        let calls = calls(&write, observed, self.may_evict)?;
+        let answers =
+            concurrently(&calls, async |call| call.send(self.api, Mode::Real).await).await;
+        let (answers, errors): (Vec<_>, Vec<_>) = answers.into_iter().partition(Result::is_ok);
+        // A turn may be given again and again, to a pod that keeps changing.
+        if matches!(write, Write::Note(Some(_)) | Write::Spare(_)) {
+            if Instant::now() >= self.patience.deadline {
+                return Err(self
+                    .api
+                    .timed_out("the next pod to stay unchanged until it is evicted"));
+            }
+        } else if !answers.is_empty() {
+            self.patience = self.api.patience();
+        }
+        let (passing, mut lasting): (Vec<_>, Vec<_>) =
+            errors.into_iter().filter_map(Result::err).partition(|error| may_pass(error, &write));
+        if let Some(error) = lasting.pop() {
+            return Err(error);
+        }
+        if let Some(error) = passing.first() {
+            if !error.is_stale() {
+                wanted.note_check(None);
+            }
+            return self.try_later(&write, error, observed).await;
+        }
+
+        match (&write, wanted, answers.into_iter().flatten().next()) {
+            (
+                Write::Evict(ordinal)
+                | Write::Take(ordinal)
+                | Write::Revive(ordinal)
+                | Write::DeletePod(ordinal),
+                ..,
+            ) => {
+                let returns = !matches!(write, Write::DeletePod(_));
+                (self.report)(Event::Stopped { pod: &observed.pod_name(*ordinal), returns });
+            }
+            (Write::Storage(edits), ..) => {
+                for edit in edits {
+                    if let StorageEdit::Pod(pod, PodDeed::Delete | PodDeed::Evict) = edit {
+                        (self.report)(Event::Stopped { pod, returns: false });
+                    }
+                }
+            }
+            (Write::Pvcs(edits), ..) => {
+                let is_unused = |edit: &&PvcEdit| {
+                    let mut users = observed.live.iter().map(|live| &live.set);
+                    edit.ownership.as_ref().is_some_and(|it| it.lifts_guard())
+                        && !users.any(|set| observed.pvcs[&edit.name].is_wanted_by(set))
+                };
+                (self.report)(Event::Kept(
+                    edits.iter().filter(is_unused).map(|it| &*it.name).collect(),
+                ));
+            }
+            (_, Wanted::Migrated(migration), Some(answer)) if write.is_final() => {
+                migration.accept(&LiveSet::of(answer, self.server));
+            }
+            _ => {}
+        }
+        self.landed.push(write);
+        Ok(())
+    }
+
+    /// Whether the write landed or not, the next observation shows.
+    async fn try_later(&mut self, write: &Write, error: &Error, observed: &Observed) -> Result<()> {
+        let on = match (error, write) {
+            (
+                Error::Refused { code: 429, message, .. },
+                Write::Evict(ordinal) | Write::Take(ordinal) | Write::Revive(ordinal),
+            ) => {
+                let pod = observed.pod_name(*ordinal);
+                let is_unready = observed.pods.get(ordinal).is_some_and(|pod| !pod.is_ready());
+                let way_out = (is_unready && error.is_by_budget()).then(|| {
+                    format!(
+                        ". The pod is not ready, so the budget may never allow that. If it can be stopped, run \
+                         `kubectl delete pod {pod} -n {}`",
+                        self.id.namespace
+                    )
+                });
+                format!("leave to evict pod {pod}: {message}{}", way_out.unwrap_or_default())
+            }
+            (_, Write::Storage(edits)) if error.is_by_budget() => {
+                let pods = edits.iter().filter_map(|edit| match edit {
+                    StorageEdit::Pod(pod, _) => Some(pod),
+                    _ => None,
+                });
+                let (pod, namespace) = (listing(pods), &self.id.namespace);
+                format!(
+                    "a disruption budget to let pod {pod} go, as {error}. Its disk is safe, so if it can be stopped, run \
+                     `kubectl delete pod {pod} -n {namespace} --wait=false`"
+                )
+            }
+            _ => format!("a write to go through: {error}"),
+        };
+        self.pause(Wait::new(on, None)).await
+    }
+}
+
+/// Whether a write may go through later, or turn out to be needless.
+fn may_pass(error: &Error, write: &Write) -> bool {
+    // The old object still counts against a quota for a moment after it is gone.
+    let creates = match write {
+        Write::Storage(edits) => edits.iter().any(|it| {
+            matches!(
+                it,
+                StorageEdit::Pvc(_, PvcDeed::Create(_))
+                    | StorageEdit::Mover(_, MoverDeed::Create(_))
+            )
+        }),
+        _ => matches!(write, Write::Create(_) | Write::CreateInterim(_)),
+    };
+    error.is_stale() || error.is_transient() || (creates && error.is_over_quota())
+}
+
+/// How often the same write may land before it is plain that someone undoes it.
+fn most_often(write: &Write) -> usize {
+    match write {
+        // Each time that it is undone, pods start only to be stopped again.
+        Write::Patch(SetPatch::Scale(_)) => 1,
+        Write::Evict(_) | Write::Take(_) | Write::Revive(_) => 2,
+        Write::Spare(_) | Write::Wake(None) => usize::MAX,
+        _ => 5,
+    }
+}
