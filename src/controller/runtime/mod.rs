@@ -40,6 +40,8 @@ use crate::plan::MoverImage;
 
 /// The bound on each wait. After it, a worker says what it waits for, and lets another have its slot.
 const TIMEOUT: Duration = Duration::from_secs(30);
+/// As much as the main thread has, since the webhook plans as a worker does.
+const WEBHOOK_STACK: usize = 8 << 20;
 /// Each worker that waits holds three watches open.
 const SLOTS: usize = 128;
 
@@ -104,7 +106,7 @@ pub fn run(options: &Options) -> Result<()> {
         let ((serving, acceptor), (ended, mut end)) = (watch::channel(None), oneshot::channel());
         let (stop, stopping) = watch::channel(false);
         let options = options.clone();
-        std::thread::spawn(move || {
+        std::thread::Builder::new().stack_size(WEBHOOK_STACK).spawn(move || {
             ended.send(block_on(async {
                 let webhook = Webhook {
                     cluster: ApiServer {
@@ -118,7 +120,7 @@ pub fn run(options: &Options) -> Result<()> {
                 };
                 http::Site::new(webhook, metrics, acceptor, stopping).serve(secure, plain).await
             }))
-        });
+        })?;
         info!(version = env!("CARGO_PKG_VERSION"), %address, kubernetes = %version, "started");
 
         tokio::select! {
