@@ -1,6 +1,6 @@
 //! A Deployment whose PVC a StatefulSet may take over.
 
-use super::{Field, Meta};
+use super::{Field, Meta, Pod};
 use crate::data::{Text, Value};
 
 #[derive(Clone, Debug)]
@@ -23,5 +23,11 @@ impl Deployment {
                 .filter_map(|it| it["persistentVolumeClaim"]["claimName"].as_str().map(Text::from))
                 .collect(),
         }
+    }
+
+    /// Whether the pod is of one of its ReplicaSets, each of which has its name and the hash of a template.
+    pub fn has(&self, pod: &Pod) -> bool {
+        let name = format!("{}-{}", self.meta.name, pod.meta.labels["pod-template-hash"].text());
+        pod.meta.controller().is_some_and(|it| it.is(("apps/v1", "ReplicaSet"), &name))
     }
 }

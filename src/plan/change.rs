@@ -113,7 +113,7 @@ impl<'a> Planner<'a> {
             is_succession,
             ..moves::asked(observed, &sources, &claims.copies, self.input.settings)
         };
-        migration.moves.is_root = moves::may_be_root(observed, &migration, surroundings);
+        migration.moves.is_root = moves::may_be_root(&assumed, &migration, surroundings);
 
         let mut restarts = waves::restarts(observed, &migration);
         restarts.retain(|_, _| !is_succession);
@@ -140,7 +140,7 @@ impl<'a> Planner<'a> {
         if let Hold::Template(template) = &hold {
             migration.held = Some(template.clone());
         }
-        self.agree_on_pods(&mut migration, &restarts);
+        self.agree_on_pods(&assumed, &mut migration, &restarts);
         self.agree_on_pvcs(&mut migration, needs_a_run);
 
         let mut course = Course::default();
@@ -151,6 +151,7 @@ impl<'a> Planner<'a> {
         }
         Case {
             observed,
+            assumed,
             surroundings,
             migration,
             faults: self.faults(&asked),
@@ -189,7 +190,7 @@ impl<'a> Planner<'a> {
         plan.risks = checks::run(&case);
         if plan.verdict != Verdict::Unchanged || case.has_work() {
             plan.waves = waves::waves(&case.restarts, &case.migration.set);
-            let copied = moving::batches(case.observed, &case.migration).into_iter();
+            let copied = case.batches().into_iter();
             plan.waves.extend(copied.filter(|it| it.pod.is_some()).map(|it| vec![it.ordinal]));
             plan.moves = moves::of_pods(&case);
             plan.notes = moves::notes(&case, &plan.moves);
@@ -294,10 +295,15 @@ impl<'a> Planner<'a> {
     }
 
     /// Notes which pods restart, and which may be down meanwhile.
-    fn agree_on_pods(&self, migration: &mut Migration, restarts: &BTreeMap<i64, Cause>) {
+    fn agree_on_pods(
+        &self,
+        assumed: &Observed,
+        migration: &mut Migration,
+        restarts: &BTreeMap<i64, Cause>,
+    ) {
         let observed = self.applier.observed;
         let copied =
-            Vec::from_iter(moving::batches(observed, migration).iter().map(|it| it.ordinal));
+            Vec::from_iter(moving::batches(assumed, migration).iter().map(|it| it.ordinal));
         let started = migration.target(observed).ordinals().filter(|_| self.is_succession);
         migration.restarts = restarts.keys().chain(&copied).copied().collect();
         migration.restarts.extend(started.into_iter().flatten().take(MOST_AWAITED));

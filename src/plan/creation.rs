@@ -4,6 +4,7 @@ use super::acknowledge::Acknowledgements;
 use super::checks::{adopted, invalid, renamed};
 use super::input::Input;
 use super::judgement::Plan;
+use super::moves::{Sources, unmet};
 use super::removal::tidying;
 use super::risk::Risk;
 use super::surroundings::Surroundings;
@@ -30,6 +31,7 @@ pub fn plan_creation(
     let former = former.or_else(|| running_under_another_name(observed, &new, surroundings));
     plan.risks.extend(former.map(|old| renamed(&old, &plan.id, !input.is_operated)));
     plan.risks.extend(adopted(observed, &new));
+    plan.risks.extend(unmet(observed, &Sources::of(observed, None, &new), &new));
 
     plan.work = tidying(observed, settings);
     if plan.work.is_some() {

@@ -16,7 +16,7 @@ use crate::k8s::validate;
 use crate::k8s::{Field, LiveSet, Pod, Pvc, deployers};
 use crate::reconcile::volumes::fate::{self, Fate};
 use crate::reconcile::volumes::guard;
-use crate::reconcile::{Cascade, Consent, Course, Deletion, Observed, Release, Wanted};
+use crate::reconcile::{Cascade, Consent, Course, Deletion, Observed, Release, Wanted, moving};
 
 #[derive(Clone, Copy)]
 pub struct Removal {
@@ -99,7 +99,9 @@ pub fn plan_deletion(
         lasting.iter().partition(|it| destroys && goes(it));
 
     let mut plan = Plan::new(id.clone(), Verdict::Delete);
-    let (pods, kept) = (counted(observed.pods.len(), "pod"), counted(staying.len(), "PVC"));
+    let swapping = deleted.iter().filter(|pvc| moving::is_swapping(observed, pvc)).count();
+    let (pods, kept) =
+        (counted(observed.pods.len(), "pod"), counted(staying.len() + swapping, "PVC"));
     let notes = match cascade {
         _ if !is_there => {
             vec![format!("An earlier run has deleted StatefulSet {id}. This one finishes it.")]

@@ -45,6 +45,7 @@ risks! {
     /// The controller accepts it, or no growth could be rolled back.
     ClaimStaysLarger: "claim-shrinks", Warns;
     EmptyDisks: "empty-disks", StopsARun;
+    SourceMissing: "source-missing", StopsARun;
     DataDetached: "data-detached", StopsARun;
     DataFormatChanges: "data-format-changes", StopsARun;
     /// A claim is removed on purpose, with its mount.

@@ -11,7 +11,7 @@ use crate::cluster::journal::{Journal, State};
 use crate::cluster::kind::Permission;
 use crate::cluster::preflight::Preflight;
 use crate::k8s::Meta;
-use crate::plan::{Means, Verdict};
+use crate::plan::{Means, Risk, Verdict};
 use crate::reconcile::{Dependent, Observed, Record, Wanted};
 
 impl Session {
@@ -24,12 +24,11 @@ impl Session {
                 "stskit cannot go ahead with {kind} {id}, for the reasons above"
             )]);
         }
-        let Some(work) = &plan.work else { return Ok(Vec::new()) };
-        let risks = plan.risks.iter().filter(|concern| concern.stops_a_run());
+        // A takeover that was asked for and has nothing to do would otherwise pass for done.
+        let is_at_issue = |risk| plan.work.is_some() || risk == Risk::SourceMissing;
+        let risks = plan.risks.iter().filter(|it| it.stops_a_run() && is_at_issue(it.risk));
         let risks: Vec<String> = risks.map(|it| it.objection(Means::Flag)).collect();
-        if !risks.is_empty() {
-            return Ok(risks);
-        }
+        let Some(work) = plan.work.as_ref().filter(|_| risks.is_empty()) else { return Ok(risks) };
         // A roll never falls back on a delete.
         if !plan.waves.is_empty() && !matches!(work.wanted, Wanted::Rolled(_)) {
             *may_evict = self.api.may(&plan.id.namespace, &Permission::EVICT).await?;

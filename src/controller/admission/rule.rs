@@ -154,12 +154,20 @@ impl<C: Cluster> Webhook<C> {
                 .find(|it| it.risk == Risk::AdoptionDeletesClaims)
                 .map(|it| it.message(Means::Annotation));
         }
-        reading.denial = reading.denial.take().or(self.takeover(request, &reading).await);
+        for concern in self.takeover(request, &reading).await.iter().flat_map(|plan| &plan.risks) {
+            let message = concern.message(Means::Annotation);
+            match concern.risk {
+                Risk::CannotMove => _ = reading.denial.get_or_insert(message),
+                // It may be a first install, which no annotation that has stayed in git must stop.
+                Risk::SourceMissing => reading.warnings.push(message),
+                _ => {}
+            }
+        }
         reading.admitted(request)
     }
 
-    /// Why a new StatefulSet would start on empty disks, beside those that it is to take over.
-    async fn takeover(&self, request: &Request, reading: &Reading) -> Option<String> {
+    /// The plan for a new StatefulSet that is to take over disks.
+    async fn takeover(&self, request: &Request, reading: &Reading) -> Option<Plan> {
         let meta = Meta::of(&request.new);
         if meta.annotations.get(moves::RENAMED_FROM).is_none()
             && moves::sources(&meta).next().is_none()
@@ -168,11 +176,7 @@ impl<C: Cluster> Webhook<C> {
         }
         let observed =
             self.cluster.observe_sources(request).await.filter(|it| it.live.is_none())?;
-        let plan = self.plan(&observed, reading);
-        plan.risks
-            .iter()
-            .find(|it| it.risk == Risk::CannotMove)
-            .map(|it| it.message(Means::Annotation))
+        Some(self.plan(&observed, reading))
     }
 
     async fn update(&self, request: &Request) -> Ruling {

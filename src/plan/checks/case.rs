@@ -1,5 +1,6 @@
 //! All that a check may look at.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::k8s::validate::Faults;
@@ -11,11 +12,14 @@ use crate::plan::moves::Sources;
 use crate::plan::revisions::Hold;
 use crate::plan::risk::Risk;
 use crate::plan::surroundings::Surroundings;
+use crate::reconcile::moving::{self, Batch};
 use crate::reconcile::pods::Cause;
 use crate::reconcile::{Course, Migration, Observed};
 
 pub(in crate::plan) struct Case<'a> {
     pub observed: &'a Observed,
+    /// The same, once each takeover is done, and each swap that can no longer be called off.
+    pub assumed: Cow<'a, Observed>,
     pub surroundings: &'a Surroundings,
     /// What a run would bring about.
     pub migration: Migration,
@@ -44,6 +48,11 @@ pub(in crate::plan) struct Case<'a> {
 impl Case<'_> {
     pub fn old(&self) -> &StatefulSet {
         &self.migration.before.set
+    }
+
+    /// The disks that are still to be copied.
+    pub fn batches(&self) -> Vec<Batch<'_>> {
+        moving::batches(&self.assumed, &self.migration)
     }
 
     /// The workload that has the data now, under the names that the data is to have.

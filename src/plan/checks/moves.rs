@@ -7,6 +7,7 @@ use crate::k8s::placement::StorageClass;
 use crate::k8s::quota::Usage;
 use crate::k8s::{Id, Owner, Pod, Pvc, Quantity, Slot};
 use crate::plan::input::MoverImage;
+use crate::plan::moves::unmet;
 use crate::plan::risk::{Concern, Risk};
 use crate::plan::surroundings::{Lookup, Name};
 use crate::reconcile::moving::{self, Batch, Job, Takeover};
@@ -14,6 +15,7 @@ use crate::reconcile::{Observed, Runner, pods, storage};
 
 pub(super) fn impossible(case: &Case<'_>) -> Vec<Concern> {
     let (moves, mut all) = (&case.migration.moves, case.sources.risks.clone());
+    all.extend(unmet(case.observed, &case.sources, &case.asked.set));
     let mut refuse = |why: String| all.push(Risk::CannotMove.because(why));
     for copy in &moves.copies {
         let sets = [case.old(), &case.migration.set].into_iter();
@@ -73,9 +75,7 @@ pub(super) fn unprepared(case: &Case<'_>) -> Vec<Concern> {
             old.meta.name
         )));
     }
-    if case.mover == MoverImage::Missing
-        && !moving::batches(case.observed, &case.migration).is_empty()
-    {
+    if case.mover == MoverImage::Missing && !case.batches().is_empty() {
         all.push(Risk::MoverMissing.because(match case.observed.runner {
             Runner::Person => "A copy needs `--mover-image`: any image with busybox's tools and rsync 3.2.",
             Runner::Controller => {
@@ -116,13 +116,20 @@ pub(super) fn of_takeovers(case: &Case<'_>) -> Vec<Concern> {
                 "The disk {volume} of PVC {from} is deleted, or is part of another swap."
             )));
         }
-        let is_scaled_down = home.id.namespace == observed.id.namespace
-            && observed.storage.deployments.values().any(|it| it.pvcs.contains(&from.name));
+        let deployments = Vec::from_iter(observed.storage.deployments.values().filter(|it| {
+            home.id.namespace == observed.id.namespace && it.pvcs.contains(&from.name)
+        }));
+        if deployments.len() > 1 {
+            all.push(Risk::CannotMove.because(format!(
+                "The Deployments {} all use PVC {}, which goes. Take it out of all but the one that this \
+                 StatefulSet replaces.",
+                listing(deployments.iter().map(|it| &it.meta.name)),
+                from.name
+            )));
+        }
         let is_ended = |pod: &Pod| {
-            pod.meta.controller().is_some_and(|it| {
-                it.is(Owner::STATEFUL_SET, &home.id.name)
-                    || (is_scaled_down && it.kind() == "ReplicaSet")
-            })
+            deployments.iter().any(|it| it.has(pod))
+                || pod.meta.controller().is_some_and(|it| it.is(Owner::STATEFUL_SET, &home.id.name))
         };
         all.extend(shared(home, from, is_ended).into_iter().chain(held(source)));
     }
@@ -155,7 +162,7 @@ fn shared(home: &Observed, pvc: &Id, is_own: impl Fn(&Pod) -> bool) -> Option<Co
 }
 
 pub(super) fn of_copies(case: &Case<'_>) -> Vec<Concern> {
-    let (observed, batches) = (case.observed, moving::batches(case.observed, &case.migration));
+    let (observed, batches) = (case.observed, case.batches());
     let Some(first) = batches.first() else { return Vec::new() };
     let disks = || batches.iter().flat_map(|batch| &batch.disks);
     let mut all = Vec::from_iter(
@@ -210,10 +217,23 @@ fn out_of_reach(case: &Case<'_>, batches: &[Batch<'_>], class: Option<&str>) -> 
     )))
 }
 
+/// The old PVCs, which are created again if a copy fails after its pod has stopped.
+pub(super) fn way_back(case: &Case<'_>) -> Usage {
+    let (batches, mut usage) = (case.batches(), Usage::default());
+    for disk in batches.iter().flat_map(|batch| &batch.disks) {
+        usage.add(&usage_of(disk.pvc), 1);
+    }
+    usage
+}
+
+fn usage_of(pvc: &Pvc) -> Usage {
+    Usage::of_pvc(pvc.terms.class(), pvc.request.unwrap_or(Quantity::ZERO))
+}
+
 /// The most that a copy adds to a namespace's quotas. All new disks are there before the first old one goes,
 /// and each has two PVCs for a moment.
 pub(super) fn usage(case: &Case<'_>) -> Usage {
-    let (observed, batches) = (case.observed, moving::batches(case.observed, &case.migration));
+    let (observed, batches) = (case.observed, case.batches());
     let mut usage = Usage::default();
     for (index, batch) in batches.iter().enumerate() {
         for disk in &batch.disks {
@@ -222,13 +242,7 @@ pub(super) fn usage(case: &Case<'_>) -> Usage {
             usage.add(&new, i64::from(!moving::has_new_disk(observed, disk.pvc)));
             if index == 0 {
                 let mut excess = new;
-                excess.add(
-                    &Usage::of_pvc(
-                        disk.pvc.terms.class(),
-                        disk.pvc.request.unwrap_or(Quantity::ZERO),
-                    ),
-                    -1,
-                );
+                excess.add(&usage_of(disk.pvc), -1);
                 usage.add(&excess.positive(), 1);
             }
         }

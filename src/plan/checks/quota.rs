@@ -41,7 +41,7 @@ pub(in crate::plan) fn usage(case: &Case<'_>) -> Usage {
 }
 
 pub(super) fn exceeded(case: &Case<'_>) -> Vec<Concern> {
-    let mut renewed = Usage::default();
+    let mut renewed = super::moves::way_back(case);
     if case.course.deletes() {
         renewed.add(&Usage::of_stateful_set(), 1);
     }

@@ -4,6 +4,7 @@ mod copies;
 mod sources;
 mod succession;
 mod summary;
+mod unmet;
 
 pub(super) use copies::differs;
 pub(super) use sources::Sources;
@@ -11,6 +12,7 @@ pub use succession::succeeds_another;
 pub(super) use succession::{before, is_succession_begun};
 pub use summary::{MovedDisk, PodMove};
 pub(super) use summary::{notes, of_pods};
+pub(super) use unmet::unmet;
 
 use super::input::{MoverImage, Settings};
 use super::surroundings::Surroundings;

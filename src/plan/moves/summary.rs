@@ -89,7 +89,7 @@ pub(in crate::plan) fn of_pods(case: &Case<'_>) -> Vec<PodMove> {
         };
         PodMove { pod: observed.pod_name(ordinal), downtime, disks }
     });
-    let copied = moving::batches(observed, &case.migration).into_iter().map(|batch| {
+    let copied = case.batches().into_iter().map(|batch| {
         let downtime =
             match (batch.pod.is_some() || target.wants(batch.ordinal), batch.is_exclusive()) {
                 (false, _) => Downtime::None,
@@ -111,7 +111,7 @@ pub(in crate::plan) fn of_pods(case: &Case<'_>) -> Vec<PodMove> {
 }
 
 pub(in crate::plan) fn notes(case: &Case<'_>, pods: &[PodMove]) -> Vec<Note> {
-    let batches = moving::batches(case.observed, &case.migration);
+    let batches = case.batches();
     let mut downtimes = IndexMap::<&str, Vec<&str>>::new();
     for (words, pod) in pods.iter().filter_map(|it| Some((it.downtime.worded()?, &it.pod))) {
         downtimes.entry(words).or_default().push(pod);

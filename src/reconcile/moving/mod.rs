@@ -24,7 +24,7 @@ pub use self::takeover::{Takeover, can_be_called_off, is_unswapped, waiting};
 pub(super) use self::takeover::{called_off, reserved, taken_over};
 use self::turn::Turn;
 use super::step::{Flow, HOLDS, Stage, Step};
-use super::volumes::swap;
+use super::volumes::swap::{self, Swap};
 use super::{Deletion, Migration, Observed};
 use crate::data::Text;
 use crate::k8s::mover::MoveMark;
@@ -131,10 +131,14 @@ pub fn is_swapping(observed: &Observed, pvc: &Pvc) -> bool {
     mark.is_some_and(|mark| mark.moving.is_some())
 }
 
-/// The PVCs that are about to be created on their new disks, whatever is wanted by now.
+/// The PVCs that are about to be created, on their new disks or on their old ones, whatever is wanted by now.
 pub fn decided(observed: &Observed) -> impl Iterator<Item = Pvc> {
-    let swaps = Turn::all(observed).into_iter().filter_map(|turn| turn.onto_new_disks());
-    swaps.flatten().map(|swap| Pvc::of(&swap.manifest))
+    let is_due = |swap: &Swap| !observed.pvcs.get(&swap.mark.pvc_name).is_some_and(Pvc::is_bound);
+    let swaps = Turn::all(observed).into_iter().flat_map(move |turn| {
+        turn.onto_new_disks()
+            .unwrap_or_else(|| turn.onto_old_disks().into_iter().filter(is_due).collect())
+    });
+    swaps.map(|swap| Pvc::of(&swap.manifest))
 }
 
 /// No pod is kept down, and each is on the disk that has its data. It goes before all else, as a run

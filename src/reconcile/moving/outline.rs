@@ -1,7 +1,7 @@
 //! What a move adds to a course. Its steps depend on what the movers find, so they are not rehearsed.
 
 use super::pod::{self, Job};
-use super::{Batch, Disk, Scratch, batches, is_unfinished, new_disks};
+use super::{Batch, Disk, Scratch, batches, is_unfinished, new_disks, turn};
 use crate::data::{counted, listing};
 use crate::k8s::{Pvc, Volume, VolumeEdit};
 use crate::reconcile::step::{Stage, Write};
@@ -63,12 +63,15 @@ fn add_copies(course: &mut Course, observed: &Observed, migration: &Migration) {
     }
 }
 
-/// What a swap writes once the pod has stopped, when a refusal would keep it down.
+/// What a swap writes once the pod has stopped, when a refusal would keep it down. If the copy fails, the old
+/// PVC is created again.
 fn replacement(observed: &Observed, batch: &Batch<'_>, disk: &Disk<'_>) -> Vec<StorageEdit> {
-    let mut pvc = batch.set.pvc_manifest(disk.claim, batch.ordinal);
-    pvc.entry("spec").set("volumeName", disk.pvc.volume.clone());
-    let create = StorageEdit::Pvc(disk.pvc.meta.name.clone(), PvcDeed::Create(pvc));
-    removal(observed, disk.pvc).chain([create]).collect()
+    let mut new = batch.set.pvc_manifest(disk.claim, batch.ordinal);
+    new.entry("spec").set("volumeName", disk.pvc.volume.clone());
+    let volume = observed.storage.volumes.get(&disk.pvc.volume);
+    let old = volume.map(|volume| turn::way_back(observed, batch, disk.pvc, volume).manifest);
+    let create = |pvc| StorageEdit::Pvc(disk.pvc.meta.name.clone(), PvcDeed::Create(pvc));
+    removal(observed, disk.pvc).chain([new].into_iter().chain(old).map(create)).collect()
 }
 
 /// Only for a dry run.

@@ -52,14 +52,25 @@ pub(super) fn begun(observed: &Observed, batch: &Batch<'_>) -> Flow {
                 pvc.volume
             ));
         };
-        let moving = Moving { is_takeover: false, stays_retained: volume.is_retained() };
-        let pvc =
-            PvcOutline { spec: pvc.lasting_spec(), ..PvcOutline::of(pvc, Some(&observed.id.name)) };
-        let mark =
-            volume.incoming().cloned().unwrap_or_else(|| mark(observed, name, volume, pvc, moving));
-        swaps.push(Swap::of(observed, Some(batch.set), volume, mark));
+        swaps.push(way_back(observed, batch, pvc, volume));
     }
     super::within(Stage::Move, swap::marked_ahead(observed, &Standing::all(observed, &swaps)?))
+}
+
+/// The swap that gives `pvc` the disk that it has now.
+pub(super) fn way_back(observed: &Observed, batch: &Batch<'_>, pvc: &Pvc, volume: &Volume) -> Swap {
+    let mark = volume.incoming().cloned().unwrap_or_else(|| {
+        let moving = Moving { is_takeover: false, stays_retained: volume.is_retained() };
+        let outline = PvcOutline::of(pvc, Some(&observed.id.name));
+        mark(
+            observed,
+            &pvc.meta.name,
+            volume,
+            PvcOutline { spec: pvc.lasting_spec(), ..outline },
+            moving,
+        )
+    });
+    Swap::of(observed, Some(batch.set), volume, mark)
 }
 
 pub(super) fn mark(
@@ -218,7 +229,7 @@ impl<'o> Turn<'o> {
         copy::wait_for(pod, mover, format!("the last copy of {}", batch.names()))
     }
 
-    fn onto_old_disks(&self) -> Vec<Swap> {
+    pub fn onto_old_disks(&self) -> Vec<Swap> {
         let old = self.disks.values().filter_map(|marked| marked.old);
         old.filter_map(|volume| Some(self.swap(volume, volume.incoming()?.clone()))).collect()
     }

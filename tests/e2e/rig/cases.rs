@@ -4,14 +4,16 @@ use std::sync::Mutex;
 use std::thread;
 use std::time::Instant;
 
-/// With many more `at_once`, two cores are too slow for the timeouts. `CASES=PART` picks cases by name.
+/// With many more `at_once`, two cores are too slow for the timeouts. `CASES=PART,...` picks cases by name.
 pub fn side_by_side<T: Send>(
     at_once: usize,
     cases: impl IntoIterator<Item = (String, T)>,
     check: impl Fn(T) + Sync,
 ) {
     let part = std::env::var("CASES").unwrap_or_default();
-    let chosen = Vec::from_iter(cases.into_iter().filter(|(name, _)| name.contains(&part)));
+    let chosen = Vec::from_iter(
+        cases.into_iter().filter(|(name, _)| part.split(',').any(|it| name.contains(it))),
+    );
     assert!(!chosen.is_empty(), "no case of this test has `{part}` in its name");
     let (queue, failed) = (Mutex::new(chosen.into_iter()), Mutex::new(Vec::new()));
     let next = || queue.lock().unwrap().next();

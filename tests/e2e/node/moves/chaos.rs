@@ -158,10 +158,10 @@ impl Scenario {
                 -1 => {}
                 _ if is_full && self.change == Change::CopyThatOutgrows => {
                     tally::await_writes(namespace, self.replicas);
-                    (0..self.replicas).for_each(|n| {
-                        _ = namespace
-                            .ok(&format!("kubectl exec db-{n} -- rm -f /disks/data/ballast"))
-                    });
+                    for n in 0..self.replicas {
+                        let remove = format!("kubectl exec db-{n} -- rm -f /disks/data/ballast");
+                        eventually("a pod to make room in", || namespace.run(&remove).code == 0);
+                    }
                 }
                 // Two runs may each undo what the other has just done, and then one gives way.
                 _ if self.has_rival && failures < 3 => failures += 1,

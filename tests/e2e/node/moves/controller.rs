@@ -35,6 +35,12 @@ fn a_failed_check_stalls_and_a_revert_tidies_up(cluster: &'static Cluster) {
         apply(&namespace, &rename).exits(1).says("Pause it, and run `stskit migrate`");
     }
 
+    namespace.write("typo.yaml", renamed(&set, "pg", "bd").to_string());
+    namespace
+        .run("kubectl apply --dry-run=server -f typo.yaml")
+        .exits(0)
+        .says("no disk to take over");
+
     namespace.ok("kubectl exec db-0 -- dd if=/dev/urandom of=/disks/data/ballast bs=1M count=12");
     apply(&namespace, &resized(&set, "8Mi")).exits(0);
     eventually("the stall", || {

@@ -110,10 +110,9 @@ impl std::ops::Deref for Stage {
 impl Drop for Stage {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            println!(
-                "{}",
-                self.run("kubectl get sts,pods,pvc -o wide; kubectl events | tail -n 25").stdout
-            );
+            let objects = self.run("kubectl get sts,pods,pvc -o wide; kubectl events | tail -n 25");
+            let log = self.run("kubectl logs -n stskit-system deploy/stskit --all-pods --tail 10");
+            println!("{}{}", objects.stdout, log.stdout);
         }
         self.run(&format!("kubectl delete namespace {} --wait=false", self.name));
     }

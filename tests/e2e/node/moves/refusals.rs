@@ -10,8 +10,11 @@ use crate::gitops::documented;
 use crate::harness::signal;
 use crate::rig::{Cluster, Fate, Namespace, Request, eventually, replaced};
 
-pub const CASES: [(&str, Case); 9] = [
+pub const CASES: [(&str, Case); 12] = [
     ("checks", a_failed_check_leaves_nothing_behind),
+    ("no way back", a_copy_needs_a_way_back),
+    ("no source", a_takeover_that_finds_no_disk_does_not_pass_for_done),
+    ("killed on the way back", a_run_that_is_killed_on_the_way_back_is_finished),
     ("foreign owner", an_owner_that_cannot_be_kept_fails_before_any_pod_stops),
     ("outgrown", data_that_outgrows_the_new_disk_stays_on_the_old_one),
     ("revert of a copy", a_revert_calls_a_copy_off_until_its_first_swap),
@@ -73,6 +76,58 @@ fn a_failed_check_leaves_nothing_behind(cluster: &'static Cluster) {
     namespace.quota("requests.storage=70Mi");
     is_refused(&namespace, &small, MOVE, "takes requests.storage to 80Mi");
     assert_eq!(tally::starts(&namespace), 2);
+}
+
+fn a_copy_needs_a_way_back(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 1, |_, _| {});
+    let new = moved(&set, "/storageClassName", json!("detached"));
+    namespace.write("new.yaml", new.to_string());
+    namespace
+        .require(("CREATE", "persistentvolumeclaims"), "object.spec.storageClassName != 'restart'");
+    eventually("the policy", || namespace.run(&format!("{MOVE} --dry-run")).code == 1);
+    is_refused(&namespace, &new, MOVE, "refused to create PVC data-db-0");
+    namespace.allow_all();
+    namespace.quota("restart.storageclass.storage.k8s.io/persistentvolumeclaims=0");
+    is_refused(&namespace, &new, MOVE, "error[quota-exceeded]");
+}
+
+fn a_takeover_that_finds_no_disk_does_not_pass_for_done(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 1, |_, _| {});
+    let other = |from| {
+        let set = replaced(&renamed(&set, "pg", from), r#""app":"db""#, r#""app":"pg""#);
+        crate::harness::patched(&set, "spec: {minReadySeconds: 1}")
+    };
+    is_refused(&namespace, &other("bd"), MOVE, "error[source-missing]");
+    let renamed_twice = replaced(&other("db"), r#""name":"data""#, r#""name":"pgdata""#);
+    is_refused(&namespace, &renamed_twice, MOVE, "none takes over data-db-0");
+    let named = |pvc| annotated(&other("pg"), "renamed-from.stskit.dev/data", pvc);
+    is_refused(&namespace, &named("pvc/flies"), MOVE, "names PVC flies");
+
+    for name in ["app", "backup"] {
+        let pod = json!({"containers": [{"name": name, "image": "busybox:local"}],
+            "volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data-db-0"}}]});
+        namespace.apply(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": {"replicas": 0,
+            "selector": {"matchLabels": {"app": name}}, "template": {"metadata": {"labels": {"app": name}}, "spec": pod}}}).to_string());
+    }
+    is_refused(&namespace, &named("pvc/data-db-0"), MOVE, "The Deployments app, backup all use");
+
+    // An annotation that has stayed in git stops no first install.
+    let fresh = Stage(Namespace::new(cluster));
+    fresh.write("new.yaml", other("db").to_string());
+    fresh.run(MOVE).exits(0).says("create");
+}
+
+fn a_run_that_is_killed_on_the_way_back_is_finished(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 1, |_, _| {});
+    namespace.write("new.yaml", resized(&set, "24Mi").to_string());
+    kill_at(&namespace, MOVE, ("DELETE", "/persistentvolumeclaims/data-db-0"));
+    namespace.ok("kubectl delete pods --selector '!app'");
+    // The first write that takes all its finalizers lets the old PVC go.
+    kill_at(&namespace, MOVE, ("PATCH", r#""finalizers":[]"#));
+    eventually("the old PVC to go", || !namespace.pvcs().contains_key("data-db-0"));
+    namespace.run(MOVE).exits(0);
+    assert_eq!(namespace.capacities()["data-db-0"], "24Mi");
+    assert_whole(&namespace, 1);
 }
 
 fn an_owner_that_cannot_be_kept_fails_before_any_pod_stops(cluster: &'static Cluster) {

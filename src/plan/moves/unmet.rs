@@ -1,0 +1,61 @@
+//! An annotation `renamed-from` that finds no disk to take over.
+
+use super::Sources;
+use crate::data::{Text, listing};
+use crate::k8s::moves::{CLAIM_RENAMED_FROM, RENAMED_FROM};
+use crate::k8s::{Pvc, StatefulSet};
+use crate::plan::risk::{Concern, Risk};
+use crate::reconcile::Observed;
+
+/// Only the cluster can tell. In a namespace with no disk at all, this is a first install from a manifest
+/// that has kept its annotation.
+pub(in crate::plan) fn unmet(
+    observed: &Observed,
+    sources: &Sources,
+    new: &StatefulSet,
+) -> Vec<Concern> {
+    let home = observed.predecessor.as_deref();
+    let is_first_install = home.is_none_or(|it| it.id.namespace == observed.id.namespace)
+        && !observed.storage.pvcs.values().any(Pvc::is_bound);
+    if !observed.is_live() || is_first_install {
+        return Vec::new();
+    }
+    let is_served = |pvc: &Text| {
+        observed.pvcs.contains_key(pvc) || sources.takeovers.iter().any(|it| it.pvc == *pvc)
+    };
+    let mut all = Vec::new();
+    for (claim, source) in &sources.named {
+        let Some(pvc) = new.claim(claim).map(|it| it.pvc_name(new.name(), new.first_ordinal()))
+        else {
+            continue;
+        };
+        if !is_served(&pvc) {
+            all.push(Risk::SourceMissing.because(format!(
+                "The annotation {CLAIM_RENAMED_FROM}{claim} names PVC {source}, and no PVC of that name has a disk. \
+                 So {pvc} would start empty. Correct the annotation, or remove it."
+            )));
+        }
+    }
+    let gets_nothing = observed.live.is_none()
+        && !new.claims().is_empty()
+        && sources.takeovers.is_empty()
+        && observed.pvcs_of(&[new]).is_empty();
+    all.extend(home.filter(|_| gets_nothing).map(of_predecessor));
+    all
+}
+
+fn of_predecessor(home: &Observed) -> Concern {
+    let own = home.live.iter().flat_map(|live| home.pvcs_of(&[&live.set]));
+    match listing(own.filter(|pvc| pvc.is_bound()).map(|pvc| &pvc.meta.name)) {
+        names if names.is_empty() => Risk::SourceMissing.because(format!(
+            "The annotation {RENAMED_FROM} names StatefulSet {}, of which there is no disk to take over. So \
+             the pods would start on empty disks. Correct the annotation, or remove it.",
+            home.id
+        )),
+        names => Risk::CannotMove.because(format!(
+            "No claim has the name of one of StatefulSet {}, so none takes over {names}. If a claim is renamed \
+             too, add the annotation `{CLAIM_RENAMED_FROM}CLAIM: OLD`.",
+            home.id
+        )),
+    }
+}
