@@ -35,15 +35,16 @@ leniently() {
 report() {
   set +e
   while sleep 1; do
-    read -r name total start <$work/phase || continue
+    read -r name total start earlier <$work/phase || continue
     for pid in $(pidof rsync); do cat "/proc/$pid/io"; done 2>/dev/null |
-      awk -v name="$name" -v total="$total" -v time=$(($(date +%s) - start)) -v listed="$(stat -c %s $work/listed)" \
+      awk -v name="$name" -v total="$total" -v time=$(($(date +%s) - start)) -v read="$earlier" -v listed="$(stat -c %s $work/listed)" \
         '$1 == "rchar:" { read += $2 / 2 } END { printf "%s %.0f %s %s\n", name, total ? read : listed, total, time }'
   done
 }
 
 phase() {
-  echo "$1 ${2:-0} $(date +%s)" >$work/phase
+  current="$1 ${2:-0} $(date +%s)"
+  echo "$current 0" >$work/phase
 }
 
 # walk FOLDER FIND_ARGUMENT...: a name with a line break cannot be listed, so it always counts as changed.
@@ -82,12 +83,32 @@ remove_changed() {
   (cd "$to" && strictly xargs -0 -r rm <$work/changed)
 }
 
+exactly() {
+  rsync --from0 --archive --hard-links --acls --xattrs --numeric-ids --modify-window=-1 --inplace \
+    --filter='-x security.selinux' --filter='-x system.*' "$@" "$from/" "$to/"
+}
+
 # The root folder is left out, as only root may change its owner, mode and times.
 transfer() {
   (cd "$from" && find . -mindepth 1 -maxdepth 1 ! -name lost+found -print0) >$work/top &&
-    rsync --files-from=$work/top --from0 --no-relative --recursive --archive --hard-links --acls --xattrs --sparse \
-      --numeric-ids --modify-window=-1 --inplace --delete-before \
-      --filter='-x security.selinux' --filter='-x system.*' "$@" "$from/" "$to/"
+    exactly --files-from=$work/top --no-relative --recursive --sparse --delete-before "$@"
+}
+
+# The paths in a listing, for xargs or rsync.
+paths() {
+  cut -d ' ' -f 4- | tr '\n' '\0'
+}
+
+# Where rsync looks for holes, it is half as fast, and makes holes of zeros that were written. So this copies the large
+# files of a listing whose blocks add up to their size. `copy` does whatever this leaves undone, or complains of it.
+copy_dense() {
+  phase copy "$(bytes <"$1")"
+  {
+    awk '$3 >= 65536' "$1" | paths | (cd "$from" && xargs -0 -r stat -c '%b %B %s %n') |
+      awk '{ spare = $1 * $2 - $3 } spare >= 0 && spare < 8192 + $3 / 1000' >$work/dense
+    paths <$work/dense | exactly --files-from=- --atimes
+  } 2>/dev/null || true
+  echo "$current $(bytes <$work/dense)" >$work/phase
 }
 
 copy() {
@@ -115,7 +136,8 @@ copy_changed() {
   list
   remove_changed
   [ "$run" = strictly ] || await_distinct_times
-  phase copy "$(without "$work/$disk.old" "$work/$disk.new" | bytes)"
+  without "$work/$disk.old" "$work/$disk.new" >$work/due
+  copy_dense $work/due
   copy
 }
 
@@ -184,13 +206,13 @@ first_pass() {
   # An earlier mover may have linked files that are separate by now.
   open_folders
   strictly walk "$to" ! -type d -links +1 -exec rm {} +
-  began=$(date +%s) total=$(bytes <"$work/$disk.new")
-  phase copy "$total"
-  copy
+  began=$(date +%s)
+  copy_dense "$work/$disk.new"
+  copy --ignore-existing
   wait $pause
   sync -f "$to" &
   flush=$!
-  phase compare "$total"
+  phase compare "$(bytes <"$work/$disk.new")"
   copy --checksum
   # What has changed during a long pass would be the pod's downtime.
   for _ in 1 2 3; do

@@ -23,6 +23,7 @@ const FILES: &str = r#"
     head -c 3M /dev/urandom > a/deep/random; ln a/deep/random b/link; echo left out > lost+found/1; echo kept > a/lost+found/1
     echo one > parted; ln parted b/parted; echo two > joined; echo doomed > doomed; echo file > turns-folder
     echo 1 > swap/1/same; echo 2 > swap/2/same; touch -d '2001-01-01 01:01:01.5' swap/*/same
+    head -c 1M /dev/zero > zeros; mkdir turns-file; echo inside > turns-file/inside
     truncate -s 400M sparse; echo middle | dd of=sparse bs=1M seek=200 conv=notrunc status=none
     for name in $'new\nline' $'\xff\xfe' '#hash' '-dash' 'sp ace' '[*]' 'back\slash' ..dots; do echo "$name" > "./$name"; done
     ln -s /nowhere dangling; ln -s a/deep folder-link; mkfifo pipe; echo sealed > sealed/file
@@ -57,6 +58,7 @@ const LAST_WRITES: &str = r#"
     mv swap/1 swap/0; mv swap/2 swap/1; mv swap/0 swap/2
     cp -a parted b/new; mv b/new b/parted; ln joined b/joined; rm doomed; rmdir empty
     echo again >> $'new\nline'; rm turns-folder; cp -a .hidden turns-folder
+    rm -r turns-file; head -c 1M /dev/urandom | tee -a turns-file sealed/file > /dev/null; chown --reference=quiet turns-file
     echo more >> sealed/file; setfattr -x user.text a; fallocate -p -o 1M -l 1M b/link
     sync; cp -a stopping may-stop"#;
 
@@ -94,6 +96,7 @@ fn is_exact(cluster: &'static Cluster, is_restricted: bool, mode: &str) {
             is.stat
         );
     }
+    assert!(after[Path::new("zeros")].blocks >= 2048, "zeros that were written are a hole");
     assert!(!namespace.path("new/lost+found/1").exists());
     namespace.ok("umount old new");
 }
