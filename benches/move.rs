@@ -19,11 +19,14 @@ use self::rig::postgres::{self, Database, PODS};
 use self::rig::watch::name;
 use self::rig::{Cluster, Namespace, eventually, is_ready, is_stopping, replaced, while_repeating};
 
-const BARE: &str = "rsync -aHAXS --numeric-ids /from/ /to/";
+/// It prints for how long rsync has run. Like a first pass, it ends only once the copy is on the disk.
+const BARE: &str =
+    "time -f %e rsync -aHAXS --numeric-ids /from/ /to/ || [ $? = 24 ] && sync -f /to";
 
 /// In seconds, each the median of the three pods unless it says otherwise.
 struct Figures {
     bare: f64,
+    unflushed: f64,
     first_pass: f64,
     restart: f64,
     downtime: f64,
@@ -38,7 +41,8 @@ fn main() -> Result<()> {
         let row = |title: &str, figure: fn(&Figures) -> f64, unit: &str| {
             println!("| {title} | {:.1} {unit} | {:.1} {unit} |", figure(&small), figure(&large));
         };
-        row("Bare rsync", |it| it.bare, "s");
+        row("Bare rsync, until its copy is on the disk", |it| it.bare, "s");
+        row("The same, until its copy is in memory", |it| it.unflushed, "s");
         row("The first pass", |it| it.first_pass, "s");
         row("A pod's downtime in a plain restart", |it| it.restart, "s");
         row("Its downtime in the move", |it| it.downtime, "s");
@@ -67,19 +71,22 @@ fn measure(cluster: &'static Cluster, megabytes: usize) -> Figures {
     new["metadata"]["annotations"]["stskit.dev/move-data"] = json!("a benchmark");
     namespace.write("new.yaml", new.to_string());
 
+    let mut unflushed = [0.0; 3];
     let (restarts, bare, moves) = while_repeating(
         || database.write(),
         || {
             let restarts = timed(&namespace, || drop(namespace.ok("stskit roll db --all --yes")));
-            let bare = timed(&namespace, || PODS.iter().for_each(|pod| copy_bare(&namespace, pod)));
+            let bare = timed(&namespace, || unflushed = PODS.map(|pod| copy_bare(&namespace, pod)));
             let command =
                 "env time -f %M -o memory stskit migrate new.yaml --yes --mover-image mover:local";
             (restarts, bare, timed(&namespace, || drop(namespace.ok(command))))
         },
     );
     database.assert_all_stored();
+    unflushed.sort_by(f64::total_cmp);
     Figures {
         bare: bare.copies[1],
+        unflushed: unflushed[1],
         first_pass: moves.copies[1],
         restart: restarts.downtimes[1],
         downtime: moves.downtimes[1],
@@ -89,7 +96,8 @@ fn measure(cluster: &'static Cluster, megabytes: usize) -> Figures {
 }
 
 /// Copies the disk of `pod` to a new one, with no limits and in an init container, as a first pass is.
-fn copy_bare(namespace: &Namespace, pod: &str) {
+/// Returns what [`BARE`] prints.
+fn copy_bare(namespace: &Namespace, pod: &str) -> f64 {
     let mut pvc = replaced(&postgres::claim("bare", "fixed"), "300Mi", "3Gi");
     (pvc["apiVersion"], pvc["kind"]) = (json!("v1"), json!("PersistentVolumeClaim"));
     namespace.apply(&pvc.to_string());
@@ -98,8 +106,8 @@ fn copy_bare(namespace: &Namespace, pod: &str) {
     let copier = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "bare"}, "spec": {
         "restartPolicy": "Never",
         "securityContext": {"runAsUser": 0},
-        "initContainers": [{"name": "first", "image": "mover:local", "command": ["sh", "-c", format!("{BARE} || [ $? = 24 ]")], "volumeMounts": mounts}],
-        "containers": [{"name": "last", "image": "mover:local", "command": ["sync"]}],
+        "initContainers": [{"name": "first", "image": "mover:local", "command": ["sh", "-c", BARE], "volumeMounts": mounts}],
+        "containers": [{"name": "last", "image": "mover:local", "command": ["true"]}],
         "volumes": [
             {"name": "from", "persistentVolumeClaim": {"claimName": format!("data-{pod}"), "readOnly": true}},
             {"name": "to", "persistentVolumeClaim": {"claimName": "bare"}},
@@ -109,8 +117,10 @@ fn copy_bare(namespace: &Namespace, pod: &str) {
     eventually("the copy", || {
         namespace.cluster.get(&namespace.path_of("pods/bare"))["status"]["phase"] == "Succeeded"
     });
+    let seconds = namespace.ok("kubectl logs bare --container first --tail 1");
     namespace.ok("kubectl delete pod/bare pvc/bare");
     eventually("its disk to go", || namespace.volumes().len() == PODS.len());
+    seconds.trim().parse().unwrap()
 }
 
 /// In seconds, the shortest first.
