@@ -39,7 +39,7 @@ pub use discard::plan_discard;
 pub use input::{Input, MoverImage, Settings};
 pub use judgement::{Origin, Plan, Step, Type, Work};
 pub use managed::leave_to_controller;
-pub use moves::{MovedDisk, PodMove, succeeds_another};
+pub use moves::{MovedDisk, PodMove, outdates_journals, succeeds_another};
 pub use note::Note;
 pub use remedy::Means;
 pub use removal::{Removal, plan_deletion, plan_removal, plan_tidying};

@@ -199,7 +199,8 @@ impl Session {
     ) -> Result<Proposal> {
         let observed = self.observe(id).await?;
         let observed = moves::widened(&self.api, &self.settings.server, observed, manifest).await?;
-        let (earlier, journal) = self.earlier(&observed);
+        let (earlier, mut journal) = self.earlier(&observed);
+        journal.take_if(|_| plan::outdates_journals(&observed, manifest, &self.settings.server));
         let record = observed.record().or(journal.as_ref());
         if !record.is_some_and(Record::awaits_successor) {
             refuse_going(&observed)?;

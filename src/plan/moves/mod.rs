@@ -8,8 +8,8 @@ mod unmet;
 
 pub(super) use copies::differs;
 pub(super) use sources::Sources;
-pub use succession::succeeds_another;
 pub(super) use succession::{before, is_succession_begun};
+pub use succession::{outdates_journals, succeeds_another};
 pub use summary::{MovedDisk, PodMove};
 pub(super) use summary::{notes, of_pods};
 pub(super) use unmet::unmet;

@@ -1,7 +1,7 @@
 //! A new StatefulSet that takes over the disks of another workload. It is planned as if that workload had been
 //! this StatefulSet, and were deleted already. So it gets the replica count and the deployer's marks of that one.
 
-use super::Sources;
+use super::{Sources, unmet};
 use crate::data::{FieldPath, Value, object};
 use crate::k8s::moves;
 use crate::k8s::{
@@ -76,4 +76,16 @@ pub(super) fn end_of(home: &Observed, server: &Server) -> Option<Box<Deletion>> 
 /// Whether a StatefulSet that is not there yet takes over disks.
 pub fn succeeds_another(observed: &Observed, input: &Input<'_>) -> bool {
     before(observed, input.manifest, &input.settings.server).is_some()
+}
+
+/// Whether the cluster shows that `manifest` is to take disks over. A journal that has this StatefulSet between a
+/// delete and a create is then of an older run, and finishing that would start its pods on empty disks.
+pub fn outdates_journals(observed: &Observed, manifest: &Value, server: &Server) -> bool {
+    let is_unmet = || {
+        let new = StatefulSet::stored(manifest, server);
+        !unmet(observed, &Sources::of(observed, None, &new), &new).is_empty()
+    };
+    observed.live.is_none()
+        && observed.record().is_none()
+        && (before(observed, manifest, server).is_some() || is_unmet())
 }

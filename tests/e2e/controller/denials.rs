@@ -13,7 +13,11 @@ fn a_denial_names_the_field_the_reason_and_the_way_out() {
     );
     namespace.ok("kubectl wait quota/immutable-field --for jsonpath={.status.used}");
     let cases = [
-        (replaced(&old, "\"wal\"", "\"log\""), "spec.volumeClaimTemplates", "Keep the old name"),
+        (
+            replaced(&old, "\"wal\"", "\"log\""),
+            "spec.volumeClaimTemplates",
+            "renamed-from.stskit.dev/log: wal",
+        ),
         (
             replaced(&old, "fast", "fixed"),
             "storageClassName",

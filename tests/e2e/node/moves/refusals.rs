@@ -10,7 +10,7 @@ use crate::gitops::documented;
 use crate::harness::signal;
 use crate::rig::{Cluster, Fate, Namespace, Request, eventually, replaced};
 
-pub const CASES: [(&str, Case); 12] = [
+pub const CASES: [(&str, Case); 13] = [
     ("checks", a_failed_check_leaves_nothing_behind),
     ("no way back", a_copy_needs_a_way_back),
     ("no source", a_takeover_that_finds_no_disk_does_not_pass_for_done),
@@ -20,6 +20,7 @@ pub const CASES: [(&str, Case); 12] = [
     ("revert of a copy", a_revert_calls_a_copy_off_until_its_first_swap),
     ("revert of a rename", a_revert_calls_a_rename_off_until_its_first_swap),
     ("call-off of a new name", delete_calls_off_a_takeover_that_has_not_swapped),
+    ("old journal", an_old_journal_does_not_stand_in_for_a_takeover),
     ("full disks", pods_that_fail_on_full_disks_go_first),
     ("documented role", the_documented_role_is_enough),
     ("detached growth", a_disk_that_grows_only_while_detached_grows_in_a_roll),
@@ -252,6 +253,17 @@ fn delete_calls_off_a_takeover_that_has_not_swapped(cluster: &'static Cluster) {
     assert_whole(&namespace, 2);
     assert_eq!(namespace.pvcs(), pvcs);
     assert!(!namespace.volumes().iter().any(crate::rig::is_retained));
+}
+
+fn an_old_journal_does_not_stand_in_for_a_takeover(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 1, |_, _| {});
+    let disks = bound(&namespace);
+    namespace.write("new.yaml", renamed(&set, "pg", "db").to_string());
+    kill_at(&namespace, MOVE, ("POST", "/persistentvolumeclaims"));
+    namespace.ok("kubectl delete pvc data-pg-0");
+    namespace.run(&format!("{MOVE} --journal-dir lost")).exits(0).says("takes over the disk of");
+    assert_eq!(bound(&namespace), disks);
+    assert_whole(&namespace, 1);
 }
 
 /// Both fail, so neither can wait for the other. The third has no pod, and moves all the same.
