@@ -107,7 +107,7 @@ fn the_controllers_image_serves_the_webhook_as_its_deployment_runs_it() {
     let args =
         pod["containers"][0]["args"].as_array().unwrap().iter().map(|arg| arg.as_str().unwrap());
     let args = Vec::from_iter(args).join(" ").replace("$(NAMESPACE)", "stskit-system");
-    let args = args.replace(":8443", &format!(":{}", installation.port)).replace(":8080", ":0");
+    let args = args.replace(":10250", &format!(":{}", installation.port)).replace(":8080", ":0");
     admin.write(
         "run",
         format!(
@@ -121,10 +121,9 @@ fn the_controllers_image_serves_the_webhook_as_its_deployment_runs_it() {
             kubectl -n stskit-system create token stskit > $folder/token
             printf stskit-system > $folder/namespace && chmod -R a+rX $folder
             server=$(setting server)
-            buildah run --isolation chroot --user {} --env KUBERNETES_SERVICE_HOST=127.0.0.1 \
+            buildah run --isolation chroot --env KUBERNETES_SERVICE_HOST=127.0.0.1 \
               --env KUBERNETES_SERVICE_PORT=${{server##*:}} $container /stskit {args} 2> log"#,
             source.path(""),
-            pod["securityContext"]["runAsUser"],
         ),
     );
     let mut run = admin.command("exec bash run &> /dev/null").spawn().unwrap();
