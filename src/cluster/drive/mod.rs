@@ -68,6 +68,8 @@ pub struct Run<'a> {
     last_failure: String,
     landed: Vec<Write>,
     stage: Option<Stage>,
+    /// The latest of all that it has written in. A swap makes a new PVC, whose guard is of an early stage.
+    furthest: Option<Stage>,
     /// When to read the movers' logs again.
     next_pace: Instant,
 }
@@ -94,6 +96,7 @@ impl<'a> Run<'a> {
             last_failure: String::new(),
             landed: Vec::new(),
             stage: None,
+            furthest: None,
             next_pace: Instant::now(),
         }
     }
@@ -101,6 +104,9 @@ impl<'a> Run<'a> {
     /// Reaches `wanted`. If it cannot be reached as planned, tidies up what was begun.
     pub async fn complete(&mut self, mut wanted: Wanted) -> Result<(), Stopped> {
         let Err(error) = self.interruptibly(&mut wanted).await else { return Ok(()) };
+        if matches!(&wanted, Wanted::Migrated(it) if !it.moves.is_empty()) {
+            self.stage = self.stage.max(self.furthest);
+        }
         let stage = self.stage;
         let (mut is_released, mut is_set_aside) = (false, false);
         if let Some(mut instead) = self.instead(&wanted, &error) {

@@ -36,6 +36,7 @@ impl Run<'_> {
             self.stage.get_or_insert(stage);
         } else {
             self.stage = Some(stage);
+            self.furthest = self.furthest.max(self.stage.filter(|it| *it != Stage::Tidy));
             (self.report)(Event::Reached(stage));
         }
         let calls = calls(&write, observed, self.may_evict)?;
