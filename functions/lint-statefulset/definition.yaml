@@ -794,6 +794,7 @@ spec:
                       - scale-down-deletes-copies
                       - scales-to-zero
                       - selectors-overlap
+                      - source-missing
                       - suspended
                       - template-deferred
                       - template-mutated

@@ -207,7 +207,9 @@ fn described(Pace { phase, bytes, total, elapsed }: &Pace) -> Text {
         _ => return "listing the files".into(),
     };
     let (bytes, rate) = (*bytes.min(total), bytes / elapsed.as_secs().max(1));
-    let left = (total - bytes).checked_div(rate).map(Duration::from_secs);
+    // The first few bytes say nothing of the rate.
+    let left =
+        (total - bytes).checked_div(rate).filter(|_| bytes >= 1 << 20).map(Duration::from_secs);
     let left = left.map(|time| format!(", {} left", rough(time))).unwrap_or_default();
     format!("{} of {} {verb}, {}/s{left}", size(bytes), size(*total), size(rate)).into()
 }
@@ -230,7 +232,7 @@ mod tests {
             said("copy 524288000 2147483648 5"),
             "500 MiB of 2.0 GiB copied, 100 MiB/s, 15s left"
         );
-        assert_eq!(said("compare 0 1048576 0"), "0 MiB of 1 MiB compared, 0 MiB/s");
+        assert_eq!(said("compare 1 1048576 1"), "0 MiB of 1 MiB compared, 0 MiB/s");
         assert_eq!(said("copy 4194304 2097152 2"), "2 MiB of 2 MiB copied, 2 MiB/s, 0s left");
         assert_eq!(said("list 5000 0 9"), "listing the files");
         assert_eq!(Pace::of("sh: out of memory"), None);

@@ -9,6 +9,7 @@ export LC_ALL=C
 work=/work errors=/work/errors newline='
 '
 user=$(id -u)
+not_root=${user#0}
 
 fail() {
   printf '%s' "$1" >/dev/termination-log
@@ -69,22 +70,35 @@ bytes() {
   awk '{ sum += $3 } END { printf "%.0f", sum + 1 }'
 }
 
-# Only root can remove a file from a folder that is read-only. rsync sets the mode again.
+# Only root can write to a folder that is read-only. For any other user, folders get their modes at the very end.
 open_folders() {
-  [ "$user" = 0 ] || strictly find "$to" -mindepth 1 -path "$to/lost+found" -prune -o -type d ! -perm -200 -exec chmod u+w {} +
+  [ -z "$not_root" ] || strictly find "$to" -mindepth 1 -path "$to/lost+found" -prune -o -type d ! -perm -200 -exec chmod u+w {} +
+}
+
+# Parts the listing into `due` and `same`. Where one name of a file has changed, a copy may have reached it by that name.
+tell_changes() {
+  sort "$work/$disk.old" "$work/$disk.new" | uniq -u >$work/listed
+  : >$work/due && : >$work/same
+  awk -v due=$work/due -v same=$work/same \
+    'FILENAME == ARGV[1] { changed[$1] = 1; next } { print > (($1 in changed) ? due : same) }' $work/listed "$work/$disk.new"
 }
 
 remove_changed() {
   open_folders
   strictly find "$to" -path "$to/lost+found" -prune -o -name "*$newline*" -prune -exec rm -rf {} +
-  sort "$work/$disk.old" "$work/$disk.new" | uniq -d | cut -d ' ' -f 4- >$work/same
+  cut -d ' ' -f 4- $work/same >$work/kept
   strictly walk "$to" ! -type d -print >$work/listed
-  without $work/same $work/listed | tr '\n' '\0' >$work/changed
-  (cd "$to" && strictly xargs -0 -r rm <$work/changed)
+  without $work/kept $work/listed >$work/changed
+  # And each folder whose name is that of a file by now.
+  strictly walk "$to" -type d -print >$work/listed
+  cut -d ' ' -f 4- $work/due | sort -u | sort - $work/listed | uniq -d >>$work/changed
+  tr '\n' '\0' <$work/changed >$work/listed
+  (cd "$to" && strictly xargs -0 -r rm -r <$work/listed)
 }
 
+# `--xattrs` twice keeps rsync's own attributes too, which a backup on the disk may have.
 exactly() {
-  rsync --from0 --archive --hard-links --acls --xattrs --numeric-ids --modify-window=-1 --inplace \
+  rsync --from0 --archive --hard-links --acls --xattrs --xattrs --numeric-ids --modify-window=-1 --inplace \
     --filter='-x security.selinux' --filter='-x system.*' "$@" "$from/" "$to/"
 }
 
@@ -106,7 +120,7 @@ copy_dense() {
   {
     awk '$3 >= 65536' "$1" | paths | (cd "$from" && xargs -0 -r stat -c '%b %B %s %n') |
       awk '{ spare = $1 * $2 - $3 } spare >= 0 && spare < 8192 + $3 / 1000' >$work/dense
-    paths <$work/dense | exactly --files-from=- --atimes
+    paths <$work/dense | exactly --files-from=- --atimes ${not_root:+--chmod=Du+w}
   } 2>/dev/null || true
   echo "$current $(bytes <$work/dense)" >$work/phase
 }
@@ -116,14 +130,16 @@ copy() {
     original=$from/${entry##*/}
     [ "$entry" = "$to/lost+found" ] || [ -e "$original" ] || [ -L "$original" ] || strictly rm -rf "$entry"
   done
-  $run transfer --atimes "$@"
+  # A name that no listing has is left to the last pass, so that no change to it reaches a file that it is linked to.
+  [ "$run" = strictly ] || set -- "--exclude=*$newline*" "$@"
+  $run transfer --atimes ${not_root:+--chmod=Du+w} "$@"
 }
 
 copy_root() {
-  if [ "$user" = 0 ]; then
+  if [ -z "$not_root" ]; then
     set -- --perms --owner --group --times --acls --numeric-ids --modify-window=-1
   fi
-  strictly rsync --dirs --xattrs --filter='-x security.selinux' --filter='-x system.*' --exclude='*' "$@" "$from/" "$to/"
+  strictly rsync --dirs --xattrs --xattrs --filter='-x security.selinux' --filter='-x system.*' --exclude='*' "$@" "$from/" "$to/"
 }
 
 # A ctime may count in whole seconds. And a write through mmap changes it only if the page was clean.
@@ -134,9 +150,9 @@ await_distinct_times() {
 
 copy_changed() {
   list
+  tell_changes
   remove_changed
   [ "$run" = strictly ] || await_distinct_times
-  without "$work/$disk.old" "$work/$disk.new" >$work/due
   copy_dense $work/due
   copy
 }
@@ -167,6 +183,7 @@ check_old_disk() {
   (cd "$from" && find . -mindepth 1 -path ./lost+found -prune -o -exec stat -c '//%i %b %B %u:%g %a %n' {} +) \
     2>$work/unread | grep '^//' >$work/listed || true
   check_owners
+  check_root
   if grep -v 'No such file or directory' $work/unread >$errors; then
     fail "the user $user cannot read all of the claim \`$disk\`: $(head -n 1 $errors | cut -c -300)"
   fi
@@ -180,8 +197,15 @@ check_owners() {
       fail "\`${name#./}\` in the claim \`$disk\` is owned by $owner, which the user $user cannot keep on the new disk"
     fi
   done <$work/owners
-  [ "$user" = 0 ] || awk '$5 !~ /[4-7]..$/ { sub(/^([^ ]* ){5}/, ""); print; exit }' $work/listed >$errors
+  [ -z "$not_root" ] || awk '$5 !~ /[4-7]..$/ { sub(/^([^ ]* ){5}/, ""); print; exit }' $work/listed >$errors
   [ ! -s $errors ] || fail "the user $user cannot read \`$(cut -c -300 $errors)\` in the claim \`$disk\`"
+}
+
+check_root() {
+  [ -n "$not_root" ] || return 0
+  strictly rsync --dirs --acls --numeric-ids --exclude='*' --dry-run --itemize-changes "$from/" "$to/" >$work/differences
+  ! grep -q '^.d.......a' $work/differences ||
+    fail "the top folder of the claim \`$disk\` has an ACL, which the user $user cannot keep on the new disk"
 }
 
 # A twentieth of the new disk is to stay free, or the pod would fill it at once.
@@ -226,7 +250,9 @@ first_pass() {
 }
 
 last_pass() {
+  check_root
   copy_changed
+  [ -z "$not_root" ] || strictly transfer
   copy_root
   # Without `--super`, rsync passes over an owner that its user cannot set.
   strictly transfer --super --dry-run --itemize-changes >$work/differences

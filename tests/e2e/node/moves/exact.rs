@@ -11,10 +11,11 @@ use super::{Case, MOVE, Stage, assert_no_move_is_left, bound, moved};
 use crate::harness::patched;
 use crate::rig::{Cluster, Namespace, eventually, postgres};
 
-pub const CASES: [(&str, Case); 3] = [
+pub const CASES: [(&str, Case); 4] = [
     ("exact as root", |cluster| is_exact(cluster, false, "ReadWriteOnce")),
     ("exact where restricted", |cluster| is_exact(cluster, true, "ReadWriteOnce")),
     ("exact from ReadWriteOncePod", |cluster| is_exact(cluster, true, "ReadWriteOncePod")),
+    ("exact or refused", an_acl_that_only_root_could_keep_is_refused),
 ];
 
 /// What any user can have on a disk.
@@ -29,6 +30,8 @@ const FILES: &str = r#"
     ln -s /nowhere dangling; ln -s a/deep folder-link; mkfifo pipe; echo sealed > sealed/file
     setfattr -n user.text -v hello b/link a .; setfattr -n user.bytes -v 0x00ff00 joined
     setfacl -m u:123:r,g:456:rw joined; setfacl -d -m u:123:rx b
+    setfattr -n user.rsync.%stat -v '120777 0,0 5:6' doomed parted; setfattr -n user.text -v hello sealed sealed/file
+    mkdir b/turns-link current next; echo 1 > stored; ln stored current/app; echo 2 > next/app; touch -d @1 stored next/app
     head -c 8192 /dev/zero > mapped; echo 0000 > busy; echo 0000 > quiet
     chmod 400 sealed/file; chmod 500 sealed; chmod 1777 empty; touch -d '1999-12-31 23:59:59.123456789' a/deep b/link"#;
 
@@ -59,6 +62,7 @@ const LAST_WRITES: &str = r#"
     cp -a parted b/new; mv b/new b/parted; ln joined b/joined; rm doomed; rmdir empty
     echo again >> $'new\nline'; rm turns-folder; cp -a .hidden turns-folder
     rm -r turns-file; head -c 1M /dev/urandom | tee -a turns-file sealed/file > /dev/null; chown --reference=quiet turns-file
+    rmdir b/turns-link; ln zeros b/turns-link; mv current former; mv next current
     echo more >> sealed/file; setfattr -x user.text a; fallocate -p -o 1M -l 1M b/link
     sync; cp -a stopping may-stop"#;
 
@@ -99,6 +103,20 @@ fn is_exact(cluster: &'static Cluster, is_restricted: bool, mode: &str) {
     assert!(after[Path::new("zeros")].blocks >= 2048, "zeros that were written are a hole");
     assert!(!namespace.path("new/lost+found/1").exists());
     namespace.ok("umount old new");
+}
+
+fn an_acl_that_only_root_could_keep_is_refused(cluster: &'static Cluster) {
+    let namespace = Stage(Namespace::new(cluster));
+    let set = manifest(&namespace, true, "ReadWriteOnce");
+    namespace.apply(&set.to_string());
+    namespace.settle();
+    mount(&namespace, "old");
+    namespace.ok(
+        "setfacl -d -m u:77:rwx old && touch old/may-stop && chown 1000 old/may-stop && umount old",
+    );
+    namespace.write("new.yaml", moved(&set, "/storageClassName", json!("restart")).to_string());
+    namespace.run(MOVE).exits(1).says("the top folder of the claim `data` has an ACL");
+    assert_no_move_is_left(&namespace);
 }
 
 /// One pod that, when it is told to stop, waits for the test's last writes.
