@@ -78,6 +78,8 @@ fn a_release_is_told_and_counted_and_a_shorter_time_does_not_reach_it() {
     namespace.ok("kubectl apply -f new.yaml");
     finish(&namespace);
     assert!(!json!(namespace.volumes()).to_string().contains("hunter2"));
+    // Kubernetes passes over a PVC that its cache still shows as the deleted StatefulSet's.
+    namespace.await_collection();
     namespace.scale(1);
     namespace.release(2);
     await_event(&namespace, "DiskKept: The disk");
