@@ -325,7 +325,11 @@ impl<'a> Planner<'a> {
         // A pod that the unfinished run broke is what a correction is there to replace.
         for (ordinal, pod) in &observed.pods {
             let is_broken = !pod.is_ready() && !migration.proven.contains(&pod.revision);
-            if is_broken && restarts.get(ordinal) == Some(&Cause::Outdated) {
+            let is_replaced = match restarts.get(ordinal) {
+                Some(Cause::LacksClaim) => !migration.moves.renames.is_empty(),
+                cause => cause == Some(&Cause::Outdated),
+            };
+            if is_broken && is_replaced {
                 migration.excused.insert(pod.meta.uid.clone());
             }
         }

@@ -34,9 +34,19 @@ impl Sources {
         if let (None, Err(mistake)) = (old, moves::predecessor(&meta, &observed.id)) {
             all.risks.push(Risk::CannotMove.because(mistake));
         }
+        if let Some(home) = home.filter(|it| moving::waiting(it).next().is_some()) {
+            all.risks.push(Risk::MigrationUnderWay.because(format!(
+                "StatefulSet {} is still taking over disks itself. Finish that first, with the manifest that asked for it.",
+                home.id
+            )));
+        }
+        // Of a StatefulSet that is gone, only the PVCs tell.
+        let had = |claim: &str| match former {
+            Some(former) => former.claim(claim).is_some(),
+            None => home.is_some_and(|it| it.pvcs.values().any(|pvc| pvc.is_of(claim))),
+        };
         for (name, source) in moves::sources(&meta) {
-            let is_new =
-                new.claim(name).is_some() && former.is_none_or(|it| it.claim(name).is_none());
+            let is_new = new.claim(name).is_some() && !had(name);
             match source {
                 _ if !is_new => {}
                 Err(mistake) => all.risks.push(Risk::CannotMove.because(mistake)),

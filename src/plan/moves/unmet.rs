@@ -3,7 +3,7 @@
 use super::Sources;
 use crate::data::{Text, listing};
 use crate::k8s::moves::{CLAIM_RENAMED_FROM, RENAMED_FROM};
-use crate::k8s::{Pvc, StatefulSet};
+use crate::k8s::{Pvc, Slot, StatefulSet};
 use crate::plan::risk::{Concern, Risk};
 use crate::reconcile::Observed;
 
@@ -36,12 +36,31 @@ pub(in crate::plan) fn unmet(
             )));
         }
     }
-    let gets_nothing = observed.live.is_none()
-        && !new.claims().is_empty()
-        && sources.takeovers.is_empty()
-        && observed.pvcs_of(&[new]).is_empty();
-    all.extend(home.filter(|_| gets_nothing).map(of_predecessor));
+    let Some(home) = home.filter(|_| observed.live.is_none()) else { return all };
+    let has_a_disk = |claim: &str| {
+        let is_of_it = |pvc: &Text| Slot::of(pvc, new.name()).is_some_and(|it| it.claim == claim);
+        observed.pvcs.keys().chain(sources.takeovers.iter().map(|it| &it.pvc)).any(is_of_it)
+    };
+    let empty =
+        Vec::from_iter(new.claim_templates().map(|it| it.name()).filter(|it| !has_a_disk(it)));
+    if empty.len() == new.claims().len() {
+        all.extend(empty.first().map(|_| of_predecessor(home)));
+    } else if home.live.is_none() {
+        all.extend(left_behind(home, sources, &empty));
+    }
     all
+}
+
+/// A StatefulSet that is gone has no claims to compare with the new ones, which is what shows this otherwise.
+fn left_behind(home: &Observed, sources: &Sources, empty: &[&str]) -> Option<Concern> {
+    let is_left =
+        |pvc: &&Pvc| pvc.is_bound() && sources.takeovers.iter().all(|it| it.volume != pvc.volume);
+    let left = listing(home.pvcs.values().filter(is_left).map(|pvc| &pvc.meta.name));
+    let claim = empty.first().filter(|_| !left.is_empty())?;
+    Some(Risk::SourceMissing.because(format!(
+        "The claim `{claim}` would start on empty disks, while no claim takes over {left}. If it is renamed too, \
+         the annotation `{CLAIM_RENAMED_FROM}{claim}` must give its old name."
+    )))
 }
 
 fn of_predecessor(home: &Observed) -> Concern {

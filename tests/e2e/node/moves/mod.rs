@@ -4,6 +4,7 @@ mod chaos;
 mod controller;
 mod exact;
 mod refusals;
+mod reverts;
 mod rows;
 mod tally;
 
@@ -21,7 +22,11 @@ type Case = fn(&'static Cluster);
 fn a_copy_is_exact_or_is_refused_and_no_fault_loses_a_write() {
     with_node(|cluster| {
         postgres::prepare(cluster);
-        let named = exact::CASES.into_iter().chain(refusals::CASES).chain(controller::CASES);
+        let named = exact::CASES
+            .into_iter()
+            .chain(refusals::CASES)
+            .chain(reverts::CASES)
+            .chain(controller::CASES);
         let named = named.map(|(name, case)| (name.to_owned(), Ok(case)));
         let seeds =
             crate::chaos::seeds().into_iter().map(|seed| (format!("seed {seed}"), Err(seed)));

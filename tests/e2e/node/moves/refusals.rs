@@ -1,4 +1,4 @@
-//! Moves that cannot be made, or that stop halfway.
+//! Moves that cannot be made, and copies that fail.
 
 use serde_json::{Value, json};
 
@@ -7,20 +7,15 @@ use super::{
     renamed, resized, tally, with_claim_renamed,
 };
 use crate::gitops::documented;
-use crate::harness::signal;
-use crate::rig::{Cluster, Fate, Namespace, Request, eventually, replaced};
+use crate::rig::{Cluster, Namespace, eventually, replaced};
 
-pub const CASES: [(&str, Case); 13] = [
+pub const CASES: [(&str, Case); 9] = [
     ("checks", a_failed_check_leaves_nothing_behind),
     ("no way back", a_copy_needs_a_way_back),
     ("no source", a_takeover_that_finds_no_disk_does_not_pass_for_done),
-    ("killed on the way back", a_run_that_is_killed_on_the_way_back_is_finished),
     ("foreign owner", an_owner_that_cannot_be_kept_fails_before_any_pod_stops),
     ("outgrown", data_that_outgrows_the_new_disk_stays_on_the_old_one),
-    ("revert of a copy", a_revert_calls_a_copy_off_until_its_first_swap),
-    ("revert of a rename", a_revert_calls_a_rename_off_until_its_first_swap),
-    ("call-off of a new name", delete_calls_off_a_takeover_that_has_not_swapped),
-    ("old journal", an_old_journal_does_not_stand_in_for_a_takeover),
+    ("gone predecessor", each_claim_gets_its_disks_from_a_stateful_set_that_is_gone),
     ("full disks", pods_that_fail_on_full_disks_go_first),
     ("documented role", the_documented_role_is_enough),
     ("detached growth", a_disk_that_grows_only_while_detached_grows_in_a_roll),
@@ -118,19 +113,6 @@ fn a_takeover_that_finds_no_disk_does_not_pass_for_done(cluster: &'static Cluste
     fresh.run(MOVE).exits(0).says("create");
 }
 
-fn a_run_that_is_killed_on_the_way_back_is_finished(cluster: &'static Cluster) {
-    let (namespace, set) = tally::running(cluster, 1, |_, _| {});
-    namespace.write("new.yaml", resized(&set, "24Mi").to_string());
-    kill_at(&namespace, MOVE, ("DELETE", "/persistentvolumeclaims/data-db-0"));
-    namespace.ok("kubectl delete pods --selector '!app'");
-    // The first write that takes all its finalizers lets the old PVC go.
-    kill_at(&namespace, MOVE, ("PATCH", r#""finalizers":[]"#));
-    eventually("the old PVC to go", || !namespace.pvcs().contains_key("data-db-0"));
-    namespace.run(MOVE).exits(0);
-    assert_eq!(namespace.capacities()["data-db-0"], "24Mi");
-    assert_whole(&namespace, 1);
-}
-
 fn an_owner_that_cannot_be_kept_fails_before_any_pod_stops(cluster: &'static Cluster) {
     let (namespace, set) = tally::running(cluster, 1, |_, set| {
         set["spec"]["template"]["spec"]["securityContext"] = json!({"fsGroup": 2000});
@@ -147,32 +129,6 @@ fn an_owner_that_cannot_be_kept_fails_before_any_pod_stops(cluster: &'static Clu
         MOVE,
         "is owned by 0:2000, which the user 65534 cannot keep",
     );
-}
-
-/// Runs the move, and calls `then` with its process when it first makes a write with this `part`.
-fn run_until(
-    namespace: &Namespace,
-    command: &str,
-    (method, part): (&'static str, &'static str),
-    then: impl Fn(u32) -> Fate + Send + Sync + 'static,
-) -> crate::harness::Ran {
-    let is_it = move |request: &Request| request.is_write() && request.writes(method, part);
-    let judge = move |request: &Request, earlier: &[Request], process| match is_it(request)
-        && !earlier.iter().any(is_it)
-    {
-        true => then(process),
-        false => Fate::Pass,
-    };
-    namespace.run_relayed(command, judge).0
-}
-
-#[track_caller]
-fn kill_at(namespace: &Namespace, command: &str, write: (&'static str, &'static str)) {
-    let command = format!("{command} --journal-dir lost");
-    run_until(namespace, &command, write, |process| {
-        Fate::LoseAnswer(Box::new(move || signal(process, "KILL")))
-    })
-    .exits(-1);
 }
 
 fn data_that_outgrows_the_new_disk_stays_on_the_old_one(cluster: &'static Cluster) {
@@ -200,68 +156,26 @@ fn data_that_outgrows_the_new_disk_stays_on_the_old_one(cluster: &'static Cluste
     assert_whole(&namespace, 1);
 }
 
-const REVERT: &str = "stskit migrate old.yaml --yes --mover-image mover:local --timeout 3m";
-
-fn a_revert_calls_a_copy_off_until_its_first_swap(cluster: &'static Cluster) {
-    let (namespace, set) = tally::running(cluster, 2, |_, _| {});
+fn each_claim_gets_its_disks_from_a_stateful_set_that_is_gone(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 1, |namespace, set| {
+        *set = with_claim_renamed(&tally::manifest(
+            namespace,
+            "spec: {replicas: 1}",
+            &["data", "wal"],
+        ));
+    });
     let disks = bound(&namespace);
-    namespace.write("new.yaml", moved(&set, "/storageClassName", json!("detached")).to_string());
-    kill_at(&namespace, MOVE, ("DELETE", "/persistentvolumeclaims/data-db-1"));
-    namespace.run(REVERT).exits(0);
-    assert_whole(&namespace, 2);
-    assert_eq!(bound(&namespace), disks);
-    await_only(&namespace, &disks);
+    namespace.ok("stskit delete db --cascade ordered --yes");
+    let typo = replaced(&renamed(&set, "pg", "db"), r#""name":"wal""#, r#""name":"log-files""#);
+    namespace.write(
+        "new.yaml",
+        annotated(&typo, "renamed-from.stskit.dev/log-files", "wall").to_string(),
+    );
+    namespace.refuses(MOVE).says("error[source-missing]").says("no claim takes over wal-db-0");
 
-    kill_at(&namespace, MOVE, ("POST", "pods/db-0/eviction"));
-    namespace.run("kubectl apply -f old.yaml").exits(1);
-    namespace.refuses(REVERT).says("error[claim-cannot-change]").says("stskit.dev/move-data");
-    namespace.write("old.yaml", annotated(&set, "stskit.dev/move-data", "back").to_string());
-    namespace.run(REVERT).exits(0).says("of the class `restart`: data-db-1.");
-    assert_whole(&namespace, 2);
-    let now = bound(&namespace);
-    assert!(now[0] == disks[0] && now[1] != disks[1]);
-}
-
-fn a_revert_calls_a_rename_off_until_its_first_swap(cluster: &'static Cluster) {
-    let (namespace, set) = tally::running(cluster, 2, |_, _| {});
-    let disks = bound(&namespace);
-    namespace.write("new.yaml", with_claim_renamed(&set).to_string());
-    kill_at(&namespace, MOVE, ("POST", "pods/db-0/eviction"));
-    eventually("the pod to wait for its disk", || namespace.pods().len() == 2);
-    namespace.run(REVERT).exits(0);
-    assert_whole(&namespace, 2);
-    assert_eq!(Vec::from_iter(namespace.pvcs().keys()), ["data-db-0", "data-db-1"]);
-
-    kill_at(&namespace, MOVE, ("POST", "pods/db-1/eviction"));
-    namespace.refuses(REVERT).says("renamed-from.stskit.dev/data: pgdata");
-    eventually("the pod to wait for its disk", || namespace.pods().len() == 2);
-    namespace
-        .write("old.yaml", annotated(&set, "renamed-from.stskit.dev/data", "pgdata").to_string());
-    namespace.run(REVERT).exits(0).says("data-db-0 takes over the disk of pgdata-db-0.");
-    assert_whole(&namespace, 2);
-    assert_eq!(bound(&namespace), disks);
-}
-
-fn delete_calls_off_a_takeover_that_has_not_swapped(cluster: &'static Cluster) {
-    let (namespace, set) = tally::running(cluster, 2, |_, _| {});
-    let pvcs = namespace.pvcs();
+    // The annotation of the claim `pgdata` is of an earlier rename.
     namespace.write("new.yaml", renamed(&set, "pg", "db").to_string());
-    kill_at(&namespace, MOVE, ("PATCH", r#""replicas":0"#));
-    namespace.run("stskit delete pg --cascade ordered --yes").exits(0);
-    namespace.run(REVERT).exits(0);
-    namespace.ok("kubectl apply -f old.yaml");
-    assert_whole(&namespace, 2);
-    assert_eq!(namespace.pvcs(), pvcs);
-    assert!(!namespace.volumes().iter().any(crate::rig::is_retained));
-}
-
-fn an_old_journal_does_not_stand_in_for_a_takeover(cluster: &'static Cluster) {
-    let (namespace, set) = tally::running(cluster, 1, |_, _| {});
-    let disks = bound(&namespace);
-    namespace.write("new.yaml", renamed(&set, "pg", "db").to_string());
-    kill_at(&namespace, MOVE, ("POST", "/persistentvolumeclaims"));
-    namespace.ok("kubectl delete pvc data-pg-0");
-    namespace.run(&format!("{MOVE} --journal-dir lost")).exits(0).says("takes over the disk of");
+    namespace.run(MOVE).exits(0);
     assert_eq!(bound(&namespace), disks);
     assert_whole(&namespace, 1);
 }
