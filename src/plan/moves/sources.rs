@@ -17,6 +17,8 @@ use crate::reconcile::moving::{self, Takeover};
 pub(in crate::plan) struct Sources {
     /// By the new name of a claim, its old one.
     pub renames: BTreeMap<Text, Text>,
+    /// The same for each new claim whose annotation gives an old name, whether or not that has disks to give.
+    pub sought: BTreeMap<Text, Text>,
     /// By claim, the PVC that is named outright.
     pub named: BTreeMap<Text, Text>,
     /// Whether a rename is reverted before any of its swaps. Then `renames` has it, the other way round.
@@ -51,11 +53,17 @@ impl Sources {
                 _ if !is_new => {}
                 Err(mistake) => all.risks.push(Risk::CannotMove.because(mistake)),
                 Ok(Source::Pvc(pvc)) => _ = all.named.insert(name.into(), pvc),
-                Ok(Source::Claim(was)) if new.claim(&was).is_some() => {}
-                Ok(Source::Claim(was)) if former.is_some_and(|it| it.claim(&was).is_none()) => {}
-                Ok(Source::Claim(was)) => _ = all.renames.insert(name.into(), was),
+                Ok(Source::Claim(was)) => _ = all.sought.insert(name.into(), was),
             }
         }
+        // A claim that an earlier change has removed still has its PVCs.
+        let can_give = |was: &str| {
+            new.claim(was).is_none()
+                && (former.is_none_or(|it| it.claim(was).is_some())
+                    || home.unwrap_or(observed).pvcs.values().any(|pvc| pvc.is_of(was)))
+        };
+        all.renames = all.sought.clone();
+        all.renames.retain(|_, was| can_give(was));
         for claim in new.claim_templates() {
             all.take_for(observed, former, new, claim);
         }
@@ -82,13 +90,19 @@ impl Sources {
         let was = self.renames.get(claim.name()).cloned().or(home.map(|_| claim.name().into()));
         let (Some(was), home) = (was, home.unwrap_or(observed)) else { return };
         let own = former.map(|set| home.pvcs_of(&[set])).unwrap_or_default();
-        for source in home.pvcs.values().filter(|pvc| pvc.is_of(&was)) {
+        let mut named = Vec::from_iter(home.pvcs.values().filter(|pvc| pvc.is_of(&was)));
+        named.sort_by_key(|pvc| pvc.ordinal());
+        // Whoever made the PVC that is next in line, a scale-up would have used it.
+        let mut next = 0;
+        for source in named {
             let ordinal = source.ordinal().unwrap_or_default();
             if own.contains(&source)
                 || source.is_generated
                 || source.is_restored()
                 || new.wants(ordinal)
+                || ordinal == next
             {
+                next = ordinal.saturating_add(1);
                 self.take(observed, home, source, claim.pvc_name(new.name(), ordinal));
             }
         }

@@ -36,19 +36,37 @@ pub(in crate::plan) fn unmet(
             )));
         }
     }
-    let Some(home) = home.filter(|_| observed.live.is_none()) else { return all };
     let has_a_disk = |claim: &str| {
         let is_of_it = |pvc: &Text| Slot::of(pvc, new.name()).is_some_and(|it| it.claim == claim);
         observed.pvcs.keys().chain(sources.takeovers.iter().map(|it| &it.pvc)).any(is_of_it)
     };
     let empty =
         Vec::from_iter(new.claim_templates().map(|it| it.name()).filter(|it| !has_a_disk(it)));
-    if empty.len() == new.claims().len() {
-        all.extend(empty.first().map(|_| of_predecessor(home)));
-    } else if home.live.is_none() {
-        all.extend(left_behind(home, sources, &empty));
-    }
+    let of_a_new_name = home.filter(|_| observed.live.is_none()).and_then(|home| {
+        if empty.len() == new.claims().len() {
+            return empty.first().map(|_| of_predecessor(home));
+        }
+        left_behind(home, sources, &empty).filter(|_| home.live.is_none())
+    });
+    all.extend(of_a_new_name.or_else(|| of_claim(home.unwrap_or(observed), sources, new, &empty)));
     all
+}
+
+/// A StatefulSet that has no disk at all has none to lose by a wrong name.
+fn of_claim(
+    home: &Observed,
+    sources: &Sources,
+    new: &StatefulSet,
+    empty: &[&str],
+) -> Option<Concern> {
+    let mut sought = sources.sought.iter().filter(|_| home.pvcs.values().any(Pvc::is_bound));
+    let (claim, was) = sought.find(|(claim, _)| empty.contains(&claim.as_str()))?;
+    let why =
+        if new.claim(was).is_some() { "is still there and keeps its disks" } else { "has no disk" };
+    Some(Risk::SourceMissing.because(format!(
+        "The annotation {CLAIM_RENAMED_FROM}{claim} names the claim `{was}`, which {why}. So the claim `{claim}` \
+         would start on empty disks. Correct the annotation, or remove it."
+    )))
 }
 
 /// A StatefulSet that is gone has no claims to compare with the new ones, which is what shows this otherwise.

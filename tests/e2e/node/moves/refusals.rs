@@ -9,13 +9,14 @@ use super::{
 use crate::gitops::documented;
 use crate::rig::{Cluster, Namespace, eventually, replaced};
 
-pub const CASES: [(&str, Case); 9] = [
+pub const CASES: [(&str, Case); 10] = [
     ("checks", a_failed_check_leaves_nothing_behind),
     ("no way back", a_copy_needs_a_way_back),
     ("no source", a_takeover_that_finds_no_disk_does_not_pass_for_done),
     ("foreign owner", an_owner_that_cannot_be_kept_fails_before_any_pod_stops),
     ("outgrown", data_that_outgrows_the_new_disk_stays_on_the_old_one),
     ("gone predecessor", each_claim_gets_its_disks_from_a_stateful_set_that_is_gone),
+    ("removed claim", a_claim_takes_over_from_one_that_was_removed_earlier),
     ("full disks", pods_that_fail_on_full_disks_go_first),
     ("documented role", the_documented_role_is_enough),
     ("detached growth", a_disk_that_grows_only_while_detached_grows_in_a_roll),
@@ -96,6 +97,10 @@ fn a_takeover_that_finds_no_disk_does_not_pass_for_done(cluster: &'static Cluste
     is_refused(&namespace, &other("bd"), MOVE, "error[source-missing]");
     let renamed_twice = replaced(&other("db"), r#""name":"data""#, r#""name":"pgdata""#);
     is_refused(&namespace, &renamed_twice, MOVE, "none takes over data-db-0");
+    let with_wal = tally::manifest(&namespace, "spec: {replicas: 1}", &["data", "wal"]);
+    let beside = |was| annotated(&with_wal, "renamed-from.stskit.dev/wal", was);
+    is_refused(&namespace, &beside("dta"), MOVE, "the claim `dta`, which has no disk");
+    is_refused(&namespace, &beside("data"), MOVE, "the claim `data`, which is still there");
     let named = |pvc| annotated(&other("pg"), "renamed-from.stskit.dev/data", pvc);
     is_refused(&namespace, &named("pvc/flies"), MOVE, "names PVC flies");
 
@@ -178,6 +183,39 @@ fn each_claim_gets_its_disks_from_a_stateful_set_that_is_gone(cluster: &'static 
     namespace.run(MOVE).exits(0);
     assert_eq!(bound(&namespace), disks);
     assert_whole(&namespace, 1);
+}
+
+/// Someone has also made PVCs by hand: one for a pod that is scaled down, and a backup.
+fn a_claim_takes_over_from_one_that_was_removed_earlier(cluster: &'static Cluster) {
+    let manifest = |namespace: &Namespace, claims: &[&str]| {
+        tally::manifest(namespace, "spec: {replicas: 1}", claims)
+    };
+    let (namespace, set) = tally::running(cluster, 1, |namespace, set| {
+        *set = manifest(namespace, &["data", "wal"]);
+    });
+    let pvcs = ["data-db-1", "data-db-20261201"].map(|name| {
+        let spec = &set["spec"]["volumeClaimTemplates"][0]["spec"];
+        namespace.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec}).to_string());
+        json!({"name": name, "persistentVolumeClaim": {"claimName": name}})
+    });
+    let pod = json!({"containers": [{"name": "a", "image": "busybox:local", "command": ["true"]}], "volumes": pvcs, "restartPolicy": "Never"});
+    namespace.apply(
+        &json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "binder"}, "spec": pod})
+            .to_string(),
+    );
+    namespace.ok("kubectl wait pvc --all --for jsonpath={.status.phase}=Bound --timeout 2m");
+    namespace.ok("kubectl delete pod binder");
+    let mut disks = bound(&namespace);
+    namespace.write("new.yaml", manifest(&namespace, &["wal"]).to_string());
+    namespace.run(&format!("{MOVE} --acknowledge data-detached")).exits(0);
+
+    namespace.write("new.yaml", with_claim_renamed(&set).to_string());
+    namespace.run(MOVE).exits(0);
+    let names = ["data-db-20261201", "pgdata-db-0", "pgdata-db-1", "wal-db-0"];
+    assert_eq!(Vec::from_iter(namespace.pvcs().keys()), names);
+    disks[..3].rotate_right(1);
+    assert_eq!(bound(&namespace), disks);
+    assert_no_move_is_left(&namespace);
 }
 
 /// Both fail, so neither can wait for the other. The third has no pod, and moves all the same.
