@@ -14,7 +14,7 @@ use super::vault;
 use crate::data::Value;
 use crate::k8s::marks::SWAP_LABEL;
 use crate::k8s::mover::Pace;
-use crate::k8s::{Deployment, Id, Meta, Server, moves};
+use crate::k8s::{Deployment, Id, Meta, Server, Volume, moves};
 use crate::reconcile::moving::{self, Moves};
 use crate::reconcile::{Observed, Runner};
 
@@ -91,6 +91,9 @@ pub async fn widened(
     });
     let named = Vec::from_iter(named);
     add_sources(api, server, &mut observed, predecessor.as_ref(), !named.is_empty()).await?;
+    if let Some(id) = &predecessor {
+        add_swaps(api, &mut observed, id).await?;
+    }
     let foreign = observed.predecessor.iter().flat_map(|it| it.pvcs.values());
     let pvcs = foreign.chain(named.iter().filter_map(|name| observed.storage.pvcs.get(*name)));
     let volumes = pvcs.map(|pvc| pvc.volume.clone()).collect();
@@ -98,6 +101,19 @@ pub async fn widened(
         Err(error) if !error.is_unpermitted() => Err(error),
         _ => Ok(observed),
     }
+}
+
+/// In the midst of a swap, only a PV shows that the StatefulSet `id` has it.
+async fn add_swaps(api: &Api, observed: &mut Observed, id: &Id) -> Result<()> {
+    let marked = ListParams::default().labels(&format!("{SWAP_LABEL}={}", id.namespace));
+    let read = |it: &Value| Some(Volume::of(it)).filter(|it| it.is_swapped_for(id));
+    match api.list(Kind::VOLUME, "", marked, read).await {
+        Err(error) if error.is_unpermitted() => {}
+        all => {
+            observed.storage.volumes.extend(all?.into_iter().map(|it| (it.meta.name.clone(), it)))
+        }
+    }
+    Ok(())
 }
 
 async fn add_sources(

@@ -155,6 +155,13 @@ impl Volume {
         self.swap.as_deref().filter(|swap| swap.role == Role::Incoming)
     }
 
+    /// Whether it is part of a swap for a PVC of the StatefulSet `id`.
+    pub fn is_swapped_for(&self, id: &Id) -> bool {
+        self.swap.as_ref().is_some_and(|it| {
+            it.namespace == id.namespace && it.stateful_set.as_ref() == Some(&id.name)
+        })
+    }
+
     /// The StatefulSet that stskit has noted on it.
     pub fn stateful_set(&self) -> Option<&Text> {
         let of_swap = self.swap.as_ref().and_then(|swap| swap.stateful_set.as_ref());

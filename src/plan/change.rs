@@ -136,7 +136,7 @@ impl<'a> Planner<'a> {
             migration = Migration { manifest, object, set, may_restart: false, ..migration };
             restarts = waves::restarts(observed, &migration);
         }
-        let hold = revisions::hold(before, &migration.set, &migration.revisions);
+        let hold = revisions::hold(observed, &sources, &migration);
         if let Hold::Template(template) = &hold {
             migration.held = Some(template.clone());
         }

@@ -1,9 +1,10 @@
 //! Which template each pod runs on, and which one a partition holds.
 
+use super::moves::Sources;
 use super::surroundings::Surroundings;
 use crate::data::Value;
-use crate::k8s::{LiveSet, Revision, Server, StatefulSet, Strategy};
-use crate::reconcile::{Observed, Record, resolves_mounts, with_selector_labels};
+use crate::k8s::{LiveSet, Revision, Server, Strategy};
+use crate::reconcile::{Migration, Observed, Record, resolves_mounts, with_selector_labels};
 
 /// The revisions that can be named, those that ran longest first.
 pub(super) fn known(
@@ -45,9 +46,14 @@ pub(super) enum Hold {
     Lost(&'static str),
 }
 
-pub(super) fn hold(before: &LiveSet, new: &StatefulSet, known: &[Revision]) -> Hold {
+pub(super) fn hold(observed: &Observed, sources: &Sources, migration: &Migration) -> Hold {
+    let Migration { before, set: new, revisions: known, .. } = migration;
     if new.strategy() != Some(Strategy::RollingUpdate) || new.partition() == 0 {
         return Hold::Nothing;
+    }
+    let predecessor = observed.predecessor.as_ref().and_then(|it| it.live.as_ref());
+    if predecessor.is_some_and(|it| it.status.current_revision != it.status.update_revision) {
+        return Hold::Lost("it belongs to the old StatefulSet");
     }
     let current = &before.status.current_revision;
     let template = match known.iter().find(|revision| revision.name == *current) {
@@ -57,8 +63,26 @@ pub(super) fn hold(before: &LiveSet, new: &StatefulSet, known: &[Revision]) -> H
             return Hold::Lost("its template can be read only with `list` on controllerrevisions");
         }
     };
-    if !resolves_mounts(template, new.claims()) {
+    // A claim overrides the volume of its name, which counts again once that claim is gone.
+    let mut volumes = template["spec"]["volumes"]
+        .items()
+        .iter()
+        .filter(|it| new.claim(it["name"].text()).is_none());
+    let is_uncovered = |volume: &Value| before.set.claim(volume["name"].text()).is_some();
+    let is_taken = |volume: &Value| {
+        sources
+            .named
+            .values()
+            .any(|pvc| volume["persistentVolumeClaim"]["claimName"] == pvc.as_str())
+            || sources
+                .takeovers
+                .iter()
+                .any(|it| volume["persistentVolumeClaim"]["claimName"] == it.from.name.as_str())
+    };
+    if !resolves_mounts(template, new.claims()) || volumes.clone().any(is_uncovered) {
         Hold::Lost("its template mounts a claim that is removed")
+    } else if volumes.any(is_taken) {
+        Hold::Lost("its template mounts a PVC whose disk is taken over")
     } else if with_selector_labels(template, new) == *new.template() {
         Hold::Nothing
     } else {

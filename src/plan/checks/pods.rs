@@ -15,12 +15,15 @@ pub(super) fn held_back(case: &Case<'_>) -> Vec<Concern> {
     let (old, new) = (case.old(), &case.migration.set);
     let is_on_delete = new.strategy() == Some(Strategy::OnDelete);
     let by_hand = case.restarts_for(Cause::LacksClaim) || case.restarts_for(Cause::OldSubdomain);
+    let creates = case.course.writes().any(|write| matches!(write, Write::Create(_)));
+    let is_hold_lost = creates && matches!(case.hold, Hold::Lost(_));
     let mut concerns = Vec::new();
-    if by_hand && is_on_delete {
+    let restarts_all = by_hand || case.migration.moves.deletion.is_some();
+    if restarts_all && is_on_delete {
         concerns.push(Risk::HoldOverridden.because(
             "The steps restart pods, on the newest template, although OnDelete would hold them back.",
         ));
-    } else if by_hand && new.partition() > 0 {
+    } else if restarts_all && new.partition() > 0 && !is_hold_lost {
         concerns.push(Risk::HoldOverridden.because(
             "The steps restart pods below the partition too. Those come back on the template that it holds.",
         ));
@@ -35,7 +38,6 @@ pub(super) fn held_back(case: &Case<'_>) -> Vec<Concern> {
             "Pods that the rollout holds back keep the old Service's subdomain until they are deleted.",
         ));
     }
-    let creates = case.course.writes().any(|write| matches!(write, Write::Create(_)));
     if let (Hold::Lost(why), true) = (&case.hold, creates) {
         concerns.push(Risk::HoldLost.because(format!(
             "A pod below the partition would come back on the new template: the revision that is held \

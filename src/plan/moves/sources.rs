@@ -21,6 +21,8 @@ pub(in crate::plan) struct Sources {
     pub sought: BTreeMap<Text, Text>,
     /// By claim, the PVC that is named outright.
     pub named: BTreeMap<Text, Text>,
+    /// The annotations whose key is the name of no claim.
+    pub strays: Vec<(Text, Source)>,
     /// Whether a rename is reverted before any of its swaps. Then `renames` has it, the other way round.
     pub is_called_off: bool,
     pub takeovers: Vec<Takeover>,
@@ -36,9 +38,13 @@ impl Sources {
         if let (None, Err(mistake)) = (old, moves::predecessor(&meta, &observed.id)) {
             all.risks.push(Risk::CannotMove.because(mistake));
         }
-        if let Some(home) = home.filter(|it| moving::waiting(it).next().is_some()) {
+        let is_moving = |home: &&Observed| {
+            moving::is_unfinished(home)
+                || observed.storage.volumes.values().any(|it| it.is_swapped_for(&home.id))
+        };
+        if let Some(home) = home.filter(is_moving) {
             all.risks.push(Risk::MigrationUnderWay.because(format!(
-                "StatefulSet {} is still taking over disks itself. Finish that first, with the manifest that asked for it.",
+                "A move or a restore of StatefulSet {} is unfinished. Finish that first, with the command that began it.",
                 home.id
             )));
         }
@@ -50,6 +56,7 @@ impl Sources {
         for (name, source) in moves::sources(&meta) {
             let is_new = new.claim(name).is_some() && !had(name);
             match source {
+                Ok(source) if new.claim(name).is_none() => all.strays.push((name.into(), source)),
                 _ if !is_new => {}
                 Err(mistake) => all.risks.push(Risk::CannotMove.because(mistake)),
                 Ok(Source::Pvc(pvc)) => _ = all.named.insert(name.into(), pvc),

@@ -1,11 +1,12 @@
-//! An annotation `renamed-from` that finds no disk to take over.
+//! An annotation `renamed-from` that would leave a pod on an empty disk.
 
 use super::Sources;
 use crate::data::{Text, listing};
-use crate::k8s::moves::{CLAIM_RENAMED_FROM, RENAMED_FROM};
+use crate::k8s::moves::{CLAIM_RENAMED_FROM, RENAMED_FROM, Source};
 use crate::k8s::{Pvc, Slot, StatefulSet};
 use crate::plan::risk::{Concern, Risk};
 use crate::reconcile::Observed;
+use crate::reconcile::moving::Takeover;
 
 /// Only the cluster can tell. In a namespace with no disk at all, this is a first install from a manifest
 /// that has kept its annotation.
@@ -48,25 +49,55 @@ pub(in crate::plan) fn unmet(
         }
         left_behind(home, sources, &empty).filter(|_| home.live.is_none())
     });
-    all.extend(of_a_new_name.or_else(|| of_claim(home.unwrap_or(observed), sources, new, &empty)));
+    let of_a_claim =
+        || of_claim(sources, new, &empty).or_else(|| of_stray(observed, sources, &empty));
+    all.extend(of_a_new_name.or_else(of_a_claim));
+    if home.unwrap_or(observed).live.is_none() {
+        all.extend(of_ordinals(sources, new, is_served));
+    }
     all
 }
 
-/// A StatefulSet that has no disk at all has none to lose by a wrong name.
-fn of_claim(
-    home: &Observed,
-    sources: &Sources,
-    new: &StatefulSet,
-    empty: &[&str],
-) -> Option<Concern> {
-    let mut sought = sources.sought.iter().filter(|_| home.pvcs.values().any(Pvc::is_bound));
-    let (claim, was) = sought.find(|(claim, _)| empty.contains(&claim.as_str()))?;
+fn of_claim(sources: &Sources, new: &StatefulSet, empty: &[&str]) -> Option<Concern> {
+    let (claim, was) = sources.sought.iter().find(|(claim, _)| empty.contains(&claim.as_str()))?;
     let why =
         if new.claim(was).is_some() { "is still there and keeps its disks" } else { "has no disk" };
     Some(Risk::SourceMissing.because(format!(
         "The annotation {CLAIM_RENAMED_FROM}{claim} names the claim `{was}`, which {why}. So the claim `{claim}` \
+         would start on empty disks. Correct the annotation, or remove it. For a PVC, write `pvc/NAME`."
+    )))
+}
+
+/// An annotation may outlast its claim. It is a mistake only if it names a disk that is still there.
+fn of_stray(observed: &Observed, sources: &Sources, empty: &[&str]) -> Option<Concern> {
+    let home = observed.predecessor.as_deref().unwrap_or(observed);
+    let (key, _) = sources.strays.iter().find(|(_, source)| match source {
+        Source::Pvc(name) => observed.storage.pvcs.contains_key(name),
+        Source::Claim(was) => {
+            observed.storage.pvcs.contains_key(was) || home.pvcs.values().any(|pvc| pvc.is_of(was))
+        }
+    })?;
+    let claim = empty.first()?;
+    Some(Risk::SourceMissing.because(format!(
+        "The annotation {CLAIM_RENAMED_FROM}{key} does nothing, as there is no claim `{key}`. So the claim `{claim}` \
          would start on empty disks. Correct the annotation, or remove it."
     )))
+}
+
+/// Of a StatefulSet that is gone, only the PVCs tell at which ordinal it started.
+fn of_ordinals(
+    sources: &Sources,
+    new: &StatefulSet,
+    is_served: impl Fn(&Text) -> bool,
+) -> Option<Concern> {
+    sources.takeovers.iter().find_map(|Takeover { pvc: unused, .. }| {
+        let slot = Slot::of(unused, new.name()).filter(|slot| !new.wants(slot.ordinal))?;
+        let claim = new.claim(&slot.claim)?;
+        let empty = new.ordinals()?.map(|n| claim.pvc_name(new.name(), n)).find(|pvc| !is_served(pvc))?;
+        Some(Risk::EmptyDisks.because(format!(
+            "{empty} would start empty, while no pod uses {unused}, which has data. Check `ordinals.start`."
+        )))
+    })
 }
 
 /// A StatefulSet that is gone has no claims to compare with the new ones, which is what shows this otherwise.

@@ -26,7 +26,8 @@ strictly() {
 # The same for a disk that is in use. The next pass copies any file that has changed or gone meanwhile.
 leniently() {
   "$@" 2>$work/complaints || [ -s $work/complaints ] || fail "$1 was killed"
-  harmless='vanished|No such file or directory|Not a directory|read errors mapping|failed verification|skipping file deletion'
+  harmless='vanished|No such file or directory|Not a directory|read errors mapping|failed verification'
+  harmless="$harmless|skipping file deletion|Skipping any contents|Missing abbreviated xattr"
   if grep -vE "$harmless|^rsync (error|warning): some files" $work/complaints >$errors; then
     fail "$(head -n 3 $errors | cut -c -300)"
   fi
@@ -227,8 +228,10 @@ first_pass() {
   list
   await_distinct_times &
   pause=$!
-  # An earlier mover may have linked files that are separate by now.
-  open_folders
+  # An earlier mover may have left a file where a folder is by now, or have linked files that are separate by now.
+  cat "$work/$disk.new" >$work/due
+  cat "$work/$disk.new" >$work/same
+  remove_changed
   strictly walk "$to" ! -type d -links +1 -exec rm {} +
   began=$(date +%s)
   copy_dense "$work/$disk.new"

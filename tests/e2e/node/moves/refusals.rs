@@ -7,9 +7,10 @@ use super::{
     renamed, resized, tally, with_claim_renamed,
 };
 use crate::gitops::documented;
+use crate::harness::patched;
 use crate::rig::{Cluster, Namespace, eventually, replaced};
 
-pub const CASES: [(&str, Case); 10] = [
+pub const CASES: [(&str, Case); 11] = [
     ("checks", a_failed_check_leaves_nothing_behind),
     ("no way back", a_copy_needs_a_way_back),
     ("no source", a_takeover_that_finds_no_disk_does_not_pass_for_done),
@@ -17,6 +18,7 @@ pub const CASES: [(&str, Case); 10] = [
     ("outgrown", data_that_outgrows_the_new_disk_stays_on_the_old_one),
     ("gone predecessor", each_claim_gets_its_disks_from_a_stateful_set_that_is_gone),
     ("removed claim", a_claim_takes_over_from_one_that_was_removed_earlier),
+    ("partition", a_template_that_is_held_must_reach_the_disks),
     ("full disks", pods_that_fail_on_full_disks_go_first),
     ("documented role", the_documented_role_is_enough),
     ("detached growth", a_disk_that_grows_only_while_detached_grows_in_a_roll),
@@ -92,7 +94,7 @@ fn a_takeover_that_finds_no_disk_does_not_pass_for_done(cluster: &'static Cluste
     let (namespace, set) = tally::running(cluster, 1, |_, _| {});
     let other = |from| {
         let set = replaced(&renamed(&set, "pg", from), r#""app":"db""#, r#""app":"pg""#);
-        crate::harness::patched(&set, "spec: {minReadySeconds: 1}")
+        patched(&set, "spec: {minReadySeconds: 1}")
     };
     is_refused(&namespace, &other("bd"), MOVE, "error[source-missing]");
     let renamed_twice = replaced(&other("db"), r#""name":"data""#, r#""name":"pgdata""#);
@@ -103,6 +105,9 @@ fn a_takeover_that_finds_no_disk_does_not_pass_for_done(cluster: &'static Cluste
     is_refused(&namespace, &beside("data"), MOVE, "the claim `data`, which is still there");
     let named = |pvc| annotated(&other("pg"), "renamed-from.stskit.dev/data", pvc);
     is_refused(&namespace, &named("pvc/flies"), MOVE, "names PVC flies");
+    is_refused(&namespace, &named("data-db-0"), MOVE, "For a PVC, write `pvc/NAME`");
+    let stray = annotated(&other("pg"), "renamed-from.stskit.dev/files", "pvc/data-db-0");
+    is_refused(&namespace, &stray, MOVE, "there is no claim `files`");
 
     for name in ["app", "backup"] {
         let pod = json!({"containers": [{"name": name, "image": "busybox:local"}],
@@ -178,6 +183,10 @@ fn each_claim_gets_its_disks_from_a_stateful_set_that_is_gone(cluster: &'static 
     );
     namespace.refuses(MOVE).says("error[source-missing]").says("no claim takes over wal-db-0");
 
+    let shifted = patched(&renamed(&set, "pg", "db"), "spec: {ordinals: {start: 1}}");
+    namespace.write("new.yaml", shifted.to_string());
+    namespace.refuses(MOVE).says("error[empty-disks]").says("no pod uses pgdata-pg-0");
+
     // The annotation of the claim `pgdata` is of an earlier rename.
     namespace.write("new.yaml", renamed(&set, "pg", "db").to_string());
     namespace.run(MOVE).exits(0);
@@ -216,6 +225,27 @@ fn a_claim_takes_over_from_one_that_was_removed_earlier(cluster: &'static Cluste
     disks[..3].rotate_right(1);
     assert_eq!(bound(&namespace), disks);
     assert_no_move_is_left(&namespace);
+}
+
+fn a_template_that_is_held_must_reach_the_disks(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 2, |_, set| {
+        *set = patched(set, "spec: {updateStrategy: {rollingUpdate: {partition: 1}}}");
+        let volumes = set["spec"]["template"]["spec"]["volumes"].as_array_mut().unwrap();
+        volumes.push(json!({"name": "data", "emptyDir": {}}));
+    });
+    let new = with_claim_renamed(&set);
+    is_refused(&namespace, &new, MOVE, "mounts a claim that is removed");
+    is_refused(&namespace, &renamed(&new, "pg", "db"), MOVE, "mounts a claim that is removed");
+
+    let canary = patched(&set, "spec: {template: {metadata: {labels: {canary: one}}}}");
+    namespace.apply(&canary.to_string());
+    eventually("the canary", || namespace.ok("kubectl get pods --selector canary").contains("1/1"));
+    is_refused(
+        &namespace,
+        &renamed(&canary, "pg", "db"),
+        MOVE,
+        "it belongs to the old StatefulSet",
+    );
 }
 
 /// Both fail, so neither can wait for the other. The third has no pod, and moves all the same.

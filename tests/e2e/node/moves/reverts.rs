@@ -47,16 +47,25 @@ fn kill_at(namespace: &Namespace, command: &str, write: (&'static str, &'static 
 
 const REVERT: &str = "stskit migrate old.yaml --yes --mover-image mover:local --timeout 3m";
 
+/// The first mover has copied a link, where the next one finds a folder.
 fn a_run_that_is_killed_on_the_way_back_is_finished(cluster: &'static Cluster) {
-    let (namespace, set) = tally::running(cluster, 1, |_, _| {});
+    let (namespace, set) = tally::running(cluster, 1, |_, set| {
+        let turn = "cd /disks/data; [ -d x ] || { rm x; mkdir x; echo kept > x/file; }";
+        set["spec"]["template"]["spec"]["containers"][0]["lifecycle"] =
+            json!({"preStop": {"exec": {"command": ["sh", "-c", turn]}}});
+    });
+    namespace.ok("kubectl exec db-0 -- ln -s x /disks/data/x");
     namespace.write("new.yaml", resized(&set, "24Mi").to_string());
     kill_at(&namespace, MOVE, ("DELETE", "/persistentvolumeclaims/data-db-0"));
     namespace.ok("kubectl delete pods --selector '!app'");
     // The first write that takes all its finalizers lets the old PVC go.
     kill_at(&namespace, MOVE, ("PATCH", r#""finalizers":[]"#));
     eventually("the old PVC to go", || !namespace.pvcs().contains_key("data-db-0"));
+    namespace.write("pg.yaml", renamed(&set, "pg", "db").to_string());
+    namespace.refuses(&MOVE.replace("new", "pg")).says("error[migration-under-way]");
     namespace.run(MOVE).exits(0);
     assert_eq!(namespace.capacities()["data-db-0"], "24Mi");
+    assert_eq!(namespace.ok("kubectl exec db-0 -- cat /disks/data/x/file").trim(), "kept");
     assert_whole(&namespace, 1);
 }
 
