@@ -16,6 +16,8 @@ use crate::reconcile::{Observed, Runner, pods, storage};
 pub(super) fn impossible(case: &Case<'_>) -> Vec<Concern> {
     let (moves, mut all) = (&case.migration.moves, case.sources.risks.clone());
     all.extend(unmet(case.observed, &case.sources, &case.asked.set));
+    let doubt = moving::doubt(case.observed);
+    all.extend(doubt.map(|why| Risk::DiskUnclear.because(format!("{why}."))));
     let mut refuse = |why: String| all.push(Risk::CannotMove.because(why));
     for copy in &moves.copies {
         let sets = [case.old(), &case.migration.set].into_iter();

@@ -120,6 +120,11 @@ pub fn has_turn(observed: &Observed) -> bool {
     !Turn::all(observed).is_empty()
 }
 
+/// Why no run can tell which disk a pod is to have.
+pub fn doubt(observed: &Observed) -> Option<String> {
+    Turn::all(observed).iter().find_map(Turn::doubt)
+}
+
 /// Whether the PVC for a copy of `pvc` is there.
 pub fn has_new_disk(observed: &Observed, pvc: &Pvc) -> bool {
     new_disks::of(observed, &pvc.meta.name).is_some()

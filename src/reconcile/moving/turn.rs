@@ -44,11 +44,11 @@ pub(super) fn begun(observed: &Observed, batch: &Batch<'_>) -> Flow {
         let is_free = |it: &&Volume| {
             !it.meta.is_terminating
                 && !it.is_illegible
-                && it.swap.as_ref().is_none_or(|it| it.moving.is_some())
+                && it.swap.as_ref().is_none_or(|it| is_of_a_copy(it) || is_abandoned(observed, it))
         };
         let Some(volume) = volume.filter(is_free) else {
             return failed(format!(
-                "the disk {} of PVC {name} is deleted, or is part of a restore",
+                "the disk {} of PVC {name} is deleted, or is part of an unfinished restore or rename",
                 pvc.volume
             ));
         };
@@ -57,10 +57,33 @@ pub(super) fn begun(observed: &Observed, batch: &Batch<'_>) -> Flow {
     super::within(Stage::Move, swap::marked_ahead(observed, &Standing::all(observed, &swaps)?))
 }
 
+fn is_of_a_copy(mark: &Swapping) -> bool {
+    mark.moving.is_some_and(|it| !it.is_takeover)
+}
+
+/// Whether it is the mark of a takeover whose new PVC someone has deleted.
+fn is_abandoned(observed: &Observed, mark: &Swapping) -> bool {
+    mark.moving.is_some_and(|it| it.is_takeover)
+        && mark.namespace == observed.id.namespace
+        && !observed.storage.pvcs.contains_key(&mark.pvc_name)
+}
+
+/// A mark outlasts its namespace. It counts only while a PVC still leads to its PV, or the next one would get that.
+fn counts(observed: &Observed, volume: &Volume, mark: &Swapping) -> bool {
+    let (name, pvcs) = (&volume.meta.name, &observed.storage.pvcs);
+    volume.claim_uid().is_empty()
+        || [&mark.pvc_name, &mark.from.name]
+            .iter()
+            .any(|pvc| pvcs.get(*pvc).is_some_and(|it| it.volume == *name))
+        || new_disks::of(observed, &mark.pvc_name).is_some_and(|(_, it)| it.volume == *name)
+}
+
 /// The swap that gives `pvc` the disk that it has now.
 pub(super) fn way_back(observed: &Observed, batch: &Batch<'_>, pvc: &Pvc, volume: &Volume) -> Swap {
-    let mark = volume.incoming().cloned().unwrap_or_else(|| {
-        let moving = Moving { is_takeover: false, stays_retained: volume.is_retained() };
+    let mark = volume.incoming().filter(|it| is_of_a_copy(it)).cloned().unwrap_or_else(|| {
+        let earlier = volume.incoming().and_then(|it| it.moving);
+        let stays_retained = earlier.map_or(volume.is_retained(), |it| it.stays_retained);
+        let moving = Moving { is_takeover: false, stays_retained };
         let outline = PvcOutline::of(pvc, Some(&observed.id.name));
         mark(
             observed,
@@ -96,9 +119,9 @@ impl<'o> Turn<'o> {
         let mut turns = BTreeMap::<i64, BTreeMap<_, Marked<'o>>>::new();
         for volume in observed.storage.volumes.values() {
             let is_own = |mark: &&Swapping| {
-                mark.moving.is_some_and(|it| !it.is_takeover)
-                    && mark.namespace == observed.id.namespace
-                    && mark.stateful_set.as_ref() == Some(&observed.id.name)
+                is_of_a_copy(mark)
+                    && volume.is_swapped_for(&observed.id)
+                    && counts(observed, volume, mark)
             };
             let Some(mark) = volume.incoming().filter(is_own) else { continue };
             let Some(slot) = Slot::of(&mark.pvc_name, &observed.id.name) else { continue };
@@ -109,8 +132,23 @@ impl<'o> Turn<'o> {
         turns.into_iter().map(|(ordinal, disks)| Self { observed, ordinal, disks }).collect()
     }
 
+    /// Only a person knows which disk has the data, once a PVC has one that is no part of the turn.
+    pub fn doubt(&self) -> Option<String> {
+        let Observed { id, storage, .. } = self.observed;
+        self.disks.iter().find_map(|(name, marked)| {
+            let pvc = storage.pvcs.get(*name).filter(|it| it.is_bound() && !is_held(&it.meta))?;
+            let (was, is) = (&marked.new.or(marked.old)?.meta.name, &pvc.volume);
+            storage.volumes.get(is).is_none_or(|it| it.swap.is_none()).then(|| format!(
+                "PVC {name} has got the disk {is} while a move was unfinished. Run `stskit restore {} -n {}` \
+                 with `--volume {is}` to stay on that, or with `--volume {was}` to go back",
+                id.name, id.namespace
+            ))
+        })
+    }
+
     /// The turn is over. Unless it is still `wanted`, that comes by the shortest way.
     pub fn over(&self, wanted: Option<(&Migration, &Batch<'_>)>) -> Flow {
+        self.doubt().map_or(HOLDS, failed)?;
         if let Some(swaps) = self.onto_new_disks() {
             return self.swapped(&swaps);
         }

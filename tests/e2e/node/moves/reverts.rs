@@ -3,14 +3,16 @@
 use serde_json::json;
 
 use super::{
-    Case, MOVE, annotated, assert_whole, await_only, bound, moved, renamed, resized, tally,
-    with_claim_renamed,
+    Case, MOVE, annotated, assert_no_move_is_left, assert_whole, await_only, bound, moved, renamed,
+    resized, tally, with_claim_renamed,
 };
 use crate::harness::signal;
 use crate::rig::{Cluster, Fate, Namespace, Request, eventually, replaced};
 
-pub const CASES: [(&str, Case); 7] = [
+pub const CASES: [(&str, Case); 9] = [
     ("killed on the way back", a_run_that_is_killed_on_the_way_back_is_finished),
+    ("reset by hand", a_disk_that_came_after_a_killed_copy_is_not_replaced),
+    ("abandoned rename", a_copy_follows_a_rename_that_was_abandoned),
     ("revert of a copy", a_revert_calls_a_copy_off_until_its_first_swap),
     ("revert of a rename", a_revert_calls_a_rename_off_until_its_first_swap),
     ("call-off of a new name", delete_calls_off_a_takeover_that_has_not_swapped),
@@ -66,6 +68,51 @@ fn a_run_that_is_killed_on_the_way_back_is_finished(cluster: &'static Cluster) {
     namespace.run(MOVE).exits(0);
     assert_eq!(namespace.capacities()["data-db-0"], "24Mi");
     assert_eq!(namespace.ok("kubectl exec db-0 -- cat /disks/data/x/file").trim(), "kept");
+    assert_whole(&namespace, 1);
+}
+
+fn a_disk_that_came_after_a_killed_copy_is_not_replaced(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 1, |_, _| {});
+    let reset = |pvcs: &str| {
+        kill_at(&namespace, MOVE, ("POST", "pods/db-0/eviction"));
+        let before = namespace.pvcs()["data-db-0"].clone();
+        namespace.ok(&format!("kubectl delete pvc {pvcs} --wait=false"));
+        namespace
+            .ok(r#"kubectl patch pod db-0 --type merge -p '{"metadata":{"finalizers":null}}'"#);
+        eventually("a new disk", || {
+            namespace.pvcs().get("data-db-0").is_some_and(|it| *it != before)
+        });
+        namespace.settle();
+        namespace.ok("kubectl exec db-0 -- touch /disks/data/fresh");
+        bound(&namespace)[0].clone()
+    };
+    let finish = || {
+        namespace.run(MOVE).exits(0);
+        namespace.ok("kubectl exec db-0 -- rm /disks/data/fresh");
+        assert_no_move_is_left(&namespace);
+    };
+    namespace.write("new.yaml", resized(&set, "24Mi").to_string());
+    let present = reset("data-db-0");
+    namespace.refuses(REVERT).says(&format!("`--volume {present}` to stay"));
+    namespace.run(&format!("stskit restore db --volume {present} --yes")).exits(0);
+    finish();
+
+    // With no PVC left of the copy, as in a namespace that was made again, its marks do not count.
+    namespace.write("new.yaml", resized(&set, "20Mi").to_string());
+    reset("--all");
+    eventually("the copy's PVC to go", || namespace.pvcs().len() == 1);
+    namespace.write("new.yaml", resized(&set, "16Mi").to_string());
+    finish();
+}
+
+fn a_copy_follows_a_rename_that_was_abandoned(cluster: &'static Cluster) {
+    let (namespace, set) = tally::running(cluster, 1, |_, _| {});
+    namespace.write("new.yaml", renamed(&set, "pg", "db").to_string());
+    kill_at(&namespace, MOVE, ("PATCH", "/persistentvolumes/"));
+    namespace.ok("kubectl delete pvc data-pg-0");
+    namespace.write("new.yaml", resized(&set, "24Mi").to_string());
+    namespace.run(MOVE).exits(0);
+    assert_eq!(namespace.capacities()["data-db-0"], "24Mi");
     assert_whole(&namespace, 1);
 }
 
