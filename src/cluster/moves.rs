@@ -14,7 +14,7 @@ use super::vault;
 use crate::data::Value;
 use crate::k8s::marks::SWAP_LABEL;
 use crate::k8s::mover::Pace;
-use crate::k8s::{Deployment, Id, Meta, Server, Volume, moves};
+use crate::k8s::{Deployment, Id, Meta, Pvc, Server, Volume, moves};
 use crate::reconcile::moving::{self, Moves};
 use crate::reconcile::{Observed, Runner};
 
@@ -70,7 +70,8 @@ pub async fn widened(
     seen: Observed,
     manifest: &Value,
 ) -> Result<Observed> {
-    let (meta, is_begun) = (Meta::of(manifest), moving::waiting(&seen).next().is_some());
+    let meta = Meta::of(manifest);
+    let is_begun = moving::waiting(&seen).next().is_some() || seen.record().is_some();
     let is_new =
         |claim: &str| is_begun || seen.live.as_ref().is_none_or(|it| it.set.claim(claim).is_none());
     let sources = Vec::from_iter(
@@ -81,7 +82,13 @@ pub async fn widened(
     let old = seen.live.as_ref().map(|live| &live.meta.annotations[moves::MOVE_DATA]);
     let asks_for_a_copy =
         meta.annotations.get(moves::MOVE_DATA).is_some_and(|reason| Some(reason) != old);
-    if sources.is_empty() && predecessor.is_none() && !asks_for_a_copy {
+    // If someone has deleted the PVCs that wait, only the PVs show that a claim is being renamed.
+    let may_rename = seen.record().and(seen.live.as_ref()).is_some_and(|live| {
+        let is_left =
+            |pvc: &Pvc| pvc.slot.as_ref().is_some_and(|it| live.set.claim(&it.claim).is_none());
+        seen.pvcs.values().any(is_left)
+    });
+    if sources.is_empty() && predecessor.is_none() && !asks_for_a_copy && !may_rename {
         return Ok(seen);
     }
     let mut observed = observe(api, server, &seen.id, &[]).await?.store.observed;

@@ -31,7 +31,8 @@ pub fn plan_creation(
     let former = former.or_else(|| running_under_another_name(observed, &new, surroundings));
     plan.risks.extend(former.map(|old| renamed(&old, &plan.id, !input.is_operated)));
     plan.risks.extend(adopted(observed, &new));
-    plan.risks.extend(unmet(observed, &Sources::of(observed, None, &new), &new));
+    let sources = Sources::of(observed, None, &new);
+    plan.risks.extend(unmet(observed, &sources, &new).into_iter().chain(sources.risks));
 
     plan.work = tidying(observed, settings);
     if plan.work.is_some() {

@@ -1,6 +1,7 @@
 //! The part of a plan that moves data: where each disk comes from, and what that costs each pod.
 
 mod copies;
+mod earlier;
 mod sources;
 mod succession;
 mod summary;

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::earlier;
 use crate::data::{Text, Value};
 use crate::k8s::moves::{self, Source};
 use crate::k8s::{Claim, Field, Id, Meta, Pvc, Slot, StatefulSet};
@@ -74,7 +75,7 @@ impl Sources {
         for claim in new.claim_templates() {
             all.take_for(observed, former, new, claim);
         }
-        all.resume(observed, old, new);
+        earlier::resume(&mut all, observed, old, new);
         all.refuse_sharing();
         all
     }
@@ -135,41 +136,6 @@ impl Sources {
             )));
         } else {
             self.takeovers.push(Takeover { from, pvc, volume: source.volume.clone() });
-        }
-    }
-
-    /// Takes in what an earlier run has begun. It goes on where `new` has that claim, and is called off where not.
-    fn resume(&mut self, observed: &Observed, old: Option<&StatefulSet>, new: &StatefulSet) {
-        for pvc in moving::waiting(observed) {
-            let (name, volume) = (&pvc.meta.name, observed.storage.volumes.get(&pvc.volume));
-            let from =
-                volume.and_then(|it| it.incoming().map(|mark| &mark.from).or(it.claim.as_ref()));
-            let (Some(from), Some(slot)) = (from.map(|it| it.id()), Slot::of(name, new.name()))
-            else {
-                continue;
-            };
-            let was = Slot::of(&from.name, new.name())
-                .filter(|_| from.namespace == observed.id.namespace);
-            let was = was.map(|slot| slot.claim).filter(|was| *was != slot.claim);
-            if new.claim(&slot.claim).is_some() {
-                self.renames.extend(was.map(|was| (slot.claim, was)));
-                self.takeovers.push(Takeover {
-                    from,
-                    pvc: name.clone(),
-                    volume: pvc.volume.clone(),
-                });
-            } else if !moving::is_unswapped(observed, pvc) {
-                self.risks.push(Risk::MigrationUnderWay.because(format!(
-                    "PVC {name} is getting the disk of {from}. Finish that first, with the manifest that asked for it."
-                )));
-            } else if let Some(was) = was.filter(|was| new.claim(was).is_some()) {
-                let is_untouched =
-                    observed.pvcs.values().all(|it| !it.is_of(&slot.claim) || !it.is_bound());
-                if is_untouched && old.is_some_and(|old| old.claim(&was).is_none()) {
-                    self.renames.insert(was, slot.claim);
-                }
-                self.is_called_off = true;
-            }
         }
     }
 

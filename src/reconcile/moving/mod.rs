@@ -23,6 +23,7 @@ pub use self::pod::{Job, manifest};
 pub use self::takeover::{Takeover, can_be_called_off, is_unswapped, waiting};
 pub(super) use self::takeover::{called_off, reserved, taken_over};
 use self::turn::Turn;
+pub use self::turn::is_abandoned;
 use super::step::{Flow, HOLDS, Stage, Step};
 use super::volumes::swap::{self, Swap};
 use super::{Deletion, Migration, Observed};

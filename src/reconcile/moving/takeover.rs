@@ -118,7 +118,8 @@ fn open<'m>(
             Some(swap) => swaps.push(swap),
             None => failed(format!("PVC {from} no longer has the disk {volume}"))?,
         }
-        if observed.storage.pvcs.get(pvc).is_some_and(|it| it.volume != *volume) {
+        let has_another = |it: &Pvc| !it.volume.is_empty() && it.volume != *volume;
+        if observed.storage.pvcs.get(pvc).is_some_and(has_another) {
             failed(format!(
                 "someone else has created PVC {pvc}, which was to get the disk of {from}"
             ))?;

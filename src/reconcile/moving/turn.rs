@@ -13,7 +13,7 @@ use super::copy::{self, Batch};
 use super::new_disks;
 use super::pod::{self, Job};
 use crate::data::Text;
-use crate::k8s::mover::{Mover, MoverState};
+use crate::k8s::mover::{MoveMark, Mover, MoverState};
 use crate::k8s::volume_marks::{Moving, PvcOutline, Role, Swapping};
 use crate::k8s::{Pod, Pvc, Slot, Volume, marks};
 use crate::reconcile::step::{Flow, HOLDS, Stage, failed};
@@ -61,11 +61,15 @@ fn is_of_a_copy(mark: &Swapping) -> bool {
     mark.moving.is_some_and(|it| !it.is_takeover)
 }
 
-/// Whether it is the mark of a takeover whose new PVC someone has deleted.
-fn is_abandoned(observed: &Observed, mark: &Swapping) -> bool {
+/// Whether it is the mark of a takeover whose new PVC someone has deleted. Kubernetes may have made another.
+pub fn is_abandoned(observed: &Observed, mark: &Swapping) -> bool {
     mark.moving.is_some_and(|it| it.is_takeover)
         && mark.namespace == observed.id.namespace
-        && !observed.storage.pvcs.contains_key(&mark.pvc_name)
+        && observed
+            .storage
+            .pvcs
+            .get(&mark.pvc_name)
+            .is_none_or(|it| MoveMark::on(&it.meta).is_none())
 }
 
 /// A mark outlasts its namespace. It counts only while a PVC still leads to its PV, or the next one would get that.

@@ -1,20 +1,22 @@
 //! Moves that are killed halfway, and then reverted or finished.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    Case, MOVE, annotated, assert_no_move_is_left, assert_whole, await_only, bound, moved, renamed,
-    resized, tally, with_claim_renamed,
+    Case, MOVE, Stage, annotated, assert_no_move_is_left, assert_whole, await_only, bound, moved,
+    renamed, resized, tally, with_claim_renamed,
 };
 use crate::harness::signal;
 use crate::rig::{Cluster, Fate, Namespace, Request, eventually, replaced};
 
-pub const CASES: [(&str, Case); 9] = [
+pub const CASES: [(&str, Case); 11] = [
     ("killed on the way back", a_run_that_is_killed_on_the_way_back_is_finished),
     ("reset by hand", a_disk_that_came_after_a_killed_copy_is_not_replaced),
     ("abandoned rename", a_copy_follows_a_rename_that_was_abandoned),
     ("revert of a copy", a_revert_calls_a_copy_off_until_its_first_swap),
     ("revert of a rename", a_revert_calls_a_rename_off_until_its_first_swap),
+    ("half a rename", a_rename_that_is_halfway_leaves_no_pod_out),
+    ("half a rename, deleted", a_revert_after_a_delete_takes_back_the_disks_that_have_moved),
     ("call-off of a new name", delete_calls_off_a_takeover_that_has_not_swapped),
     ("old journal", an_old_journal_does_not_stand_in_for_a_takeover),
     ("revert of a broken rename", a_revert_replaces_the_pod_that_a_rename_has_broken),
@@ -154,6 +156,53 @@ fn a_revert_calls_a_rename_off_until_its_first_swap(cluster: &'static Cluster) {
     namespace.run(REVERT).exits(0).says("data-db-0 takes over the disk of pgdata-db-0.");
     assert_whole(&namespace, 2);
     assert_eq!(bound(&namespace), disks);
+}
+
+/// Kills a rename of the claim once the first of two pods is on its new PVC.
+fn halfway(cluster: &'static Cluster) -> (Stage, Value, Vec<String>) {
+    let (namespace, set) = tally::running(cluster, 2, |_, _| {});
+    let disks = bound(&namespace);
+    namespace.write("new.yaml", with_claim_renamed(&set).to_string());
+    let is_it =
+        |request: &Request| request.is_write() && request.writes("POST", "pods/db-1/eviction");
+    let judge = move |request: &Request, _: &[Request], process| {
+        if !is_it(request) {
+            return Fate::Pass;
+        }
+        signal(process, "KILL");
+        Fate::Throttle(1)
+    };
+    namespace.run_relayed(&format!("{MOVE} --journal-dir lost"), judge).0.exits(-1);
+    (namespace, set, disks)
+}
+
+fn a_rename_that_is_halfway_leaves_no_pod_out(cluster: &'static Cluster) {
+    let (namespace, set, disks) = halfway(cluster);
+    let third = replaced(&set, r#""name":"data""#, r#""name":"third""#);
+    namespace.write(
+        "old.yaml",
+        annotated(&third, "renamed-from.stskit.dev/third", "pgdata").to_string(),
+    );
+    namespace.refuses(REVERT).says("error[migration-under-way]");
+    namespace.ok("kubectl delete pvc pgdata-db-1");
+    // Whenever Kubernetes looks at the StatefulSet, it makes a PVC for an empty disk.
+    namespace.ok("kubectl annotate statefulset db looked=at");
+    eventually("Kubernetes to make the PVC", || namespace.pvcs().contains_key("pgdata-db-1"));
+    namespace.refuses(REVERT).says("error[migration-under-way]");
+    namespace.run(MOVE).exits(0).says("pgdata-db-1 takes over the disk of data-db-1");
+    assert_eq!(bound(&namespace), disks);
+    assert_whole(&namespace, 2);
+}
+
+fn a_revert_after_a_delete_takes_back_the_disks_that_have_moved(cluster: &'static Cluster) {
+    let (namespace, set, disks) = halfway(cluster);
+    namespace.ok("stskit delete db --cascade ordered --yes");
+    namespace.refuses(REVERT).says("renamed-from.stskit.dev/data: pgdata");
+    namespace
+        .write("old.yaml", annotated(&set, "renamed-from.stskit.dev/data", "pgdata").to_string());
+    namespace.run(REVERT).exits(0);
+    assert_eq!(bound(&namespace), disks);
+    assert_whole(&namespace, 2);
 }
 
 fn delete_calls_off_a_takeover_that_has_not_swapped(cluster: &'static Cluster) {
