@@ -13,6 +13,7 @@ mod pods;
 mod ports;
 mod quota;
 mod scaling;
+mod successor;
 
 pub(super) use case::Case;
 pub use data::data_risks;
@@ -44,11 +45,12 @@ enum Scope {
 
 type Check = fn(&Case<'_>) -> Vec<Concern>;
 
-const CHECKS: [(Scope, Check); 36] = [
+const CHECKS: [(Scope, Check); 37] = [
     (Scope::Any, manifest::conflicts),
     (Scope::Any, |case| case.claims.risks.clone()),
     (Scope::Any, moves::impossible),
     (Scope::Any, moves::unprepared),
+    (Scope::Any, successor::out_of_sight),
     (Scope::Run, pods::held_back),
     (Scope::Run, pods::relabelled),
     (Scope::Any, |case| manifest::invalid(&case.faults)),

@@ -66,7 +66,7 @@ fn is_told_the_way(old: &StatefulSet, new: &StatefulSet, was: &Mount) -> bool {
         && named.all(|was| after.iter().flatten().any(|is| is.shows_the_same_as(was)))
 }
 
-fn paths_in(container: &Value) -> impl Iterator<Item = &Path> {
+pub(super) fn paths_in(container: &Value) -> impl Iterator<Item = &Path> {
     let words = ["command", "args"].into_iter().flat_map(|key| container[key].items());
     let values = container["env"].items().iter().map(|entry| &entry["value"]);
     let parts = words.chain(values).flat_map(|text| text.text().split([' ', '=']));

@@ -118,6 +118,13 @@ impl Sources {
 
     fn take(&mut self, observed: &Observed, home: &Observed, source: &Pvc, pvc: Text) {
         let from = home.id.beside(&source.meta.name);
+        if from == observed.id.beside(&pvc) && home.id != observed.id && home.live.is_some() {
+            return self.risks.push(Risk::CannotMove.because(format!(
+                "PVC {pvc} keeps its name, so both StatefulSets would have it. First run \
+                 `stskit delete {} --cascade ordered`, which keeps it, and then apply this.",
+                home.id.name
+            )));
+        }
         let present = observed.pvcs.get(&pvc);
         if !source.is_bound()
             || present.is_some_and(|it| it.volume == source.volume && observed.is_live())

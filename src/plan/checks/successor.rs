@@ -1,0 +1,81 @@
+//! Data that the pods of a new StatefulSet do not find, although their mounts read the same as those of the old workload.
+
+use std::path::Path;
+
+use super::case::Case;
+use super::mounts::paths_in;
+use crate::k8s::mounts::{Mount, View, expanded};
+use crate::k8s::{Id, Meta, StatefulSet, containers, moves};
+use crate::plan::risk::{Concern, Risk};
+
+pub(super) fn out_of_sight(case: &Case<'_>) -> Vec<Concern> {
+    if !case.migration.moves.is_succession {
+        return Vec::new();
+    }
+    let (new, id) = (&case.asked.set, &case.observed.id);
+    let mut all = Vec::from_iter(no_longer_shared(case));
+    if let Ok(Some(old)) = moves::predecessor(&Meta::of(new), id) {
+        all.extend(under_the_old_name(new, &old, id));
+        all.extend(in_the_old_namespace(case, &old));
+    }
+    all
+}
+
+/// A folder may be named after the pod or its namespace.
+fn under_the_old_name(new: &StatefulSet, old: &Id, id: &Id) -> Option<Concern> {
+    let changes = |field: &str| match field {
+        "metadata.name" | "metadata.labels['statefulset.kubernetes.io/pod-name']" => {
+            old.name != id.name
+        }
+        "metadata.namespace" => old.namespace != id.namespace,
+        _ => false,
+    };
+    containers(new).find_map(|(path, container)| {
+        let view = View::of(new, &path, container);
+        let named = paths_in(container).filter_map(|it| view.at(Path::new(&expanded(it.to_str()?, container))));
+        let places = Vec::from_iter(view.mounts.iter().cloned().chain(named).filter(Mount::is_on_pvc));
+        let variables = container["env"].items().iter();
+        variables.filter(|it| changes(it["valueFrom"]["fieldRef"]["fieldPath"].text())).find_map(|variable| {
+            let word = format!("$({})", variable["name"].text());
+            let place = places.iter().find(|it| it.sub_path.to_string_lossy().contains(&word))?;
+            Some(Risk::DataDetached.because(format!(
+                "The pods use {place}, and `{word}` changes with the rename. So they would start on an empty folder. \
+                 Give them the old folder's name."
+            )))
+        })
+    })
+}
+
+/// Only the disks of claims move. In another namespace, any other PVC is a namesake.
+fn in_the_old_namespace(case: &Case<'_>, old: &Id) -> Option<Concern> {
+    let new = &case.asked.set;
+    let mounts = |set| View::all(set).into_iter().flat_map(|view| view.mounts);
+    let left = mounts(new).find(|is| {
+        old.namespace != case.observed.id.namespace
+            && is.is_on_pvc()
+            && new.claim(&is.volume).is_none()
+            && mounts(case.old()).any(|was| was.backing == is.backing)
+    })?;
+    Some(Risk::DataDetached.because(format!(
+        "`{}` shows {left}, whose disk stays in the namespace {}. The pods start without that data, unless you \
+         have copied it.",
+        left.path.display(),
+        old.namespace_or_default()
+    )))
+}
+
+/// All pods of a Deployment see its PVC.
+fn no_longer_shared(case: &Case<'_>) -> Option<Concern> {
+    let new = &case.asked.set;
+    let (pvc, deployment) = case.sources.named.values().find_map(|pvc| {
+        let mut all = case.observed.storage.deployments.values();
+        Some((pvc, all.find(|it| it.replicas > 1 && it.pvcs.contains(pvc))?))
+    })?;
+    new.replicas().is_some_and(|count| count > 1).then(|| {
+        Risk::EmptyDisks.because(format!(
+            "All pods of the Deployment {} share PVC {pvc}. Only the first pod gets that disk, and the others start \
+             on empty ones.",
+            deployment.meta.name
+        ))
+    })
+}
