@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::case::Case;
 use super::mounts::paths_in;
+use crate::images::{Database, Server};
 use crate::k8s::mounts::{Mount, View, expanded};
 use crate::k8s::{Id, Meta, StatefulSet, containers, moves};
 use crate::plan::risk::{Concern, Risk};
@@ -16,6 +17,7 @@ pub(super) fn out_of_sight(case: &Case<'_>) -> Vec<Concern> {
     let mut all = Vec::from_iter(no_longer_shared(case));
     if let Ok(Some(old)) = moves::predecessor(&Meta::of(new), id) {
         all.extend(under_the_old_name(new, &old, id));
+        all.extend(under_the_old_host_name(new, &old, id));
         all.extend(in_the_old_namespace(case, &old));
     }
     all
@@ -43,6 +45,22 @@ fn under_the_old_name(new: &StatefulSet, old: &Id, id: &Id) -> Option<Concern> {
                  Give them the old folder's name."
             )))
         })
+    })
+}
+
+/// RabbitMQ names its data folder after its node. A long node name has the namespace in it.
+fn under_the_old_host_name(new: &StatefulSet, old: &Id, id: &Id) -> Option<Concern> {
+    let mut servers = containers(new).filter_map(|(_, container)| Server::of(container));
+    let server = servers.find(|it| it.database == Database::RabbitMq)?;
+    let value = |name| server.variable(name).map_or("", |it| it["value"].text());
+    let names = ["RABBITMQ_NODENAME", "RABBITMQ_NODE_NAME"].map(value);
+    let is_fixed = names.iter().any(|it| it.contains('@') && !it.contains("$("));
+    let changes = old.name != id.name || value("RABBITMQ_USE_LONGNAME") == "true";
+    (changes && !is_fixed).then(|| {
+        Risk::DataDetached.because(
+            "RabbitMQ keeps its data under its host name, which changes with the rename. So it would start without \
+             its queues. Keep the name, or move the messages to a new cluster.",
+        )
     })
 }
 

@@ -121,7 +121,7 @@ impl Sources {
         if from == observed.id.beside(&pvc) && home.id != observed.id && home.live.is_some() {
             return self.risks.push(Risk::CannotMove.because(format!(
                 "PVC {pvc} keeps its name, so both StatefulSets would have it. First run \
-                 `stskit delete {} --cascade ordered`, which keeps it, and then apply this.",
+                 `stskit delete {} --cascade ordered --keep-pvcs`, and then apply this.",
                 home.id.name
             )));
         }
