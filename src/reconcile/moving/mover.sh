@@ -3,7 +3,7 @@
 #
 # A listing has the inode, the ctime and the path of every file. Whatever is the same in two listings has not
 # changed between them. So each pass removes all other files from the new disk, and rsync copies what is missing.
-# No clock is compared with a file's time, and a renamed folder or a broken hard link is a change like any other.
+# A renamed folder or a broken hard link is a change like any other.
 set -euo pipefail
 export LC_ALL=C
 work=/work errors=/work/errors newline='
@@ -58,6 +58,8 @@ walk() (
 list() {
   phase list
   [ ! -e "$work/$disk.new" ] || mv "$work/$disk.new" "$work/$disk.old"
+  [ ! -e "$work/$disk.time" ] || mv "$work/$disk.time" "$work/$disk.old-time"
+  date +%s >"$work/$disk.time"
   $run walk "$from" ! -type d -exec stat -c '%i %Z %s %n' {} + >$work/listed
   sort -u $work/listed >"$work/$disk.new"
 }
@@ -79,6 +81,8 @@ open_folders() {
 # Parts the listing into `due` and `same`. Where one name of a file has changed, a copy may have reached it by that name.
 tell_changes() {
   sort "$work/$disk.old" "$work/$disk.new" | uniq -u >$work/listed
+  # A write sets the ctime when it begins, and a slow one may have ended after the copy.
+  awk -v listed="$(cat "$work/$disk.old-time")" '$2 > listed - 60' "$work/$disk.old" >>$work/listed
   : >$work/due && : >$work/same
   awk -v due=$work/due -v same=$work/same \
     'FILENAME == ARGV[1] { changed[$1] = 1; next } { print > (($1 in changed) ? due : same) }' $work/listed "$work/$disk.new"

@@ -32,7 +32,7 @@ const FILES: &str = r#"
     setfacl -m u:123:r,g:456:rw joined; setfacl -d -m u:123:rx b
     setfattr -n user.rsync.%stat -v '120777 0,0 5:6' doomed parted; setfattr -n user.text -v hello sealed sealed/file
     mkdir b/turns-link current next; echo 1 > stored; ln stored current/app; echo 2 > next/app; touch -d @1 stored next/app
-    head -c 8192 /dev/zero > mapped; echo 0000 > busy; echo 0000 > quiet
+    head -c 8192 /dev/zero | tee slow > mapped; echo 0000 > busy; echo 0000 > quiet
     chmod 400 sealed/file; chmod 500 sealed; chmod 1777 empty; touch -d '1999-12-31 23:59:59.123456789' a/deep b/link"#;
 
 const ONLY_ROOTS: &str =
@@ -40,9 +40,14 @@ const ONLY_ROOTS: &str =
     mknod device c 1 3; chown 5:6 .; chmod 2750 .";
 
 /// Writes until the pod is told to stop, and then once more in each way that a copy could miss. The page of `mapped`
-/// is dirty from before the move, so its last write would change no time.
+/// is dirty from before the move, so its last write would change no time. The write to `slow` sets the times at once, and
+/// its bytes reach the disk's file only at the end.
 const WRITER: &str = r#"
-import mmap, os, time
+import fcntl, mmap, os, struct, subprocess, time
+FIBMAP = 1
+slow = os.open("slow", os.O_RDWR)
+os.fsync(slow)
+os.utime(slow)
 with open("mapped", "r+b") as file, mmap.mmap(file.fileno(), 0) as page:
     page[:5] = b"early"
     open("../writing", "w").close()
@@ -52,8 +57,15 @@ with open("mapped", "r+b") as file, mmap.mmap(file.fileno(), 0) as page:
         with open("busy", "r+") as busy:
             busy.write(f"{count % 10000:04}")
         os.utime("busy", ns=(0, 0))
+        if time.time() > os.stat(slow).st_ctime + 40:
+            os.utime(slow)
         time.sleep(0.02)
     page[:5] = b"later"
+(block,) = struct.unpack("i", fcntl.ioctl(slow, FIBMAP, bytes(4)))
+with open(subprocess.getoutput("losetup -nO BACK-FILE $(findmnt -no SOURCE .)"), "r+b", 0) as disk:
+    os.pwrite(disk.fileno(), b"later", block * os.statvfs(".").f_frsize)
+    os.fsync(disk.fileno())
+os.posix_fadvise(slow, 0, 0, os.POSIX_FADV_DONTNEED)
 "#;
 
 const LAST_WRITES: &str = r#"
@@ -77,6 +89,10 @@ fn is_exact(cluster: &'static Cluster, is_restricted: bool, mode: &str) {
     namespace.write("writer.py", WRITER);
     namespace.write("last.sh", format!("set -e; cd old; python3 ../writer.py\n{LAST_WRITES}"));
     namespace.ok("bash files.sh");
+    if mode == "ReadWriteOnce" {
+        // The last pass copies any younger file again, whether or not it sees a change.
+        std::thread::sleep(std::time::Duration::from_secs(60));
+    }
     let writer = namespace.start("bash last.sh");
     eventually("the writer", || namespace.path("writing").exists());
 
@@ -86,7 +102,8 @@ fn is_exact(cluster: &'static Cluster, is_restricted: bool, mode: &str) {
     assert_eq!(ran.stdout.contains("for the whole copy"), mode == "ReadWriteOncePod");
     assert_no_move_is_left(&namespace);
     let (before, after) = (tree(&namespace, &old), tree(&namespace, &mount(&namespace, "new")));
-    assert!(before.len() > 30 && before[Path::new("mapped")].content.starts_with(b"later"));
+    let is_written = |name| before[Path::new(name)].content.starts_with(b"later");
+    assert!(before.len() > 30 && is_written("mapped") && is_written("slow"));
     assert_eq!(Vec::from_iter(before.keys()), Vec::from_iter(after.keys()));
     for (path, (was, is)) in before.keys().zip(before.values().zip(after.values())) {
         assert!(was.content == is.content, "{path:?} has other contents");
